@@ -1,0 +1,1 @@
+"""A differentiable Earth-Moon trajectory optimiser. Importing it turns on JAX's float64."""

@@ -1,0 +1,77 @@
+"""Turning what users pass into float64 leaves, and refusing what is wrong by name."""
+
+import difflib
+import importlib
+from collections.abc import Collection
+from types import ModuleType
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def is_traced(value: Any) -> bool:
+    """Whether `value` holds a JAX tracer, whose numbers cannot be checked."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+
+
+def as_float(name: str, value: Any) -> Any:
+    """`value` as float64 and never weakly typed, so that 5 and 5.0 share one compilation."""
+    if isinstance(value, float):
+        return np.float64(value)
+    if is_traced(value):
+        return jnp.asarray(value, dtype=jnp.float64)
+    try:
+        if value is not None:
+            return np.asarray(value, dtype=np.float64)[()]
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"{name} is {value!r}. Give a number, or an array of numbers.")
+
+
+def as_vector(name: str, value: Any) -> Any:
+    """`value` as float64 with a last axis of three."""
+    vector = as_float(name, value)
+    if vector.shape[-1:] != (3,):
+        raise ValueError(f"{name} has shape {vector.shape}. Give three components.")
+    return vector
+
+
+def as_number(name: str, value: Any, unit: str = "", *, least: str = "any") -> Any:
+    """`as_float`, refusing a concrete value that is not finite or is under `least`.
+
+    `least` is "any", "zero" or "positive".
+    """
+    number = as_float(name, value)
+    if isinstance(number, jax.core.Tracer):
+        return number
+    allowed = {"any": True, "zero": number >= 0, "positive": number > 0}[least]
+    good = np.isfinite(number) & allowed
+    if not good.all():
+        wanted = {"any": "", "zero": ", zero or more", "positive": " above zero"}[least]
+        given = f"{np.ravel(number)[~np.ravel(good)][0]:g} {unit}".strip()
+        raise ValueError(f"{name} is {given}. Give a finite number{wanted}.")
+    return number
+
+
+def as_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    """The one of `choices` that `value` spells, in any letter case; else suggest the nearest."""
+    spelled = {choice.lower(): choice for choice in choices}
+    typed = str(value).strip().lower()
+    if typed in spelled:
+        return spelled[typed]
+    nearest = difflib.get_close_matches(typed, spelled, n=1, cutoff=0.5)
+    hint = f" Did you mean {spelled[nearest[0]]!r}?" if nearest else ""
+    raise ValueError(f"Unknown {name} {value!r}.{hint} Choose from {', '.join(choices)}.")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"This needs {module.partition('.')[0]}, which comes with ftjax's '{extra}' extra. "
+            f"In the ftjax checkout, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,121 @@
+"""The ship, its state and its burns. Each is a pytree whose numbers may be traced or batched."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from ftjax.core.constants import BODIES, G0
+from ftjax.core.inputs import as_choice, as_float, as_number, as_vector
+from ftjax.core.time import Date, as_time
+from ftjax.core.types import Phase, Scalar, Vector
+
+FRAMES = ("inertial", "orbit")
+
+
+class Ship(eqx.Module):
+    """A ship with one engine of constant thrust. Masses in kg, thrust in N, Isp in s."""
+
+    dry_mass: Scalar
+    propellant: Scalar
+    cargo: Scalar
+    thrust: Scalar
+    isp: Scalar
+
+    def __init__(
+        self,
+        dry_mass: Scalar = 12000.0,
+        propellant: Scalar = 40000.0,
+        cargo: Scalar = 0.0,
+        thrust: Scalar = 220e3,
+        isp: Scalar = 450.0,
+    ) -> None:
+        self.dry_mass = as_number("dry_mass", dry_mass, "kg", least="positive")
+        self.propellant = as_number("propellant", propellant, "kg", least="zero")
+        self.cargo = as_number("cargo", cargo, "kg", least="zero")
+        self.thrust = as_number("thrust", thrust, "N", least="positive")
+        self.isp = as_number("isp", isp, "s", least="positive")
+
+    @property
+    def empty_mass(self) -> Scalar:
+        """kg with the cargo aboard and the tank dry."""
+        return self.dry_mass + self.cargo
+
+    @property
+    def full_mass(self) -> Scalar:
+        """kg with the cargo aboard and the tank full."""
+        return self.empty_mass + self.propellant
+
+    @property
+    def exhaust_speed(self) -> Scalar:
+        """km/s."""
+        return self.isp * G0
+
+    @property
+    def mass_flow(self) -> Scalar:
+        """kg/s while the engine runs."""
+        return 1e-3 * self.thrust / self.exhaust_speed
+
+
+class State(eqx.Module):
+    """A time, an Earth-centred J2000 position (km) and velocity (km/s), and a mass (kg).
+
+    A mass of None stands for the ship's full mass. With a leading axis on the fields it is many
+    states, and can be indexed.
+    """
+
+    t: Scalar
+    r: Vector
+    v: Vector
+    mass: Scalar | None
+
+    def __init__(self, t: Date, r: Vector, v: Vector, mass: Scalar | None = None) -> None:
+        self.t = as_time(t)
+        self.r = as_vector("r", r)
+        self.v = as_vector("v", v)
+        self.mass = None if mass is None else as_float("mass", mass)
+
+    @property
+    def y(self) -> Phase:
+        """Position and velocity as one six-vector."""
+        return jnp.concatenate([self.r, self.v], axis=-1)
+
+    def __getitem__(self, index: Any) -> "State":
+        len(self)
+        rows = jax.tree.map(lambda leaf: leaf[index] if leaf.ndim else leaf, (self.t, self.mass))
+        return State(rows[0], self.r[index], self.v[index], rows[1])
+
+    def __iter__(self) -> Any:
+        return (self[index] for index in range(len(self)))
+
+    def __len__(self) -> int:
+        if self.r.ndim < 2:
+            raise TypeError("This State is a single state, with no leading axis.")
+        return self.r.shape[0]
+
+    def __bool__(self) -> bool:
+        return True
+
+
+class Burn(eqx.Module):
+    """Full thrust from `t0` for `dt` seconds, along `direction`, whose length does not matter.
+
+    With frame="orbit" the direction is [prograde, radial, normal] about `body`, and turns with
+    the ship.
+    """
+
+    t0: Scalar
+    dt: Scalar
+    direction: Vector
+    frame: str = eqx.field(static=True)
+    body: str = eqx.field(static=True)
+
+    def __init__(
+        self, t0: Date, dt: Scalar, direction: Vector, frame: str = "inertial", body: str = "earth"
+    ) -> None:
+        self.t0 = as_time(t0)
+        self.dt = as_float("dt", dt)
+        self.direction = as_vector("direction", direction)
+        self.frame = as_choice("frame", frame, FRAMES)
+        self.body = as_choice("body", body, BODIES)

@@ -1,0 +1,72 @@
+"""How traced code reports failure: a code on the result, which the host can put into words."""
+
+import enum
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+
+from ftjax.core.types import Count, Flag
+
+
+class Status(enum.IntEnum):
+    """The outcome of a traced computation. Compare it with a result's `status`."""
+
+    OK = 0
+    INVALID_INPUT = 1
+    NO_SOLUTION = 2
+    NOT_CONVERGED = 3
+    STEP_LIMIT = 4
+    STEP_TOO_SMALL = 5
+    HIT_EARTH = 6
+    HIT_MOON = 7
+    OUTSIDE_EPHEMERIS = 8
+    BURNS_OVERLAP = 9
+    MISSED_DOCK = 10
+    DEGENERATE_PLANE = 11
+
+    @property
+    def message(self) -> str:
+        """The outcome in a sentence."""
+        return _MESSAGES[self]
+
+
+_MESSAGES = {
+    Status.OK: "It succeeded.",
+    Status.INVALID_INPUT: "An input is NaN, infinite or out of its range.",
+    Status.NO_SOLUTION: "No solution exists for these inputs.",
+    Status.NOT_CONVERGED: "The solver did not converge.",
+    Status.STEP_LIMIT: "The integrator ran out of steps. Shorten the flight or loosen rtol.",
+    Status.STEP_TOO_SMALL: "The integrator's step shrank to nothing: a force is not finite here.",
+    Status.HIT_EARTH: "The ship is inside the Earth, or under its floor.",
+    Status.HIT_MOON: "The ship is inside the Moon, or under its floor.",
+    Status.OUTSIDE_EPHEMERIS: "A time is outside the span of the ephemeris.",
+    Status.BURNS_OVERLAP: "Two burns overlap, and the ship has one engine.",
+    Status.MISSED_DOCK: "The ship missed a dock on the way, so the next leg was not flown.",
+    Status.DEGENERATE_PLANE: "The positions do not fix a plane or a direction. Give `normal`.",
+}
+
+
+class Result(eqx.Module):
+    """A record with a `status`, one of `Status`, for each element of its batch."""
+
+    status: eqx.AbstractVar[Count]
+
+    @property
+    def ok(self) -> Flag:
+        """Whether the other fields hold an answer."""
+        return self.status == Status.OK.value
+
+    @property
+    def message(self) -> str:
+        """The status in words: of the first failure, in a batch. Not for use under `jit`."""
+        codes = np.ravel(self.status)
+        return Status(int(next(iter(codes[codes != 0]), 0))).message
+
+
+def first_failure(*checks: tuple[Flag, Count]) -> Count:
+    """The status of the first `(failed, status)` pair that failed, or `Status.OK`."""
+    outcome = jnp.int32(Status.OK)
+    for failed, status in reversed(checks):
+        outcome = jnp.where(failed, jnp.int32(status), outcome)
+    return outcome

@@ -1,0 +1,9 @@
+import jax
+from hypothesis import settings
+
+import ftjax.core  # noqa: F401  (float64 must be on before any test module builds an array)
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
