@@ -1,0 +1,67 @@
+"""Where an approach hyperbola is aimed: its B-plane coordinates."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+
+from ftjax.core.inputs import as_float, as_vector
+from ftjax.core.status import Result, Status, first_failure
+from ftjax.core.types import Count, Scalar, Vector
+from ftjax.core.vectors import cross, dot, norm, unit
+
+_ALONG_POLE = 1e-12  # the sine of an angle from the pole that leaves T to rounding error
+
+
+class BPlane(Result):
+    """The aim point of a flyby, in km.
+
+    B runs from the body to where the incoming asymptote, along S, pierces the plane normal to
+    it. `b` is its length, and `b_t` and `b_r` its components along T = S × pole and R = S × T.
+    `v_infinity` is the incoming velocity (km/s), and `periapsis` the least distance from the
+    body's centre.
+    """
+
+    b_t: Scalar
+    b_r: Scalar
+    b: Scalar
+    v_infinity: Vector
+    periapsis: Scalar
+    status: Count
+
+
+def b_plane(mu: Scalar, r: Vector, v: Vector, pole: Vector = (0.0, 0.0, 1.0)) -> BPlane:
+    """The B-plane of position `r` (km) and velocity `v` (km/s) relative to a body of `mu` (km³/s²).
+
+    An orbit that is not hyperbolic is `NO_SOLUTION`, with NaN in every field. An approach along
+    `pole` is `DEGENERATE_PLANE`, with NaN in `b_t` and `b_r`.
+    """
+    vectors = as_vector("r", r), as_vector("v", v), as_vector("pole", pole)
+    return BPlane(*_b_plane(as_float("mu", mu), *vectors))
+
+
+@jax.jit
+@functools.partial(jnp.vectorize, signature="(),(3),(3),(3)->(),(),(),(3),(),()")
+def _b_plane(mu: Scalar, r: Vector, v: Vector, pole: Vector) -> tuple[Scalar, ...]:
+    excess = dot(v, v) - 2 * mu / norm(r)
+    valid = (mu > 0) & jnp.isfinite(excess + dot(pole, pole))
+    hyperbolic = valid & (excess > 0)
+    speed = jnp.sqrt(jnp.where(hyperbolic, excess, 1.0))
+    h = cross(r, v)
+    eccentricity = cross(v, h) / mu - unit(r)
+    # Nothing divides by |h|, so a head-on approach is as smooth as any other.
+    s_axis = unit(eccentricity + speed / mu * cross(h, eccentricity))
+    aim = cross(s_axis, h) / speed
+    across = cross(s_axis, unit(pole))
+    t_axis, oriented = unit(across), hyperbolic & (norm(across) > _ALONG_POLE)
+    components = dot(aim, t_axis), dot(aim, cross(s_axis, t_axis))
+    invariants = norm(aim), speed * s_axis, dot(h, h) / (mu * (1 + norm(eccentricity)))
+    return (
+        *(jnp.where(oriented, value, jnp.nan) for value in components),
+        *(jnp.where(hyperbolic, value, jnp.nan) for value in invariants),
+        first_failure(
+            (~valid, Status.INVALID_INPUT),
+            (~hyperbolic, Status.NO_SOLUTION),
+            (~oriented, Status.DEGENERATE_PLANE),
+        ),
+    )

@@ -1,0 +1,44 @@
+"""The rocket equation at constant thrust. `mass` is always the ship's at ignition, in kg."""
+
+import math
+
+import jax.numpy as jnp
+
+from ftjax.core.inputs import as_float
+from ftjax.core.records import Ship
+from ftjax.core.types import Scalar
+from ftjax.twobody.scalars import polynomial
+
+# (x − 1 + e⁻ˣ)/x², exact to rounding within the limit.
+_CENTROID_SERIES = [(-1) ** k / math.factorial(k + 2) for k in range(10)]
+_SERIES_LIMIT = 0.1
+
+
+def propellant_for(dv: Scalar, mass: Scalar, ship: Ship) -> Scalar:
+    """kg of propellant that give `dv` (km/s), whether or not the tank holds them."""
+    # expm1 keeps millimetre-per-second trims exact.
+    return -as_float("mass", mass) * jnp.expm1(-as_float("dv", dv) / ship.exhaust_speed)
+
+
+def burn_duration(dv: Scalar, mass: Scalar, ship: Ship) -> Scalar:
+    """Seconds of thrust that give `dv` (km/s)."""
+    return propellant_for(dv, mass, ship) / ship.mass_flow
+
+
+def burn_dv(dt: Scalar, mass: Scalar, ship: Ship) -> Scalar:
+    """km/s that `dt` seconds of thrust give."""
+    spent = as_float("dt", dt) * ship.mass_flow
+    return -ship.exhaust_speed * jnp.log1p(-spent / as_float("mass", mass))
+
+
+def centroid_delay(dv: Scalar, mass: Scalar, ship: Ship) -> Scalar:
+    """Seconds from ignition to the moment at which one impulse best stands for a burn of `dv`.
+
+    That is the mean time weighted by acceleration, (m/ṁ)(1 − (1 − e⁻ˣ)/x) with x = Δv/vₑ. It is
+    past the midpoint, since the ship grows lighter.
+    """
+    x = as_float("dv", dv) / ship.exhaust_speed
+    small = jnp.abs(x) < _SERIES_LIMIT
+    large = jnp.where(small, 1.0, x)
+    share = jnp.where(small, x * polynomial(_CENTROID_SERIES, x), 1 + jnp.expm1(-large) / large)
+    return share * as_float("mass", mass) / ship.mass_flow

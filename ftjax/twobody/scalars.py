@@ -1,0 +1,29 @@
+"""Scalar tools that the two-body solvers share."""
+
+from collections.abc import Callable, Sequence
+
+import jax.numpy as jnp
+from jax import lax
+
+from ftjax.core.types import Scalar
+
+
+def implicit_root(residual: Callable[[Scalar], Scalar], root: Scalar) -> Scalar:
+    """`root`, with the derivatives of every order that `residual(root) = 0` implies.
+
+    The search that found it is never differentiated, so it may loop and branch freely.
+    """
+    return lax.custom_root(residual, root, lambda _, found: found, lambda slope, y: y / slope(1.0))
+
+
+def polynomial(coefficients: Sequence[float], x: Scalar) -> Scalar:
+    """c₀ + c₁x + c₂x² + ..., unrolled so that XLA fuses it, where `jnp.polyval` would loop."""
+    total = coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        total = total * x + coefficient
+    return total
+
+
+def safe_sqrt(x: Scalar) -> Scalar:
+    """The square root, with a value and a derivative of zero at and below zero."""
+    return jnp.where(x <= 0, 0.0, jnp.sqrt(jnp.where(x <= 0, 1.0, x)))
