@@ -63,11 +63,14 @@ class TimeCurve(NamedTuple):
     def _search(self, goal: Scalar, larger: Flag) -> tuple[Scalar, Flag, Flag]:
         guess = self._direct_guess(goal)
         low, high = jnp.full_like(goal, -1.0), jnp.full_like(goal, jnp.inf)
-        exists, rising = jnp.array(True), jnp.array(False)
+        exists: Flag = jnp.array(True)
+        rising: Flag = False
         if self.revs is not None:
             # T(−x) > T(x), so the root left of the minimum has the smaller |x| and the smaller a.
             circles = self.revs > 0
-            fastest, _ = _bracketed(self._step_to_minimum, 0.1 + 0 * goal, low, -low, ~circles)
+            fastest, _ = _bracketed(
+                self._step_to_minimum, jnp.zeros_like(goal), low, -low, ~circles
+            )
             exists, rising = ~circles | (goal >= self.time(fastest)), circles & larger
             low = jnp.where(rising, fastest, low)
             high = jnp.where(circles, jnp.where(larger, 1.0, fastest), high)
@@ -142,9 +145,12 @@ def _bracketed(
         x = jnp.where(last, jnp.where(inside, x - step, x), _within(x - step, low, high))
         return x, low, high, last, count + 1
 
-    x, _, _, done, _ = lax.while_loop(
-        lambda search: ~search[3] & (search[4] < _MAX_STEPS), advance, (x, low, high, done, 0)
-    )
+    def unfinished(search: Search) -> Flag:
+        *_, done, count = search
+        return ~done & (count < _MAX_STEPS)
+
+    start: Search = (x, low, high, done, 0)
+    x, _, _, done, _ = lax.while_loop(unfinished, advance, start)
     return x, done
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import jax.numpy as jnp
-from jax import lax
+from jax import Array, lax
 
 from ftjax.core.types import Scalar
 
@@ -18,12 +18,12 @@ def implicit_root(residual: Callable[[Scalar], Scalar], root: Scalar) -> Scalar:
 
 def polynomial(coefficients: Sequence[float], x: Scalar) -> Scalar:
     """c₀ + c₁x + c₂x² + ..., unrolled so that XLA fuses it, where `jnp.polyval` would loop."""
-    total = coefficients[-1]
+    total: Scalar = coefficients[-1]
     for coefficient in reversed(coefficients[:-1]):
         total = total * x + coefficient
     return total
 
 
-def safe_sqrt(x: Scalar) -> Scalar:
+def safe_sqrt(x: Scalar) -> Array:
     """The square root, with a value and a derivative of zero at and below zero."""
     return jnp.where(x <= 0, 0.0, jnp.sqrt(jnp.where(x <= 0, 1.0, x)))

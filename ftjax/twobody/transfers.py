@@ -75,10 +75,11 @@ def _checked_transfer(
 
 @functools.partial(jax.jit, static_argnames="split")
 def _transfer(mu: Scalar, turn: Scalar, radii: list[Scalar], split: str) -> Transfer:
-    mu, turn, *radii = jnp.broadcast_arrays(mu, turn, *radii)
-    solve = functools.partial(_through_apsides, split=split)
-    solve = jnp.vectorize(solve, signature="(),(),(n)->(n),(n),()")
-    return Transfer(*solve(mu, turn, jnp.stack(radii, axis=-1)))
+    mu, turn, *apsides = jnp.broadcast_arrays(mu, turn, *radii)
+    solve = jnp.vectorize(
+        functools.partial(_through_apsides, split=split), signature="(),(),(n)->(n),(n),()"
+    )
+    return Transfer(*solve(mu, turn, jnp.stack(apsides, axis=-1)))
 
 
 def _through_apsides(
@@ -97,7 +98,7 @@ def _through_apsides(
     return _impulse(before, after, turns), turns, jnp.pi * jnp.sqrt(a[1:-1] ** 3 / mu).sum()
 
 
-def _impulse(before: Scalar, after: Scalar, turn: Scalar) -> Scalar:
+def _impulse(before: Array, after: Array, turn: Scalar) -> Array:
     """The law of cosines, in a form that does not cancel for a small turn."""
     return safe_sqrt((after - before) ** 2 + 4 * before * after * jnp.sin(turn / 2) ** 2)
 
