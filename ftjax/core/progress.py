@@ -1,0 +1,30 @@
+"""A progress bar on standard error, for runs that turn out to be long."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+
+_PATIENCE = 1.0  # seconds before the bar appears
+
+
+@contextlib.contextmanager
+def progress_bar(label: str, total: float, show: bool = True) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes how much more of `total` is done."""
+    from rich.console import Console  # here, since most programs never show a bar
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    drawn = show and (console.is_terminal or console.is_jupyter)
+    bar = Progress(console=console, transient=True, disable=not drawn, redirect_stdout=False)
+    task, began = bar.add_task(label, total=total), time.monotonic()
+
+    def advance(amount: float) -> None:
+        bar.advance(task, amount)
+        if time.monotonic() - began > _PATIENCE:
+            bar.start()
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()

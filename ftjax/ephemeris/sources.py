@@ -1,0 +1,32 @@
+"""The ephemerides that a model can name."""
+
+import functools
+import os
+from pathlib import Path
+
+from ftjax.core.files import PathLike
+from ftjax.core.inputs import as_choice
+from ftjax.ephemeris import almanac, spk
+from ftjax.ephemeris.table import Table, fit_table
+
+EPHEMERIDES = ("almanac", "de440")
+
+
+def as_ephemeris(source: PathLike) -> str:
+    """One of `EPHEMERIDES` in any letter case, or else the path of an SPK file."""
+    name = os.fspath(source) if isinstance(source, os.PathLike) else str(source)
+    if name.lower() not in EPHEMERIDES and Path(name).is_file():
+        return name
+    if Path(name).suffix:
+        raise ValueError(f"ephemeris is {name!r}, and there is no such file. Check the path.")
+    return as_choice("ephemeris", name, EPHEMERIDES)
+
+
+@functools.lru_cache(maxsize=8)
+def load_table(source: str, body: str) -> Table:
+    """The path of `body` ("moon" or "sun") about the Earth, in the ephemeris `source`."""
+    if source == "almanac":
+        return fit_table({"moon": almanac.moon_position, "sun": almanac.sun_position}[body])
+    with spk.open_kernel(source) as kernel:
+        ids = spk.NAIF_IDS[body], spk.NAIF_IDS["earth"]
+        return fit_table(functools.partial(spk.relative_position, kernel, *ids))

@@ -1,0 +1,1 @@
+"""What accelerates a coasting ship: the force laws, the plug-ins and the model."""

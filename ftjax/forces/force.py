@@ -1,0 +1,29 @@
+"""The plug-in interface: a force is a record with one method."""
+
+import abc
+
+import equinox as eqx
+
+from ftjax.core.records import State
+from ftjax.core.types import Scalar, Vector
+
+
+class Sky(eqx.Module):
+    """The Moon's and the Sun's positions (km from the Earth) now, and the model's GMs (km³/s²)."""
+
+    moon: Vector
+    sun: Vector
+    gm_earth: Scalar
+    gm_moon: Scalar
+    gm_sun: Scalar
+
+
+class Force(eqx.Module):
+    """An acceleration to add to gravity: subclass this, and pass it in `Model(forces=[...])`.
+
+    Numeric fields are differentiable, and changing their values compiles nothing.
+    """
+
+    @abc.abstractmethod
+    def acceleration(self, state: State, sky: Sky) -> Vector:
+        """km/s², Earth-centred J2000. It is traced, so write it with `jax.numpy`."""

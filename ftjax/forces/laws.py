@@ -1,0 +1,41 @@
+"""Force laws for one body at `r` (km) and `v` (km/s) from a source. Each gives km/s²."""
+
+import jax.numpy as jnp
+
+from ftjax.core.constants import LIGHT_SPEED
+from ftjax.core.types import Scalar, Vector
+from ftjax.core.vectors import dot, norm
+
+
+def point_mass(gm: Scalar, r: Vector) -> Vector:
+    """Newton's inverse square. A negative `gm` pushes, as radiation does."""
+    square = dot(r, r)
+    return r * (-gm * _inverse_cube(square))
+
+
+def tide(gm: Scalar, r: Vector, third_body: Vector) -> Vector:
+    """A third body's pull at `r`, less its pull on the origin."""
+    return point_mass(gm, r - third_body) + point_mass(gm, third_body)
+
+
+def oblateness(gm: Scalar, j2: Scalar, radius: Scalar, axis: Vector, r: Vector) -> Vector:
+    """The J2 term of a body of equatorial `radius` (km) that spins about the unit `axis`."""
+    square, height = dot(r, r), dot(r, axis)
+    strength = 1.5 * j2 * gm * radius**2 * _inverse_cube(square) / square
+    return strength * ((5 * height**2 / square - 1) * r - 2 * height * axis)
+
+
+def post_newtonian(gm: Scalar, r: Vector, v: Vector) -> Vector:
+    """The Schwarzschild term of general relativity, to first order in 1/c²."""
+    square = dot(r, r)
+    strength = gm * _inverse_cube(square) / LIGHT_SPEED**2
+    return strength * ((4 * gm / jnp.sqrt(square) - dot(v, v)) * r + 4 * dot(r, v) * v)
+
+
+def quadratic_drag(strength: Scalar, airspeed: Vector) -> Vector:
+    """Drag at `airspeed` (km/s), where `strength` is ρ·Cd·A/m in 1/km."""
+    return -0.5 * strength * norm(airspeed) * airspeed
+
+
+def _inverse_cube(square: Scalar) -> Scalar:
+    return 1 / (square * jnp.sqrt(square))

@@ -1,0 +1,1 @@
+"""Integration, optimisation and batching. Nothing here knows any astronomy."""
