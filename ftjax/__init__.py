@@ -1,1 +1,57 @@
-"""A differentiable Earth-Moon trajectory optimiser. Importing it turns on JAX's float64."""
+"""ftjax: a differentiable Earth–Moon trajectory optimiser.
+
+Units are km, km/s, s, kg and radians, with thrust in N. Importing it turns on JAX's float64.
+"""
+
+from ftjax.core.records import Burn, Ship, State
+from ftjax.core.status import Status
+from ftjax.core.time import to_iso, to_seconds
+from ftjax.flight.propagate import Flight, propagate
+from ftjax.forces.drag import Drag
+from ftjax.forces.force import Force, Sky
+from ftjax.forces.model import Floors, Model
+from ftjax.forces.radiation import RadiationPressure
+from ftjax.forces.relativity import Relativity
+from ftjax.io.read import read_state, read_states
+from ftjax.stations.catalogue import station
+from ftjax.stations.station import Orbit
+from ftjax.twobody.bplane import b_plane
+from ftjax.twobody.elements import Elements, elements_from_state, state_from_elements
+from ftjax.twobody.kepler import kepler
+from ftjax.twobody.lambert import lambert
+from ftjax.twobody.rocket import burn_duration, burn_dv, centroid_delay, propellant_for
+from ftjax.twobody.transfers import bielliptic, hohmann
+
+__all__ = [
+    "Burn",
+    "Drag",
+    "Elements",
+    "Flight",
+    "Floors",
+    "Force",
+    "Model",
+    "Orbit",
+    "RadiationPressure",
+    "Relativity",
+    "Ship",
+    "Sky",
+    "State",
+    "Status",
+    "b_plane",
+    "bielliptic",
+    "burn_duration",
+    "burn_dv",
+    "centroid_delay",
+    "elements_from_state",
+    "hohmann",
+    "kepler",
+    "lambert",
+    "propagate",
+    "propellant_for",
+    "read_state",
+    "read_states",
+    "state_from_elements",
+    "station",
+    "to_iso",
+    "to_seconds",
+]

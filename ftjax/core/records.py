@@ -119,3 +119,6 @@ class Burn(eqx.Module):
         self.direction = as_vector("direction", direction)
         self.frame = as_choice("frame", frame, FRAMES)
         self.body = as_choice("body", body, BODIES)
+
+
+DEFAULT_SHIP = Ship()

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from ftjax.core.constants import DAY
 from ftjax.core.types import Flag, Scalar, Vector
+from ftjax.numerics.kernel import read_row
 
 # The pieces line up with DE440's own records, so they reproduce it to rounding. Every table has
 # one shape, from December 1949 to January 2101, so another ephemeris never compiles again.
@@ -39,9 +40,7 @@ class Table(eqx.Module):
         piece = jnp.floor(lax.stop_gradient((t - FIRST) + offset) / PIECE)
         x = ((t - (FIRST + (piece + 0.5) * PIECE)) + offset) * (2 / PIECE)
         # An index out of range is clamped, onto an end piece that holds NaN.
-        terms = lax.dynamic_index_in_dim(
-            self.coefficients, piece.astype(jnp.int32), keepdims=False, allow_negative_indices=False
-        )
+        terms = read_row(self.coefficients, piece.astype(jnp.int32))
         position = terms[-1]
         for k in reversed(range(TERMS - 1)):
             position = position * x + terms[k]

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax import lax
+from jax import Array, lax
 from jax.custom_batching import custom_vmap
 from jax.experimental.scheduling_groups import xla_metadata_call
+
+from ftjax.core.types import Count
 
 
 def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -20,9 +22,19 @@ def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     `function` is left as it is.
     """
 
+    def reading_every_argument(*args: Any) -> Any:
+        # On jax 0.10 the compiler aborts if a kernel leaves an argument unread. The barriers
+        # below keep it from folding these reads away.
+        firsts = [leaf.ravel()[:1].sum(dtype=float) for leaf in jax.tree.leaves(args)]
+        return function(*args), sum(firsts)
+
     @custom_vmap
     def kernel(*args: Any) -> Any:
-        return xla_metadata_call(function, xla_cpu_small_call="true", inlineable="false")(*args)
+        marks = {"xla_cpu_small_call": "true", "inlineable": "false"}
+        results = xla_metadata_call(reading_every_argument, **marks)(
+            *lax.optimization_barrier(args)
+        )
+        return lax.optimization_barrier(results)[0]
 
     @kernel.def_vmap
     def lane_by_lane(_: int, batched: Any, *args: Any) -> Any:
@@ -41,3 +53,28 @@ def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return (kernel if jax.default_backend() == "cpu" else function)(*args)
 
     return on_backend
+
+
+@custom_vmap
+def read_row(table: Array, index: Array) -> Array:
+    """The row of a large `table` nearest to `index`, for use inside `one_kernel`.
+
+    jax 0.12 takes two reads of a large array for heavy work, and splits the kernel to run them in
+    parallel, which is ten times slower. It leaves a read inside a branch alone.
+    """
+    return lax.cond(index > 0, row, lambda table, _: table[0], table, index)
+
+
+@read_row.def_vmap
+def _read_rows(_: int, batched: Any, table: Array, index: Array) -> tuple[Array, bool]:
+    return jax.vmap(row, [0 if each else None for each in batched])(table, index), True
+
+
+def row(array: Array, index: Count) -> Array:
+    """`array[index]` with a traced index, which is clamped and never wraps round."""
+    return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
+
+
+def with_row(array: Array, index: Count, value: Array) -> Array:
+    """`array.at[index].set(value)` without a scatter, which a kernel cannot hold."""
+    return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)

@@ -1,0 +1,1 @@
+"""Flying a ship through coasts and finite burns."""

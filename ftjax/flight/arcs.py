@@ -1,0 +1,119 @@
+"""One coast or one burn: the smooth arcs that every flight is made of."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from ftjax.core.records import Ship
+from ftjax.core.status import Status, first_failure
+from ftjax.core.types import Count, Flag, Scalar, Vector
+from ftjax.core.vectors import from_orbit_frame
+from ftjax.forces.model import Floors
+from ftjax.forces.world import World
+from ftjax.numerics.integrate import Arc, integrate
+from ftjax.numerics.system import System, Tolerance
+
+MAX_STEPS = 20_000_000  # decades in low orbit
+
+
+class Steering(NamedTuple):
+    """A unit `direction`: inertial, or `in_orbit_frame` about the Earth or, if `lunar`, the Moon."""
+
+    direction: Vector
+    in_orbit_frame: Flag
+    lunar: Flag
+
+
+class Engine(NamedTuple):
+    """The `push` (km/s²) at the arc's start, and the share of that mass that burns each second."""
+
+    push: Vector
+    depletion: Scalar
+    in_orbit_frame: Flag
+    lunar: Flag
+
+
+class Motion(System):
+    """A ship that starts at `t`. `mass` is None unless a plug-in force may want it."""
+
+    world: World
+    floors: Floors
+    t: Scalar
+    mass: Scalar | None
+    engine: Engine | None
+
+    def acceleration(self, u: Scalar, r: Vector, v: Vector, inside: Flag) -> Vector:
+        engine = self.engine
+        if engine is None:
+            return self.world.acceleration(self.t, u, r, v, self.mass, inside)
+        left = 1 - engine.depletion * u
+        mass = None if self.mass is None else self.mass * left
+        turning = from_orbit_frame(engine.push, *self.world.about(engine.lunar, self.t, u, r, v))
+        thrust = jnp.where(engine.in_orbit_frame, turning, engine.push) / left
+        return self.world.acceleration(self.t, u, r, v, mass, inside) + thrust
+
+    def timescale(self, u: Scalar, r: Vector) -> Scalar:
+        return self.world.timescale(self.t, u, r)
+
+    def gap(self, u: Scalar, r: Vector) -> Scalar:
+        return jnp.minimum(*self.world.gaps(self.t, u, r, self.floors))
+
+    def boundary(self, u: Scalar, r: Vector) -> Scalar | None:
+        if not self.world.structure.switch_frames:
+            return None
+        return self.world.outside_sphere(self.t, u, r)
+
+
+class Flown(NamedTuple):
+    """An arc's end after `elapsed` seconds, and its least `gap` above a floor, in body radii."""
+
+    r: Vector
+    v: Vector
+    elapsed: Scalar
+    gap: Scalar
+    steps: Count
+    status: Count
+
+
+class Conditions(NamedTuple):
+    """All that an arc needs beside its own start and length."""
+
+    world: World
+    ship: Ship
+    floors: Floors
+    tolerance: Tolerance
+
+
+def tolerance_for(rtol: Scalar, max_steps: int = MAX_STEPS, stop_gap: float = 0.0) -> Tolerance:
+    """Absolute tolerances that follow `rtol`: 1e-8 km and 1e-11 km/s at 1e-12."""
+    return Tolerance(rtol, 1e4 * rtol, 10 * rtol, np.int32(max_steps), np.float64(stop_gap))
+
+
+def fly_arc(
+    solver: str,
+    conditions: Conditions,
+    start: tuple[Scalar, Vector, Vector, Scalar],
+    duration: Scalar,
+    steering: Steering | None = None,
+) -> Flown:
+    """Fly from `start` (t, r, v, mass) for `duration` seconds, of either sign.
+
+    With `steering` the engine runs throughout.
+    """
+    t, r, v, mass = start
+    world, ship, floors, tolerance = conditions
+    engine = None
+    if steering is not None:
+        push = steering.direction * (1e-3 * ship.thrust / mass)
+        engine = Engine(push, ship.mass_flow / mass, *steering[1:])
+    motion = Motion(world.with_fixed_tables(), floors, t, mass if world.plug_ins else None, engine)
+    arc = integrate(solver, motion, r, v, duration, tolerance)
+    return _flown(motion, arc)
+
+
+def _flown(motion: Motion, arc: Arc) -> Flown:
+    earth, moon = motion.world.gaps(motion.t, arc.low_elapsed, arc.low_r, motion.floors)
+    hit = jnp.where(earth <= moon, Status.HIT_EARTH.value, Status.HIT_MOON.value)
+    status = first_failure((arc.status != Status.OK.value, arc.status), (arc.stopped, hit))
+    return Flown(arc.r, arc.v, arc.elapsed, jnp.minimum(earth, moon), arc.steps, status)

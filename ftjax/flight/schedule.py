@@ -1,0 +1,151 @@
+"""Burns as arrays, and the flight through them. Every public flight comes down to this."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ftjax.core.inputs import is_traced
+from ftjax.core.records import Burn
+from ftjax.core.status import Status, first_failure
+from ftjax.core.types import Count, Flag, Scalar, Vector
+from ftjax.core.vectors import unit
+from ftjax.flight.arcs import Conditions, Steering, fly_arc
+
+_ROUNDING = 1e-6  # seconds of overlap that the rounding of `t` may cause
+
+
+class Schedule(NamedTuple):
+    """Burns along the first axis, in any order. Those that are not `used` are padding."""
+
+    t0: Array
+    dt: Array
+    direction: Array
+    in_orbit_frame: Array
+    lunar: Array
+    used: Array
+
+    @classmethod
+    def of(cls, burns: Sequence[Burn], width: int = 0) -> "Schedule":
+        """`burns`, padded to `width` rows. A burn with a leading axis gives many rows."""
+        padding = max(width - len(burns), 0)
+        xp: Any = jnp if is_traced(burns) else np
+        columns: list[list[Any]] = [
+            [np.zeros((padding, 3) if name == "direction" else padding, kind)]
+            for name, kind in zip(cls._fields, [float] * 3 + [bool] * 3, strict=True)
+        ]
+        for burn in burns:
+            count = np.prod(
+                np.broadcast_shapes(burn.t0.shape, burn.dt.shape, burn.direction.shape[:-1]),
+                dtype=int,
+            )
+            row = burn.t0, burn.dt, burn.direction, burn.frame == "orbit", burn.body == "moon", True
+            for column, value in zip(columns, row, strict=True):
+                column.insert(-1, xp.broadcast_to(value, (count, *column[-1].shape[1:])))
+        return cls(*(xp.concatenate(column) for column in columns))
+
+
+class Progress(NamedTuple):
+    """A ship on its way, `elapsed` seconds from its start. `gap` is its least so far."""
+
+    elapsed: Scalar
+    r: Vector
+    v: Vector
+    mass: Scalar
+    gap: Scalar
+    steps: Count
+    status: Count
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def fly_schedule(
+    solver: str,
+    conditions: Conditions,
+    start: tuple[Scalar, Vector, Vector, Scalar],
+    duration: Scalar,
+    schedule: Schedule | None,
+) -> Progress:
+    """Fly from `start` (t, r, v, mass) for `duration` seconds, of either sign.
+
+    A failed flight holds the state where it stopped, or NaN if it could not start.
+    """
+    t, r, v, mass = start
+    status = _check(conditions, start, duration, schedule)
+    zero = jnp.float64(0.0)
+    progress = Progress(zero, r, v, mass, jnp.float64(jnp.inf), jnp.int32(0), status)
+
+    def advance(at: Progress, length: Scalar, steering: Steering | None = None) -> Progress:
+        length = jnp.where(at.status == Status.OK.value, length, 0.0)
+        arc = fly_arc(solver, conditions, (t + at.elapsed, *at[1:4]), length, steering)
+        spent = 0.0 if steering is None else conditions.ship.mass_flow * arc.elapsed
+        gap = jnp.minimum(at.gap, arc.gap)
+        status = jnp.where(at.status == Status.OK.value, arc.status, at.status)
+        ends = at.elapsed + arc.elapsed, arc.r, arc.v, at.mass - spent
+        return Progress(*ends, gap, at.steps + arc.steps, status)
+
+    def coast_and_burn(at: Progress, row: tuple[Scalar, Scalar, Steering]) -> tuple[Progress, None]:
+        entry, length, steering = row
+        at = advance(at, entry - at.elapsed)
+        # Flown backward a burn fills the tank, so only a forward one can run dry.
+        left = jnp.maximum(at.mass - conditions.ship.empty_mass, 0.0) / conditions.ship.mass_flow
+        return advance(at, jnp.where(length > left, left, length), steering), None
+
+    if schedule is None:
+        progress = advance(progress, duration)
+    else:
+        progress, _ = lax.scan(coast_and_burn, progress, _in_flight_order(schedule, t, duration))
+    r, v = (jnp.where(status == Status.OK.value, x, jnp.nan) for x in (progress.r, progress.v))
+    return progress._replace(r=r, v=v)
+
+
+def _in_flight_order(
+    schedule: Schedule, t: Scalar, duration: Scalar
+) -> tuple[Array, Array, Steering]:
+    """When the flight enters each burn and for how long, with an empty burn last, at its end."""
+    sense = jnp.where(duration < 0, -1.0, 1.0)
+    span = sense * duration
+    early = schedule.t0 - t
+    entry = jnp.where(duration < 0, -(early + schedule.dt), early)
+    # `where`, not `clip`, which halves a derivative at a tie, as when a burn opens the flight.
+    length = jnp.where(entry < 0, schedule.dt + entry, schedule.dt)
+    entry = jnp.where(entry < 0, 0.0, entry)
+    met = schedule.used & (length >= 0) & (entry <= span)
+    length = jnp.where(length > span - entry, span - entry, length)
+    entry, length = jnp.where(met, entry, span), jnp.where(met, length, 0.0)
+
+    # Of two that start together the empty one goes first. The last row repeats any steering.
+    order = jnp.lexsort(lax.stop_gradient((length, entry)))
+    rows = jnp.append(order, order[0])
+    steering = Steering(jax.vmap(unit)(schedule.direction), *schedule[3:5])
+    return (
+        sense * jnp.append(entry[order], span),
+        sense * jnp.append(length[order], 0.0),
+        jax.tree.map(lambda column: column[rows], steering),
+    )
+
+
+def _check(
+    conditions: Conditions, start: tuple[Scalar, ...], duration: Scalar, schedule: Schedule | None
+) -> Count:
+    t, mass, rtol = start[0], start[3], conditions.tolerance.rtol
+    world, ship = conditions.world, conditions.ship
+    numbers = jax.tree.leaves((start, duration, ship, world.gm_earth, world.gm_moon, world.gm_sun))
+    valid = jnp.isfinite(sum(jnp.sum(number) for number in numbers))
+    valid &= (mass > 0) & (rtol > 0) & (ship.thrust > 0) & (ship.isp > 0) & (ship.empty_mass > 0)
+    overlap: Flag = False
+    if schedule is not None:
+        t0, dt, direction, _, _, used = schedule
+        aimed = (direction != 0).any(axis=1) | (dt == 0)
+        valid &= (jnp.isfinite(t0 + dt + direction.sum(axis=1)) & (dt >= 0) & aimed).all()
+        firing = used & (dt > 0)
+        begins, ends = (jnp.sort(jnp.where(firing, x, jnp.inf)) for x in (t0, t0 + dt))
+        overlap = (begins[1:] < ends[:-1] - _ROUNDING).any()
+    return first_failure(
+        (~valid, Status.INVALID_INPUT),
+        (overlap, Status.BURNS_OVERLAP),
+        (~(world.covers(t) & world.covers(t + duration)), Status.OUTSIDE_EPHEMERIS),
+    )

@@ -1,0 +1,95 @@
+"""The user's choice of physics, and the floors that a flight must keep above."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import equinox as eqx
+import jax
+
+from ftjax.core.constants import EARTH_FLOOR, GM_EARTH, GM_MOON, GM_SUN, MOON_FLOOR
+from ftjax.core.files import PathLike
+from ftjax.core.inputs import as_float, as_number
+from ftjax.core.types import Scalar
+from ftjax.ephemeris.sources import as_ephemeris
+from ftjax.forces.force import Force
+
+
+class Model(eqx.Module):
+    """The forces on a ship. By default: the Earth and the Almanac's Moon, as point masses.
+
+    Args:
+        ephemeris: "almanac", "de440", or the path of an SPK file.
+        moon: The Moon's gravity and its surface.
+        j2: The Earth's oblateness. Station-kept Earth orbits, but for `geo`, then drift with it.
+        sun: The Sun's tide.
+        switch_frames: The patched model, Moon-centred inside the Moon's sphere of influence.
+        gm_earth, gm_moon, gm_sun: km³/s². They are differentiable.
+        forces: More `Force` plug-ins.
+    """
+
+    ephemeris: str = eqx.field(static=True)
+    moon: bool = eqx.field(static=True)
+    j2: bool = eqx.field(static=True)
+    sun: bool = eqx.field(static=True)
+    switch_frames: bool = eqx.field(static=True)
+    gm_earth: Scalar
+    gm_moon: Scalar
+    gm_sun: Scalar
+    forces: tuple[Force, ...]
+
+    def __init__(
+        self,
+        ephemeris: PathLike = "almanac",
+        moon: bool = True,
+        j2: bool = False,
+        sun: bool = False,
+        switch_frames: bool = False,
+        gm_earth: Scalar = GM_EARTH,
+        gm_moon: Scalar = GM_MOON,
+        gm_sun: Scalar = GM_SUN,
+        forces: Iterable[Force] = (),
+    ) -> None:
+        self.ephemeris = as_ephemeris(ephemeris)
+        self.moon, self.j2, self.sun = _flag("moon", moon), _flag("j2", j2), _flag("sun", sun)
+        self.switch_frames = _flag("switch_frames", switch_frames)
+        if self.switch_frames and not self.moon:
+            raise ValueError("switch_frames is True with moon=False. Switch on the Moon too.")
+        self.gm_earth = as_number("gm_earth", gm_earth, "km³/s²", least="zero")
+        self.gm_moon = as_number("gm_moon", gm_moon, "km³/s²", least="zero")
+        self.gm_sun = as_number("gm_sun", gm_sun, "km³/s²", least="zero")
+        self.forces = tuple(map(_force, [forces] if isinstance(forces, Force) else forces))
+
+    @classmethod
+    def real(cls, **changes: Any) -> "Model":
+        """DE440 with the Sun and J2. It takes the arguments of `Model`, to add or change some."""
+        chosen: dict[str, Any] = {"ephemeris": "de440", "j2": True, "sun": True} | changes
+        return cls(**chosen)
+
+
+class Floors(eqx.Module):
+    """The least altitudes (km) above the Earth's and the Moon's spheres."""
+
+    earth: Scalar
+    moon: Scalar
+
+    def __init__(self, earth: Scalar = EARTH_FLOOR, moon: Scalar = MOON_FLOOR) -> None:
+        self.earth = as_number("the Earth's floor", earth, "km")
+        self.moon = as_number("the Moon's floor", moon, "km")
+
+
+def _flag(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise ValueError(f"{name} is {value!r}. Give True or False.")
+    return bool(value)
+
+
+def _force(force: Force) -> Force:
+    """`force` with its Python floats as array leaves, so that new values compile nothing."""
+    if not isinstance(force, Force):
+        raise ValueError(f"forces holds {force!r}. Give instances of ftjax.Force subclasses.")
+    return jax.tree.map(lambda x: as_float("force", x) if isinstance(x, float) else x, force)
+
+
+DEFAULT_MODEL = Model()
+DEFAULT_FLOORS = Floors()
+SURFACE = Floors(0.0, 0.0)
