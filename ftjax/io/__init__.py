@@ -1,0 +1,1 @@
+"""Files: saved plans, and the orbit formats that other tools exchange."""

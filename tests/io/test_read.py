@@ -1,0 +1,87 @@
+import sys
+
+import numpy as np
+import pytest
+
+from ftjax.io.read import MAX_CHARACTERS, read_state, read_states
+from tests.io.messages import VANGUARD, oem, oem_xml, opm, opm_xml, saved
+
+PLAIN = {"oem": oem(), "opm": opm(), "tle": VANGUARD}
+SAMPLES = PLAIN | {"oem-xml": oem_xml(), "opm-xml": opm_xml()}
+SAVINGS = {
+    "bom": lambda text: "\ufeff" + text,
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "blank lines": lambda text: "\n" + text.replace("\n", "\n\n"),
+    "padded lines": lambda text: text.replace("\n", " \t\n  "),
+    "no last line break": str.rstrip,
+}
+
+
+def assert_same_states(folder, text, original):
+    expected, states = (read_states(saved(folder, each)) for each in (original, text))
+    for field in ("t", "y", "mass"):
+        np.testing.assert_array_equal(getattr(states, field), getattr(expected, field))
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_how_a_file_was_saved_does_not_matter(tmp_path, kind, saving):
+    assert_same_states(tmp_path, SAVINGS[saving](SAMPLES[kind]), SAMPLES[kind])
+
+
+@pytest.mark.parametrize("change", [str.lower, str.upper, lambda text: text.replace(" ", "\xa0")])
+@pytest.mark.parametrize("kind", PLAIN)
+def test_letter_case_and_pasted_spaces_do_not_matter(tmp_path, kind, change):
+    assert_same_states(tmp_path, change(PLAIN[kind]), PLAIN[kind])
+
+
+@pytest.mark.parametrize(
+    "text", [oem(), opm(tail=""), VANGUARD, oem_xml()], ids=["oem", "opm", "tle", "xml"]
+)
+def test_a_file_cut_anywhere_is_refused(tmp_path, text):
+    for length in range(len(text) - 1):
+        with pytest.raises(ValueError, match=r"Cannot read .*craft\.txt: "):
+            read_states(saved(tmp_path, text[:length]))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (" \n", "is empty"),
+        ("t,x,y,z\n0,1,2,3\n", "no CCSDS version line"),
+        (oem().encode("utf-16"), "not UTF-8"),
+    ],
+    ids=["empty", "csv", "utf-16"],
+)
+def test_other_files_are_refused(tmp_path, content, cause):
+    with pytest.raises(ValueError, match=f"craft.txt: .*{cause}"):
+        read_states(saved(tmp_path, content))
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(ValueError, match=r"absent\.oem: No such file"):
+        read_states(tmp_path / "absent.oem")
+
+
+def test_a_file_past_the_size_limit_is_refused(tmp_path):
+    path = saved(tmp_path, oem())
+    with path.open("ab") as file:
+        file.truncate(MAX_CHARACTERS + 1)
+    with pytest.raises(ValueError, match="over the limit of 64 MB"):
+        read_states(path)
+
+
+@pytest.mark.parametrize("kind", PLAIN)
+def test_a_date_far_from_the_file_is_refused(tmp_path, kind):
+    with pytest.raises(ValueError, match=r"nearest epoch.*2026-12-01.*within 30 days"):
+        read_state(saved(tmp_path, PLAIN[kind]), "2026-12-01")
+
+
+@pytest.mark.parametrize(
+    ("kind", "module", "extra"), [("oem", "ccsds_ndm", "ccsds"), ("tle", "sgp4.api", "tle")]
+)
+def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch, kind, module, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=rf"pip install .*\[{extra}\]"):
+        read_states(saved(tmp_path, PLAIN[kind]))
