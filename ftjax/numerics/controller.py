@@ -50,7 +50,7 @@ class Controller(diffrax.AbstractStepSizeController):
         self, terms: Any, t0: Scalar, t1: Scalar, y0: Point, dt0: None, args: Lifted, *_: Any
     ) -> tuple[Scalar, Record]:
         lifted, y = lax.stop_gradient((args, y0))
-        gap, rate = gap_and_rate(t0, y, lifted)
+        gap, rate = gap_and_rate(lifted.system.gap, t0, y, lifted.duration)
         size = jnp.minimum(3 * self.tolerance.rtol ** (1 / self.order), self.step_cap)
         no, zero = jnp.bool_(False), jnp.int32(0)
         first = size * _timescale(t0, y, lifted)
@@ -85,8 +85,8 @@ def _adapt(
     error = controller.error_weight * _error_norm(step, errors, tolerance)
     accurate = error <= 1
 
-    end_gap, rate = gap_and_rate(step.s1, step.y1, step.lifted)
-    low_share, low_gap = step.deepest(record.gap_rate, rate, end_gap)
+    end_gap, rate = gap_and_rate(system.gap, step.s1, step.y1, step.lifted.duration)
+    low_share, low_gap = step.deepest(system.gap, record.gap_rate, rate, end_gap)
     hits = accurate & ~record.landing & (low_gap < tolerance.stop_gap)
     to_stop = step.crossing(hits, lambda u, r: system.gap(u, r) - tolerance.stop_gap, low_share)
     to_boundary = _to_boundary(step, accurate)
@@ -140,10 +140,16 @@ def _timescale(s: Scalar, y: Point, lifted: Lifted) -> Scalar:
 
 def _to_boundary(step: Step, accurate: Flag) -> Scalar:
     """The share at which the step must end to land on the boundary, or 1."""
-    boundary = step.lifted.system.boundary
-    distance = boundary(step.s1 * step.lifted.duration, value_of(step.y1.r))
-    if distance is None:
+    boundary, duration = step.lifted.system.boundary, step.lifted.duration
+    if boundary(step.s1 * duration, value_of(step.y1.r)) is None:
         return jnp.float64(1.0)
-    side = jnp.where(step.y0.inside, -1.0, 1.0)
-    overshoots = accurate & (step.y0.inside != step.y1.inside) & (side * distance < -ON_BOUNDARY)
-    return step.crossing(overshoots, lambda u, r: side * boundary(u, r), 1.0)
+
+    def clearance(u: Scalar, r: Array) -> Scalar:
+        return jnp.where(step.y0.inside, -1.0, 1.0) * boundary(u, r)
+
+    # The path may also cross and come back within the step.
+    _, rate_before = gap_and_rate(clearance, step.s0, step.y0, duration)
+    at_end, rate_after = gap_and_rate(clearance, step.s1, step.y1, duration)
+    share, least = step.deepest(clearance, rate_before, rate_after, at_end)
+    crosses = (step.y0.inside != step.y1.inside) | (share < 1)
+    return step.crossing(accurate & crosses & (least < -ON_BOUNDARY), clearance, share)

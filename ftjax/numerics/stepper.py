@@ -70,14 +70,14 @@ SOLVERS = {"dopri5": Dopri5, "dopri8": Dopri8}
 def first_point(r: Array, v: Array, lifted: Lifted) -> Point:
     """The integrator's state at the start."""
     distance = lifted.system.boundary(jnp.float64(0.0), value_of(r))
-    inside = jnp.bool_(False) if distance is None else distance < 0
+    inside = jnp.float64(0.0 if distance is None else distance < 0)
     return Point(r, v, _accelerate(jnp.float64(0.0), r, v, inside, lifted), inside)
 
 
 @jax.jit
 def _accelerate(s: Scalar, r: Array, v: Array, inside: Array, lifted: Lifted) -> Array:
     u = s * lifted.duration
-    return lifted.apply(lambda system, r, v: system.acceleration(u, r, v, inside), r, v)
+    return lifted.apply(lambda system, r, v: system.acceleration(u, r, v, inside > 0), r, v)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -96,17 +96,21 @@ def _step(solver: Any, s0: Scalar, s1: Scalar, y: Point, lifted: Lifted) -> tupl
         used = np.flatnonzero(weights) if known else range(stages - 1)
         return functools.reduce(jnp.add, [weights[j] * slopes[j] for j in used])
 
+    def stage(i: Array, carried: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        slopes, r, v = carried
+        a = _accelerate(s0 + row(nodes, i) * (s1 - s0), r, v, y.inside, lifted)
+        slopes = with_row(slopes, i, a)
+        return slopes, *state(*(row(table, i + 1) for table in (nodes, for_r, for_v)), slopes)
+
     def state(node: Scalar, of_r: Any, of_v: Any, slopes: Array) -> tuple[Array, Array]:
         return y.r + h * (node * y.v + h * blend(of_r, slopes)), y.v + h * blend(of_v, slopes)
 
-    def stage(i: Array, slopes: Array) -> Array:
-        node, of_r, of_v = (row(table, i) for table in (nodes, for_r, for_v))
-        a = _accelerate(s0 + node * (s1 - s0), *state(node, of_r, of_v, slopes), y.inside, lifted)
-        return with_row(slopes, i, a)
-
-    slopes = lax.fori_loop(1, stages, stage, jnp.broadcast_to(y.a, (stages, *y.a.shape)))
+    # Each turn makes the next one's state, which XLA would otherwise work out for each use.
+    slopes = jnp.broadcast_to(y.a, (stages, *y.a.shape))
+    first = y.r + h * nodes[1] * y.v, y.v + h * nodes[1] * y.a
+    slopes, r, _ = lax.fori_loop(1, stages, stage, (slopes, *first))
     # The last stage is the solution itself, so its acceleration starts the next step.
-    end = Point(*state(1.0, for_r[-1], for_v[-1], slopes), slopes[-1], y.inside)
+    end = Point(r, y.v + h * blend(for_v[-1], slopes), slopes[-1], y.inside)
     errors = [blend(each, value_of(slopes)) for each in (tableau.b_error @ for_v, tableau.b_error)]
     return _cross_boundary(s1, end, lifted), (h * h * errors[0], h * errors[1])
 
@@ -121,11 +125,11 @@ def _cross_boundary(s: Scalar, y: Point, lifted: Lifted) -> Point:
     crosses = (side * distance < ON_BOUNDARY) & (side * rate * lifted.duration < 0)
 
     def cross() -> Point:
-        a = _accelerate(s, y.r, y.v, ~y.inside, lifted)
+        a = _accelerate(s, y.r, y.v, 1 - y.inside, lifted)
         # A neighbouring path crosses at another time, and feels the jump for that much longer.
         since = lifted.apply(lambda system, r: system.boundary(u, r), y.r) / rate
         return Point(
-            y.r, y.v + (a - y.a)[..., :1] * lax.expand_dims(since, range(r.ndim)), a, ~y.inside
+            y.r, y.v + (a - y.a)[..., :1] * lax.expand_dims(since, range(r.ndim)), a, 1 - y.inside
         )
 
     return lax.cond(crosses, cross, lambda: y)

@@ -46,4 +46,4 @@ class Point(NamedTuple):
     r: Array
     v: Array
     a: Array
-    inside: Flag
+    inside: Scalar  # 0 or 1, since Diffrax turns every leaf of its state into a float

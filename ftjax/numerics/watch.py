@@ -37,11 +37,17 @@ class Step(NamedTuple):
         s = self.s0 + share * (self.s1 - self.s0)
         return function(s * self.lifted.duration, self.position(share))
 
-    def deepest(self, rate_before: Scalar, rate_after: Scalar, end_gap: Scalar) -> Array:
-        """The share at which the gap is least, leaving out the step's start, and that gap."""
+    def deepest(
+        self,
+        function: Callable[..., Scalar],
+        rate_before: Scalar,
+        rate_after: Scalar,
+        end_gap: Scalar,
+    ) -> Array:
+        """The share, past the step's start, where the gap `function(u, r)` is least; that gap."""
 
         def gap(share: Scalar) -> Scalar:
-            return self.measure(self.lifted.system.gap, share)
+            return self.measure(function, share)
 
         def falling(share: Scalar) -> Scalar:
             return -jax.jvp(gap, (share,), (jnp.ones_like(share),))[1]
@@ -62,12 +68,11 @@ class Step(NamedTuple):
         return lax.cond(wanted, find, lambda: jnp.float64(1.0))
 
 
-def gap_and_rate(s: Scalar, y: Point, lifted: Lifted) -> tuple[Scalar, Scalar]:
-    """The gap at `y`, and its rate along the direction of integration."""
-    duration = lifted.duration
-    return jax.jvp(
-        lifted.system.gap, (s * duration, value_of(y.r)), (duration, duration * value_of(y.v))
-    )
+def gap_and_rate(
+    gap: Callable[..., Scalar], s: Scalar, y: Point, duration: Scalar
+) -> tuple[Scalar, Scalar]:
+    """`gap(u, r)` at `y`, and its rate along the direction of integration."""
+    return jax.jvp(gap, (s * duration, value_of(y.r)), (duration, duration * value_of(y.v)))
 
 
 def _root(function: Callable[[Scalar], Scalar], end: Scalar, halvings: int) -> Scalar:
