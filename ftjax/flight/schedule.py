@@ -13,7 +13,7 @@ from ftjax.core.inputs import is_traced
 from ftjax.core.records import Burn
 from ftjax.core.status import Status, first_failure
 from ftjax.core.types import Count, Flag, Scalar, Vector
-from ftjax.core.vectors import unit
+from ftjax.core.vectors import from_orbit_frame, norm, unit
 from ftjax.flight.arcs import Conditions, Steering, fly_arc
 
 _ROUNDING = 1e-6  # seconds of overlap that the rounding of `t` may cause
@@ -76,7 +76,14 @@ def fly_schedule(
     t, r, v, mass = start
     status = _check(conditions, start, duration, schedule)
     zero = jnp.float64(0.0)
-    progress = Progress(zero, r, v, mass, jnp.float64(jnp.inf), jnp.int32(0), status)
+    # A ship that starts under a floor may be above it by the end of its first step.
+    earth, moon = conditions.world.gaps(t, zero, r, conditions.floors)
+    opening = first_failure(
+        (status != Status.OK.value, status),
+        (earth < conditions.tolerance.stop_gap, Status.HIT_EARTH),
+        (moon < conditions.tolerance.stop_gap, Status.HIT_MOON),
+    )
+    progress = Progress(zero, r, v, mass, jnp.float64(jnp.inf), jnp.int32(0), opening)
 
     def advance(at: Progress, length: Scalar, steering: Steering | None = None) -> Progress:
         length = jnp.where(at.status == Status.OK.value, length, 0.0)
@@ -90,6 +97,11 @@ def fly_schedule(
     def coast_and_burn(at: Progress, row: tuple[Scalar, Scalar, Steering]) -> tuple[Progress, None]:
         entry, length, steering = row
         at = advance(at, entry - at.elapsed)
+        # With no orbit plane the thrust would vanish, and the propellant burn for nothing.
+        about = conditions.world.about(steering.lunar, t, at.elapsed, at.r, at.v)
+        lost = norm(from_orbit_frame(steering.direction, *about)) < 1 - 1e-9
+        lost &= steering.in_orbit_frame & (length != 0) & (at.status == Status.OK.value)
+        at = at._replace(status=jnp.where(lost, Status.INVALID_INPUT.value, at.status))
         # Flown backward a burn fills the tank, so only a forward one can run dry.
         left = jnp.maximum(at.mass - conditions.ship.empty_mass, 0.0) / conditions.ship.mass_flow
         return advance(at, jnp.where(length > left, left, length), steering), None
