@@ -31,7 +31,7 @@ def moon_position(t: np.ndarray) -> np.ndarray:
         amplitudes, phases, rates = terms
         return wave(np.radians(np.multiply.outer(centuries, rates) + phases)) @ amplitudes
 
-    longitude = 218.32 + (481267.881 - _PRECESSION) * centuries + waves(_LONGITUDE, np.sin)
+    longitude = _mean_longitude(t) + waves(_LONGITUDE, np.sin)
     parallax = np.radians(0.9508 + waves(_PARALLAX, np.cos))
     return _equatorial(EARTH_RADIUS / np.sin(parallax), longitude, waves(_LATITUDE, np.sin))
 
@@ -44,6 +44,13 @@ def sun_position(t: np.ndarray) -> np.ndarray:
     longitude += 1.915 * np.sin(anomaly) + 0.020 * np.sin(2 * anomaly)
     distance = AU * (1.00014 - 0.01671 * np.cos(anomaly) - 0.00014 * np.cos(2 * anomaly))
     return _equatorial(distance, longitude, np.zeros_like(t))
+
+
+def _mean_longitude(t: np.ndarray) -> np.ndarray:
+    """The Moon's, in degrees. Whole turns come off exactly, or rounding would cost a millimetre."""
+    coarse, rest = np.divmod(t, CENTURY / 1024)
+    whole = 481267 * coarse / 1024 % 360 + 481267 * rest / CENTURY
+    return 218.32 + whole + (0.881 - _PRECESSION) * t / CENTURY
 
 
 def _equatorial(distance: np.ndarray, longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
