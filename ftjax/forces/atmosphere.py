@@ -40,7 +40,7 @@ def density(height: Scalar) -> Scalar:
 
 
 def height_above_ellipsoid(r: Vector) -> Scalar:
-    """km above the WGS 84 ellipsoid about the J2000 pole, to within 40 m."""
+    """km above the WGS 84 ellipsoid about the J2000 pole, to within 10 m."""
     square = dot(r, r)
     polar = r[2] ** 2 / square  # the squared sine of the geocentric latitude
     surface = EARTH_RADIUS / jnp.sqrt(1 + polar * ((1 - _FLATTENING) ** -2 - 1))

@@ -36,14 +36,15 @@ class RadiationPressure(Force):
 def sunlit_share(to_sun: Vector, to_body: Vector, radius: Scalar) -> Scalar:
     """The share of the Sun's disc that a body of `radius` (km) at `to_body` (km) leaves clear.
 
-    The umbra, the penumbra and the ring of an annular eclipse have their true edges. Across the
-    penumbra a cubic stands in for the overlap of two discs, whose second derivative is infinite
-    at the edges.
+    It is the overlap of two flat discs, so it and its first derivative have no jump.
     """
     sun = SUN_RADIUS / norm(to_sun)
-    # The guard keeps a trial step under the ground finite.
+    # The guards keep derivatives finite under the ground, and on the shadow's axis.
     body = jnp.arcsin(jnp.minimum(radius / norm(to_body), 1 - 1e-12))
-    apart = jnp.arctan2(norm(cross(to_sun, to_body)), dot(to_sun, to_body))
-    smaller = jnp.minimum(sun, body)
-    depth = jnp.clip((sun + body - apart) / (2 * smaller), 0.0, 1.0)
-    return 1 - (smaller / sun) ** 2 * depth**2 * (3 - 2 * depth)
+    apart = jnp.maximum(jnp.arctan2(norm(cross(to_sun, to_body)), dot(to_sun, to_body)), 1e-9)
+    # The rims' common chord: its distance from the Sun's centre, and half its length.
+    along = (apart**2 + sun**2 - body**2) / (2 * apart)
+    meet = sun**2 > along**2
+    half = jnp.where(meet, jnp.sqrt(jnp.where(meet, sun**2 - along**2, 1.0)), 0.0)
+    sectors = sun**2 * jnp.arctan2(half, along) + body**2 * jnp.arctan2(half, apart - along)
+    return 1 - (sectors - apart * half) / (jnp.pi * sun**2)
