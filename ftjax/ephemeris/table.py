@@ -1,17 +1,18 @@
 """A body's path as polynomial pieces, which is all that traced code sees of an ephemeris."""
 
+import functools
+import math
 from collections.abc import Callable
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Float
 
 from ftjax.core.constants import DAY
 from ftjax.core.types import Flag, Scalar, Vector
-from ftjax.numerics.kernel import read_row
+from ftjax.numerics.kernel import on_row
 
 # The pieces line up with DE440's own records, so they reproduce it to rounding. Every table has
 # one shape, from December 1949 to January 2101, so another ephemeris never compiles again.
@@ -37,22 +38,15 @@ class Table(eqx.Module):
 
     def position(self, t: Scalar, offset: Scalar = 0.0) -> Vector:
         """km from the Earth."""
-        piece = jnp.floor(lax.stop_gradient((t - FIRST) + offset) / PIECE)
-        x = ((t - (FIRST + (piece + 0.5) * PIECE)) + offset) * (2 / PIECE)
-        # An index out of range is clamped, onto an end piece that holds NaN.
-        terms = read_row(self.coefficients, piece.astype(jnp.int32))
-        position = terms[-1]
-        for k in reversed(range(TERMS - 1)):
-            position = position * x + terms[k]
-        return position
+        return _derivative(0, self.coefficients, t, offset)
 
     def state(self, t: Scalar, offset: Scalar = 0.0) -> tuple[Vector, Vector]:
         """km and km/s from the Earth."""
-        return _with_rate(lambda u: self.position(t, u), offset)
+        return self.position(t, offset), _derivative(1, self.coefficients, t, offset)
 
     def acceleration(self, t: Scalar, offset: Scalar = 0.0) -> Vector:
         """km/s² relative to the Earth."""
-        return _with_rate(lambda u: self.state(t, u)[1], offset)[1]
+        return _derivative(2, self.coefficients, t, offset)
 
 
 def fit_table(position: Callable[[np.ndarray], np.ndarray]) -> Table:
@@ -73,5 +67,28 @@ def fit_table(position: Callable[[np.ndarray], np.ndarray]) -> Table:
         return Table(jax.device_put(coefficients), jax.device_put(span))
 
 
-def _with_rate(path: Callable[[Scalar], Vector], at: Scalar) -> tuple[Vector, Vector]:
-    return jax.jvp(path, (jnp.float64(at),), (jnp.float64(1.0),))
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _derivative(order: int, coefficients: Array, t: Scalar, offset: Scalar) -> Vector:
+    """The position's time derivative of that `order`."""
+    piece = jnp.floor(((t - FIRST) + offset) * (1 / PIECE))
+    x = ((t - (FIRST + (piece + 0.5) * PIECE)) + offset) * (2 / PIECE)
+    # An index out of range is clamped, onto an end piece that holds NaN.
+    return _horner(order)(coefficients, piece.astype(jnp.int32), x)
+
+
+@_derivative.defjvp
+def _derivative_jvp(order: int, primals: tuple, tangents: tuple) -> tuple[Vector, Vector]:
+    later = tangents[1] + tangents[2]
+    return _derivative(order, *primals), _derivative(order + 1, *primals) * later
+
+
+@functools.cache
+def _horner(order: int) -> Callable[[Array, Array, Scalar], Vector]:
+    def evaluate(terms: Array, x: Scalar) -> Vector:
+        scaled = [math.perm(k, order) * terms[k] for k in range(order, TERMS)]
+        return (
+            functools.reduce(lambda total, term: total * x + term, scaled[::-1])
+            * (2 / PIECE) ** order
+        )
+
+    return jax.jit(on_row(evaluate))

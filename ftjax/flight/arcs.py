@@ -18,7 +18,7 @@ MAX_STEPS = 20_000_000  # decades in low orbit
 
 
 class Steering(NamedTuple):
-    """A unit `direction`: inertial, or `in_orbit_frame` about the Earth or, if `lunar`, the Moon."""
+    """A unit `direction`: inertial, or `in_orbit_frame` about the Earth (the Moon if `lunar`)."""
 
     direction: Vector
     in_orbit_frame: Flag

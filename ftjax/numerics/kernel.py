@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 from jax.experimental.scheduling_groups import xla_metadata_call
@@ -55,19 +56,27 @@ def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return on_backend
 
 
-@custom_vmap
-def read_row(table: Array, index: Array) -> Array:
-    """The row of a large `table` nearest to `index`, for use inside `one_kernel`.
+def on_row(function: Callable[..., Array]) -> Callable[..., Array]:
+    """`(table, index, *args) -> function(table[index], *args)`, for a large table in a kernel.
 
-    jax 0.12 takes two reads of a large array for heavy work, and splits the kernel to run them in
-    parallel, which is ten times slower. It leaves a read inside a branch alone.
+    The work is done inside a branch, for two reasons. jax 0.12 takes two reads of a large array
+    for heavy work, and splits the kernel to run them in parallel, which is ten times slower. And
+    jax 0.10 would repeat `function` for each use of its result.
     """
-    return lax.cond(index > 0, row, lambda table, _: table[0], table, index)
 
+    def plain(table: Array, index: Array, *args: Any) -> Array:
+        return function(row(table, index), *args)
 
-@read_row.def_vmap
-def _read_rows(_: int, batched: Any, table: Array, index: Array) -> tuple[Array, bool]:
-    return jax.vmap(row, [0 if each else None for each in batched])(table, index), True
+    @custom_vmap
+    def branched(table: Array, index: Array, *args: Any) -> Array:
+        nothing = jnp.full_like(jax.eval_shape(plain, table, index, *args), jnp.nan)
+        return lax.cond(index >= 0, plain, lambda *_: nothing, table, index, *args)
+
+    @branched.def_vmap
+    def gathered(_: int, batched: list[bool], *args: Any) -> tuple[Array, bool]:
+        return jax.vmap(plain, [0 if each else None for each in batched])(*args), True
+
+    return branched
 
 
 def row(array: Array, index: Count) -> Array:

@@ -15,6 +15,7 @@ from jax import Array
 from jax.custom_derivatives import SymbolicZero
 
 from ftjax.core.types import Scalar
+from ftjax.numerics.linear import times
 
 _SIMD_WIDTH = 4
 
@@ -71,6 +72,6 @@ def seed_lanes(tangents: Any) -> tuple[Any, int, Callable[[Array], Array]]:
     direction = jnp.concatenate([jnp.zeros(0), *(leaf.ravel() for leaf in live)])
 
     def tangent_of(lanes: Array) -> Array:
-        return jnp.tensordot(lanes[..., 1 : count + 1], direction, axes=1)
+        return times(lanes[..., 1 : count + 1], direction)
 
     return structure.unflatten(seeds), width, tangent_of

@@ -1,0 +1,1 @@
+"""The shooting problem and its solution, traced from end to end."""

@@ -1,0 +1,95 @@
+"""One leg as numbers. Every route, with any count of burns, has this one shape."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from ftjax.core.records import Ship
+from ftjax.core.types import Count, Flag, Scalar, Vector
+from ftjax.ephemeris.table import Table
+from ftjax.forces.model import Floors
+from ftjax.numerics.system import Tolerance
+from ftjax.stations.path import Path
+
+WIDTH = 8  # burns that a problem is padded to, or to a multiple of
+
+
+class End(NamedTuple):
+    """Where a leg starts or ends: on a station's `path`, or with a craft that `coasts`.
+
+    The craft is at `r` and `v` at `t`. If `relaxed`, the station's place in its orbit is an
+    unknown of its own, so the solver can slide across revolutions.
+    """
+
+    path: Path
+    relaxed: Flag
+    coasts: Flag
+    t: Scalar
+    r: Vector
+    v: Vector
+
+    def anchor(self, moon: Table, epoch: Scalar, at: Scalar, slip: Scalar) -> tuple[Scalar, ...]:
+        """A time (from `epoch`) and a state, from which to coast to the time `at`."""
+        riding = at, *self.path.state(moon, epoch + at, jnp.where(self.relaxed, slip, 0.0))
+        coasting = self.t - epoch, self.r, self.v
+        return tuple(jnp.where(self.coasts, *pair) for pair in zip(coasting, riding, strict=True))
+
+
+class Limits(NamedTuple):
+    """The span of `t` for the first ignition, the longest flight (s), and the last `t` to arrive."""
+
+    earliest: Scalar
+    latest: Scalar
+    max_flight: Scalar
+    arrive_by: Scalar
+
+
+class Unknowns(NamedTuple):
+    """What the solver moves. Times are seconds from the problem's epoch.
+
+    `dv` is each burn's [prograde, radial, normal] in km/s, and `times` its impulse centroid.
+    `clocks` are the times that a relaxed origin's and target's phases show at their burns.
+    """
+
+    dv: Array
+    times: Array
+    clocks: Array
+
+
+class Scales(NamedTuple):
+    """A large change in each unknown (zero holds it), and in a position, a speed, a time, a Δv."""
+
+    unknowns: Unknowns
+    length: Scalar
+    speed: Scalar
+    time: Scalar
+    dv: Scalar
+
+
+class Problem(NamedTuple):
+    """The least Δv from `origin` to `target` in `count` burns, starting from `guess`.
+
+    The first `forward` burns are flown from the origin, and the rest backward from the target.
+    The ship leaves with `mass`, or with more if it would otherwise arrive under `reserve`.
+    If `pinned`, it ignites at the earliest time exactly. `smoothing` (km/s) rounds off the kink
+    that the cost has where a burn vanishes.
+    """
+
+    origin: End
+    target: End
+    epoch: Scalar
+    guess: Unknowns
+    scales: Scales
+    count: Count
+    forward: Count
+    in_orbit_frame: Array
+    lunar: Array
+    ship: Ship
+    mass: Scalar
+    reserve: Scalar
+    limits: Limits
+    pinned: Flag
+    floors: Floors
+    tolerance: Tolerance
+    smoothing: Scalar
