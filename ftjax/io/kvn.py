@@ -10,8 +10,11 @@ def tidy(text: str) -> str:
     """`text` in the letter case and spacing that the standard asks for, line for line."""
     lines = [" ".join(line.split()) for line in text.upper().split("\n")]
     _check_numbers(lines)
-    if not text[-1].isspace():
-        _check_last_number(lines)
+    if not text[-1].isspace() and _ends_inside_a_number(lines):
+        raise ValueError(
+            f"it seems to stop in the middle of a number on line {len(lines)}, as if cut short. "
+            "Fetch it again or, if it is whole, end that line with a line break."
+        )
     return re.sub(r"\[.*\]", lambda units: units[0].lower(), "\n".join(lines) + "\n")
 
 
@@ -32,17 +35,13 @@ def _check_numbers(lines: list[str]) -> None:
             seen.add(key)
 
 
-def _check_last_number(lines: list[str]) -> None:
-    """A file cut inside its last velocity still parses, but with fewer digits than the others."""
+def _ends_inside_a_number(lines: list[str]) -> bool:
+    """A cut number still parses. A velocity then has fewer digits than the two before it."""
     if lines[-1].startswith("Z_DOT"):
         numbers = [line.rpartition("=")[2].partition("[")[0] for line in lines[-3:]]
     elif lines[-1][0].isdigit():
         numbers = lines[-1].split()[4:7]
     else:
-        return
+        return bool(re.fullmatch(r"MASS ?= ?\d+", lines[-1]))
     digits = [len(number.strip().partition(".")[2]) for number in numbers]
-    if len(digits) == 3 and digits[0] == digits[1] > max(digits[2], 3):
-        raise ValueError(
-            f"it stops in the middle of a number on line {len(lines)}, so it is cut short. "
-            "Fetch it again or, if it is whole, end that line with a line break."
-        )
+    return len(digits) == 3 and digits[0] == digits[1] > max(digits[2], 3)

@@ -200,6 +200,7 @@ REFUSED = {
     "cut short.*Z_DOT": opm().partition("Z_DOT")[0],
     "middle of a number on line 15": opm(tail="")[:-8],
     "middle of a number on line 16": oem()[:-8],
+    "middle of a number on line 16.*line break": opm().partition("13.5")[0],
     "before STOP_TIME.*cut short": oem(segment([0, 1], STOP_TIME=minute(3))),
     "outside START_TIME": oem(segment([0, 1, 2], START_TIME=minute(1))),
     "in time order": oem(segment([0, 2, 1, 3])),
