@@ -24,6 +24,7 @@ class Status(enum.IntEnum):
     BURNS_OVERLAP = 9
     MISSED_DOCK = 10
     DEGENERATE_PLANE = 11
+    STEP_TOO_LARGE = 12
 
     @property
     def message(self) -> str:
@@ -44,6 +45,7 @@ _MESSAGES = {
     Status.BURNS_OVERLAP: "Two burns overlap, and the ship has one engine.",
     Status.MISSED_DOCK: "The ship missed a dock on the way, so the next leg was not flown.",
     Status.DEGENERATE_PLANE: "The positions do not fix a plane or a direction. Give `normal`.",
+    Status.STEP_TOO_LARGE: "Two bodies came too close for this step. Shorten it, or use dopri8.",
 }
 
 

@@ -1,0 +1,85 @@
+"""The instant changes between steps: a kick, and a merger."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ftjax.core.types import Scalar
+from ftjax.core.vectors import dot, from_orbit_frame
+from ftjax.nbody.dynamics import Field, energy
+from ftjax.nbody.state import Bodies, Cursor, Mergers
+from ftjax.nbody.system import System
+
+_CONTACT = 1e-9  # of the sum of the radii: this near, two surfaces touch
+_ROUNDING = 1e-14  # of the distance from the origin
+
+
+def next_kick(system: System, fired: Array) -> tuple[Array, Scalar]:
+    """The index and the time of the first kick still to come. The time is infinite if none is."""
+    times = jnp.where(fired, jnp.inf, jnp.stack([kick.t for kick in system.kicks]))
+    first = jnp.argmin(times)
+    return first, times[first]
+
+
+def kicked(system: System, cursor: Cursor) -> Cursor:
+    """`cursor` after its next kick, which is lost if its body has been absorbed."""
+    kicks, (r, v, _), bodies = system.kicks, cursor.motion, cursor.bodies
+    which, _ = next_kick(system, cursor.fired)
+    body = jnp.array([system.names.index(kick.body) for kick in kicks])[which]
+    about = jnp.array([system.names.index(kick.about or kick.body) for kick in kicks])[which]
+    dv, centre = jnp.stack([kick.dv for kick in kicks])[which], bodies.owner[about]
+    turned = from_orbit_frame(dv, r[:, body] - r[:, centre], v[:, body] - v[:, centre])
+    dv = jnp.where(about == body, dv, turned)
+    chosen = (np.arange(len(system)) == body) & bodies.alive
+    return cursor._replace(
+        motion=cursor.motion._replace(v=v + dv[:, None] * chosen[None]),
+        fired=cursor.fired | (np.arange(len(kicks)) == which),
+        kick_due=jnp.bool_(False),
+    )
+
+
+def contact_range(field: Field, r: Array) -> tuple[Array, Array]:
+    """The distance at which each pair touches, and the slack in it. Zero if it cannot collide."""
+    reach = jnp.where(field.attraction() > 0, field.pairs.total(field.bodies.radii), 0.0)
+    slack = _CONTACT * reach + _ROUNDING * field.pairs.total(jnp.sqrt(dot(r, r)))
+    return reach, jnp.minimum(slack, 0.5 * reach)
+
+
+def touching(field: Field, r: Array) -> Array:
+    """Whether each pair is in contact."""
+    separation = field.pairs.across(r)
+    return jnp.less(dot(separation, separation), sum(contact_range(field, r)) ** 2)
+
+
+def merged(field: Field, cursor: Cursor) -> Cursor:
+    """`cursor` once the heavier of a touching pair has absorbed the other.
+
+    Mass, volume, momentum and the centre of mass are kept.
+    """
+    (r, v, _), (masses, radii, owner) = cursor.motion, cursor.bodies
+    pair = jnp.argmax(touching(field, r))
+    first, second = (jnp.asarray(end)[pair] for end in field.pairs.ends)
+    keeper = jnp.where(masses[first] >= masses[second], first, second)
+    lost = first + second - keeper
+    is_keeper, is_lost = np.arange(len(masses)) == keeper, np.arange(len(masses)) == lost
+    mass = masses[keeper] + masses[lost]
+    share = masses[lost] / mass
+
+    def joined(values: Array, value: Scalar) -> Array:
+        return jnp.where(is_keeper, value, jnp.where(is_lost, 0.0, values))
+
+    def averaged(x: Array) -> Array:
+        return x + (share * (x[:, lost] - x[:, keeper]))[:, None] * is_keeper[None]
+
+    radius = jnp.cbrt(radii[keeper] ** 3 + radii[lost] ** 3)
+    owner = jnp.where(owner == lost, keeper, owner)
+    bodies = Bodies(joined(masses, mass), joined(radii, radius), owner)
+    motion = cursor.motion._replace(r=averaged(r), v=averaged(v))
+
+    impact = v[:, lost] - v[:, keeper]
+    heat = 0.5 * masses[keeper] * share * dot(impact, impact)
+    cost = energy(field.system, masses, r, v) - energy(field.system, bodies.masses, *motion[:2])
+    record = Mergers(keeper, *jnp.stack([cursor.u, heat, cost]))
+    mergers = jax.tree.map(lambda new, old: jnp.where(is_lost, new, old), record, cursor.mergers)
+    return cursor._replace(motion=motion, bodies=bodies, mergers=mergers)
