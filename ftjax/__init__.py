@@ -13,6 +13,8 @@ from ftjax.forces.model import Floors, Model
 from ftjax.forces.radiation import RadiationPressure
 from ftjax.forces.relativity import Relativity
 from ftjax.io.read import read_state, read_states
+from ftjax.planning.plan import Plan
+from ftjax.planning.planner import plan
 from ftjax.stations.catalogue import station
 from ftjax.stations.station import Orbit
 from ftjax.twobody.bplane import b_plane
@@ -31,6 +33,7 @@ __all__ = [
     "Force",
     "Model",
     "Orbit",
+    "Plan",
     "RadiationPressure",
     "Relativity",
     "Ship",
@@ -46,6 +49,7 @@ __all__ = [
     "hohmann",
     "kepler",
     "lambert",
+    "plan",
     "propagate",
     "propellant_for",
     "read_state",

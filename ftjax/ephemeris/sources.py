@@ -8,6 +8,7 @@ from ftjax.core.files import PathLike
 from ftjax.core.inputs import as_choice
 from ftjax.ephemeris import almanac, spk
 from ftjax.ephemeris.table import Table, fit_table
+from ftjax.numerics.kernel import on_cpu
 
 EPHEMERIDES = ("almanac", "de440")
 
@@ -22,9 +23,14 @@ def as_ephemeris(source: PathLike) -> str:
     return as_choice("ephemeris", name, EPHEMERIDES)
 
 
-@functools.lru_cache(maxsize=8)
 def load_table(source: str, body: str) -> Table:
     """The path of `body` ("moon" or "sun") about the Earth, in the ephemeris `source`."""
+    return _fitted(source, body, on_cpu())
+
+
+@functools.lru_cache(maxsize=8)
+def _fitted(source: str, body: str, _on_cpu: bool) -> Table:
+    """One copy for each kind of device, so that no call carries a table across."""
     if source == "almanac":
         return fit_table({"moon": almanac.moon_position, "sun": almanac.sun_position}[body])
     with spk.open_kernel(source) as kernel:

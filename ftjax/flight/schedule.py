@@ -50,7 +50,10 @@ class Schedule(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """A ship on its way, `elapsed` seconds from its start. `gap` is its least so far."""
+    """A ship on its way, `elapsed` seconds from its start. `gap` is its least so far.
+
+    At the end of a flight with burns, `entries` holds `r` and `v` where each was entered.
+    """
 
     elapsed: Scalar
     r: Vector
@@ -59,6 +62,7 @@ class Progress(NamedTuple):
     gap: Scalar
     steps: Count
     status: Count
+    entries: Array | None = None
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -94,7 +98,9 @@ def fly_schedule(
         ends = at.elapsed + arc.elapsed, arc.r, arc.v, at.mass - spent
         return Progress(*ends, gap, at.steps + arc.steps, status)
 
-    def coast_and_burn(at: Progress, row: tuple[Scalar, Scalar, Steering]) -> tuple[Progress, None]:
+    def coast_and_burn(
+        at: Progress, row: tuple[Scalar, Scalar, Steering]
+    ) -> tuple[Progress, Array]:
         entry, length, steering = row
         at = advance(at, entry - at.elapsed)
         # With no orbit plane the thrust would vanish, and the propellant burn for nothing.
@@ -104,12 +110,16 @@ def fly_schedule(
         at = at._replace(status=jnp.where(lost, Status.INVALID_INPUT.value, at.status))
         # Flown backward a burn fills the tank, so only a forward one can run dry.
         left = jnp.maximum(at.mass - conditions.ship.empty_mass, 0.0) / conditions.ship.mass_flow
-        return advance(at, jnp.where(length > left, left, length), steering), None
+        return advance(at, jnp.where(length > left, left, length), steering), jnp.stack(
+            [at.r, at.v]
+        )
 
     if schedule is None:
         progress = advance(progress, duration)
     else:
-        progress, _ = lax.scan(coast_and_burn, progress, _in_flight_order(schedule, t, duration))
+        rows = _in_flight_order(schedule, t, duration)
+        progress, entries = lax.scan(coast_and_burn, progress, rows)
+        progress = progress._replace(entries=entries[:-1])
     r, v = (jnp.where(status == Status.OK.value, x, jnp.nan) for x in (progress.r, progress.v))
     return progress._replace(r=r, v=v)
 

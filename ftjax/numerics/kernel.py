@@ -12,6 +12,12 @@ from jax.experimental.scheduling_groups import xla_metadata_call
 from ftjax.core.types import Count
 
 
+def on_cpu() -> bool:
+    """Whether work goes to a CPU now, by default or inside `jax.default_device`."""
+    chosen = jax.default_device.value or jax.default_backend()
+    return getattr(chosen, "platform", chosen) == "cpu"
+
+
 def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function` of array pytrees, compiled on a CPU as one call with no dispatch inside it.
 
@@ -51,7 +57,7 @@ def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return results, jax.tree.map(lambda _: True, results)
 
     def on_backend(*args: Any) -> Any:
-        return (kernel if jax.default_backend() == "cpu" else function)(*args)
+        return (kernel if on_cpu() else function)(*args)
 
     return on_backend
 

@@ -67,7 +67,7 @@ def orthonormal_rows(matrix: Array) -> tuple[Array, Array]:
 
 
 def complement(axes: Array, free: Array) -> Array:
-    """Orthonormal rows that, with those of `axes`, span the `free` coordinates. The rest are zero."""
+    """Orthonormal rows that span the `free` coordinates with those of `axes`, then zero rows."""
     count, width = axes.shape
     places = jnp.arange(width)
 

@@ -37,7 +37,7 @@ class End(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """The span of `t` for the first ignition, the longest flight (s), and the last `t` to arrive."""
+    """The span of `t` for the first ignition, the longest flight (s) and the last arrival."""
 
     earliest: Scalar
     latest: Scalar
@@ -48,7 +48,7 @@ class Limits(NamedTuple):
 class Unknowns(NamedTuple):
     """What the solver moves. Times are seconds from the problem's epoch.
 
-    `dv` is each burn's [prograde, radial, normal] in km/s, and `times` its impulse centroid.
+    `dv` is each burn's vector in km/s, and `times` its impulse centroid.
     `clocks` are the times that a relaxed origin's and target's phases show at their burns.
     """
 
@@ -71,6 +71,8 @@ class Problem(NamedTuple):
     """The least Δv from `origin` to `target` in `count` burns, starting from `guess`.
 
     The first `forward` burns are flown from the origin, and the rest backward from the target.
+    A `local` burn's `dv` is [prograde, radial, normal], about the Moon if it is `lunar`, and the
+    others' are inertial. A burn `in_orbit_frame` also steers by those components as it turns.
     The ship leaves with `mass`, or with more if it would otherwise arrive under `reserve`.
     If `pinned`, it ignites at the earliest time exactly. `smoothing` (km/s) rounds off the kink
     that the cost has where a burn vanishes.
@@ -83,6 +85,7 @@ class Problem(NamedTuple):
     scales: Scales
     count: Count
     forward: Count
+    local: Array
     in_orbit_frame: Array
     lunar: Array
     ship: Ship

@@ -50,7 +50,7 @@ class _Ship(NamedTuple):
 
 
 def shoot(world: World, problem: Problem, unknowns: Unknowns) -> tuple[Terms, Shot]:
-    """The scaled cost, mismatch and slacks of `unknowns`. The mismatch is NaN if a flight failed."""
+    """The scaled cost, mismatch and slacks. The mismatch is NaN if a flight failed."""
     timing = time_burns(problem, unknowns)
     mismatch, gaps, *burns = _fly_both_ways(world, problem, unknowns, timing)
     scales, used = problem.scales, jnp.arange(timing.dv.size) < problem.count
@@ -74,7 +74,7 @@ def time_burns(problem: Problem, unknowns: Unknowns) -> Timing:
 
 
 def _time_slacks(problem: Problem, timing: Timing) -> Array:
-    """Seconds to spare: after the earliest, before the latest, in flight, on arrival, between burns."""
+    """Seconds to spare on each of the four limits, and then between each burn and the next."""
     limits, cut_off = problem.limits, timing.ignition + timing.duration
     depart, arrive = timing.ignition[0], row(cut_off, problem.count - 1)
     ends = [
@@ -127,8 +127,9 @@ def _fly_both_ways(
         def fire() -> tuple[_Ship, Scalar, Array]:
             lunar, turns = row(problem.lunar, k), row(problem.in_orbit_frame, k)
             r, v = world.about(lunar, problem.epoch, entry, ship.r, ship.v)
-            local = row(unknowns.dv, k) / burn.dv
-            direction = jnp.where(turns, local, _aim(local, r, v, burn.centroid - entry))
+            given = row(unknowns.dv, k) / burn.dv
+            aimed = _aim(given, r, v, burn.centroid - entry)
+            direction = jnp.where(row(problem.local, k) & ~turns, aimed, given)
             length = jnp.where(backward, -burn.duration, burn.duration)
             after, low = fly(ship, mass, length, Steering(direction, turns, lunar))
             return after, jnp.minimum(gap, low), jnp.stack([direction, r, v])

@@ -1,0 +1,108 @@
+"""Running one traced function on many rows: in chunks, on threads, or sharded over devices."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from ftjax.numerics.compiled import compiled
+from ftjax.numerics.kernel import on_cpu
+
+CPU_WIDTH = 256  # rows in a call: enough to hide its overhead, and few enough to stay in cache
+GPU_WIDTH = 16384
+
+_ROWS = PartitionSpec("rows")
+
+
+def map_rows(function: Callable[..., Any], shared: Any, rows: Any, *, spread: bool = False) -> Any:
+    """`function(shared, row)` along the leading axis of the pytree `rows`, as NumPy arrays.
+
+    It runs under `vmap` in chunks of a fixed width, so memory is bounded and a new count of rows
+    compiles nothing. With `spread` it uses every device of every process, and each process must
+    then make the same call.
+    """
+    leaves, structure = jax.tree.flatten(rows)
+    leaves, count = [np.asarray(leaf) for leaf in leaves], len(leaves[0])
+    if spread and (jax.device_count() > 1 or not on_cpu()):
+        # A few sizes, so that a small batch does not pay for a full one.
+        sizes = [size for size in (4, 64, 1024) if size * jax.device_count() >= count]
+        width = min([*sizes, CPU_WIDTH if on_cpu() else GPU_WIDTH]) * jax.device_count()
+        call, each = functools.partial(_across_devices, function), map
+    else:
+        width, call, each = CPU_WIDTH, _on_one_device(function), in_threads
+
+    def chunk(start: int) -> Any:
+        taken = np.minimum(np.arange(start, start + width), count - 1)
+        return to_host(call(shared, structure.unflatten([leaf[taken] for leaf in leaves])))
+
+    chunks = each(chunk, range(0, count, width))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *chunks)
+
+
+def map_calls(function: Callable[..., Any], shared: Any, rows: Sequence[Any], spread: bool) -> list:
+    """`function(shared, row)` for each of `rows`, where one call is much work.
+
+    One CPU takes them one to a core. That is the width that suits it, since lanes would gain
+    nothing, and it shares its compilation with a single call.
+    """
+    if not spread or (jax.device_count() == 1 and on_cpu()):
+        return in_threads(lambda row: to_host(compiled(function)(shared, row)), rows)
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *rows)
+    leaves, structure = jax.tree.flatten(map_rows(function, shared, stacked, spread=True))
+    return [structure.unflatten([leaf[k] for leaf in leaves]) for k in range(len(rows))]
+
+
+def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list:
+    """`function` of each item, on every core. Compiled code releases the interpreter's lock."""
+    if len(items) < 2:
+        return [function(item) for item in items]
+    device = jax.default_device.value
+
+    def in_place(item: Any) -> Any:
+        with jax.default_device(device):
+            return function(item)
+
+    return list(_pool(os.getpid()).map(in_place, items))
+
+
+def to_host(tree: Any) -> Any:
+    """`tree` as NumPy arrays."""
+    return jax.tree.map(np.asarray, tree)
+
+
+@functools.cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return ThreadPoolExecutor(cores, "ftjax")
+
+
+@functools.cache
+def _on_one_device(function: Callable[..., Any]) -> Callable[..., Any]:
+    return compiled(jax.vmap(function, (None, 0)))
+
+
+def _across_devices(function: Callable[..., Any], shared: Any, rows: Any) -> Any:
+    mesh, call = _sharded(function)
+
+    def place(tree: Any, spec: PartitionSpec) -> Any:
+        sharding = NamedSharding(mesh, spec)
+        return jax.tree.map(
+            lambda leaf: jax.make_array_from_callback(leaf.shape, sharding, leaf.__getitem__),
+            to_host(tree),
+        )
+
+    results = call(place(shared, PartitionSpec()), place(rows, _ROWS))
+    return multihost_utils.process_allgather(results, tiled=True)
+
+
+@functools.cache
+def _sharded(function: Callable[..., Any]) -> tuple[Mesh, Callable[..., Any]]:
+    mesh, lanes = Mesh(jax.devices(), "rows"), jax.vmap(function, (None, 0))
+    specs: dict[str, Any] = {"in_specs": (PartitionSpec(), _ROWS), "out_specs": _ROWS}
+    return mesh, jax.jit(jax.shard_map(lanes, mesh=mesh, check_vma=False, **specs))

@@ -1,0 +1,8 @@
+import functools
+
+import jax
+
+
+@functools.cache
+def compiled(function):
+    return jax.jit(function)

@@ -1,0 +1,1 @@
+"""Host-side planning: choices, retries and messages around the traced solver."""

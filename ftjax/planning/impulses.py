@@ -1,0 +1,46 @@
+"""Impulsive routes: what a strategy proposes, before any finite burn is flown."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ftjax.planning.geometry import cross, norm
+from ftjax.planning.request import Request
+
+
+class Impulses(NamedTuple):
+    """A route's impulses along the last axis of `t`. Axes before that hold many routes.
+
+    `r` (km) and the velocities `before` and `after` (km/s) are from the Moon where `lunar`, and
+    else from the Earth. `slips` are the seconds by which the origin's and the target's phases
+    are ahead of the true ones: NaN at an end that the route meets as it is. `price` is about
+    the total Δv, or infinite for no route.
+    """
+
+    t: Any
+    r: Any
+    before: Any
+    after: Any
+    lunar: Any
+    slips: Any
+    price: Any
+
+    def take(self, index: Any) -> "Impulses":
+        """The routes at `index`."""
+        return Impulses._make(field[index] for field in self)
+
+    def durations(self, request: Request) -> np.ndarray:
+        """Seconds that each would take as a finite burn."""
+        ship = request.ship
+        spent = np.minimum(norm(self.after - self.before) / ship.exhaust_speed, 50.0)
+        first = np.maximum(request.mass, request.reserve * np.exp(spent.sum(-1, keepdims=True)))
+        return first * np.exp(-spent.cumsum(-1)) * np.expm1(spent) / ship.mass_flow
+
+    def sweeps(self, request: Request) -> np.ndarray:
+        """Radians of its orbit that each finite burn would take, at the slower side's rate."""
+        momentum = np.minimum(norm(cross(self.r, self.before)), norm(cross(self.r, self.after)))
+        return self.durations(request) * momentum / norm(self.r) ** 2
+
+    def losses(self, request: Request) -> np.ndarray:
+        """km/s that each would lose by its length: about Δv·sweep²/24."""
+        return norm(self.after - self.before) * self.sweeps(request) ** 2 / 24

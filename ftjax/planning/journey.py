@@ -1,0 +1,163 @@
+"""A whole journey: its legs in turn, under limits whose defaults give way."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ftjax.core.records import Ship, State
+from ftjax.forces.model import Model
+from ftjax.forces.world import World
+from ftjax.planning.geometry import norm
+from ftjax.planning.records import Leg
+from ftjax.planning.refine import fit
+from ftjax.planning.request import Options, Request, one_record, one_time, resolve_limits, ship_at
+from ftjax.planning.search import best_leg
+from ftjax.planning.tasks import Task
+from ftjax.planning.tracks import Track, as_place, track_of
+from ftjax.planning.verify import Docked, finish
+from ftjax.stations.station import require_covered
+
+_AIM = 0.01, 1e-5  # km and km/s: a ship this near is there already
+_STRETCHES = 1.0, 3.0, 10.0  # of the default limits
+_SHARES = 1.0, 0.6, 0.3  # of the time that is left, for a leg with more to follow
+
+
+class Journey(NamedTuple):
+    """The places to dock at in turn, from the origin to the target."""
+
+    stops: tuple[Track, ...]
+    date: float
+    ship: Ship
+    options: Options
+
+    @classmethod
+    def checked(
+        cls, places: dict[str, Any], date: Any, ship: Ship, model: Model, options: Options
+    ) -> "Journey":
+        """The journey through `places`, which are keyed by the name of their argument."""
+        model = one_record("model", model, Model)
+        if not model.gm_earth > 0:
+            raise ValueError("gm_earth is 0, so nothing orbits. Give a model with gravity.")
+        world, t = World.of(model), one_time("date", date)
+        require_covered(world.moon, t)
+        stops = tuple(track_of(as_place(*named), model, world) for named in places.items())
+        for name, stop in zip(places, stops, strict=True):
+            if stop.body != "earth" and not (model.moon and model.gm_moon > 0):
+                raise ValueError(f"{name} is at the Moon, which this model lacks. Set moon=True.")
+        if options.arrive_by is not None and options.arrive_by < t:
+            raise ValueError(
+                f"arrive_by is {t - options.arrive_by:g} s before the date. Move it later."
+            )
+        return cls(stops, t, ship_at(stops[0].place, one_record("ship", ship, Ship)), options)
+
+    def request(self, stretch: float = 1.0) -> Request:
+        """The first leg's, as if it were the only one."""
+        origin, target, ship = *self.stops[:2], self.ship
+        limits = resolve_limits(origin, target, self.date, self.options, stretch)
+        return Request(origin, target, ship, ship.full_mass, ship.empty_mass, limits, self.options)
+
+    def with_options(self, **changes: Any) -> "Journey":
+        """This journey under other options."""
+        return self._replace(options=dataclasses.replace(self.options, **changes))
+
+
+class Stay(NamedTuple):
+    """A leg with no burns, since its origin is at its target."""
+
+    request: Request
+    end: float
+    miss: float
+    closing: float
+    propellant: float = 0.0
+
+    def leg(self) -> Leg:
+        """The record of it."""
+        origin, target = self.request.origin, self.request.target
+        start = State(self.end, *origin.state(self.end), self.request.mass)
+        return Leg(origin.place, target.place, start, self.end, (), self.request.limits)
+
+
+Legs = list[Docked | Stay]
+
+
+def travel(journey: Journey) -> Task[Legs | None]:
+    """Every leg, docked and with masses that follow on. None if one has no route."""
+    legs = yield from _legs(journey, journey.ship.full_mass)
+    if legs is None or len(legs) == 1:
+        return legs
+    return (yield from _loaded(legs, journey.ship))
+
+
+def _legs(journey: Journey, mass: float) -> Task[Legs | None]:
+    options, more = journey.options, len(journey.stops) > 2
+    hurried = more and (options.arrive_by or options.max_flight)
+    for share in _SHARES if hurried else [1.0]:
+        first = yield from _first_leg(_rationed(journey, share, more), mass)
+        if first is None or not more:
+            return first and [first]
+        left = max(mass - first.propellant, journey.ship.empty_mass)
+        rest = yield from _legs(_onward(journey, first.leg()), left)
+        if rest is not None:
+            return [first, *rest]
+    return None
+
+
+def _rationed(journey: Journey, share: float, more: bool) -> Journey:
+    """The first leg's share of the time, and of the burns."""
+    options, later = journey.options, len(journey.stops) - 2
+    if not more:
+        return journey
+    return journey.with_options(
+        max_flight=options.max_flight and share * options.max_flight,
+        arrive_by=options.arrive_by and journey.date + share * (options.arrive_by - journey.date),
+        max_burns=options.max_burns and options.max_burns // (later + 1),
+    )
+
+
+def _onward(journey: Journey, leg: Leg) -> Journey:
+    options = journey.options
+    deadlines = [options.arrive_by, options.max_flight and float(leg.start.t) + options.max_flight]
+    return journey._replace(stops=journey.stops[1:], date=leg.end).with_options(
+        max_wait=None,
+        max_flight=None,
+        arrive_by=min(filter(None, deadlines), default=None),
+        max_burns=options.max_burns and options.max_burns - len(leg.burns),
+    )
+
+
+def _first_leg(journey: Journey, mass: float) -> Task[Docked | Stay | None]:
+    origin, target = journey.stops[:2]
+    tried = None
+    for stretch in _STRETCHES:
+        request = dataclasses.replace(journey.request(stretch), mass=mass)
+        if stretch == 1 and abs(origin.radius - target.radius) < 1:
+            apart = norm(np.subtract(origin.state(journey.date), target.state(journey.date)))
+            if (apart < _AIM).all():
+                return Stay(request, journey.date, *apart.tolist())
+        if request.limits == tried or request.limits.max_flight <= 0:
+            break
+        tried = request.limits
+        if docked := (yield from best_leg(request)):
+            return docked
+    return None
+
+
+def _loaded(legs: Legs, ship: Ship) -> Task[Legs | None]:
+    """If the tank is short, the legs again for a ship that leaves with all that they burn."""
+    if sum(leg.propellant for leg in legs) <= ship.propellant:
+        return legs
+    # From the last leg back, each must arrive with the mass that the next one leaves with.
+    reserve, loaded, deadline = float(ship.empty_mass), list[Any](), np.inf
+    for leg in reversed(legs):
+        request = dataclasses.replace(leg.request, mass=reserve, reserve=reserve)
+        request = request.within(arrive_by=min(request.limits.arrive_by, deadline))
+        again: Any = leg._replace(request=request)
+        if isinstance(leg, Docked):
+            rough = yield from fit(request, leg.found.guess)
+            again = (yield from finish(request, rough)) or (yield from best_leg(request))
+        if again is None:
+            return None
+        loaded.insert(0, again)
+        reserve, deadline = reserve + again.propellant, float(again.leg().start.t)
+    return loaded

@@ -1,0 +1,104 @@
+"""Splitting a long burn over several passes of the same point, to cut its gravity loss."""
+
+import numpy as np
+
+from ftjax.planning.geometry import angle_between, norm, period, unit
+from ftjax.planning.impulses import Impulses
+from ftjax.planning.request import Request
+from ftjax.planning.shortlist import TIE, shortlist
+
+_WORTH_MORE_BURNS = 0.015  # of the Δv, unless the user has allowed a number of burns
+_FASTEST = {False: 0.985, True: 0.95}  # of the escape speed between passes: Earth's, Moon's
+
+
+def split_routes(request: Request, best: Impulses) -> list[Impulses]:
+    """Routes like `best` with their long burns split, if that would save enough."""
+    counts, losses = np.ones(best.t.size, int), best.losses(request)
+    asked = request.options.max_burns is not None
+    plans = []
+    while counts.sum() < request.max_burns:
+        savings = losses / counts**2 - losses / (counts + 1) ** 2
+        enough = TIE if asked else (_WORTH_MORE_BURNS if not plans else 0.002) * best.price
+        if savings.max() < enough:
+            break
+        counts = counts + (np.arange(counts.size) == savings.argmax())
+        plans.append(counts)
+    # More passes take more time, so fall back on fewer until they fit the limits.
+    for counts in reversed(plans):
+        if routes := _routes_with(request, best, counts):
+            return routes
+    return []
+
+
+def _routes_with(request: Request, best: Impulses, counts: np.ndarray) -> list[Impulses]:
+    sample = split(request, best, counts)
+    if sample is None:
+        return []
+    lead, lag = best.t[0] - sample.t[0], sample.t[-1] - best.t[-1]
+    earliest, latest, max_flight, arrive_by = request.limits
+    narrowed = request.within(
+        earliest=earliest + lead,
+        latest=min(latest + lead, arrive_by - lag),
+        max_flight=max_flight - lead - lag,
+        arrive_by=arrive_by - lag,
+    )
+    if narrowed.limits.max_flight <= 0 or narrowed.limits.latest < narrowed.limits.earliest:
+        return []
+    dearest = best.price + 0.5 * best.losses(request).sum()
+    alike = (
+        each for each in shortlist(narrowed) if each.t.size == counts.size and each.price < dearest
+    )
+    return [found for each in alike if (found := split(request, each, counts)) is not None][:4]
+
+
+def split(request: Request, route: Impulses, counts: np.ndarray) -> Impulses | None:
+    """`route` with burn k in `counts[k]` passes, or None if the orbits between cannot be timed.
+
+    The passes add whole revolutions of the origin before, or of the target after, so the route
+    still meets both.
+    """
+    middle = np.diff(route.t).argmax()
+    for k in reversed(np.flatnonzero(counts > 1)):
+        early = (
+            k <= middle
+            if np.isfinite(request.origin.period + request.target.period)
+            else (np.isfinite(request.origin.period))
+        )
+        lap = (request.origin if early else request.target).period
+        between = _between_passes(request, route, k, counts[k], lap)
+        if between is None:
+            return None
+        velocities, periods = between
+        rows = np.repeat(
+            np.arange(route.t.size), np.where(np.arange(route.t.size) == k, counts[k], 1)
+        )
+        t, r, before, after, lunar = (field[rows] for field in route[:5])
+        before[k + 1 : k + counts[k]] = after[k : k + counts[k] - 1] = velocities
+        added = np.zeros(t.size)
+        added[k + 1 : k + counts[k]] = periods
+        t += added.cumsum() - early * periods.sum()
+        route = route._replace(t=t, r=r, before=before, after=after, lunar=lunar)
+    return route
+
+
+def _between_passes(
+    request: Request, route: Impulses, k: int, count: int, lap: float
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The velocities after each pass but the last, and their periods, which sum to whole laps."""
+    r, before, after, lunar = route.r[k], route.before[k], route.after[k], bool(route.lunar[k])
+    gm, shares = request.origin.gm("moon" if lunar else "earth"), np.arange(1, count) / count
+    # The velocity turns along an arc: on the chord it would be too slow to stay above the floor.
+    turn = angle_between(before, after) + 1e-9
+    headings = unit(
+        np.outer(np.sin((1 - shares) * turn), unit(before))
+        + np.outer(np.sin(shares * turn), unit(after))
+    )
+    ends = np.minimum(norm(np.stack([before, after])), _FASTEST[lunar] * np.sqrt(2 * gm / norm(r)))
+    speeds = (ends[0] + shares * (ends[1] - ends[0])) * np.linspace(0.9, 1.1, 201)[:, None]
+    totals = period(gm, r, speeds[..., None] * headings).sum(axis=1)
+    laps = max(np.round(totals[100] / lap), 1)
+    if not totals[0] < laps * lap < totals[np.isfinite(totals)].max(initial=0):
+        return None
+    chosen = [np.interp(laps * lap, totals, column) for column in speeds.T]
+    velocities = np.array(chosen)[:, None] * headings
+    return velocities, period(gm, r, velocities)

@@ -1,0 +1,165 @@
+"""From a first guess to an optimum: the solves, and what to try when one fails."""
+
+import dataclasses
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from ftjax.core.constants import HOUR
+from ftjax.core.status import Status
+from ftjax.forces.world import World
+from ftjax.numerics.minimise import Effort
+from ftjax.planning.geometry import norm
+from ftjax.planning.guess import Guess, transcribe
+from ftjax.planning.impulses import Impulses
+from ftjax.planning.request import Request
+from ftjax.planning.tasks import Task, call
+from ftjax.targeting.problem import Problem
+from ftjax.targeting.solve import Solution, solve
+
+_GENTLE_SWEEP = 0.5  # radians: a burn this short is close enough to its impulse
+_HALVINGS = 4
+_VANISHED = 0.002  # of the total Δv
+
+
+class Precision(NamedTuple):
+    """How hard to solve: the integrator's `rtol`, the mismatch (km, and as a share of its scale),
+    the `gain` to stop at (km/s), and the `smoothing` as a share of the Δv."""
+
+    rtol: float
+    miss: float
+    residual: float
+    gain: float
+    smoothing: float
+    iterations: int
+
+
+ROUGH = Precision(1e-9, 1e-4, 1e-7, 1e-5, 1e-3, 60)
+FINE = Precision(1e-13, 3e-6, 2e-11, 1e-7, 1e-6, 12)
+
+
+class Fit(NamedTuple):
+    """A guess after a solve. Unless `ok`, it misses the target or breaks a limit."""
+
+    guess: Guess
+    problem: Problem
+    solution: Solution
+
+    @property
+    def ok(self) -> bool:
+        return bool(self.solution.status == Status.OK)
+
+    @property
+    def dv(self) -> float:
+        """km/s, and infinite unless `ok`."""
+        return self.guess.total if self.ok else np.inf
+
+
+def effort_for(problem: Problem, precision: Precision) -> Effort:
+    """`precision` in the solver's scaled terms."""
+    residual = np.maximum(precision.residual, precision.miss / problem.scales.length)
+    return Effort(residual, precision.gain / problem.scales.dv, np.int32(precision.iterations))
+
+
+def fit(request: Request, guess: Guess, precision: Precision = ROUGH) -> Task[Fit]:
+    """One solve."""
+    problem = transcribe(request, guess, precision.rtol, precision.smoothing)
+    solution = yield from call(
+        _solve, problem.lunar.size, (problem, effort_for(problem, precision))
+    )
+    moved = guess if solution.status == Status.NOT_CONVERGED else guess.moved_to(problem, solution)
+    return Fit(moved, problem, solution)
+
+
+def first_fit(request: Request, route: Impulses) -> Task[Fit]:
+    """The optimum near an impulsive route, by a lead-in on thrust or a trim burn if need be."""
+    guess = Guess.of(request, route)
+    found = yield from fit(request, guess)
+    boost = route.sweeps(request).max() / _GENTLE_SWEEP
+    if not found.ok and boost > 1.5:
+        found = yield from _lead_in(request, guess, boost)
+    if not found.ok and guess.t.size < request.max_burns:
+        found = yield from fit(request, _with_trim(guess))
+    return found
+
+
+def settle(request: Request, found: Fit) -> Task[Fit]:
+    """Meet the ends' true phases, and drop the burns that have vanished."""
+    if not np.isnan(found.guess.slips).all():
+        found = yield from _close_slips(request, found)
+    while found.ok and found.guess.t.size > 2:
+        sizes = norm(found.guess.dv)
+        if sizes.min() > _VANISHED * sizes.sum():
+            break
+        fewer = yield from fit(
+            request, found.guess.keeping(np.arange(sizes.size) != sizes.argmin())
+        )
+        if fewer.dv > found.dv + 1e-5:
+            break
+        found = fewer
+    return found
+
+
+def _solve(world: World, row: tuple[Problem, Effort]) -> Solution:
+    return solve(world, *row)
+
+
+def _lead_in(request: Request, guess: Guess, boost: float) -> Task[Fit]:
+    """Continuation from an engine `boost` times as strong. A stage that fails is halved."""
+
+    def boosted(level: float) -> Request:
+        ship = dataclasses.replace(request.ship, thrust=request.ship.thrust * np.exp(level))
+        return dataclasses.replace(request, ship=ship) if level else request
+
+    level, step, halvings = np.log(boost), np.log(2.0), 0
+    found = yield from fit(boosted(level), guess)
+    while found.ok and level > 0:
+        lower = max(level - step, 0.0)
+        stage = yield from fit(boosted(lower), found.guess)
+        if stage.ok or halvings == _HALVINGS:
+            found, level = stage, lower
+        else:
+            step, halvings = 0.5 * (level - lower), halvings + 1
+    return found
+
+
+def _with_trim(guess: Guess) -> Guess:
+    """An empty burn a quarter turn before the last.
+
+    Burns on one line through the centre cannot move the arrival off their plane, and this can.
+    """
+    last = guess.t.size - 1
+    trimmed = guess.keeping(np.append(np.arange(last + 1), last))
+    quarter = 0.5 * np.pi * norm(guess.r[last]) / norm(guess.v[last])
+    trimmed.t[last] -= min(quarter, 0.5 * (guess.t[last] - guess.t[last - 1]))
+    trimmed.dv[last], trimmed.local[last], trimmed.in_orbit_frame[last] = 0.0, False, False
+    return trimmed
+
+
+def _close_slips(request: Request, relaxed: Fit) -> Task[Fit]:
+    """Move each end to a time at which its station really has the phase that was found."""
+    guess, options = relaxed.guess, []
+    for end, t, slip in zip(
+        (request.origin, request.target), guess.t[[0, -1]], guess.slips, strict=True
+    ):
+        lap = np.nan if np.isnan(slip) else end.lap(t)
+        options.append([0.0] if np.isnan(slip) else [slip % lap - lap, slip % lap])
+    timing, last = relaxed.solution.shot.timing, guess.t.size - 1
+    span = relaxed.problem.epoch + timing.ignition[[0, last]] + [0, timing.duration[last]]
+
+    def strain(shifts: tuple[float, float]) -> tuple[bool, float]:
+        allowed = request.allows(*(span + shifts))
+        return not allowed, abs(shifts[0]) + abs(shifts[1]) + 2 * abs(shifts[1] - shifts[0])
+
+    best = None
+    for shifts in sorted(itertools.product(*options), key=strain):
+        moved = guess.t + np.where(np.arange(guess.t.size) < guess.forward, *shifts)
+        if (np.diff(moved) <= 0).any():
+            moved = guess.t + np.interp(guess.t, guess.t[[0, -1]], shifts)
+        closed = yield from fit(request, guess._replace(t=moved, slips=np.full(2, np.nan)))
+        best = closed if best is None or closed.dv < best.dv else best
+        if best.dv < relaxed.dv * (1.0005 if max(map(abs, shifts)) > 2 * HOUR else 1.002):
+            break
+    assert best is not None
+    return best

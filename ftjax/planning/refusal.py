@@ -1,0 +1,121 @@
+"""Why there is no route, with numbers, and what to change."""
+
+import numpy as np
+
+from ftjax.core.constants import BODIES, DAY, HOUR, RADIUS
+from ftjax.core.time import to_iso
+from ftjax.forces.model import SURFACE
+from ftjax.planning.journey import Journey, Legs, travel
+from ftjax.planning.tasks import Task
+from ftjax.planning.tracks import CraftTrack, Track, name_of
+
+_EASINGS = 2.0, 5.0, 20.0  # of the user's time limits, in search of the nearest route
+_LEAST = {"max_wait": HOUR / 2, "max_flight": HOUR / 4}  # s, to ease a limit from
+
+
+def obstacle(journey: Journey) -> str | None:
+    """What rules out any route before a search, if anything does."""
+    for stop in journey.stops:
+        for body in BODIES[: 1 + stop.model.moon]:
+            floor, altitude = float(getattr(journey.options.floors, body)), _highest(stop, body)
+            if altitude < floor:
+                return (
+                    f"{_no_route(journey)}: {name_of(stop.place)} is never more than {altitude:.0f} km "
+                    f"above the {body.title()}, under the floor of {floor:g} km. Lower the floor."
+                )
+        if isinstance(stop, CraftTrack) and np.isnan(stop.state(journey.date)).any():
+            return (
+                f"{_no_route(journey)}: the craft hits a surface between its own time, "
+                f"{_when(stop.place.t)}, and {_when(journey.date)}. Give a date nearer to its own."
+            )
+    return None
+
+
+def explain(journey: Journey) -> Task[str]:
+    """Find which of the user's limits is in the way, by planning without it."""
+    options, start = journey.options, _no_route(journey)
+    if any(
+        limit is not None for limit in (options.max_wait, options.max_flight, options.arrive_by)
+    ):
+        for eased in _eased(journey):
+            if legs := (yield from travel(eased)):
+                return f"{start} {_too_slow(journey, legs)}"
+    free = journey.with_options(max_wait=None, max_flight=None, arrive_by=None)
+    if options.max_burns is not None and (
+        legs := (yield from travel(free.with_options(max_burns=None)))
+    ):
+        count = sum(len(leg.leg().burns) for leg in legs)
+        return (
+            f"{start} was found in {options.max_burns} burns: one was in {count}. Raise max_burns."
+        )
+    floors = f"floors of {options.floors.earth:g} km (Earth) and {options.floors.moon:g} km (Moon)"
+    if (yield from travel(free.with_options(floors=SURFACE))):
+        return f"{start} was found above the {floors}: one was under them. Lower the floors."
+    earliest, latest, max_flight, _ = journey.request().limits
+    ship = journey.ship
+    return (
+        f"{start} converged, with a wait of {_span(latest - earliest)} and a flight of "
+        f"{_span(max_flight)} or with longer ones, the {floors}, and {ship.thrust / 1e3:g} kN on "
+        f"{ship.full_mass / 1e3:g} t ({ship.thrust / ship.full_mass:.2g} m/s²). Try more thrust, a "
+        "larger max_burns and max_flight, or a stop on the way."
+    )
+
+
+def _highest(stop: Track, body: str) -> float:
+    """The greatest altitude (km) at which a ship can leave or meet `stop`."""
+    if stop.body != body or not np.isfinite(stop.period):
+        return np.inf
+    return stop.radius * (1 + stop.eccentricity) - RADIUS[body]
+
+
+def _eased(journey: Journey) -> list[Journey]:
+    options, date = journey.options, journey.date
+    steps = []
+    for factor in _EASINGS:
+        changes = {
+            name: factor * max(getattr(options, name), least)
+            for name, least in _LEAST.items()
+            if getattr(options, name) is not None and getattr(options, name) < 10 * DAY
+        }
+        if options.arrive_by is not None:
+            changes["arrive_by"] = date + factor * max(options.arrive_by - date, HOUR)
+        steps += [journey.with_options(**changes)] if changes else []
+    return [*steps, journey.with_options(max_wait=None, max_flight=None, arrive_by=None)]
+
+
+def _too_slow(journey: Journey, legs: Legs) -> str:
+    """How the nearest route that was found breaks the user's limits."""
+    options, records = journey.options, [leg.leg() for leg in legs]
+    depart, arrive = float(records[0].start.t), records[-1].end
+    wait, flight, dv = depart - journey.date, arrive - depart, sum(leg.dv for leg in records)
+    limits = []
+    if options.arrive_by is not None:
+        asked, found = f"arrives by {_when(options.arrive_by)}", f"arrives on {_when(arrive)}"
+        limits.append((arrive > options.arrive_by, asked, found, "move arrive_by later"))
+    if options.max_flight is not None:
+        asked, found = f"takes at most {_span(options.max_flight)}", f"takes {_span(flight)}"
+        limits.append((flight > options.max_flight, asked, found, "raise max_flight"))
+    if options.max_wait is not None:
+        asked, found = f"leaves within {_span(options.max_wait)}", f"leaves after {_span(wait)}"
+        limits.append((wait > options.max_wait, asked, found, "raise max_wait"))
+    broken = [limit for limit in limits if limit[0]] or limits
+    _, asked, found, remedy = (" and ".join(map(str, part)) for part in zip(*broken, strict=True))
+    return (
+        f"{asked}: the nearest found {found}, for {dv:.2f} km/s. {remedy[0].upper()}{remedy[1:]}."
+    )
+
+
+def _no_route(journey: Journey) -> str:
+    origin, *via, target = (name_of(stop.place) for stop in journey.stops)
+    return f"No route from {origin} to {target}" + (f" by way of {', '.join(via)}" if via else "")
+
+
+def _when(t: float) -> str:
+    return to_iso(t, decimals=0)[:16].removesuffix("T00:00")
+
+
+def _span(seconds: float) -> str:
+    unit, size = (
+        ("days", DAY) if seconds >= 2 * DAY else ("h", HOUR) if seconds >= HOUR else ("s", 1)
+    )
+    return f"{seconds / size:.4g} {unit}"

@@ -1,0 +1,164 @@
+"""What is asked of one leg, checked and with its defaults filled in."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from ftjax.core.constants import DAY
+from ftjax.core.inputs import as_choice, as_number, is_traced
+from ftjax.core.records import FRAMES, Ship, State
+from ftjax.core.time import Date, to_seconds
+from ftjax.forces.model import Floors, Model
+from ftjax.forces.world import World
+from ftjax.planning.geometry import half_period
+from ftjax.planning.tracks import Place, Track
+from ftjax.targeting.problem import WIDTH, Limits
+
+T = TypeVar("T")
+
+MAX_BURNS = 32
+MAX_WAIT = 400 * DAY
+MAX_FLIGHT = 100 * DAY
+
+_NEAR_EARTH = 150_000.0  # km: a wider orbit gets the limits of a lunar route
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """The user's limits and choices. None leaves a limit to its default. Times are in seconds."""
+
+    max_wait: float | None
+    max_flight: float | None
+    arrive_by: float | None
+    max_burns: int | None
+    steering: str
+    floors: Floors
+
+    @classmethod
+    def checked(
+        cls,
+        max_wait: Any,
+        max_flight: Any,
+        arrive_by: Date | None,
+        max_burns: Any,
+        steering: str,
+        floors: Floors,
+    ) -> "Options":
+        """The options of `plan`, or a ValueError that names the bad one."""
+        if max_burns is not None and max_burns not in range(2, MAX_BURNS + 1):
+            raise ValueError(
+                f"max_burns is {max_burns!r}. Give a whole number from 2 (a rendezvous takes two "
+                f"burns) to {MAX_BURNS}."
+            )
+        return cls(
+            _duration("max_wait", max_wait, "zero", MAX_WAIT),
+            _duration("max_flight", max_flight, "positive", MAX_FLIGHT),
+            None if arrive_by is None else one_time("arrive_by", arrive_by),
+            None if max_burns is None else int(max_burns),
+            as_choice("steering", steering, FRAMES),
+            one_record("floors", floors, Floors),
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """One leg. The ship leaves with `mass`, or with more if it would arrive under `reserve`."""
+
+    origin: Track
+    target: Track
+    ship: Ship
+    mass: float
+    reserve: float
+    limits: Limits
+    options: Options
+    _memory: dict[Any, Any] = dataclasses.field(default_factory=dict, init=False, repr=False)
+
+    def remember(self, function: Callable[..., T], *args: Any) -> T:
+        """`function(self, *args)`, worked out once for all the strategies that want it."""
+        if (function, args) not in self._memory:
+            self._memory[function, args] = function(self, *args)
+        return self._memory[function, args]
+
+    @property
+    def world(self) -> World:
+        return self.origin.world
+
+    @property
+    def max_burns(self) -> int:
+        return self.options.max_burns or WIDTH
+
+    def within(self, **limits: float) -> "Request":
+        """This request with some of its limits changed."""
+        return dataclasses.replace(self, limits=self.limits._replace(**limits))
+
+    def allows(self, depart: np.ndarray, arrive: np.ndarray) -> np.ndarray:
+        """Whether impulses at these times keep the limits."""
+        earliest, latest, max_flight, arrive_by = self.limits
+        in_time = (arrive - depart <= max_flight + 1e-3) & (arrive <= arrive_by)
+        return (depart >= earliest) & (depart <= latest) & (arrive > depart) & in_time
+
+
+def resolve_limits(
+    origin: Track, target: Track, date: float, options: Options, stretch: float = 1.0
+) -> Limits:
+    """The user's limits, and `stretch` times the default for each that is not set."""
+    wait, flight = 30 * DAY, 10 * DAY
+    if all(end.body == "earth" and end.radius < _NEAR_EARTH for end in (origin, target)):
+        hohmann = half_period(origin.gm("earth"), origin.radius, target.radius)
+        wait, flight = 2 * DAY, max(2 * float(hohmann), 0.5 * DAY)
+    wait = stretch * wait if options.max_wait is None else options.max_wait
+    flight = options.max_flight or stretch * flight
+    # Nothing can be planned past the end of the ephemeris.
+    arrive_by = min(options.arrive_by or np.inf, float(np.asarray(origin.world.moon.span)[1]) - DAY)
+    return Limits(date, min(date + wait, arrive_by), min(flight, arrive_by - date), arrive_by)
+
+
+def ship_at(origin: Place, ship: Ship) -> Ship:
+    """`ship`, holding the propellant that an origin `State` with a mass says is left."""
+    if not isinstance(origin, State) or origin.mass is None:
+        return ship
+    left = float(origin.mass - ship.empty_mass)
+    if left < -1e-6:
+        raise ValueError(
+            f"origin.mass is {float(origin.mass):g} kg, under the ship's {ship.empty_mass:g} kg "
+            "with an empty tank. Give the ship that this state belongs to."
+        )
+    return dataclasses.replace(ship, propellant=max(left, 0.0))
+
+
+def one_time(name: str, date: Date) -> float:
+    """`date` as one concrete `t`."""
+    t = to_seconds(date)
+    if is_traced(t) or np.ndim(t):
+        raise ValueError(f"{name} is {date!r}. Give one date. search_windows covers a span.")
+    return float(t)
+
+
+def one_record(name: str, record: Any, kind: type) -> Any:
+    """`record` with NumPy leaves, if it is one concrete `kind` and not a batch of them."""
+    if not isinstance(record, kind):
+        raise ValueError(f"{name} is {record!r}. Give an ftjax.{kind.__name__}.")
+    leaves = jax.tree.leaves(record)
+    if all(isinstance(leaf, np.float64) for leaf in leaves):
+        return record
+    if is_traced(leaves):
+        raise ValueError(f"{name} is traced. Plan outside jit and grad, then use differentiable.")
+    if kind is not Model and any(map(np.ndim, leaves)):
+        raise ValueError(f"{name} holds arrays. Give one value each, or use sweep_ships.")
+    return jax.tree.map(lambda x: np.asarray(x)[()] if isinstance(x, jax.Array) else x, record)
+
+
+def _duration(name: str, seconds: Any, least: str, most: float) -> float | None:
+    if seconds is None:
+        return None
+    seconds = getattr(seconds, "total_seconds", lambda: seconds)()
+    if isinstance(seconds, np.timedelta64):
+        seconds = seconds / np.timedelta64(1, "s")
+    if np.ndim(seconds) or as_number(name, seconds, "s", least=least) > most:
+        raise ValueError(
+            f"{name} is {seconds} s. Give one duration of at most {most / DAY:g} days."
+        )
+    return float(seconds)

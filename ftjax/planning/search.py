@@ -1,0 +1,53 @@
+"""The cheapest leg for one request."""
+
+import numpy as np
+
+from ftjax.planning.impulses import Impulses
+from ftjax.planning.passes import split_routes
+from ftjax.planning.refine import Fit, first_fit, settle
+from ftjax.planning.request import Request
+from ftjax.planning.shortlist import TIE, shortlist
+from ftjax.planning.tasks import Task, together
+from ftjax.planning.verify import Docked, finish
+
+_SAME = 300.0  # seconds within which two optima are one
+
+
+def best_leg(request: Request) -> Task[Docked | None]:
+    """The least Δv that docks. A thorough search follows if the first finds nothing."""
+    tried: set[bytes] = set()
+    for thorough in (False, True):
+        routes = [each for each in shortlist(request, thorough) if each.t.tobytes() not in tried]
+        tried.update(route.t.tobytes() for route in routes)
+        if routes and (docked := (yield from best_of(request, routes))):
+            return docked
+    return None
+
+
+def best_of(request: Request, routes: list[Impulses]) -> Task[Docked | None]:
+    """The cheapest that docks, of `routes` (cheapest first) and their likes with split burns."""
+    routes = split_routes(request, routes[0]) + routes
+    fits = yield from together(first_fit(request, route) for route in routes)
+    waiting, settled = _distinct(fits), list[Fit]()
+    while waiting or settled:
+        least = min((each.dv for each in settled), default=np.inf)
+        # Settling seldom makes a fit cheaper, so the dearer ones can wait.
+        if waiting and waiting[0].dv < least + TIE:
+            found = yield from settle(request, waiting.pop(0))
+            settled += [found] if found.ok else []
+            continue
+        tied = [k for k, each in enumerate(settled) if each.dv <= least + TIE]
+        soonest = settled.pop(min(tied, key=lambda k: settled[k].guess.t[-1]))
+        if docked := (yield from finish(request, soonest)):
+            return docked
+    return None
+
+
+def _distinct(fits: list[Fit]) -> list[Fit]:
+    """The fits that succeeded, cheapest first, without repeats."""
+    kept: list[Fit] = []
+    for found in sorted((each for each in fits if each.ok), key=lambda each: each.dv):
+        ends = found.guess.t[[0, -1]]
+        if all(np.abs(each.guess.t[[0, -1]] - ends).max() > _SAME for each in kept):
+            kept.append(found)
+    return kept

@@ -1,0 +1,68 @@
+"""From the strategies' thousands of priced routes to the few that are worth solving."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ftjax.core.constants import DAY
+from ftjax.planning.impulses import Impulses
+from ftjax.planning.request import Request
+from ftjax.planning.strategies import STRATEGIES, Strategy
+
+TIE = 0.001  # km/s within which the earlier arrival wins
+
+_DEAREST = 30.0  # km/s
+_LAPS_AT_ONCE = 400  # of the faster end, in one screening
+
+
+def screen(request: Request, thorough: bool = False) -> Iterator[tuple[Strategy, Impulses]]:
+    """Every strategy's routes that the ship could fly in the limits, a slice of time at once."""
+    earliest, latest, *_ = request.limits
+    fast = min(request.origin.period, request.target.period)
+    edges = np.linspace(
+        earliest, latest, 2 + int((latest - earliest) / max(_LAPS_AT_ONCE * fast, 31 * DAY))
+    )
+    for start, stop in zip(edges[:-1], edges[1:], strict=True):
+        part = request.within(earliest=start, latest=stop)
+        for strategy in STRATEGIES:
+            for routes in strategy.propose(part, thorough):
+                routes = routes.take(np.flatnonzero(routes.price < _DEAREST))
+                halves = 0.5 * routes.durations(request)
+                fits = (halves[:, 1:] + halves[:, :-1]).sum(axis=1) < 3 * (
+                    routes.t[:, -1] - routes.t[:, 0]
+                )
+                fits &= 1.8 * halves.sum(axis=1) < request.limits.max_flight
+                if fits.any():
+                    yield strategy, routes.take(fits)
+
+
+def shortlist(request: Request, thorough: bool = False) -> list[Impulses]:
+    """The routes to solve, cheapest first. `thorough` takes more of them, and dearer ones."""
+    picked = [
+        (strategy, route)
+        for strategy, routes in screen(request, thorough)
+        for route in _distinct(routes, strategy.tries * (1 + thorough), *strategy.spacing(request))
+    ]
+    picked.sort(key=lambda pair: pair[1].price)
+    room = {strategy: strategy.tries * (1 + thorough) for strategy in STRATEGIES}
+    chosen = []
+    for strategy, route in picked:
+        near = route.price <= (1 + strategy.slack) * picked[0][1].price + TIE
+        if room[strategy] and (near or thorough):
+            room[strategy] -= 1
+            chosen.append(route)
+    return chosen
+
+
+def _distinct(routes: Impulses, count: int, wait: float, flight: float) -> Iterator[Impulses]:
+    """The cheapest routes that are not near each other, with the first to arrive of any tie."""
+    prices, depart, arrive = routes.price.copy(), routes.t[:, 0], routes.t[:, -1]
+    soonest = np.where(prices <= prices.min() + 0.8 * TIE, arrive, np.inf).argmin()
+    for turn in range(count):
+        best = soonest if turn == 0 else prices.argmin()
+        if np.isinf(prices[best]):
+            return
+        # It is ranked as the cheapest, which it ties with.
+        yield routes.take(best)._replace(price=prices.min() - 1e-9 * (turn == 0))
+        later = depart - depart[best]
+        prices[(np.abs(later) < wait) & (np.abs(arrive - arrive[best] - later) < flight)] = np.inf

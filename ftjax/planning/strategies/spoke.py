@@ -1,0 +1,123 @@
+"""From an orbit near a body out to something far and slow: L1, the Moon or a distant craft.
+
+The near orbit is the hub. Its phase is left free, since another revolution costs little time.
+A route inward is the same route with time reversed.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ftjax.core.constants import BODIES, DAY, MOON_DISTANCE, MOON_SPHERE
+from ftjax.numerics.batching import map_rows
+from ftjax.planning import geometry
+from ftjax.planning.impulses import Impulses
+from ftjax.planning.request import Request
+from ftjax.planning.strategies.spoke_arc import Ends, Setting, price_spoke
+from ftjax.planning.strategies.strategy import Strategy, floor_radius
+from ftjax.planning.tracks import Track
+
+_SLOWER = 5.0  # the ratio of periods from which an orbit counts as far
+_LONGEST_LAP = 1.6 * DAY  # of a hub whose phase can be left free
+_STEP = DAY / 8  # between departures
+
+
+class Spoke(Strategy):
+    """An arc in the hub's plane, a mid-course burn, and a capture if the far end is lunar."""
+
+    tries, slack = 8, 0.12
+
+    def propose(self, request: Request, thorough: bool) -> Iterator[Impulses]:
+        ends = request.origin, request.target
+        for outward, (hub, far) in ((True, ends), (False, ends[::-1])):
+            for body in BODIES:
+                if _is_spoke(hub, far, body, thorough):
+                    yield from _routes(request, body, outward)
+
+    def spacing(self, request: Request) -> tuple[float, float]:
+        earliest, latest, max_flight, _ = request.limits
+        return min(1.5 * DAY, (latest - earliest) / 4 + 1), min(0.9 * DAY, max_flight / 6)
+
+
+def _is_spoke(hub: Track, far: Track, body: str, thorough: bool) -> bool:
+    if hub.body != body:
+        return False
+    if body == "earth" and far.body == "moon":
+        return True
+    circles = max(hub.eccentricity, far.eccentricity) < 0.01 and far.body == body
+    slow = far.body != body or far.period > _SLOWER * hub.period
+    return far.visits(body) and slow and hub.period < _LONGEST_LAP and (thorough or not circles)
+
+
+def _routes(request: Request, body: str, outward: bool) -> Iterator[Impulses]:
+    sense = 1 if outward else -1
+    hub, far = (request.origin, request.target)[::sense]
+    captures, gm = body == "earth" and far.body == "moon", hub.gm(body)
+    earliest, latest, *_ = request.limits
+    # A phase is free if there is time to wait for it: before leaving, or on the way.
+    room = latest - earliest if outward else np.inf
+    free = hub.period < min(_LONGEST_LAP, room)
+    far_free = captures and (outward or far.period < latest - earliest)
+
+    depart, arrive = _times(request, hub, far, body, free and (outward or far_free or not captures))
+    if not depart.size:
+        return
+    t_hub, t_far = (depart, arrive)[::sense]
+    hub_r, hub_v = hub.states(t_hub, body)
+    aim_r, aim_v = far.moon(t_far) if captures else far.states(t_far, body)
+    lunar_r, lunar_v = far.states(t_far, "moon") if captures else (aim_r, aim_v)
+    ends = Ends(
+        arrive - depart, hub_r, sense * hub_v, aim_r, sense * aim_v, lunar_r, sense * lunar_v
+    )
+    setting = Setting(
+        gm,
+        far.gm("moon"),
+        floor_radius(request, body),
+        free,
+        far_free,
+        captures,
+        request.max_burns > 2,
+    )
+    found = map_rows(price_spoke, np.array(setting, float), ends)
+    price = np.where(
+        (body == "earth") | (geometry.norm(aim_r) < 1.3 * MOON_SPHERE), found.price, np.inf
+    )
+
+    slips = np.full((depart.size, 2), np.nan)
+    if free:
+        slips[:, 0] = geometry.time_to(gm, hub_r, hub_v, found.r[:, 0])
+    if far_free:
+        slips[:, 1] = geometry.time_to(far.gm("moon"), lunar_r, lunar_v, found.r[:, 2])
+    lunar = np.broadcast_to(
+        [body == "moon", body == "moon", body == "moon" or captures], found.t.shape
+    )
+    before, after = (found.before, found.after)[::sense]
+    burns = [0, 1, 2] if request.max_burns > 2 else [0, 2]
+    fields = t_hub[:, None] + sense * found.t, found.r, sense * before, sense * after, lunar
+    yield Impulses._make(
+        [*(field[:, burns[::sense]] for field in fields), slips[:, ::sense], price]
+    )
+
+
+def _times(
+    request: Request, hub: Track, far: Track, body: str, free: bool
+) -> tuple[np.ndarray, ...]:
+    """Departures and arrivals to try."""
+    earliest, latest, max_flight, arrive_by = request.limits
+    reach = MOON_DISTANCE if far.body == "moon" != body else far.radius
+    natural = geometry.half_period(hub.gm(body), hub.radius, reach)
+    if body == "moon" and far.body != "moon":
+        natural = 2.5 * DAY  # the Earth's tide slows a fall from the sphere's edge
+    longest = min(1.7 * natural, max_flight)
+    # A craft on its way has no typical time to go.
+    underway = not np.isfinite(request.origin.period) or request.origin.period > 4 * DAY
+    underway &= request.origin.body is not None
+    flights = np.geomspace(*((0.01, 1.0, 48) if underway else (0.3, 1.0, 10))) * longest
+    step = _STEP if free else min(_STEP, request.origin.period / 24)
+    count = (
+        int(np.clip((latest - earliest) / step, 16 * (latest > earliest), 4096 / flights.size)) + 1
+    )
+    depart = earliest + (latest - earliest) * np.linspace(0, 1, count)[:, None] ** (1 + underway)
+    arrive = np.minimum(depart + flights, arrive_by)
+    kept = np.diff(arrive, prepend=depart) > 1.0
+    return np.broadcast_to(depart, arrive.shape)[kept], arrive[kept]

@@ -1,0 +1,134 @@
+"""The patched-conic price of one outward spoke, for one pair of times."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ftjax.core.types import Scalar, Vector
+from ftjax.core.vectors import cross, dot, norm, rotate, unit
+from ftjax.planning.impulses import Impulses
+from ftjax.planning.strategies.strategy import dip_price, lowest_radius
+from ftjax.twobody.kepler import kepler
+from ftjax.twobody.lambert import lambert
+
+_FAN = np.arange(8) - 3.5  # each round of a phase search tries these multiples of its step
+_NARROWING = 4.5
+
+# The share of the flight at the mid-course burn, and the share of the approach's tilt out of the
+# lunar orbit's plane that it takes out.
+_MID_COURSE = np.array([[0.35, 0.0], [0.6, 0.0], [0.8, 0.0], [0.8, 0.6]])
+
+
+class Setting(NamedTuple):
+    """The hub body's and the Moon's GM, the floor's radius, and four flags as numbers."""
+
+    gm: Scalar
+    gm_moon: Scalar
+    floor: Scalar
+    hub_free: Scalar
+    far_free: Scalar
+    captures: Scalar
+    mid_course: Scalar
+
+
+class Ends(NamedTuple):
+    """The hub on leaving. On arriving, the far point, and the lunar orbit if that is the Moon."""
+
+    flight: Scalar
+    hub_r: Vector
+    hub_v: Vector
+    aim_r: Vector
+    aim_v: Vector
+    lunar_r: Vector
+    lunar_v: Vector
+
+
+def price_spoke(shared: Array, ends: Ends) -> Impulses:
+    """The cheapest three impulses, with times from the first. `lunar` and `slips` are left out."""
+    setting = Setting._make(shared)
+    pole = unit(cross(ends.hub_r, ends.hub_v))
+
+    def by_share(left_over: Scalar) -> Any:
+        """The first burn aims short of the far point, by this share of its height off the plane."""
+        height = left_over * setting.mid_course * dot(ends.aim_r, pole)
+        aim = ends.aim_r - height * pole
+
+        def leave(angle: Scalar) -> tuple[Scalar, Any]:
+            r, v = _swept(setting.gm, ends.hub_r, ends.hub_v, angle * setting.hub_free)
+            arc = lambert(setting.gm, r, aim, ends.flight, normal=pole)
+            dip = dip_price(lowest_radius(setting.gm, r, arc.v1, aim, arc.v2, False), setting.floor)
+            return norm(arc.v1 - v) + dip, (r, v, arc.v1, arc.v2)
+
+        first, (r, v, v1, v2) = _least(leave)
+
+        def finish(option: Array) -> tuple[Scalar, Any]:
+            when, untilt = (
+                option[0] * ends.flight,
+                option[1] * setting.captures * setting.mid_course,
+            )
+            turn = height / (ends.flight - when) * pole
+            excess, lunar_pole = v2 + turn - ends.aim_v, unit(cross(ends.lunar_r, ends.lunar_v))
+            tilt = untilt * dot(excess, lunar_pole) * lunar_pole
+            last, arrival = _arrive(setting, ends, excess - tilt)
+            return first + norm(turn - tilt) + last, (r, v, v1, when, turn - tilt, *arrival)
+
+        return _cheapest(*jax.vmap(finish)(_MID_COURSE))
+
+    price, found = _cheapest(*jax.vmap(by_share)(jnp.array([0.0, 1.0])))
+    r, v, v1, when, turn, last_r, arriving, arrived = found
+    mid_r, mid_v = kepler(setting.gm, r, v1, when)
+    fields = (
+        (0.0, when, ends.flight),
+        (r, mid_r, last_r),
+        (v, mid_v, arriving),
+        (v1, mid_v + turn, arrived),
+    )
+    return Impulses(*map(jnp.array, fields), None, None, price)  # type: ignore[call-arg]
+
+
+def _arrive(setting: Setting, ends: Ends, excess: Vector) -> tuple[Scalar, Any]:
+    """The last impulse's size, and its position and velocities, for this speed past the far point."""
+
+    def capture(angle: Scalar) -> tuple[Scalar, Any]:
+        r, v = _swept(setting.gm_moon, ends.lunar_r, ends.lunar_v, angle * setting.far_free)
+        # The hyperbola through r with this approach (Battin, section 11.2, with time reversed).
+        speed, behind = norm(excess), -unit(excess)
+        pull = jnp.sqrt(setting.gm_moon / (norm(r) + dot(r, behind)) + 0.25 * speed**2)
+        arriving = -(pull + 0.5 * speed) * behind - (pull - 0.5 * speed) * unit(r)
+        return norm(v - arriving), (r, arriving, v)
+
+    def meet() -> tuple[Scalar, Any]:
+        return norm(excess), (ends.aim_r, ends.aim_v + excess, ends.aim_v)
+
+    return lax.cond(setting.captures > 0, lambda: _least(capture), meet)
+
+
+def _swept(gm: Scalar, r: Vector, v: Vector, angle: Scalar) -> tuple[Vector, Vector]:
+    """The state `angle` radians on along the conic."""
+    h = cross(r, v)
+    outward, eccentricity = rotate(unit(r), unit(h), angle), cross(v, h) / gm - unit(r)
+    radius = dot(h, h) / (gm * (1 + dot(eccentricity, outward)))
+    return radius * outward, gm / dot(h, h) * cross(h, eccentricity + outward)
+
+
+def _least(priced: Callable[[Scalar], tuple[Scalar, Any]]) -> tuple[Scalar, Any]:
+    """The least of `priced` round a circle, to about a degree, by three fans of trials."""
+
+    def narrow(centre: Scalar, step: Scalar) -> tuple[Scalar, Any]:
+        angles = centre + step * _FAN
+        prices, found = jax.vmap(priced)(angles)
+        price, (centre, found) = _cheapest(prices, (angles, found))
+        return centre, (price, found)
+
+    steps = np.pi / 4 / _NARROWING ** np.arange(3)
+    return _cheapest(*lax.scan(narrow, jnp.float64(0.0), steps)[1])
+
+
+def _cheapest(prices: Array, found: Any) -> tuple[Scalar, Any]:
+    prices = jnp.where(jnp.isnan(prices), jnp.inf, prices)
+    best = jnp.argmin(prices)
+    return jax.tree.map(lambda options: options[best], (prices, found))

@@ -1,0 +1,93 @@
+"""Flying a solved leg forward, open loop, before it is believed."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ftjax.core.constants import BODIES, DOCK_DISTANCE, DOCK_SPEED
+from ftjax.core.records import FRAMES, State
+from ftjax.core.status import Status
+from ftjax.flight.arcs import Conditions, tolerance_for
+from ftjax.flight.schedule import Progress, Schedule, fly_schedule
+from ftjax.forces.world import World
+from ftjax.planning.geometry import dot, norm, orbit_axes, unit
+from ftjax.planning.records import Leg, PlannedBurn
+from ftjax.planning.refine import FINE, Fit, fit
+from ftjax.planning.request import Request
+from ftjax.planning.tasks import Task, call
+from ftjax.targeting.shooting import SOLVER
+
+SETTINGS = {"solver": SOLVER, "rtol": FINE.rtol}
+
+_CAPTURE_SHARE = 0.1  # of the docking limits, so that another integrator agrees
+
+
+class Docked(NamedTuple):
+    """A solved leg that docked when it was flown, `miss` km away and `closing` at km/s."""
+
+    request: Request
+    found: Fit
+    schedule: Schedule
+    start: tuple[Any, ...]
+    end: float
+    entries: np.ndarray
+    miss: float
+    closing: float
+
+    @property
+    def propellant(self) -> float:
+        """kg."""
+        return float(self.schedule.dt.sum() * self.request.ship.mass_flow)
+
+    def leg(self) -> Leg:
+        """The record of it."""
+        request, schedule, timing = self.request, self.schedule, self.found.solution.shot.timing
+        about = self.entries
+        if schedule.lunar.any():
+            about = about - schedule.lunar[:, None, None] * np.stack(
+                request.origin.moon(schedule.t0), 1
+            )
+        aimed = dot(orbit_axes(about[:, 0], about[:, 1]), schedule.direction[:, None])
+        burns = tuple(
+            PlannedBurn(
+                *(column[k] for column in schedule[:3]),
+                frame=FRAMES[int(schedule.in_orbit_frame[k])],
+                body=BODIES[int(schedule.lunar[k])],
+                local=schedule.direction[k] if schedule.in_orbit_frame[k] else aimed[k],
+                dv=timing.dv[k],
+                propellant=schedule.dt[k] * request.ship.mass_flow,
+                mass=timing.mass[k],
+            )
+            for k in np.flatnonzero(schedule.used)
+        )
+        places = request.origin.place, request.target.place
+        return Leg(*places, State(*self.start), self.end, burns, request.limits)
+
+
+def finish(request: Request, rough: Fit) -> Task[Docked | None]:
+    """Solve finely, then fly the burns from the origin against the floors. None unless it docks."""
+    found = yield from fit(request, rough.guess, FINE)
+    if not found.ok:
+        return None
+    problem, shot = found.problem, found.solution.shot
+    used, last = np.arange(problem.lunar.size) < problem.count, problem.count - 1
+    t0 = problem.epoch + shot.timing.ignition * used
+    if problem.pinned:
+        t0[0] = problem.limits.earliest
+    burns = t0, shot.timing.duration * used, unit(shot.direction)
+    schedule = Schedule(*burns, problem.in_orbit_frame, problem.lunar, used)
+    # Rounded up, so that the last burn is never cut short.
+    end = float(np.nextafter(t0[last] + schedule.dt[last], np.inf))
+    start = t0[0], *request.origin.state(t0[0]), shot.timing.mass[0]
+    given = request.ship, request.options.floors, tolerance_for(np.float64(FINE.rtol))
+    flown = yield from call(replay, used.size, (given, start, end - t0[0], schedule))
+    miss, closing = norm(np.subtract((flown.r, flown.v), request.target.state(end)))
+    docks = miss < _CAPTURE_SHARE * DOCK_DISTANCE and closing < _CAPTURE_SHARE * DOCK_SPEED
+    if flown.status != Status.OK or not docks:
+        return None
+    return Docked(request, found, schedule, start, end, flown.entries, float(miss), float(closing))
+
+
+def replay(world: World, row: tuple[Any, ...]) -> Progress:
+    """The flight of a row: (ship, floors, tolerance), the start, the duration and the schedule."""
+    return fly_schedule(SOLVER, Conditions(world, *row[0]), *row[1:])
