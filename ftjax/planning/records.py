@@ -40,7 +40,10 @@ class PlannedBurn(Burn):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Leg:
-    """From undocking at `start`, the first ignition, to docking at `end`, under `limits`."""
+    """From undocking at `start`, the first ignition, to docking at `end`, under `limits`.
+
+    If an edit has put off the dock, `planned_end` is when the planner had it.
+    """
 
     origin: Place
     target: Place
@@ -48,6 +51,7 @@ class Leg:
     end: float
     burns: tuple[PlannedBurn, ...]
     limits: Limits
+    planned_end: float | None = None
 
     @property
     def dv(self) -> float:
