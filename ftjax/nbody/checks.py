@@ -8,7 +8,7 @@ from ftjax.core.inputs import as_number, as_vector
 from ftjax.core.types import Scalar, Vector
 
 _BYTES_PER_STATE = 3 * 48  # a position and a velocity, and two working copies
-_BYTES_PER_PAIR = 200
+_BYTES_PER_PAIR = 400
 
 
 def one_number(name: str, value: Any, unit: str = "", *, least: str = "any") -> Scalar:

@@ -18,6 +18,7 @@ from ftjax.core.vectors import dot
 from ftjax.nbody import steady, watchful
 from ftjax.nbody.checks import check_memory
 from ftjax.nbody.dynamics import Field
+from ftjax.nbody.pairs import Pairs
 from ftjax.nbody.state import (
     Accuracy,
     Bodies,
@@ -33,17 +34,20 @@ from ftjax.nbody.system import System
 from ftjax.numerics.kernel import one_kernel
 
 _LEAST_ENSEMBLE = 8  # fewer systems run as fast one by one
+# Sources × bodies. Above it dispatch costs little, and XLA hands the long sums to a library that
+# cannot be called from inside one kernel.
+_MOST_IN_ONE_KERNEL = 32**2
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def start(scheme: Scheme, system: System, sense: Scalar) -> Cursor:
+def start(pairs: Pairs, system: System, sense: Scalar) -> Cursor:
     """The cursor before the first step."""
     count, zeros = len(system), jnp.zeros(len(system))
     bodies = Bodies(system.masses, system.radii, jnp.arange(count, dtype=jnp.int32))
-    field = Field(system, bodies, sense, scheme.pairs)
+    field = Field(system, bodies, sense, pairs)
     r, v = system.r.T, sense * system.v.T
     a, nearness = field.pull(r, v)
-    separation = scheme.pairs.across(r)
+    separation = pairs.across(r)
     coincide = (dot(separation, separation) == 0) & (field.attraction() > 0)
     finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((system, a))]).all()
     negative = (system.masses < 0).any() | (system.radii < 0).any() | (system.G <= 0)
@@ -80,7 +84,7 @@ def advance(
 def _plain(
     scheme: Scheme, system: System, clock: Clock, accuracy: Accuracy, cursor: Any, marks: Array
 ) -> tuple[Cursor, Samples]:
-    cursor = start(scheme, system, clock.sense) if cursor is None else cursor
+    cursor = start(scheme.pairs, system, clock.sense) if cursor is None else cursor
     loop = steady if steady.suits(scheme, system) else watchful
     return loop.advance(scheme, system, clock, accuracy, cursor, marks)
 
@@ -90,8 +94,10 @@ def _compiled(
     scheme: Scheme, system: System, clock: Clock, accuracy: Accuracy, cursor: Any, marks: Array
 ) -> tuple[Cursor, Samples]:
     scheme = dataclasses.replace(scheme, stride=None)
-    cursor = start(scheme, system, clock.sense) if cursor is None else cursor
-    single = one_kernel(functools.partial(_plain, scheme))
+    cursor = start(scheme.pairs, system, clock.sense) if cursor is None else cursor
+    single: Any = functools.partial(_plain, scheme)
+    if max(len(scheme.pairs.sources), 1) * len(system) <= _MOST_IN_ONE_KERNEL:
+        single = one_kernel(single)
     kernel = custom_vmap(single)
 
     @kernel.def_vmap
@@ -99,7 +105,7 @@ def _compiled(
         system, clock, _, cursor, marks = problem
         check_memory(marks.shape[-1], len(system), len(scheme.pairs), size)
         in_step = not (batched[3].tick or batched[4])
-        plain = steady.suits(scheme, system) and not system.forces
+        plain = steady.suits(scheme, system) and not system.forces and scheme.pairs.unrolled
         if in_step and plain and size >= _LEAST_ENSEMBLE and jax.default_backend() == "cpu":
             system, clock, _, lanes, _ = jax.tree.map(
                 lambda x, has: x if has else jnp.broadcast_to(x, (size, *x.shape)),

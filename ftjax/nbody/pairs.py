@@ -40,6 +40,11 @@ class Pairs:
             places[row[own], other] = np.arange(len(self))
         return places[:-1]
 
+    @property
+    def unrolled(self) -> bool:
+        """Whether `pull` is written out source by source, with no reduction."""
+        return len(self.sources) <= _MOST_UNROLLED
+
     def __len__(self) -> int:
         return len(self.ends[0])
 
@@ -70,7 +75,7 @@ class Pairs:
         places = self.places(sources)
         others = (places >= 0).reshape(places.shape + (1,) * (r.ndim - 2))
         weights = _take(near, np.maximum(places, 0), 0)
-        if len(sources) > _MOST_UNROLLED:
+        if not self.unrolled:
             weights = weights * others * _take(gm, sources, 0)[:, None]
             towards = _take(r, sources, 1)[:, :, None] - r[:, None]
             return (towards * weights[None]).sum(axis=1), near

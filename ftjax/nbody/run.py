@@ -65,12 +65,12 @@ class Run(Result):
     @property
     def masses(self) -> Float[Array, "samples bodies"]:
         """kg at each sample. Only a merger changes them."""
-        return _at_samples(_masses, self)
+        return _at_samples(_masses, self.system, self._owner, self.r, self.v)
 
     @property
     def energy(self) -> Float[Array, " samples"]:
         """kg·km²/s² (MJ) of motion, of Newton's potential and of oblateness."""
-        return _at_samples(dynamics.energy, self)
+        return _at_samples(dynamics.energy, self.system, self._owner, self.r, self.v)
 
     @property
     def momentum(self) -> Float[Array, "samples 3"]:
@@ -177,7 +177,7 @@ def scheme_for(
     """What to compile. A contact and an adaptive step both need the inside of a step searched."""
     every = particle_pairs or is_traced(system.masses)
     sources = range(len(system)) if every else np.flatnonzero(system.masses).tolist()
-    check_memory(0, len(system), len(sources) * len(system))
+    check_memory(0, len(system), len(sources) * (2 * len(system) - len(sources) - 1) // 2)
     pairs = Pairs(len(system), tuple(sources))
     collisions = collisions and len(pairs) > 0
     return Scheme(method, pairs, collisions, between_steps or collisions or method not in WEIGHTS)
@@ -209,8 +209,31 @@ def launch(
     invalid = (
         undoes_kick if earlier is None else undoes_kick | (clock.sense != earlier._clock.sense)
     )
-    flown = schedule.fly(scheme, system, clock, accuracy, cursor, marks, progress)
-    return _record(scheme, system, step, clock, accuracy, marks, invalid, *flown)
+    cursor, states = schedule.fly(scheme, system, clock, accuracy, cursor, marks, progress)
+    fixed = scheme.method in WEIGHTS
+    results, status = _outcome(
+        scheme.pairs,
+        fixed,
+        system.t,
+        system.G * system.masses,
+        clock,
+        accuracy,
+        marks,
+        invalid,
+        cursor,
+        states,
+    )
+    return Run(
+        **results,
+        steps=cursor.steps,
+        system=system,
+        _owner=states.owner,
+        _step=step,
+        _clock=clock,
+        _accuracy=accuracy,
+        _cursor=cursor._replace(status=status),
+        _scheme=scheme,
+    )
 
 
 def _undoes_kick(system: System, clock: Clock) -> Any:
@@ -222,63 +245,59 @@ def _undoes_kick(system: System, clock: Clock) -> Any:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _record(
-    scheme: Scheme,
-    system: System,
-    step: Scalar,
+def _outcome(
+    pairs: Pairs,
+    fixed_step: Flag,
+    epoch: Scalar,
+    gm: Array,
     clock: Clock,
     accuracy: Accuracy,
     marks: Array,
-    invalid: Array,
+    invalid: Flag,
     cursor: Cursor,
     samples: Samples,
-) -> Run:
+) -> tuple[dict[str, Any], Count]:
+    """The fields of a `Run` in the user's time, and the status that a continuation starts with."""
+
     def time(u: Scalar) -> Any:
-        return system.t + clock.sense * u
+        return epoch + clock.sense * u
 
     settings_ok = jnp.isfinite(clock.span) & (accuracy.eta > 0) & (accuracy.rtol > 0)
     invalid |= ~settings_ok | (cursor.status == Status.INVALID_INPUT.value)
     # A pair that turns more than a radian in a fixed step comes out with made-up velocities.
-    gm = system.G * scheme.pairs.total(system.masses)
-    too_near = (gm * cursor.nearest.nearness * (clock.span / clock.ticks) ** 2 > 1).any()
+    too_near = (
+        pairs.total(gm) * cursor.nearest.nearness * (clock.span / clock.ticks) ** 2 > 1
+    ).any()
     status = first_failure(
         (invalid, Status.INVALID_INPUT),
         (cursor.status != Status.OK.value, cursor.status),
-        (too_near & (scheme.method in WEIGHTS), Status.STEP_TOO_LARGE),
+        (too_near & fixed_step, Status.STEP_TOO_LARGE),
         (~jnp.isfinite(samples.v[-1]).all(), Status.STEP_TOO_SMALL),
     )
-    shown = (samples.reached & ~invalid)[:, None, None]
+    shown = jnp.expand_dims(samples.reached & ~invalid, (1, 2))
     distance = jnp.where(invalid, jnp.nan, 1 / jnp.cbrt(cursor.nearest.nearness))
     into, u, heat, energy = jax.tree.leaves(cursor.mergers)
-    return Run(
-        t=time(clock.at(marks)),
-        r=jnp.where(shown, samples.r, jnp.nan),
-        v=jnp.where(shown, clock.sense * samples.v, jnp.nan),
-        mergers=Mergers(into, jnp.where(into < 0, jnp.nan, time(u)), heat, energy),
-        steps=cursor.steps,
-        status=status,
-        system=system,
-        _closest=Approaches(distance, time(cursor.nearest.u)),
-        _owner=samples.owner,
-        _step=step,
-        _clock=clock,
-        _accuracy=accuracy,
-        _cursor=cursor._replace(status=jnp.where(invalid, status, cursor.status)),
-        _scheme=scheme,
-    )
+    results = {
+        "t": time(clock.at(marks)),
+        "r": jnp.where(shown, samples.r, jnp.nan),
+        "v": jnp.where(shown, clock.sense * samples.v, jnp.nan),
+        "mergers": Mergers(into, jnp.where(into < 0, jnp.nan, time(u)), heat, energy),
+        "status": status,
+        "_closest": Approaches(distance, time(cursor.nearest.u)),
+    }
+    return results, jnp.where(invalid, status, cursor.status)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _at_samples(quantity: Callable[..., Array], run: Run) -> Array:
+def _at_samples(quantity: Callable[..., Array], system: System, *series: Array) -> Array:
     """`quantity(system, masses, r, v)` at each sample of a run, or of each run of an ensemble."""
-    if run.t.ndim > 1:
-        return jax.vmap(functools.partial(_at_samples, quantity))(run)
+    if series[0].ndim > 2:
+        return jax.vmap(functools.partial(_at_samples, quantity))(system, *series)
 
     def at_sample(owner: Array, r: Array, v: Array) -> Array:
-        masses = jax.ops.segment_sum(run.system.masses, owner, len(owner))
-        return quantity(run.system, masses, r.T, v.T)
+        return quantity(system, jax.ops.segment_sum(system.masses, owner, len(owner)), r.T, v.T)
 
-    return jax.vmap(at_sample)(run._owner, run.r, run.v)
+    return jax.vmap(at_sample)(*series)
 
 
 @functools.partial(jax.jit, static_argnums=0)

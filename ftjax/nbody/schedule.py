@@ -62,7 +62,7 @@ def fly(
             scheme = dataclasses.replace(scheme, stride=int(marks[1]))
         return engine.advance(scheme, system, clock, accuracy, cursor, marks)
 
-    cursor = engine.start(scheme, system, clock.sense) if cursor is None else cursor
+    cursor = engine.start(scheme.pairs, system, clock.sense) if cursor is None else cursor
     pulls = len(WEIGHTS[scheme.method]) if scheme.method in WEIGHTS else _ADAPTIVE_PULLS
     ticks = int(clock.ticks)
     pieces = min(int(ticks * pulls * (len(scheme.pairs) + 5) / _WORK_PER_PIECE), ticks, 10**6)

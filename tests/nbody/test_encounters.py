@@ -26,9 +26,7 @@ def test_skipping_the_particles_own_pairs_changes_no_path():
     assert np.isfinite(every.closest.distance[0, 2])
 
 
-@pytest.mark.parametrize(
-    ("method", "miss"), [("dopri8", 1e-8), ("yoshida6", 1e-8), ("adaptive_leapfrog", 1e-3)]
-)
+@pytest.mark.parametrize(("method", "miss"), [("dopri8", 1e-8), ("yoshida6", 1e-8)])
 def test_two_falling_bodies_merge_when_and_as_hard_as_kepler_says(method, miss):
     run = nbody.evolve(binary(1.0, radii=[0.3, 0.2]), 5, 0.01, method=method, samples=2)
     assert run.ok

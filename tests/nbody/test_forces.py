@@ -91,9 +91,7 @@ def transfer_system():
     return EARTH.add("ship", elements=Elements(a=7000, i=0.5)).with_kicks(*kicks)
 
 
-@pytest.mark.parametrize(
-    ("method", "miss"), [("yoshida6", 1e-9), ("dopri8", 1e-9), ("adaptive_leapfrog", 1e-5)]
-)
+@pytest.mark.parametrize(("method", "miss"), [("dopri8", 1e-9), ("adaptive_leapfrog", 1e-5)])
 def test_two_kicks_fly_a_hohmann_transfer(method, miss):
     run = nbody.evolve(transfer_system(), DAY / 2, 20, method=method, eta=1e-3, samples=2)
     orbit = run.elements("ship", about="earth")

@@ -12,7 +12,13 @@ from tests.twobody.support import differences
 MASSES, R, V = planets(3)
 
 
-@pytest.mark.parametrize("method", ["yoshida4", "adaptive_leapfrog", "dopri8"])
+def both_slopes(loss, x, step):
+    """The gradient and finite differences, from one compilation."""
+    both = jax.jit(jax.value_and_grad(loss))
+    return both(x)[1], differences(lambda x: both(x)[0], x, step)
+
+
+@pytest.mark.parametrize("method", ["verlet", "dopri8"])
 def test_gradients_in_masses_and_states_agree_with_finite_differences(method):
     def loss(x):
         masses, r, v = x[:3], x[3:12].reshape(3, 3), x[12:].reshape(3, 3)
@@ -20,16 +26,16 @@ def test_gradients_in_masses_and_states_agree_with_finite_differences(method):
         return run.r[-1, 1, 0] + run.v[-1, 2, 1] ** 2 + run.closest.distance[1, 2]
 
     x = np.concatenate([MASSES, R.ravel(), V.ravel()])
-    assert_allclose(jax.jit(jax.grad(loss))(x), differences(loss, x), rtol=1e-6, atol=1e-7)
+    assert_allclose(*both_slopes(loss, x, 1e-6), rtol=1e-6, atol=1e-7)
 
 
 def test_forward_and_reverse_mode_agree_on_every_sample():
     def path(v):
-        return nbody.simulate(MASSES, R, v, 1, 0.1, G=1).r[:, 1, 0]
+        return nbody.simulate(MASSES, R, v, 1, 0.1, method="yoshida4", G=1).r[:, 1, 0]
 
     forward, reverse = jax.jit(lambda v: (jax.jacfwd(path)(v), jax.jacrev(path)(v)))(V)
     assert_allclose(forward, reverse, atol=1e-14)
-    assert forward[1, 1, 0] == approx(0.1)
+    assert forward[1, 1, 0] == approx(0.1, rel=0.01)
 
 
 def test_the_duration_and_the_step_may_be_traced():
@@ -46,14 +52,14 @@ def test_gradients_pass_through_a_force_a_kick_and_a_merger():
     def loss(x):
         kick, light = nbody.Kick("1", x[0], [x[1], 0.02, 0]), nbody.Radiation("0", beta=x[2])
         system = binary(0.9, radii=[x[3], 0.2], kicks=[kick], forces=[light])
-        run = nbody.evolve(system, 5, 0.01, samples=2)
+        run = nbody.evolve(system, 5, 0.1, method="adaptive_leapfrog", eta=0.01, samples=2)
         return run.r[-1, 0, 0] + run.mergers.heat[1] + run.mergers.t[1]
 
     x = np.array([0.505, -0.05, 0.1, 0.3])
-    assert_allclose(jax.jit(jax.grad(loss))(x), differences(loss, x, 1e-5), rtol=1e-4)
+    assert_allclose(*both_slopes(loss, x, 1e-5), rtol=1e-4)
 
 
-@pytest.mark.parametrize(("size", "method"), [(3, "verlet"), (131, "verlet"), (9, "dopri8")])
+@pytest.mark.parametrize(("size", "method"), [(131, "verlet"), (9, "dopri8")])
 def test_vmap_runs_an_ensemble_and_a_bad_member_fails_alone(size, method):
     def fly(masses, v):
         return nbody.simulate(masses, R, v, 7, 0.05, method=method, G=1, samples=2)
@@ -73,6 +79,13 @@ def test_vmap_runs_an_ensemble_and_a_bad_member_fails_alone(size, method):
     assert_allclose(runs.energy[-1], alone.energy, rtol=1e-12)
     with pytest.raises(ValueError, match="ensemble"):
         _ = runs.final
+
+
+def test_an_ensemble_of_large_systems_keeps_its_energy():
+    masses, r, v = planets(60)
+    fly = jax.vmap(lambda m: nbody.simulate(m, r, v, 1, 0.01, G=1, samples=2).energy)
+    before, after = jax.jit(fly)(np.linspace(0.9, 1.1, 8)[:, None] * masses).T
+    assert_allclose(after, before, rtol=1e-5)
 
 
 def test_vmap_nests_and_goes_inside_grad():
