@@ -3,18 +3,26 @@
 Units are km, km/s, s, kg and radians, with thrust in N. Importing it turns on JAX's float64.
 """
 
+from ftjax import nbody
 from ftjax.core.records import Burn, Ship, State
 from ftjax.core.status import Status
 from ftjax.core.time import to_iso, to_seconds
-from ftjax.flight.propagate import Flight, propagate
+from ftjax.flight.propagate import Flight, propagate, propagate_many
 from ftjax.forces.drag import Drag
 from ftjax.forces.force import Force, Sky
 from ftjax.forces.model import Floors, Model
 from ftjax.forces.radiation import RadiationPressure
 from ftjax.forces.relativity import Relativity
 from ftjax.io.read import read_state, read_states
+from ftjax.numerics.least_squares import levenberg_marquardt
+from ftjax.planning.building_block import shooting
+from ftjax.planning.fly import fly
+from ftjax.planning.gradients import differentiable, sensitivities
+from ftjax.planning.load import load_flight, load_plan
 from ftjax.planning.plan import Plan
 from ftjax.planning.planner import plan
+from ftjax.planning.sweep import sweep_ships
+from ftjax.planning.windows import Windows, search_windows
 from ftjax.stations.catalogue import station
 from ftjax.stations.station import Orbit
 from ftjax.twobody.bplane import b_plane
@@ -40,22 +48,34 @@ __all__ = [
     "Sky",
     "State",
     "Status",
+    "Windows",
     "b_plane",
     "bielliptic",
     "burn_duration",
     "burn_dv",
     "centroid_delay",
+    "differentiable",
     "elements_from_state",
+    "fly",
     "hohmann",
     "kepler",
     "lambert",
+    "levenberg_marquardt",
+    "load_flight",
+    "load_plan",
+    "nbody",
     "plan",
     "propagate",
+    "propagate_many",
     "propellant_for",
     "read_state",
     "read_states",
+    "search_windows",
+    "sensitivities",
+    "shooting",
     "state_from_elements",
     "station",
+    "sweep_ships",
     "to_iso",
     "to_seconds",
 ]

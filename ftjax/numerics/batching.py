@@ -20,22 +20,29 @@ GPU_WIDTH = 16384
 _ROWS = PartitionSpec("rows")
 
 
-def map_rows(function: Callable[..., Any], shared: Any, rows: Any, *, spread: bool = False) -> Any:
+def map_rows(
+    function: Callable[..., Any],
+    shared: Any,
+    rows: Any,
+    *,
+    spread: bool = False,
+    cpu_width: int = CPU_WIDTH,
+) -> Any:
     """`function(shared, row)` along the leading axis of the pytree `rows`, as NumPy arrays.
 
     It runs under `vmap` in chunks of a fixed width, so memory is bounded and a new count of rows
     compiles nothing. With `spread` it uses every device of every process, and each process must
-    then make the same call.
+    then make the same call. Rows that are much work want a narrow `cpu_width`.
     """
     leaves, structure = jax.tree.flatten(rows)
     leaves, count = [np.asarray(leaf) for leaf in leaves], len(leaves[0])
     if spread and (jax.device_count() > 1 or not on_cpu()):
         # A few sizes, so that a small batch does not pay for a full one.
         sizes = [size for size in (4, 64, 1024) if size * jax.device_count() >= count]
-        width = min([*sizes, CPU_WIDTH if on_cpu() else GPU_WIDTH]) * jax.device_count()
+        width = min([*sizes, cpu_width if on_cpu() else GPU_WIDTH]) * jax.device_count()
         call, each = functools.partial(_across_devices, function), map
     else:
-        width, call, each = CPU_WIDTH, _on_one_device(function), in_threads
+        width, call, each = cpu_width, _on_one_device(function), in_threads
 
     def chunk(start: int) -> Any:
         taken = np.minimum(np.arange(start, start + width), count - 1)
@@ -54,8 +61,15 @@ def map_calls(function: Callable[..., Any], shared: Any, rows: Sequence[Any], sp
     if not spread or (jax.device_count() == 1 and on_cpu()):
         return in_threads(lambda row: to_host(compiled(function)(shared, row)), rows)
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *rows)
-    leaves, structure = jax.tree.flatten(map_rows(function, shared, stacked, spread=True))
+    leaves, structure = jax.tree.flatten(
+        map_rows(function, shared, stacked, spread=True, cpu_width=4)
+    )
     return [structure.unflatten([leaf[k] for leaf in leaves]) for k in range(len(rows))]
+
+
+def rows_at_once() -> int:
+    """How many `map_calls` rows keep the devices busy, and still let a progress bar move."""
+    return (64 if on_cpu() else 4096) * jax.device_count()
 
 
 def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list:

@@ -53,7 +53,7 @@ def eccentricity(gm: float, r: np.ndarray, v: np.ndarray) -> np.ndarray:
 
 
 def time_to(gm: float, r: np.ndarray, v: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    """Seconds until the ellipse is in `direction` from the centre, within half a turn either way."""
+    """Seconds until the ellipse is in `direction` from its centre, within half a turn of now."""
     momentum, radius = cross(r, v), norm(r)
     h = norm(momentum)
     e_cos, e_sin = h**2 / (gm * radius) - 1, dot(r, v) * h / (gm * radius)

@@ -14,7 +14,7 @@ from ftjax.targeting.solve import Solution
 _MAX_STEPS = 60_000  # in one arc
 _DEEPEST = -0.7  # body radii under a floor at which a trial flight is given up
 _LEAST_SCALE = 0.002  # km/s
-_RADIAL = 0.05  # radians between r and v, under which the orbit frame is too touchy to aim by
+RADIAL = 0.05  # radians between r and v, under which the orbit frame is too touchy to aim by
 
 
 class Guess(NamedTuple):
@@ -36,7 +36,7 @@ class Guess(NamedTuple):
         ends = (places == 0) | (places == places[-1])
         # The last burn is flown backward, so it is entered on the target's orbit.
         v = np.where((places == places[-1])[:, None], route.after, route.before)
-        framed = np.sin(angle_between(route.r, v)) > _RADIAL
+        framed = np.sin(angle_between(route.r, v)) > RADIAL
         dv = np.where(
             (ends & framed)[:, None], dot(orbit_axes(route.r, v), change[:, None]), change
         )
@@ -75,10 +75,15 @@ class Guess(NamedTuple):
         return self._replace(t=problem.epoch + times, dv=dv, r=r, v=v, slips=slips)
 
 
+def width_for(count: int) -> int:
+    """The rows that `count` burns are padded to."""
+    return WIDTH * max(-(-count // WIDTH), 1)
+
+
 def transcribe(request: Request, guess: Guess, rtol: float, smoothing: float) -> Problem:
     """The problem that starts from `guess`. `smoothing` is a share of its Δv."""
     count, epoch = guess.t.size, np.float64(guess.t[0])
-    width, relaxed = WIDTH * -(-count // WIDTH), ~np.isnan(guess.slips)
+    width, relaxed = width_for(count), ~np.isnan(guess.slips)
     limits = Limits._make(np.array(request.limits))
     pinned = limits.latest - limits.earliest < 1.0
 

@@ -69,7 +69,12 @@ class Stay(NamedTuple):
     end: float
     miss: float
     closing: float
+    dv: float = 0.0
     propellant: float = 0.0
+
+    @property
+    def depart(self) -> float:
+        return self.end
 
     def leg(self) -> Leg:
         """The record of it."""
@@ -81,9 +86,12 @@ class Stay(NamedTuple):
 Legs = list[Docked | Stay]
 
 
-def travel(journey: Journey) -> Task[Legs | None]:
-    """Every leg, docked and with masses that follow on. None if one has no route."""
-    legs = yield from _legs(journey, journey.ship.full_mass)
+def travel(journey: Journey, first: Docked | None = None) -> Task[Legs | None]:
+    """Every leg, from a `first` if it is given, with masses that follow on. None with no route."""
+    if first is None:
+        legs = yield from _legs(journey, journey.ship.full_mass)
+    else:
+        legs = yield from _with_the_rest(journey, first)
     if legs is None or len(legs) == 1:
         return legs
     return (yield from _loaded(legs, journey.ship))
@@ -94,13 +102,17 @@ def _legs(journey: Journey, mass: float) -> Task[Legs | None]:
     hurried = more and (options.arrive_by or options.max_flight)
     for share in _SHARES if hurried else [1.0]:
         first = yield from _first_leg(_rationed(journey, share, more), mass)
-        if first is None or not more:
-            return first and [first]
-        left = max(mass - first.propellant, journey.ship.empty_mass)
-        rest = yield from _legs(_onward(journey, first.leg()), left)
-        if rest is not None:
-            return [first, *rest]
+        if first is not None and (legs := (yield from _with_the_rest(journey, first))):
+            return legs
     return None
+
+
+def _with_the_rest(journey: Journey, first: Docked | Stay) -> Task[Legs | None]:
+    if len(journey.stops) == 2:
+        return [first]
+    left = max(first.request.mass - first.propellant, journey.ship.empty_mass)
+    rest = yield from _legs(_onward(journey, first.leg()), left)
+    return rest and [first, *rest]
 
 
 def _rationed(journey: Journey, share: float, more: bool) -> Journey:
@@ -126,15 +138,21 @@ def _onward(journey: Journey, leg: Leg) -> Journey:
     )
 
 
+def stay(request: Request) -> Stay | None:
+    """The leg with no burns, if the origin is at the target already."""
+    origin, target, date = request.origin, request.target, request.limits.earliest
+    if abs(origin.radius - target.radius) > 1e-3 * origin.radius and origin.body == target.body:
+        return None
+    apart = norm(np.subtract(origin.state(date), target.state(date)))
+    return Stay(request, date, *apart.tolist()) if (apart < _AIM).all() else None
+
+
 def _first_leg(journey: Journey, mass: float) -> Task[Docked | Stay | None]:
-    origin, target = journey.stops[:2]
     tried = None
     for stretch in _STRETCHES:
         request = dataclasses.replace(journey.request(stretch), mass=mass)
-        if stretch == 1 and abs(origin.radius - target.radius) < 1:
-            apart = norm(np.subtract(origin.state(journey.date), target.state(journey.date)))
-            if (apart < _AIM).all():
-                return Stay(request, journey.date, *apart.tolist())
+        if tried is None and (staying := stay(request)):
+            return staying
         if request.limits == tried or request.limits.max_flight <= 0:
             break
         tried = request.limits
@@ -159,5 +177,5 @@ def _loaded(legs: Legs, ship: Ship) -> Task[Legs | None]:
         if again is None:
             return None
         loaded.insert(0, again)
-        reserve, deadline = reserve + again.propellant, float(again.leg().start.t)
+        reserve, deadline = reserve + again.propellant, again.depart
     return loaded

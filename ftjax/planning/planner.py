@@ -58,7 +58,8 @@ def plan(
         journey = Journey.checked(
             stops_of(origin, target, via, options), date, ship, model, options
         )
-        found, counts = run(planned(journey), journey.stops[0].world)
+        outcome, counts = run(legs_or_reason(journey), journey.stops[0].world)
+        found = plan_of(journey, *outcome)
     found.stats.update(counts, seconds=time.perf_counter() - began)
     return found
 
@@ -75,11 +76,13 @@ def stops_of(
     return {"origin": origin, **{f"via[{k}]": stop for k, stop in enumerate(via)}, "target": target}
 
 
-def planned(journey: Journey) -> Task[Plan]:
-    """The journey's plan, or its refusal."""
-    reason = obstacle(journey)
-    legs = None if reason else (yield from travel(journey))
-    return plan_of(journey, legs or [], None if legs else reason or (yield from explain(journey)))
+def legs_or_reason(journey: Journey) -> Task[tuple[Legs, str | None]]:
+    """The journey's docked legs, or none and the reason."""
+    if reason := obstacle(journey):
+        return [], reason
+    if legs := (yield from travel(journey)):
+        return legs, None
+    return [], (yield from explain(journey))
 
 
 def plan_of(journey: Journey, legs: Legs, reason: str | None = None) -> Plan:

@@ -20,12 +20,13 @@ def obstacle(journey: Journey) -> str | None:
             floor, altitude = float(getattr(journey.options.floors, body)), _highest(stop, body)
             if altitude < floor:
                 return (
-                    f"{_no_route(journey)}: {name_of(stop.place)} is never more than {altitude:.0f} km "
-                    f"above the {body.title()}, under the floor of {floor:g} km. Lower the floor."
+                    f"{no_route(journey)}: {name_of(stop.place)} is never more than "
+                    f"{altitude:.0f} km above the {body.title()}, under the floor of {floor:g} km. "
+                    "Lower the floor."
                 )
         if isinstance(stop, CraftTrack) and np.isnan(stop.state(journey.date)).any():
             return (
-                f"{_no_route(journey)}: the craft hits a surface between its own time, "
+                f"{no_route(journey)}: the craft hits a surface between its own time, "
                 f"{_when(stop.place.t)}, and {_when(journey.date)}. Give a date nearer to its own."
             )
     return None
@@ -33,7 +34,7 @@ def obstacle(journey: Journey) -> str | None:
 
 def explain(journey: Journey) -> Task[str]:
     """Find which of the user's limits is in the way, by planning without it."""
-    options, start = journey.options, _no_route(journey)
+    options, start = journey.options, no_route(journey)
     if any(
         limit is not None for limit in (options.max_wait, options.max_flight, options.arrive_by)
     ):
@@ -105,7 +106,8 @@ def _too_slow(journey: Journey, legs: Legs) -> str:
     )
 
 
-def _no_route(journey: Journey) -> str:
+def no_route(journey: Journey) -> str:
+    """The words that open a refusal."""
     origin, *via, target = (name_of(stop.place) for stop in journey.stops)
     return f"No route from {origin} to {target}" + (f" by way of {', '.join(via)}" if via else "")
 

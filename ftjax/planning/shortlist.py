@@ -1,5 +1,6 @@
 """From the strategies' thousands of priced routes to the few that are worth solving."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,7 +23,7 @@ def screen(request: Request, thorough: bool = False) -> Iterator[tuple[Strategy,
     edges = np.linspace(
         earliest, latest, 2 + int((latest - earliest) / max(_LAPS_AT_ONCE * fast, 31 * DAY))
     )
-    for start, stop in zip(edges[:-1], edges[1:], strict=True):
+    for start, stop in itertools.pairwise(edges):
         part = request.within(earliest=start, latest=stop)
         for strategy in STRATEGIES:
             for routes in strategy.propose(part, thorough):

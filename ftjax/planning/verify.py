@@ -35,6 +35,15 @@ class Docked(NamedTuple):
     closing: float
 
     @property
+    def depart(self) -> float:
+        return float(self.start[0])
+
+    @property
+    def dv(self) -> float:
+        """km/s."""
+        return float(sum(self.found.solution.shot.timing.dv[self.schedule.used]))
+
+    @property
     def propellant(self) -> float:
         """kg."""
         return float(self.schedule.dt.sum() * self.request.ship.mass_flow)

@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from ftjax.core.status import Status
 from ftjax.core.types import Count, Flag, Scalar, Vector
-from ftjax.core.vectors import cross, dot, from_orbit_frame, norm, rotate, unit
+from ftjax.core.vectors import cross, dot, from_orbit_frame, norm
 from ftjax.flight.arcs import Conditions, Steering, fly_arc
 from ftjax.forces.world import World
 from ftjax.numerics.kernel import row
@@ -155,6 +155,7 @@ def _aim(local: Vector, r: Vector, v: Vector, lead: Scalar) -> Vector:
 
     Tying the frame to the burn's centroid lets a burn turn with the orbit as its time moves.
     """
-    momentum = cross(r, v)
-    angle = norm(momentum) / dot(r, r) * lead
-    return rotate(from_orbit_frame(local, r, v), unit(momentum), angle)
+    angle = norm(cross(r, v)) / dot(r, r) * lead
+    cos, sin = jnp.cos(angle), jnp.sin(angle)
+    turned = cos * local[0] + sin * local[1], cos * local[1] - sin * local[0], local[2]
+    return from_orbit_frame(turned, r, v)

@@ -91,7 +91,7 @@ def price_spoke(shared: Array, ends: Ends) -> Impulses:
 
 
 def _arrive(setting: Setting, ends: Ends, excess: Vector) -> tuple[Scalar, Any]:
-    """The last impulse's size, and its position and velocities, for this speed past the far point."""
+    """The last impulse's size, place and velocities, for this velocity past the far point."""
 
     def capture(angle: Scalar) -> tuple[Scalar, Any]:
         r, v = _swept(setting.gm_moon, ends.lunar_r, ends.lunar_v, angle * setting.far_free)
