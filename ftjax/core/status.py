@@ -43,7 +43,7 @@ _MESSAGES = {
     Status.HIT_MOON: "The ship is inside the Moon, or under its floor.",
     Status.OUTSIDE_EPHEMERIS: "A time is outside the span of the ephemeris.",
     Status.BURNS_OVERLAP: "Two burns overlap, and the ship has one engine.",
-    Status.MISSED_DOCK: "The ship missed a dock on the way, so the next leg was not flown.",
+    Status.MISSED_DOCK: "The ship missed a dock, so no later leg was flown.",
     Status.DEGENERATE_PLANE: "The positions do not fix a plane or a direction. Give `normal`.",
     Status.STEP_TOO_LARGE: "Two bodies came too close for this step. Shorten it, or use dopri8.",
 }

@@ -17,12 +17,12 @@ from ftjax.forces.model import Floors
 from ftjax.forces.world import World
 from ftjax.numerics.batching import map_calls
 from ftjax.planning.geometry import norm
+from ftjax.planning.guess import width_for
 from ftjax.planning.records import Leg
 from ftjax.planning.tasks import on_host
-from ftjax.planning.tracks import CraftTrack, Track, name_of, track_of
+from ftjax.planning.tracks import CraftTrack, Place, Track, name_of, track_of
 from ftjax.planning.verify import SETTINGS, replay
 from ftjax.stations.station import require_covered
-from ftjax.targeting.problem import WIDTH
 
 if TYPE_CHECKING:
     from ftjax.planning.plan import Plan
@@ -85,8 +85,10 @@ class FlownLeg:
         self.leg, self.track, self.ship, self.begin = leg, target, plan.ship, float(leg.start.t)
         settings: dict[str, Any] = SETTINGS | plan.settings
         self._replay = _replay_by(settings["solver"])
-        self._given = plan.ship, floors, tolerance_for(np.float64(settings["rtol"]))
-        self._schedule = Schedule.of(leg.burns, WIDTH * max(-(-len(leg.burns) // WIDTH), 1))
+        given = plan.ship, floors, tolerance_for(np.float64(settings["rtol"]))
+        schedule = Schedule.of(leg.burns, width_for(len(leg.burns)))
+        # Handing these over once, and not with every sample, halves the time of a path.
+        self._given, self._schedule = jax.device_put((given, schedule))
         start = leg.start.t, leg.start.r, leg.start.v, mass
         self.anchor = Samples(*(np.asarray(part, float)[None] for part in start))
 
@@ -129,7 +131,8 @@ class FlownLeg:
         """The states at the times `t`, each flown on from its row of `before`."""
         return _samples(before, t, self._fly(before, t))
 
-    def _fly(self, before: Samples, t: np.ndarray) -> Progress:
+    def _fly(self, before: Samples, t: np.ndarray) -> Any:
+        """The `Progress` of each row, as arrays along a leading axis."""
         starts = zip(zip(*before, strict=True), t - before.t, strict=True)
         rows = [(self._given, start, duration, self._schedule) for start, duration in starts]
         flown = map_calls(self._replay, self.track.world, rows, False)
@@ -148,7 +151,8 @@ class Course:
     def __init__(self, plan: "Plan", floors: Floors | None = None) -> None:
         if floors is None:
             floors = Floors(min(plan.floors.earth, 0.0), min(plan.floors.moon, 0.0))
-        self.plan, self.legs, self.spans = plan, list[FlownLeg](), list[Span]()
+        self.plan, self.floors = plan, floors
+        self.legs, self.spans = list[FlownLeg](), list[Span]()
         with on_host():
             self.world = World.of(plan.model)
             require_covered(self.world.moon, np.array([plan.depart, plan.arrive]))
@@ -191,11 +195,16 @@ class Course:
         ]
         return np.searchsorted(np.maximum.accumulate(edges), t, side="right")
 
+    def docked_at(self, t: float) -> Place | None:
+        """The place that the ship rides at `t`, or None in flight."""
+        rides = [span for span in self.spans if isinstance(span, Ride)]
+        return next((ride.track.place for ride in rides if ride.begin <= t <= ride.end), None)
+
     def states(self, t: np.ndarray) -> State:
         """The states at times of any shape."""
         require_covered(self.world.moon, t)
         times = np.ravel(t)
-        found = Samples(times.copy(), *np.zeros((2, times.size, 3)), np.zeros(times.size))
+        found = Samples(*(np.zeros((times.size, *shape)) for shape in ((), (3,), (3,), ())))
         spans = self.span_index(times)
         with on_host():
             for index in np.unique(spans):
@@ -207,15 +216,15 @@ class Course:
     def faults(self) -> list[str]:
         """What went wrong, in sentences."""
         last, short = self.legs[-1], sum(leg.shortfall for leg in self.legs)
-        faults = [f"The tank runs dry, {short:.1f} kg short of what the burns ask."] * bool(short)
+        faults = [f"The tank runs dry, {short:,.1f} kg short of what the burns ask."] * bool(short)
         if last.status in IMPACTS:
             faults.append(
                 f"The ship hits the {IMPACTS[last.status].title()} at {to_iso(last.end)}."
             )
         elif last.status == Status.MISSED_DOCK:
             faults.append(
-                f"The ship misses {name_of(last.leg.target)} by {last.miss:.3f} km and "
-                f"{1e3 * last.closing:.2f} m/s, and a dock must be within {DOCK_DISTANCE:g} km "
+                f"The ship misses {name_of(last.leg.target)} by {last.miss:,.3f} km and "
+                f"{1e3 * last.closing:,.2f} m/s, and a dock must be within {DOCK_DISTANCE:g} km "
                 f"and {1e3 * DOCK_SPEED:g} m/s."
             )
         elif last.status != Status.OK:
@@ -225,7 +234,7 @@ class Course:
         return faults
 
 
-def _samples(before: Samples, t: np.ndarray, flown: Progress) -> Samples:
+def _samples(before: Samples, t: np.ndarray, flown: Any) -> Samples:
     reached = np.where(flown.status == Status.OK, t, before.t + flown.elapsed)
     return Samples(reached, flown.r, flown.v, flown.mass)
 

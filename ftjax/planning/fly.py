@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import Any
 
 import equinox as eqx
 import numpy as np
@@ -9,9 +10,11 @@ import numpy as np
 from ftjax.core.files import PathLike, write_text
 from ftjax.core.records import State
 from ftjax.core.status import Status
-from ftjax.core.time import Date, to_seconds
+from ftjax.core.time import Date, to_iso, to_seconds
 from ftjax.flight.propagate import Flight
+from ftjax.planning import planner
 from ftjax.planning.course import Course
+from ftjax.planning.events import Approach, Event, closest_approach, events_of
 from ftjax.planning.plan import Plan
 from ftjax.planning.plan_file import flight_to_json
 from ftjax.planning.request import one_time
@@ -29,6 +32,16 @@ class _Forecast:
     @functools.cached_property
     def surveys(self) -> list[Survey]:
         return surveys_of(self.course)
+
+    @functools.cached_property
+    def events(self) -> tuple[Event, ...]:
+        with on_host():
+            return events_of(self.surveys)
+
+    @functools.cached_property
+    def closest_approach(self) -> Approach:
+        with on_host():
+            return closest_approach(self.surveys[-1])
 
 
 class PlannedFlight(Flight):
@@ -59,6 +72,21 @@ class PlannedFlight(Flight):
         """The state at `now`."""
         return self.state_at(self.now)
 
+    @property
+    def events(self) -> tuple[Event, ...]:
+        """Ignitions, cut-offs, apsides, crossings of the Moon's sphere, impacts and docks."""
+        return self._forecast.events
+
+    @property
+    def closest_approach(self) -> Approach:
+        """The least distance to its target in the last leg that is flown, in continuous time."""
+        return self._forecast.closest_approach
+
+    def next_event(self, t: Date | None = None) -> Event | None:
+        """The first event after the date `t`, or after `now`. None if all have passed."""
+        after = self.now if t is None else one_time("t", t)
+        return next((event for event in self.events if event.t > after), None)
+
     def state_at(self, t: Date) -> State:
         """The state at a date, or at an array of them, flown from its leg's anchor.
 
@@ -81,18 +109,43 @@ class PlannedFlight(Flight):
         require_covered(self._forecast.course.world.moon, np.float64(now))
         return dataclasses.replace(self, now=now)
 
+    def replan(self, t: Date | None = None, **options: Any) -> Plan:
+        """A new plan from the actual state at the date `t`, or at `now`, with what is in the tank.
+
+        It keeps the model, the floors, the target and the stops still to come. `options` are those
+        of `ftjax.plan`, and may replace any of those.
+        """
+        now, course = self.now if t is None else one_time("t", t), self._forecast.course
+        old, state = self.plan, self.state_at(now)
+        if state.t < now:
+            raise ValueError(
+                f"t is {to_iso(now)}, and the flight ended at {to_iso(state.t)}. {self.message} "
+                "Give an earlier t."
+            )
+        # Until it leaves, a plan's ship may be loaded with more than its tank holds.
+        left = np.asarray(state.mass) - old.ship.empty_mass
+        left = float(left if now > old.depart else old.ship.propellant)
+        ship = dataclasses.replace(old.ship, propellant=max(left, 0.0))
+        origin = course.docked_at(now)
+        if origin is None or isinstance(origin, State):
+            origin = dataclasses.replace(state, mass=ship.full_mass)
+        docks = sum(leg.status == Status.OK and leg.end <= now for leg in course.legs)
+        via = [leg.target for leg in old.legs[docks:-1]]
+        kept = {"via": via, "ship": ship, "model": old.model, "floors": old.floors}
+        chosen: dict[str, Any] = {"target": old.target, **kept, **options}
+        return planner.plan(origin, date=now, **chosen)
+
     def save(self, path: PathLike) -> None:
         """Write the plan and `now`, atomically, for `load_flight`."""
         write_text(path, flight_to_json(self.plan, self.now, self.state))
 
+    def __repr__(self) -> str:
+        return f"<Flight of {self.plan!r} at {to_iso(self.now)}. {self.message}>"
+
 
 def fly(plan: Plan) -> PlannedFlight:
     """Fly `plan` as it stands, with no guidance. A leg starts only if the one before it docked."""
-    if not isinstance(plan, Plan):
-        raise ValueError(f"plan is {plan!r}. Give a Plan, from ftjax.plan or ftjax.load_plan.")
-    if not plan.legs:
-        raise ValueError(f"plan has no route, so there is nothing to fly. {plan.reason}")
-    course = Course(plan)
+    course = course_of(plan)
     return PlannedFlight(
         final=State(*course.legs[-1].final.take(0)),
         steps=sum(leg.steps for leg in course.legs),
@@ -103,3 +156,12 @@ def fly(plan: Plan) -> PlannedFlight:
         now=plan.requested,
         _forecast=_Forecast(course),
     )
+
+
+def course_of(plan: Plan) -> Course:
+    """The course of a user's `plan`, if it has a route."""
+    if not isinstance(plan, Plan):
+        raise ValueError(f"plan is {plan!r}. Give a Plan, from ftjax.plan or ftjax.load_plan.")
+    if not plan.legs:
+        raise ValueError(f"plan has no route, so there is nothing to fly. {plan.reason}")
+    return Course(plan)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from ftjax.core.constants import BODIES, DOCK_DISTANCE
 from ftjax.core.files import PathLike
 from ftjax.core.records import FRAMES, Ship, State
@@ -48,7 +50,7 @@ def load_flight(path: PathLike, *, forces: Iterable[Force] | Force = ()) -> Plan
         document.require_format(FLIGHT_FORMAT, VERSION)
         saved = _state(document["state"])
         flight = fly(_plan(document["plan"], forces)).at(document["now"].number())
-        apart = norm(flight.state.r - saved.r)
+        apart = norm(np.subtract(flight.state.r, saved.r))
         if not apart <= DOCK_DISTANCE:
             raise ValueError(
                 f"its state is {apart:.1f} km from where its plan has the ship at that time, so "
@@ -100,7 +102,7 @@ def _leg(entry: Entry, place: Place, free_from: float) -> Leg:
     for each in entry["burns"]:
         burns.append(burn := _burn(each))
         each["t0"].require(burn.t0 >= busy_until - _ROUNDING, f"{busy_until} or later")
-        busy_until = burn.t0 + burn.dt
+        busy_until = float(burn.t0 + burn.dt)
     end = entry["end"]
     end.require(end.number() >= busy_until - _ROUNDING, f"{busy_until} (the cut-off) or later")
     limits = Limits(free_from, free_from + MAX_WAIT, MAX_FLIGHT, free_from + MAX_WAIT + MAX_FLIGHT)

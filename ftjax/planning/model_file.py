@@ -34,7 +34,8 @@ def read_model(entry: Entry, forces: Iterable[Force] | Force) -> Model:
     """The model that `entry` records. `forces` holds the user's own, which a file cannot."""
     # A key that is not known would be a force that is not flown.
     entry.mapping([*_ALWAYS, *_FLAGS, *_GMS, "forces"])
-    own = (force for force in Model(forces=forces).forces if type(force) not in _KINDS)
+    given_forces = Model(forces=[forces] if isinstance(forces, Force) else forces).forces
+    own = (force for force in given_forces if type(force) not in _KINDS)
     read = [_read_force(each, own) for each in entry.get("forces", [])]
     if (spare := next(own, None)) is not None:
         raise ValueError(

@@ -6,6 +6,7 @@ import numpy as np
 
 from ftjax.core.records import Burn, State
 from ftjax.core.types import Scalar, Vector
+from ftjax.planning.geometry import unit
 from ftjax.planning.tracks import Place
 from ftjax.targeting.problem import Limits
 
@@ -37,12 +38,17 @@ class PlannedBurn(Burn):
         self.local = np.asarray(local, float)
         self.dv, self.propellant, self.mass = map(np.float64, (dv, propellant, mass))
 
+    @property
+    def heading(self) -> np.ndarray:
+        """`direction` at unit length."""
+        return unit(np.asarray(self.direction))
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Leg:
     """From undocking at `start`, the first ignition, to docking at `end`, under `limits`.
 
-    If an edit has put off the dock, `planned_end` is when the planner had it.
+    Once a burn is edited, `planned_end` is when the planner had the dock.
     """
 
     origin: Place

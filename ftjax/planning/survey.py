@@ -1,6 +1,7 @@
 """Sampling a course: densely where the ship turns fast, and sparsely where it does not."""
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable
 
@@ -10,6 +11,9 @@ from ftjax.planning.course import Course, FlownLeg, Ride, Samples, Span
 from ftjax.planning.geometry import norm
 from ftjax.planning.tracks import Track
 
+INTERPOLATION_DEGREE = 7
+
+_EXPORT_TURN = 0.05  # radians
 _KNOT_TURN = 0.4  # radians: too little to hold two apsides, even under J2
 _BURN_SHARE = 0.1  # of a path's points, so that a short burn is more than its two ends
 
@@ -60,6 +64,25 @@ class Survey:
             for column, part in zip(found, flown, strict=True):
                 column[rows] = part
         return found
+
+    def arcs(self, step: float | None) -> list[tuple[int | None, np.ndarray]]:
+        """Each burn (by its index in the leg) and each coast (None), with times along it.
+
+        They are at most `step` seconds apart, or by default close enough to interpolate.
+        """
+        turned, arcs = np.append(0.0, np.cumsum(self.turns())), []
+        for ends in itertools.pairwise(self.edges if self.edges.size > 1 else [*self.edges] * 2):
+            middle, marks = np.mean(ends), np.interp(ends, self.knots.t, turned)
+            burns = (each.burn for each in self.firings if each.begin <= middle < each.end)
+            wanted = np.ptp(marks) / _EXPORT_TURN if step is None else np.ptp(ends) / step
+            count = max(int(np.ceil(wanted)), INTERPOLATION_DEGREE) + 1
+            times = np.linspace(ends[0], ends[1], count)
+            if step is None and np.ptp(marks):
+                times[1:-1] = np.interp(
+                    np.linspace(marks[0], marks[1], count)[1:-1], turned, self.knots.t
+                )
+            arcs.append((next(burns, None), times))
+        return arcs
 
     def turns(self) -> np.ndarray:
         """Radians turned from each knot to the next."""

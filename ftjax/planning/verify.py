@@ -10,7 +10,8 @@ from ftjax.core.status import Status
 from ftjax.flight.arcs import Conditions, tolerance_for
 from ftjax.flight.schedule import Progress, Schedule, fly_schedule
 from ftjax.forces.world import World
-from ftjax.planning.geometry import dot, norm, orbit_axes, unit
+from ftjax.planning.burn_frame import axes_about, nearer_the_moon
+from ftjax.planning.geometry import dot, norm, unit
 from ftjax.planning.records import Leg, PlannedBurn
 from ftjax.planning.refine import FINE, Fit, fit
 from ftjax.planning.request import Request
@@ -51,17 +52,17 @@ class Docked(NamedTuple):
     def leg(self) -> Leg:
         """The record of it."""
         request, schedule, timing = self.request, self.schedule, self.found.solution.shot.timing
-        about = self.entries
-        if schedule.lunar.any():
-            about = about - schedule.lunar[:, None, None] * np.stack(
-                request.origin.moon(schedule.t0), 1
-            )
-        aimed = dot(orbit_axes(about[:, 0], about[:, 1]), schedule.direction[:, None])
+        r, v = self.entries.swapaxes(0, 1)
+        t0 = np.asarray(schedule.t0)
+        nearer = nearer_the_moon(request.origin, t0, r)
+        lunar = np.where(schedule.in_orbit_frame, schedule.lunar, nearer)
+        axes = axes_about(request.origin, lunar, t0, r, v)
+        aimed = dot(axes, schedule.direction[:, None])
         burns = tuple(
             PlannedBurn(
                 *(column[k] for column in schedule[:3]),
                 frame=FRAMES[int(schedule.in_orbit_frame[k])],
-                body=BODIES[int(schedule.lunar[k])],
+                body=BODIES[int(lunar[k])],
                 local=schedule.direction[k] if schedule.in_orbit_frame[k] else aimed[k],
                 dv=timing.dv[k],
                 propellant=schedule.dt[k] * request.ship.mass_flow,

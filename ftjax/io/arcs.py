@@ -1,0 +1,61 @@
+"""A plan's flight as the burns, coasts and holds that files list, with states at dated times."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ftjax.core.inputs import as_number
+from ftjax.core.time import to_iso
+from ftjax.io.time_systems import epochs_to_seconds
+from ftjax.planning.course import Course, Ride, Samples
+from ftjax.planning.survey import surveys_of
+from ftjax.planning.tasks import on_host
+
+MAX_STATES = 400_000  # as many as `read_states` takes back
+
+
+class Arc(NamedTuple):
+    """A "burn", a "coast" or a "hold" at a station, in or after the `leg` of that index.
+
+    `burn` is an index into the plan's burns. `states` are at the UTC `epochs` as they are written.
+    """
+
+    phase: str
+    leg: int
+    burn: int | None
+    epochs: list[str]
+    states: Samples
+
+
+def epoch_of(t: float) -> str:
+    """UTC to the microsecond, the finest that most readers take."""
+    return to_iso(t, decimals=6)
+
+
+def arcs_of(course: Course, step: float | None) -> list[Arc]:
+    """The course's arcs in order, with states at most `step` seconds apart if that is given."""
+    if step is not None:
+        _check_step(step, course.legs[-1].end - course.legs[0].begin)
+    arcs, leg = list[Arc](), -1
+    with on_host():
+        for survey in surveys_of(course):
+            held = isinstance(survey.span, Ride)
+            leg += not held
+            first_burn = sum(len(each.burns) for each in course.plan.legs[:leg])
+            for burn, times in survey.arcs(step):
+                epochs = list(dict.fromkeys(map(epoch_of, times)))
+                # In the half microsecond that rounding may add, a ship moves 4 mm.
+                states = survey.states(epochs_to_seconds(epochs, "UTC"))
+                phase = "hold" if held else "coast" if burn is None else "burn"
+                index = None if burn is None else first_burn + burn
+                arcs.append(Arc(phase, leg, index, epochs, states))
+    return [arc for arc in arcs if len(arc.epochs) > 1] or arcs[:1]
+
+
+def _check_step(step: float, duration: float) -> None:
+    seconds = as_number("step", step, "s", least="positive")
+    if np.ndim(seconds) or duration / seconds > MAX_STATES:
+        raise ValueError(
+            f"step is {step} s, for a flight of {duration:.0f} s. Give one step of at least "
+            f"{duration / MAX_STATES:.3g} s, for at most {MAX_STATES:,} states."
+        )

@@ -1,0 +1,222 @@
+"""A plan as a CCSDS orbit ephemeris or orbit parameter message (OEM, OPM), version 2.0."""
+
+import datetime as dt
+import json
+import re
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ftjax.core.files import PathLike, write_text
+from ftjax.core.inputs import import_extra
+from ftjax.core.time import Date, to_iso
+from ftjax.forces.drag import Drag
+from ftjax.forces.radiation import RadiationPressure
+from ftjax.io.arcs import Arc, arcs_of, epoch_of
+from ftjax.planning.burn_frame import axes_about
+from ftjax.planning.course import Course, Firing, FlownLeg
+from ftjax.planning.fly import course_of
+from ftjax.planning.model_file import model_document
+from ftjax.planning.plan import Plan
+from ftjax.planning.request import one_time
+from ftjax.planning.survey import INTERPOLATION_DEGREE
+from ftjax.planning.tasks import on_host
+from ftjax.planning.tracks import name_of
+from ftjax.twobody.rocket import burn_dv
+
+# Printable ASCII. A line break would start a new key, and square brackets hold a unit.
+_VALUE = re.compile(r"[ -Z\\^-~]{1,200}")
+_ASCII = str.maketrans({"×": "x", "°": " deg"})
+_QUADRATURE_POINTS = 32
+
+
+def write_oem(
+    plan: Plan,
+    path: PathLike,
+    *,
+    step: float | None = None,
+    name: str = "SHIP",
+    object_id: str = "UNKNOWN",
+    originator: str = "FTJAX",
+    created: Date | None = None,
+) -> None:
+    """Write `plan`'s flight as an OEM, atomically, with a segment for each burn, coast and hold.
+
+    It is in EME2000 about the Earth, in UTC, and in XML if `path` ends in .xml.
+
+    Args:
+        step: The most seconds between states. By default they are close enough to interpolate.
+        name, object_id, originator: OBJECT_NAME, OBJECT_ID and ORIGINATOR.
+        created: CREATION_DATE, by default the present. Nothing else differs between two writes.
+    """
+    course, craft = course_of(plan), _craft(name, object_id)
+    lines = _header("OEM", course, originator, created)
+    for arc in arcs_of(course, step):
+        lines += _segment(plan, arc, craft)
+    _write(path, lines)
+
+
+def write_opm(
+    plan: Plan,
+    path: PathLike,
+    *,
+    leg: int | None = None,
+    name: str = "SHIP",
+    object_id: str = "UNKNOWN",
+    originator: str = "FTJAX",
+    created: Date | None = None,
+) -> None:
+    """Write `plan`'s state at departure and its manoeuvres as an OPM, atomically.
+
+    `leg` keeps the leg of that index, from its own departure: an OPM cannot say that a ship rides
+    a station between legs. The other arguments are those of `write_oem`.
+    """
+    course, craft = course_of(plan), _craft(name, object_id)
+    legs = list(enumerate(course.legs))
+    if leg is not None:
+        if not isinstance(leg, int | np.integer) or not -len(legs) <= leg < len(legs):
+            raise ValueError(
+                f"leg is {leg!r}. Give a leg that is flown, from 0 to {len(legs) - 1}."
+            )
+        legs = [legs[leg]]
+    t, r, v, mass = legs[0][1].anchor.take(0)
+    lines = [*_header("OPM", course, originator, created), "", *craft, ""]
+    lines += _keys(EPOCH=epoch_of(float(t)))
+    lines += [
+        *_keys("km", X=r[0], Y=r[1], Z=r[2]),
+        *_keys("km/s", X_DOT=v[0], Y_DOT=v[1], Z_DOT=v[2]),
+    ]
+    lines += ["", *_keys("kg", MASS=mass), *_areas(plan)]
+    notes: list[str] = []
+    with on_host():
+        for index, flown in legs:
+            first_burn = sum(len(each.burns) for each in plan.legs[:index])
+            for firing in flown.firings:
+                lines += ["", *notes, *_manoeuvre(flown, firing, first_burn + firing.burn)]
+                notes = []
+            notes += _comment(
+                f"From {epoch_of(flown.end)} the ship is docked at {name_of(flown.leg.target)}, "
+                "and does not coast."
+            )
+    _write(path, lines)
+
+
+def _header(kind: str, course: Course, originator: str, created: Date | None) -> list[str]:
+    plan, ship = course.plan, course.plan.ship
+    when = one_time("created", dt.datetime.now(dt.UTC) if created is None else created)
+    warnings = course.faults() or ["This plan is not ok."] * (not plan.ok)
+    warnings += ["The ship's tank is too small for this plan."] * (not plan.enough)
+    return [
+        f"CCSDS_{kind}_VERS = 2.0",
+        *_comment(f"An ftjax plan from {name_of(plan.origin)} to {name_of(plan.target)}"),
+        *_comment(f"Model: {json.dumps(model_document(plan.model))}"),
+        *_comment(f"Thrust {float(ship.thrust)} N, Isp {float(ship.isp)} s"),
+        *(line for warning in warnings for line in _comment(f"WARNING: {warning}")),
+        *_keys(CREATION_DATE=to_iso(when, decimals=0), ORIGINATOR=_text("originator", originator)),
+    ]
+
+
+def _craft(name: str, object_id: str) -> list[str]:
+    return _keys(
+        OBJECT_NAME=_text("name", name),
+        OBJECT_ID=_text("object_id", object_id),
+        CENTER_NAME="EARTH",
+        REF_FRAME="EME2000",
+        TIME_SYSTEM="UTC",
+    )
+
+
+def _segment(plan: Plan, arc: Arc, craft: list[str]) -> list[str]:
+    epochs, (_, r, v, mass) = arc.epochs, arc.states
+    if arc.phase == "burn":
+        title = f"Burn {arc.burn}, from {mass[0]:.3f} kg to {mass[-1]:.3f} kg"
+    else:
+        doing = f"Hold at {name_of(plan.legs[arc.leg].target)}" if arc.phase == "hold" else "Coast"
+        title = f"{doing}, with {mass[0]:.3f} kg"
+    meta = _keys(START_TIME=epochs[0], STOP_TIME=epochs[-1])
+    if degree := min(INTERPOLATION_DEGREE, len(epochs) - 1):
+        meta += _keys(INTERPOLATION="LAGRANGE", INTERPOLATION_DEGREE=str(degree))
+    rows = (
+        " ".join([epoch, *map(_number, y)])
+        for epoch, y in zip(epochs, np.hstack([r, v]), strict=True)
+    )
+    return ["", "META_START", *_comment(title), *craft, *meta, "META_STOP", "", *rows]
+
+
+def _areas(plan: Plan) -> list[str]:
+    """The model's radiation pressure and drag, each as one area and one coefficient."""
+    lines = []
+    for kind, key, field in ((RadiationPressure, "SOLAR_RAD", "cr"), (Drag, "DRAG", "cd")):
+        forces: list[Any] = [force for force in plan.model.forces if type(force) is kind]
+        area = sum(force.area for force in forces)
+        coefficient = sum(force.area * getattr(force, field) for force in forces) / (area or 1.0)
+        lines += [f"{key}_AREA = {_number(area)} [m**2]", f"{key}_COEFF = {_number(coefficient)}"]
+    return lines
+
+
+def _manoeuvre(flown: FlownLeg, firing: Firing, index: int) -> list[str]:
+    burn, ship = flown.leg.burns[firing.burn], flown.ship
+    seconds = firing.end - firing.begin if firing.cut else burn.dt
+    mass = flown.states(np.array([firing.begin])).mass[0]
+    dv = float(burn_dv(seconds, mass, ship)) * burn.heading
+    frame, steering = "EME2000", "holds one inertial direction"
+    if burn.frame == "orbit" and burn.body == "earth":
+        # N is W × T, which points inward.
+        frame, steering, dv = "TNW", "turns with the TNW frame", dv * [1.0, -1.0, 1.0]
+    elif burn.frame == "orbit":
+        steering = (
+            "turns with the orbit about the Moon, for which this message has no frame. MAN_DV is "
+            "the sum of its thrust, and the OEM has its path"
+        )
+        dv = _summed_thrust(flown, firing)
+    return [
+        *_comment(f"Burn {index} {steering}."),
+        *_keys(MAN_EPOCH_IGNITION=epoch_of(firing.begin)),
+        *_keys("s", MAN_DURATION=seconds),
+        *_keys("kg", MAN_DELTA_MASS=-seconds * ship.mass_flow),
+        *_keys(MAN_REF_FRAME=frame),
+        *_keys("km/s", MAN_DV_1=dv[0], MAN_DV_2=dv[1], MAN_DV_3=dv[2]),
+    ]
+
+
+def _summed_thrust(flown: FlownLeg, firing: Firing) -> np.ndarray:
+    """The inertial km/s of a burn that is steered about the Moon."""
+    nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_POINTS)
+    half = 0.5 * (firing.end - firing.begin)
+    t, r, v, mass = flown.states(firing.begin + half * (1 + nodes))
+    axes = axes_about(flown.track, np.ones(t.size, bool), t, r, v)
+    along = flown.leg.burns[firing.burn].heading @ axes
+    return (half * weights * 1e-3 * flown.ship.thrust / mass) @ along
+
+
+def _keys(units: str = "", **values: Any) -> list[str]:
+    shown = {key: each if isinstance(each, str) else _number(each) for key, each in values.items()}
+    return [f"{key} = {value}" + f" [{units}]" * bool(units) for key, value in shown.items()]
+
+
+def _number(value: float) -> str:
+    """The 16 digits that the standard allows."""
+    return f"{value:z.15e}"
+
+
+def _comment(text: str) -> list[str]:
+    plain = text.translate(_ASCII).encode("ascii", "backslashreplace").decode()
+    return [f"COMMENT {line}" for line in textwrap.wrap(plain, 120)]
+
+
+def _text(argument: str, value: str) -> str:
+    if not isinstance(value, str) or not _VALUE.fullmatch(value.strip()):
+        raise ValueError(
+            f"{argument} is {value!r}, which a CCSDS message cannot hold. Give one line of 1 to "
+            "200 ASCII characters, with no square brackets."
+        )
+    return value.strip()
+
+
+def _write(path: PathLike, lines: list[str]) -> None:
+    text = "\n".join(lines) + "\n"
+    if Path(path).suffix.lower() == ".xml":
+        text = import_extra("ccsds_ndm", "ccsds").from_str(text).to_str("xml") + "\n"
+    write_text(path, text)
