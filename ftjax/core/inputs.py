@@ -55,6 +55,16 @@ def as_number(name: str, value: Any, unit: str = "", *, least: str = "any") -> A
     return number
 
 
+def as_count(name: str, value: Any, least: int, most: int) -> int:
+    """`value` as a whole number from `least` to `most`. A float such as 1e4 will do."""
+    try:
+        if not isinstance(value, bool) and int(value) == value and least <= value <= most:
+            return int(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise ValueError(f"{name} is {value!r}. Give a whole number from {least:,} to {most:,}.")
+
+
 def as_choice(name: str, value: Any, choices: Collection[str]) -> str:
     """The one of `choices` that `value` spells, in any letter case; else suggest the nearest."""
     spelled = {choice.lower(): choice for choice in choices}

@@ -1,0 +1,207 @@
+"""`estimate`: the price of a route by patched conics, with no date and nothing to compile."""
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ftjax.core.constants import (
+    CENTURY,
+    GM_EARTH,
+    GM_MOON,
+    MOON_DISTANCE,
+    MOON_SPHERE,
+    OBLIQUITY,
+    RADIUS,
+)
+from ftjax.core.records import DEFAULT_SHIP, Ship, State
+from ftjax.ephemeris.almanac import moon_position
+from ftjax.forces.model import DEFAULT_MODEL
+from ftjax.planning.conics import (
+    Conic,
+    Triple,
+    combine,
+    cross,
+    crossing_price,
+    dot,
+    perpendicular,
+    scale,
+    transfer_price,
+    unit,
+)
+from ftjax.planning.request import one_record, ship_at
+from ftjax.planning.tracks import Place, as_place
+from ftjax.stations.catalogue import STATIONS
+from ftjax.stations.path import Path
+
+_GM = {"earth": GM_EARTH, "moon": GM_MOON}
+_MOON_SPEED = math.sqrt((GM_EARTH + GM_MOON) / MOON_DISTANCE)
+
+# The Moon's mean plane on the ecliptic: its tilt, its node at J2000, and the node's turn a century.
+_MOON_TILT, _MOON_NODE, _MOON_NODE_RATE = map(math.radians, (5.145, 125.045, -1935.533))
+
+
+@dataclasses.dataclass(frozen=True)
+class Estimate:
+    """A route's `dv` (km/s) and `propellant` (kg), and whether the tank holds `enough`.
+
+    If it does not, `propellant` is that of the same ship loaded with what it needs.
+    """
+
+    dv: float
+    propellant: float
+    enough: bool
+
+
+class _Craft(NamedTuple):
+    """A coasting craft's km and km/s from one body."""
+
+    r: Triple
+    v: Triple
+
+
+def estimate(origin: Place, target: Place, *, ship: Ship = DEFAULT_SHIP) -> Estimate:
+    """The impulsive patched-conic price from `origin` to `target`, if time is no object.
+
+    Each is a station's id, an `Orbit` or a `State`. Phases are taken to fit, so two places in one
+    orbit cost nothing. A plan also pays for its burns' length, and may save by a third burn.
+    """
+    origin, target = as_place("origin", origin), as_place("target", target)
+    ship = ship_at(origin, one_record("ship", ship, Ship))
+    ends = [_as_path(place) for place in (origin, target)]
+    moon = _moon_orbit(max(_epoch(end) for end in ends))
+    dv = _price(_views("origin", ends[0], moon), _views("target", ends[1], moon), moon)
+
+    growth, empty = math.expm1(dv / ship.exhaust_speed), float(ship.empty_mass)
+    propellant = max(float(ship.full_mass) * growth / (1 + growth), empty * growth)
+    return Estimate(dv, propellant, bool(propellant <= ship.propellant))
+
+
+def _price(
+    first: dict[str, Conic | _Craft], second: dict[str, Conic | _Craft], moon: Conic
+) -> float:
+    if first == second:
+        return 0.0
+    prices = []
+    for body in first.keys() & second.keys():
+        fee, one = _ellipse(body, first[body], _size(second[body]))
+        other_fee, other = _ellipse(body, second[body], _size(first[body]))
+        prices.append(fee + other_fee + transfer_price(one, other))
+    if prices:
+        return min(prices)
+    views = first | second
+    fee, earth = _ellipse("earth", views["earth"], MOON_DISTANCE)
+    other_fee, lunar = _ellipse("moon", views["moon"], MOON_SPHERE)
+    return fee + other_fee + crossing_price(earth, moon, lunar)
+
+
+def _as_path(place: Place) -> Path | State:
+    if isinstance(place, State):
+        return place
+    station = STATIONS[place] if isinstance(place, str) else place
+    return Path._make(map(float, station.path(DEFAULT_MODEL)))
+
+
+def _epoch(end: Path | State) -> float:
+    """The `t` at which the place is given. A point that rides with the Moon has none."""
+    if isinstance(end, State):
+        return float(end.t)
+    return end.epoch if end.a else -1e3 * CENTURY
+
+
+def _moon_orbit(t: float) -> Conic:
+    """The Moon's mean circle, in the plane that it has at `t`."""
+    x, y, z = _pole(_MOON_TILT, _MOON_NODE + _MOON_NODE_RATE * t / CENTURY)
+    cos, sin = math.cos(OBLIQUITY), math.sin(OBLIQUITY)
+    normal = x, y * cos - z * sin, y * sin + z * cos
+    return Conic(GM_EARTH, MOON_DISTANCE, (0.0, 0.0, 0.0), normal, _MOON_SPEED)
+
+
+def _pole(i: float, node: float) -> Triple:
+    return math.sin(i) * math.sin(node), -math.sin(i) * math.cos(node), math.cos(i)
+
+
+def _views(name: str, end: Path | State, moon: Conic) -> dict[str, Conic | _Craft]:
+    """The place as seen from each body whose conics can reach it."""
+    if isinstance(end, State):
+        return _craft_views(name, end)
+    if not end.a:
+        shares = {"earth": end.moon_share, "moon": 1 - end.moon_share}
+        return {
+            body: moon._replace(gm=_GM[body], p=share * moon.p, speed=share * moon.speed)
+            for body, share in shares.items()
+        }
+    body, p = "moon" if end.moon_share else "earth", end.a * (1 - end.e**2)
+    node, normal = (math.cos(end.raan), math.sin(end.raan), 0.0), _pole(end.i, end.raan)
+    periapsis = combine(math.cos(end.argp), node, math.sin(end.argp), cross(normal, node))
+    return {body: Conic(_GM[body], p, scale(end.e, periapsis), normal, math.sqrt(_GM[body] / p))}
+
+
+def _craft_views(name: str, state: State) -> dict[str, Conic | _Craft]:
+    r, v = tuple(state.r.tolist()), tuple(state.v.tolist())
+    views = {"earth": _Craft(r, v)}
+    if abs(math.hypot(*r) - MOON_DISTANCE) < 1.5 * MOON_SPHERE:
+        before, now, after = moon_position(float(state.t) + np.array([-10.0, 0.0, 10.0])).tolist()
+        moon_v = combine(0.05, after, -0.05, before)
+        lunar = _Craft(combine(1.0, r, -1.0, now), combine(1.0, v, -1.0, moon_v))
+        depth = math.hypot(*lunar.r) / MOON_SPHERE
+        if depth < 1:
+            views = {"moon": lunar} | (views if depth > 0.5 else {})
+    for body, craft in views.items():
+        if (distance := math.hypot(*craft.r)) <= RADIUS[body]:
+            raise ValueError(
+                f"{name}.r is {distance:.0f} km from the centre, inside the {body.title()} "
+                f"(radius {RADIUS[body]} km). Give an Earth-centred position in km."
+            )
+    return dict(views)
+
+
+def _size(view: Conic | _Craft) -> float:
+    return view.p if isinstance(view, Conic) else math.hypot(*view.r)
+
+
+def _ellipse(body: str, view: Conic | _Craft, reach: float) -> tuple[float, Conic]:
+    """The km/s that keep a craft from escaping or falling, and the ellipse that it is then on.
+
+    One that would escape slows at its periapsis, or at once if that is past or underground, to
+    an orbit that goes out to about `reach` km.
+    """
+    if isinstance(view, Conic):
+        return 0.0, view
+    gm, surface, (r, v), fee = _GM[body], RADIUS[body], view, 0.0
+    radius, up = math.hypot(*r), unit(r)
+    climb, momentum = dot(v, up), cross(r, v)
+    h = math.hypot(*momentum)
+    normal = unit(momentum) if h > 1e-6 else perpendicular(up)
+    energy = dot(v, v) / 2 - gm / radius
+    if energy >= 0 and climb >= 0:
+        speed = math.hypot(*v)
+        slower = _bound_speed(gm, radius, reach)
+        fee, conic = _ellipse(body, _Craft(r, scale(slower / speed, v)), reach)
+        return fee + speed - slower, conic
+
+    e = math.sqrt(max(1 + 2 * energy * (h / gm) ** 2, 0.0))
+    if h * h / gm < surface * (1 + e):
+        if climb > 0:  # the top of the climb is the cheapest place to lift the periapsis
+            radius, climb = -gm * (1 + e) / (2 * energy), 0.0
+            up = scale(-1.0, Conic.through(gm, r, v).periapsis) if h > 1e-6 else up
+        fall = climb**2 + 2 * gm * (1 / surface - 1 / radius)
+        sweep = math.sqrt(fall / ((radius / surface) ** 2 - 1))
+        fee, r, v = (
+            sweep - h / radius,
+            scale(radius, up),
+            combine(climb, up, sweep, cross(normal, up)),
+        )
+    conic = Conic.through(gm, r, v)
+    if conic.e < 1:
+        return fee, conic
+    periapsis = conic.periapsis
+    radius, _, speed = conic.at(periapsis)
+    slower = _bound_speed(gm, radius, reach)
+    captured = scale(radius, periapsis), scale(slower, cross(normal, periapsis))
+    return fee + speed - slower, Conic.through(gm, *captured)
+
+
+def _bound_speed(gm: float, radius: float, reach: float) -> float:
+    return math.sqrt(2 * gm * (1 / radius - 1 / (radius + max(reach, radius))))
