@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 
@@ -12,17 +13,22 @@ from ftjax.core.vectors import from_orbit_frame
 from ftjax.forces.model import Floors
 from ftjax.forces.world import World
 from ftjax.numerics.integrate import Arc, integrate
+from ftjax.numerics.kernel import branch
 from ftjax.numerics.system import System, Tolerance
 
 MAX_STEPS = 20_000_000  # decades in low orbit
 
 
 class Steering(NamedTuple):
-    """A unit `direction`: inertial, or `in_orbit_frame` about the Earth (the Moon if `lunar`)."""
+    """A unit `direction`: inertial, or `in_orbit_frame` about the Earth (the Moon if `lunar`).
+
+    Unless it `fires` the ship coasts, so that one compiled arc can serve as both.
+    """
 
     direction: Vector
     in_orbit_frame: Flag
     lunar: Flag
+    fires: Flag = True
 
 
 class Engine(NamedTuple):
@@ -42,6 +48,7 @@ class Motion(System):
     t: Scalar
     mass: Scalar | None
     engine: Engine | None
+    solid: bool = eqx.field(static=True)
 
     def acceleration(self, u: Scalar, r: Vector, v: Vector, inside: Flag) -> Vector:
         engine = self.engine
@@ -49,8 +56,11 @@ class Motion(System):
             return self.world.acceleration(self.t, u, r, v, self.mass, inside)
         left = 1 - engine.depletion * u
         mass = None if self.mass is None else self.mass * left
-        turning = from_orbit_frame(engine.push, *self.world.about(engine.lunar, self.t, u, r, v))
-        thrust = jnp.where(engine.in_orbit_frame, turning, engine.push) / left
+
+        def turning() -> Vector:
+            return from_orbit_frame(engine.push, *self.world.about(engine.lunar, self.t, u, r, v))
+
+        thrust = branch(engine.in_orbit_frame, turning, lambda: engine.push) / left
         return self.world.acceleration(self.t, u, r, v, mass, inside) + thrust
 
     def timescale(self, u: Scalar, r: Vector) -> Scalar:
@@ -58,6 +68,9 @@ class Motion(System):
 
     def gap(self, u: Scalar, r: Vector) -> Scalar:
         return jnp.minimum(*self.world.gaps(self.t, u, r, self.floors))
+
+    def stops(self) -> bool:
+        return self.solid
 
     def boundary(self, u: Scalar, r: Vector) -> Scalar | None:
         if not self.world.structure.switch_frames:
@@ -85,9 +98,9 @@ class Conditions(NamedTuple):
     tolerance: Tolerance
 
 
-def tolerance_for(rtol: Scalar, max_steps: int = MAX_STEPS, stop_gap: float = 0.0) -> Tolerance:
+def tolerance_for(rtol: Scalar, max_steps: int = MAX_STEPS) -> Tolerance:
     """Absolute tolerances that follow `rtol`: 1e-8 km and 1e-11 km/s at 1e-12."""
-    return Tolerance(rtol, 1e4 * rtol, 10 * rtol, np.int32(max_steps), np.float64(stop_gap))
+    return Tolerance(rtol, 1e4 * rtol, 10 * rtol, np.int32(max_steps))
 
 
 def fly_arc(
@@ -96,18 +109,22 @@ def fly_arc(
     start: tuple[Scalar, Vector, Vector, Scalar],
     duration: Scalar,
     steering: Steering | None = None,
+    *,
+    solid: bool = True,
 ) -> Flown:
     """Fly from `start` (t, r, v, mass) for `duration` seconds, of either sign.
 
-    With `steering` the engine runs throughout.
+    The engine does not change during it. Unless the bodies are `solid`, it flies on under a floor.
     """
     t, r, v, mass = start
     world, ship, floors, tolerance = conditions
     engine = None
     if steering is not None:
-        push = steering.direction * (1e-3 * ship.thrust / mass)
-        engine = Engine(push, ship.mass_flow / mass, *steering[1:])
-    motion = Motion(world.with_fixed_tables(), floors, t, mass if world.plug_ins else None, engine)
+        rate = jnp.where(steering.fires, ship.mass_flow / mass, 0.0)
+        push = steering.direction * (rate * ship.exhaust_speed)
+        engine = Engine(push, rate, steering.in_orbit_frame & steering.fires, steering.lunar)
+    wanted_mass = mass if world.plug_ins else None
+    motion = Motion(world.with_fixed_tables(), floors, t, wanted_mass, engine, solid)
     arc = integrate(solver, motion, r, v, duration, tolerance)
     return _flown(motion, arc)
 

@@ -6,6 +6,7 @@ from jax import Array, lax
 from ftjax.core.status import Status
 from ftjax.core.types import Scalar, Vector
 from ftjax.flight.arcs import Conditions, fly_arc
+from ftjax.numerics.kernel import branch
 
 Start = tuple[Scalar, Vector, Vector, Scalar]
 
@@ -19,7 +20,7 @@ def coast_through(conditions: Conditions, job: tuple[Start, Array]) -> tuple[Arr
             arc = fly_arc("dopri8", conditions, (*here, mass), to - here[0])
             return jnp.where(arc.status == Status.OK.value, arc.r, jnp.nan), arc.v
 
-        there = lax.cond((to != here[0]) & jnp.isfinite(here[1][0]), fly, lambda: here[1:])
+        there = branch((to != here[0]) & jnp.isfinite(here[1][0]), fly, lambda: here[1:])
         return (to, *there), there
 
     return lax.scan(hop, (t, r, v), times)[1]

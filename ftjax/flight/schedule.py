@@ -84,50 +84,54 @@ def fly_schedule(
     earth, moon = conditions.world.gaps(t, zero, r, conditions.floors)
     opening = first_failure(
         (status != Status.OK.value, status),
-        (earth < conditions.tolerance.stop_gap, Status.HIT_EARTH),
-        (moon < conditions.tolerance.stop_gap, Status.HIT_MOON),
+        (earth < 0, Status.HIT_EARTH),
+        (moon < 0, Status.HIT_MOON),
     )
     progress = Progress(zero, r, v, mass, jnp.float64(jnp.inf), jnp.int32(0), opening)
 
     def advance(at: Progress, length: Scalar, steering: Steering | None = None) -> Progress:
         length = jnp.where(at.status == Status.OK.value, length, 0.0)
         arc = fly_arc(solver, conditions, (t + at.elapsed, *at[1:4]), length, steering)
-        spent = 0.0 if steering is None else conditions.ship.mass_flow * arc.elapsed
+        spent = (
+            0.0 if steering is None else steering.fires * conditions.ship.mass_flow * arc.elapsed
+        )
         gap = jnp.minimum(at.gap, arc.gap)
         status = jnp.where(at.status == Status.OK.value, arc.status, at.status)
         ends = at.elapsed + arc.elapsed, arc.r, arc.v, at.mass - spent
         return Progress(*ends, gap, at.steps + arc.steps, status)
 
-    def coast_and_burn(
-        at: Progress, row: tuple[Scalar, Scalar, Steering]
-    ) -> tuple[Progress, Array]:
-        entry, length, steering = row
-        at = advance(at, entry - at.elapsed)
+    def coast_or_burn(at: Progress, row: tuple[Scalar, Steering]) -> tuple[Progress, Array]:
+        """A coast's row holds the time at which it ends, and a burn's its length."""
+        seconds, steering = row
         # With no orbit plane the thrust would vanish, and the propellant burn for nothing.
         about = conditions.world.about(steering.lunar, t, at.elapsed, at.r, at.v)
         lost = norm(from_orbit_frame(steering.direction, *about)) < 1 - 1e-9
-        lost &= steering.in_orbit_frame & (length != 0) & (at.status == Status.OK.value)
+        lost &= (
+            steering.fires
+            & steering.in_orbit_frame
+            & (seconds != 0)
+            & (at.status == Status.OK.value)
+        )
         at = at._replace(status=jnp.where(lost, Status.INVALID_INPUT.value, at.status))
         # Flown backward a burn fills the tank, so only a forward one can run dry.
         left = jnp.maximum(at.mass - conditions.ship.empty_mass, 0.0) / conditions.ship.mass_flow
-        return advance(at, jnp.where(length > left, left, length), steering), jnp.stack(
-            [at.r, at.v]
+        length = jnp.where(
+            steering.fires, jnp.where(seconds > left, left, seconds), seconds - at.elapsed
         )
+        return advance(at, length, steering), jnp.stack([at.r, at.v])
 
     if schedule is None:
         progress = advance(progress, duration)
     else:
         rows = _in_flight_order(schedule, t, duration)
-        progress, entries = lax.scan(coast_and_burn, progress, rows)
-        progress = progress._replace(entries=entries[:-1])
+        progress, entries = lax.scan(coast_or_burn, progress, rows)
+        progress = progress._replace(entries=entries[1::2])
     r, v = (jnp.where(status == Status.OK.value, x, jnp.nan) for x in (progress.r, progress.v))
     return progress._replace(r=r, v=v)
 
 
-def _in_flight_order(
-    schedule: Schedule, t: Scalar, duration: Scalar
-) -> tuple[Array, Array, Steering]:
-    """When the flight enters each burn and for how long, with an empty burn last, at its end."""
+def _in_flight_order(schedule: Schedule, t: Scalar, duration: Scalar) -> tuple[Array, Steering]:
+    """Coasts and burns by turns: when each coast ends, and how long each burn is."""
     sense = jnp.where(duration < 0, -1.0, 1.0)
     span = sense * duration
     early = schedule.t0 - t
@@ -139,15 +143,13 @@ def _in_flight_order(
     length = jnp.where(length > span - entry, span - entry, length)
     entry, length = jnp.where(met, entry, span), jnp.where(met, length, 0.0)
 
-    # Of two that start together the empty one goes first. The last row repeats any steering.
+    # Of two that start together the empty one goes first. A coast takes any burn's steering.
     order = jnp.lexsort(lax.stop_gradient((length, entry)))
-    rows = jnp.append(order, order[0])
-    steering = Steering(jax.vmap(unit)(schedule.direction), *schedule[3:5])
-    return (
-        sense * jnp.append(entry[order], span),
-        sense * jnp.append(length[order], 0.0),
-        jax.tree.map(lambda column: column[rows], steering),
-    )
+    seconds = jnp.append(jnp.stack([entry[order], length[order]], axis=1), span)
+    rows = jnp.append(jnp.repeat(order, 2), 0)
+    columns = jax.vmap(unit)(schedule.direction), schedule.in_orbit_frame, schedule.lunar
+    fires = np.arange(rows.size) % 2 == 1
+    return sense * seconds, Steering(*(column[rows] for column in columns), fires)  # type: ignore[call-arg]
 
 
 def _check(

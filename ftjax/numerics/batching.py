@@ -42,13 +42,15 @@ def map_rows(
         width = min([*sizes, cpu_width if on_cpu() else GPU_WIDTH]) * jax.device_count()
         call, each = functools.partial(_across_devices, function), map
     else:
-        width, call, each = cpu_width, _on_one_device(function), in_threads
+        width, call, each = cpu_width, compiled(function, over_rows=True), in_threads
 
     def chunk(start: int) -> Any:
         taken = np.minimum(np.arange(start, start + width), count - 1)
-        return to_host(call(shared, structure.unflatten([leaf[taken] for leaf in leaves])))
+        return call(shared, structure.unflatten([leaf[taken] for leaf in leaves]))
 
-    chunks = each(chunk, range(0, count, width))
+    chunks = list(each(chunk, range(0, count, width)))
+    if len(chunks) == 1:
+        return jax.tree.map(lambda part: part[:count], chunks[0])
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *chunks)
 
 
@@ -59,7 +61,7 @@ def map_calls(function: Callable[..., Any], shared: Any, rows: Sequence[Any], sp
     nothing, and it shares its compilation with a single call.
     """
     if not spread or (jax.device_count() == 1 and on_cpu()):
-        return in_threads(lambda row: to_host(compiled(function)(shared, row)), rows)
+        return in_threads(functools.partial(compiled(function), shared), rows)
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *rows)
     leaves, structure = jax.tree.flatten(
         map_rows(function, shared, stacked, spread=True, cpu_width=4)
@@ -94,11 +96,6 @@ def to_host(tree: Any) -> Any:
 def _pool(_process: int) -> ThreadPoolExecutor:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return ThreadPoolExecutor(cores, "ftjax")
-
-
-@functools.cache
-def _on_one_device(function: Callable[..., Any]) -> Callable[..., Any]:
-    return compiled(jax.vmap(function, (None, 0)))
 
 
 def _across_devices(function: Callable[..., Any], shared: Any, rows: Any) -> Any:

@@ -25,7 +25,7 @@ class Record(NamedTuple):
     low_gap: Scalar
     low_s: Scalar
     low_r: Array
-    gap_rate: Scalar
+    gap_and_rate: Array
     landing: Flag
     stopped: Flag
     steps: Count
@@ -39,6 +39,7 @@ class Controller(diffrax.AbstractStepSizeController):
     """
 
     tolerance: Tolerance
+    stops: bool = eqx.field(static=True)
     order: int = eqx.field(static=True)
     step_cap: float = eqx.field(static=True)
     error_weight: float = eqx.field(static=True)
@@ -50,11 +51,11 @@ class Controller(diffrax.AbstractStepSizeController):
         self, terms: Any, t0: Scalar, t1: Scalar, y0: Point, dt0: None, args: Lifted, *_: Any
     ) -> tuple[Scalar, Record]:
         lifted, y = lax.stop_gradient((args, y0))
-        gap, rate = gap_and_rate(lifted.system.gap, t0, y, lifted.duration)
+        watched = gap_and_rate(lifted.system.gap, t0, y, lifted.duration)
         size = jnp.minimum(3 * self.tolerance.rtol ** (1 / self.order), self.step_cap)
         no, zero = jnp.bool_(False), jnp.int32(0)
-        first = size * _timescale(t0, y, lifted)
-        return lax.stop_gradient(first), Record(gap, t0, y0.r, rate, no, no, zero, zero)
+        first = jnp.minimum(size * _timescale(t0, y, lifted), _until_closed(watched))
+        return lax.stop_gradient(first), Record(watched[0], t0, y0.r, watched, no, no, zero, zero)
 
     def adapt_step_size(
         self,
@@ -85,10 +86,12 @@ def _adapt(
     error = controller.error_weight * _error_norm(step, errors, tolerance)
     accurate = error <= 1
 
-    end_gap, rate = gap_and_rate(system.gap, step.s1, step.y1, step.lifted.duration)
-    low_share, low_gap = step.deepest(system.gap, record.gap_rate, rate, end_gap)
-    hits = accurate & ~record.landing & (low_gap < tolerance.stop_gap)
-    to_stop = step.crossing(hits, lambda u, r: system.gap(u, r) - tolerance.stop_gap, low_share)
+    watched = gap_and_rate(system.gap, step.s1, step.y1, step.lifted.duration)
+    low_share, low_gap = step.deepest(system.gap, record.gap_and_rate, watched)
+    hits, to_stop = jnp.bool_(False), jnp.float64(1.0)
+    if controller.stops:
+        hits = accurate & ~record.landing & (low_gap < 0)
+        to_stop = step.crossing(hits, system.gap, low_share)
     to_boundary = _to_boundary(step, accurate)
     keep = accurate & ~hits & (to_boundary == 1)
 
@@ -98,7 +101,7 @@ def _adapt(
         growth > _LEAST_GROWTH, jnp.minimum(growth, _MOST_GROWTH), _LEAST_GROWTH
     )
     cap = controller.step_cap * _timescale(step.s1, step.y1, step.lifted)
-    size = jnp.where(keep, jnp.minimum(size, cap), size)
+    size = jnp.where(keep, jnp.minimum(size, jnp.minimum(cap, _until_closed(watched))), size)
     size = jnp.where(accurate & ~keep, width * jnp.minimum(to_stop, to_boundary), size)
 
     lower = keep & (low_gap < record.low_gap)
@@ -111,7 +114,7 @@ def _adapt(
             low_gap=jnp.where(lower, low_gap, record.low_gap),
             low_s=jnp.where(lower, step.s1 - (1 - low_share) * width, record.low_s),
             low_r=jnp.where(lower, live.position(low_share, lambda lanes: lanes), record.low_r),
-            gap_rate=jnp.where(keep, rate, record.gap_rate),
+            gap_and_rate=jnp.where(keep, watched, record.gap_and_rate),
             landing=hits & (to_stop <= to_boundary),
             stopped=keep & record.landing,
             steps=record.steps + 1,
@@ -138,6 +141,12 @@ def _timescale(s: Scalar, y: Point, lifted: Lifted) -> Scalar:
     return jnp.where(share < 1e6, share, 1e6)
 
 
+def _until_closed(gap_and_rate: Array) -> Scalar:
+    """The longest step that cannot leap past an obstacle whose pull is too weak to shorten it."""
+    gap, rate = gap_and_rate
+    return jnp.where(rate < 0, (0.7 * jnp.maximum(gap, 0.0) + 0.3) / -rate, jnp.inf)
+
+
 def _to_boundary(step: Step, accurate: Flag) -> Scalar:
     """The share at which the step must end to land on the boundary, or 1."""
     boundary, duration = step.lifted.system.boundary, step.lifted.duration
@@ -148,8 +157,9 @@ def _to_boundary(step: Step, accurate: Flag) -> Scalar:
         return jnp.where(step.y0.inside, -1.0, 1.0) * boundary(u, r)
 
     # The path may also cross and come back within the step.
-    _, rate_before = gap_and_rate(clearance, step.s0, step.y0, duration)
-    at_end, rate_after = gap_and_rate(clearance, step.s1, step.y1, duration)
-    share, least = step.deepest(clearance, rate_before, rate_after, at_end)
+    ends = (step.s0, step.y0), (step.s1, step.y1)
+    share, least = step.deepest(
+        clearance, *(gap_and_rate(clearance, *end, duration) for end in ends)
+    )
     crosses = (step.y0.inside != step.y1.inside) | (share < 1)
     return step.crossing(accurate & crosses & (least < -ON_BOUNDARY), clearance, share)

@@ -21,7 +21,7 @@ from ftjax.numerics.system import Point, System, Tolerance
 class Arc(NamedTuple):
     """Where an arc ended, after `elapsed`, and where and when its gap was least.
 
-    It ends early if it `stopped` on reaching the tolerance's `stop_gap`, or if `status` is not OK.
+    It ends early if it `stopped` where the gap fell to zero, or if `status` is not OK.
     """
 
     r: Array
@@ -99,7 +99,11 @@ def _diffeqsolve(
         args=lifted,
         saveat=diffrax.SaveAt(t1=True, controller_state=True),
         stepsize_controller=Controller(
-            tolerance, solver.order(None), solver.step_cap, solver.error_weight
+            tolerance,
+            lifted.system.stops(),
+            solver.order(None),
+            solver.step_cap,
+            solver.error_weight,
         ),
         adjoint=diffrax.ForwardMode(),
         max_steps=None,

@@ -9,7 +9,7 @@ from jax import Array, lax
 from jax.custom_batching import custom_vmap
 from jax.experimental.scheduling_groups import xla_metadata_call
 
-from ftjax.core.types import Count
+from ftjax.core.types import Count, Flag
 
 
 def on_cpu() -> bool:
@@ -23,7 +23,8 @@ def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
     XLA's CPU runtime otherwise schedules each operation of a loop on its own, which costs more
     than the arithmetic on a six-vector. The body may hold no scatter (`.at[].set`), no LAPACK
-    call and no callback, and every traced value must come in as an argument.
+    call and no callback, and every traced value must come in as an argument. On jax 0.10 it
+    may not sum over more than some thousands of numbers either.
 
     Under `vmap` the lanes run one after another, so none waits for the slowest. On a GPU
     `function` is left as it is.
@@ -60,6 +61,16 @@ def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return (kernel if on_cpu() else function)(*args)
 
     return on_backend
+
+
+def branch(condition: Flag, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    """`lax.cond` inside a kernel on a CPU. Elsewhere both sides are worked out, and one is kept.
+
+    On a GPU the lanes of a batch differ, and `cond` would copy an ephemeris table for each.
+    """
+    if on_cpu():
+        return lax.cond(condition, if_true, if_false)
+    return jax.tree.map(lambda *sides: jnp.where(condition, *sides), if_true(), if_false())
 
 
 def on_row(function: Callable[..., Array]) -> Callable[..., Array]:

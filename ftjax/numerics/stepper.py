@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from ftjax.core.types import Scalar
-from ftjax.numerics.kernel import row, with_row
+from ftjax.numerics.kernel import branch, row, with_row
 from ftjax.numerics.lanes import Lifted, value_of
 from ftjax.numerics.system import Point
 
@@ -132,4 +132,4 @@ def _cross_boundary(s: Scalar, y: Point, lifted: Lifted) -> Point:
             y.r, y.v + (a - y.a)[..., :1] * lax.expand_dims(since, range(r.ndim)), a, 1 - y.inside
         )
 
-    return lax.cond(crosses, cross, lambda: y)
+    return branch(crosses, cross, lambda: y)

@@ -25,19 +25,22 @@ class System(eqx.Module):
         """The clearance from whatever can be hit. Its least value is found inside steps too."""
         return jnp.float64(1.0)
 
+    def stops(self) -> bool:
+        """Whether an arc ends where its `gap` falls to zero. It is not traced."""
+        return False
+
     def boundary(self, u: Scalar, r: Array) -> Scalar | None:
         """A scaled distance outside a surface where the acceleration jumps, or None."""
         return None
 
 
 class Tolerance(NamedTuple):
-    """The error allowed in a step, the most steps to take, and the `gap` at which to stop."""
+    """The error allowed in a step, and the most steps to take."""
 
     rtol: Scalar
     position: Scalar
     velocity: Scalar
     max_steps: Count
-    stop_gap: Scalar = -float("inf")
 
 
 class Point(NamedTuple):

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ftjax.core.types import Flag, Scalar
+from ftjax.numerics.kernel import branch
 from ftjax.numerics.lanes import Lifted, value_of
 from ftjax.numerics.system import Point
 
-_HALVINGS_TO_MINIMUM = 3  # the gap is flat there, so a rough place gives an exact value
-_HALVINGS_TO_CROSSING = 24
+_HALVINGS = 44
 
 
 class Step(NamedTuple):
@@ -37,59 +37,39 @@ class Step(NamedTuple):
         s = self.s0 + share * (self.s1 - self.s0)
         return function(s * self.lifted.duration, self.position(share))
 
-    def deepest(
-        self,
-        function: Callable[..., Scalar],
-        rate_before: Scalar,
-        rate_after: Scalar,
-        end_gap: Scalar,
-    ) -> Array:
-        """The share, past the step's start, where the gap `function(u, r)` is least; that gap."""
+    def deepest(self, function: Callable[..., Scalar], before: Array, after: Array) -> Array:
+        """The share, past the step's start, where the gap `function(u, r)` is least; that gap.
 
-        def gap(share: Scalar) -> Scalar:
-            return self.measure(function, share)
-
-        def falling(share: Scalar) -> Scalar:
-            return -jax.jvp(gap, (share,), (jnp.ones_like(share),))[1]
+        `before` and `after` are from `gap_and_rate` at the two ends.
+        """
 
         def turning_point() -> Array:
-            share = _root(falling, 1.0, _HALVINGS_TO_MINIMUM)
-            return jnp.stack([share, gap(share)])
+            # The cubic through the ends places it. The gap is flat there, so its value is exact.
+            rise, first, last = (
+                after[0] - before[0],
+                *((self.s1 - self.s0) * jnp.stack([before[1], after[1]])),
+            )
+            square, cube = 3 * rise - 2 * first - last, first + last - 2 * rise
+            share = -first / (square + jnp.sqrt(square**2 - 3 * cube * first))
+            share = jnp.where((share > 0) & (share < 1), share, 1.0)
+            return jnp.stack([share, self.measure(function, share)])
 
-        dips = (rate_before < 0) & (rate_after > 0)
-        return lax.cond(dips, turning_point, lambda: jnp.stack([jnp.ones_like(end_gap), end_gap]))
+        dips = (before[1] < 0) & (after[1] > 0)
+        return branch(dips, turning_point, lambda: jnp.stack([jnp.ones_like(after[0]), after[0]]))
 
     def crossing(self, wanted: Flag, function: Callable[..., Scalar], before: Scalar) -> Scalar:
         """The share, up to `before`, at which `function(u, r)` falls to zero. 1 if not `wanted`."""
 
-        def find() -> Scalar:
-            return _root(lambda share: self.measure(function, share), before, _HALVINGS_TO_CROSSING)
+        def narrow(_: Array, bracket: tuple[Scalar, Scalar]) -> tuple[Scalar, Scalar]:
+            middle = 0.5 * (bracket[0] + bracket[1])
+            clear = self.measure(function, middle) > 0
+            return jnp.where(clear, middle, bracket[0]), jnp.where(clear, bracket[1], middle)
 
-        return lax.cond(wanted, find, lambda: jnp.float64(1.0))
+        bracket = jnp.float64(0.0), jnp.where(wanted, before, 1.0)
+        return lax.fori_loop(0, wanted * _HALVINGS, narrow, bracket)[1]
 
 
-def gap_and_rate(
-    gap: Callable[..., Scalar], s: Scalar, y: Point, duration: Scalar
-) -> tuple[Scalar, Scalar]:
+def gap_and_rate(gap: Callable[..., Scalar], s: Scalar, y: Point, duration: Scalar) -> Array:
     """`gap(u, r)` at `y`, and its rate along the direction of integration."""
-    return jax.jvp(gap, (s * duration, value_of(y.r)), (duration, duration * value_of(y.v)))
-
-
-def _root(function: Callable[[Scalar], Scalar], end: Scalar, halvings: int) -> Scalar:
-    """Where `function` turns negative on [0, `end`]: by bisection, and then one secant step."""
-
-    def narrow(i: Array, bracket: tuple[Scalar, ...]) -> tuple[Scalar, ...]:
-        low, at_low, high, at_high = bracket
-        # The first two turns fill in the ends, so that `function` is compiled once.
-        x = jnp.where(i == 0, low, jnp.where(i == 1, high, 0.5 * (low + high)))
-        value = function(x)
-        lower = (i == 0) | ((i > 1) & (value > 0))
-        moved = (x, value, high, at_high), (low, at_low, x, value)
-        return tuple(jnp.where(lower, a, b) for a, b in zip(*moved, strict=True))
-
-    zero = jnp.float64(0.0)
-    low, at_low, high, at_high = lax.fori_loop(
-        0, halvings + 2, narrow, (zero, zero, zero + end, zero)
-    )
-    drop = at_low - at_high
-    return low + (high - low) * jnp.clip(at_low / jnp.where(drop > 0, drop, 1.0), 0.0, 1.0)
+    place, motion = (s * duration, value_of(y.r)), (duration, duration * value_of(y.v))
+    return jnp.stack(jax.jvp(gap, place, motion))

@@ -12,7 +12,6 @@ from ftjax.targeting.problem import WIDTH, Limits, Problem, Scales, Unknowns
 from ftjax.targeting.solve import Solution
 
 _MAX_STEPS = 60_000  # in one arc
-_DEEPEST = -0.7  # body radii under a floor at which a trial flight is given up
 _LEAST_SCALE = 0.002  # km/s
 RADIAL = 0.05  # radians between r and v, under which the orbit frame is too touchy to aim by
 
@@ -116,7 +115,7 @@ def transcribe(request: Request, guess: Guess, rtol: float, smoothing: float) ->
         limits=limits,
         pinned=pinned,
         floors=request.options.floors,
-        tolerance=tolerance_for(np.float64(rtol), _MAX_STEPS, _DEEPEST),
+        tolerance=tolerance_for(np.float64(rtol), _MAX_STEPS),
         smoothing=smoothing * scales.dv,
     )
 

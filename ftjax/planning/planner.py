@@ -14,6 +14,7 @@ from ftjax.planning.request import Options
 from ftjax.planning.tasks import Task, on_host, run
 from ftjax.planning.tracks import Place
 from ftjax.planning.verify import SETTINGS
+from ftjax.planning.warm_up import warm_up
 from ftjax.stations.station import Station
 
 
@@ -58,6 +59,7 @@ def plan(
         journey = Journey.checked(
             stops_of(origin, target, via, options), date, ship, model, options
         )
+        warm_up(journey.request())
         outcome, counts = run(legs_or_reason(journey), journey.stops[0].world)
         found = plan_of(journey, *outcome)
     found.stats.update(counts, seconds=time.perf_counter() - began)

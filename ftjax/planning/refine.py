@@ -66,7 +66,7 @@ def fit(request: Request, guess: Guess, precision: Precision = ROUGH) -> Task[Fi
     """One solve."""
     problem = transcribe(request, guess, precision.rtol, precision.smoothing)
     solution = yield from call(
-        _solve, problem.lunar.size, (problem, effort_for(problem, precision))
+        solve_row, problem.lunar.size, (problem, effort_for(problem, precision))
     )
     moved = guess if solution.status == Status.NOT_CONVERGED else guess.moved_to(problem, solution)
     return Fit(moved, problem, solution)
@@ -101,7 +101,8 @@ def settle(request: Request, found: Fit) -> Task[Fit]:
     return found
 
 
-def _solve(world: World, row: tuple[Problem, Effort]) -> Solution:
+def solve_row(world: World, row: tuple[Problem, Effort]) -> Solution:
+    """`solve`, in the form that tasks call."""
     return solve(world, *row)
 
 

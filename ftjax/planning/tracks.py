@@ -73,7 +73,8 @@ class Track(abc.ABC):
 
     def moon(self, t: np.ndarray) -> States:
         """The Moon's km and km/s from the Earth."""
-        return _follow(self.world.moon, _STILL._replace(moon_share=np.float64(1.0)), t)
+        r, v = map_rows(Table.state, self.world.moon, np.ravel(t))
+        return r.reshape(*np.shape(t), 3), v.reshape(*np.shape(t), 3)
 
 
 class StationTrack(Track):
@@ -88,8 +89,11 @@ class StationTrack(Track):
         self.eccentricity = float(path.e)
 
     def states(self, t: np.ndarray, about: str = "earth") -> States:
-        path = self.path._replace(moon_share=self.path.moon_share - (about == "moon"))
-        return _follow(self.world.moon, path, t)
+        r, v = self.path.local_state(t, xp=np)
+        if share := self.path.moon_share - (about == "moon"):
+            moon_r, moon_v = self.moon(t)
+            return r + share * moon_r, v + share * moon_v
+        return r, v
 
     def state(self, t: Scalar) -> States:
         return self.states(np.asarray(t))
@@ -149,7 +153,7 @@ class CraftTrack(Track):
         start, chunks = self._start, []
         for first in range(0, times.size, CPU_WIDTH):
             some = times[np.minimum(first + np.arange(CPU_WIDTH), times.size - 1)]
-            r, v = to_host(compiled(coast_through)(conditions, (start, some)))
+            r, v = compiled(coast_through)(conditions, (start, some))
             start = some[-1], r[-1], v[-1], start[3]
             chunks.append((r, v))
         r, v = (np.concatenate(parts)[: times.size] for parts in zip(*chunks, strict=True))
@@ -206,15 +210,6 @@ def name_of(place: Place) -> str:
     size = f"{low:.0f}" if round(low) == round(high) else f"{low:.0f} × {high:.0f}"
     kind = "lunar" if place.body == "moon" else "Earth"
     return f"the {size} km, {np.degrees(place.i):.1f}° {kind} orbit"
-
-
-def _follow(moon: Table, path: Path, t: np.ndarray) -> States:
-    r, v = map_rows(_path_state, (moon, np.array(path)), np.ravel(t))
-    return r.reshape(*np.shape(t), 3), v.reshape(*np.shape(t), 3)
-
-
-def _path_state(shared: tuple[Table, jax.Array], t: Scalar) -> Any:
-    return Path._make(shared[1]).state(shared[0], t)
 
 
 def _osculating(gm: float, t: Scalar, r: np.ndarray, v: np.ndarray, lunar: bool) -> Path:

@@ -1,14 +1,16 @@
 """The one closed-form path that every station follows, so that no station compiles anew."""
 
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from ftjax.core.constants import EARTH_J2, EARTH_RADIUS
 from ftjax.core.types import Flag, Scalar, Vector
-from ftjax.core.vectors import cross
 from ftjax.ephemeris.table import Table
 
 _HALLEY_STEPS = 7  # from Danby's starter, enough up to e = 0.9999
@@ -33,23 +35,30 @@ class Path(NamedTuple):
     argp_rate: Scalar
     moon_share: Scalar
 
-    def local_state(self, t: Scalar, slip: Scalar = 0.0) -> tuple[Vector, Vector]:
-        """km and km/s from the path's centre. `slip` puts it that many seconds on in its orbit."""
-        elapsed = t - self.epoch
-        node = self.raan + self.node_rate * elapsed
-        argp = self.argp + self.argp_rate * elapsed
-        anomaly = _eccentric_anomaly(self.mean_anomaly + self.mean_rate * (elapsed + slip), self.e)
-        angles = jnp.stack([node, self.i, argp, anomaly])
-        cos, sin = jnp.cos(angles), jnp.sin(angles)
+    def local_state(self, t: Scalar, slip: Scalar = 0.0, xp: Any = jnp) -> tuple[Vector, Vector]:
+        """km and km/s from the path's centre. `slip` puts it that many seconds on in its orbit.
 
-        towards_node = jnp.stack([cos[0], sin[0], 0.0])
-        apex = jnp.stack([-sin[0] * cos[1], cos[0] * cos[1], sin[1]])
-        major, minor = cos[2] * towards_node + sin[2] * apex, cos[2] * apex - sin[2] * towards_node
-        minor *= jnp.sqrt(1 - self.e**2)
-        r = self.a * ((cos[3] - self.e) * major + sin[3] * minor)
-        v = self.a * self.mean_rate / (1 - self.e * cos[3]) * (cos[3] * minor - sin[3] * major)
-        spin = self.argp_rate * cross(towards_node, apex) + jnp.stack([0.0, 0.0, self.node_rate])
-        return r, v + cross(spin, r)
+        With NumPy as `xp`, `t` may be an array, and nothing is compiled.
+        """
+
+        def turned(angle: Scalar, rate: Scalar, *state: Scalar) -> tuple[Scalar, ...]:
+            """A point and its velocity in a plane, after a turn that is still going on."""
+            x, y, vx, vy = state
+            cos, sin, vx, vy = xp.cos(angle), xp.sin(angle), vx - rate * y, vy + rate * x
+            return cos * x - sin * y, sin * x + cos * y, cos * vx - sin * vy, sin * vx + cos * vy
+
+        elapsed, e = t - self.epoch, self.e
+        mean = self.mean_anomaly + self.mean_rate * (elapsed + slip)
+        mean -= 2 * np.pi * xp.round(mean / (2 * np.pi))
+        anomaly = _traced_anomaly(mean, e) if xp is jnp else _anomaly(np, _python_loop, mean, e)
+        cos, sin, minor = xp.cos(anomaly), xp.sin(anomaly), self.a * xp.sqrt(1 - e**2)
+        rate = self.mean_rate / (1 - e * cos)
+        ellipse = self.a * (cos - e), minor * sin, -self.a * rate * sin, minor * rate * cos
+        x, y, vx, vy = turned(self.argp + self.argp_rate * elapsed, self.argp_rate, *ellipse)
+        flat, up = xp.cos(self.i), xp.sin(self.i)
+        node = self.raan + self.node_rate * elapsed
+        level = turned(node, self.node_rate, x, flat * y, vx, flat * vy)
+        return xp.stack([*level[:2], up * y], -1), xp.stack([*level[2:], up * vy], -1)
 
     def state(self, moon: Table, t: Scalar, slip: Scalar = 0.0) -> tuple[Vector, Vector]:
         """km and km/s from the Earth."""
@@ -69,22 +78,28 @@ def drift_rates(
     return mean_rate, -2 * k * cos_i, k * (5 * cos_i**2 - 1)
 
 
-@jax.custom_jvp
-def _eccentric_anomaly(mean: Scalar, e: Scalar) -> Scalar:
-    mean -= 2 * jnp.pi * jnp.round(mean / (2 * jnp.pi))
+def _anomaly(xp: Any, loop: Callable[..., Scalar], mean: Scalar, e: Scalar) -> Scalar:
+    """The eccentric anomaly, for a `mean` one within half a turn."""
 
     def halley(_: int, anomaly: Scalar) -> Scalar:
-        bend = e * jnp.sin(anomaly)
-        error, slope = anomaly - bend - mean, 1 - e * jnp.cos(anomaly)
+        bend = e * xp.sin(anomaly)
+        error, slope = anomaly - bend - mean, 1 - e * xp.cos(anomaly)
         return anomaly - error * slope / (slope**2 - 0.5 * error * bend)
 
-    steps = jnp.where(e == 0, 0, _HALLEY_STEPS)
-    return lax.fori_loop(0, steps, halley, mean + 0.85 * e * jnp.sign(mean))
+    return loop(0, (e != 0) * _HALLEY_STEPS, halley, mean + 0.85 * e * xp.sign(mean))
 
 
-@_eccentric_anomaly.defjvp
-def _eccentric_anomaly_jvp(primals: tuple, tangents: tuple) -> tuple[Scalar, Scalar]:
-    anomaly = _eccentric_anomaly(*primals)
-    return anomaly, (tangents[0] + jnp.sin(anomaly) * tangents[1]) / (
-        1 - primals[1] * jnp.cos(anomaly)
-    )
+def _python_loop(start: int, stop: int, body: Callable[..., Scalar], value: Scalar) -> Scalar:
+    return functools.reduce(lambda value, k: body(k, value), range(start, stop), value)
+
+
+@jax.custom_jvp
+def _traced_anomaly(mean: Scalar, e: Scalar) -> Scalar:
+    return _anomaly(jnp, lax.fori_loop, mean, e)
+
+
+@_traced_anomaly.defjvp
+def _traced_anomaly_jvp(primals: tuple, tangents: tuple) -> tuple[Scalar, Scalar]:
+    anomaly = _traced_anomaly(*primals)
+    slope = 1 - primals[1] * jnp.cos(anomaly)
+    return anomaly, (tangents[0] + jnp.sin(anomaly) * tangents[1]) / slope

@@ -7,13 +7,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ftjax.core.status import Status
-from ftjax.core.types import Count, Flag, Scalar, Vector
+from ftjax.core.types import Count, Scalar, Vector
 from ftjax.core.vectors import cross, dot, from_orbit_frame, norm
 from ftjax.flight.arcs import Conditions, Steering, fly_arc
 from ftjax.forces.world import World
-from ftjax.numerics.kernel import row
+from ftjax.numerics.kernel import row, with_row
 from ftjax.numerics.minimise import Terms
-from ftjax.targeting.problem import Problem, Unknowns
+from ftjax.targeting.problem import End, Problem, Unknowns
 from ftjax.twobody.rocket import burn_duration, centroid_delay
 
 SOLVER = "dopri8"
@@ -41,12 +41,6 @@ class Shot(NamedTuple):
     direction: Array
     r: Array
     v: Array
-
-
-class _Ship(NamedTuple):
-    at: Scalar
-    r: Vector
-    v: Vector
 
 
 def shoot(world: World, problem: Problem, unknowns: Unknowns) -> tuple[Terms, Shot]:
@@ -91,63 +85,60 @@ def _time_slacks(problem: Problem, timing: Timing) -> Array:
 def _fly_both_ways(
     world: World, problem: Problem, unknowns: Unknowns, timing: Timing
 ) -> tuple[Array, ...]:
-    """The mismatch in position and velocity, each segment's least gap, and how each burn went.
+    """The mismatch in position and velocity, the least gaps, and how each burn was entered.
 
-    A segment is a coast and then a burn. Each side ends with one that only coasts to the match.
+    Each side is coasts and burns by turns, with a coast to the match last. The arcs share one
+    loop, so that the integrator is compiled once. A gap is over a burn and the coast after it.
     """
     conditions = Conditions(world, problem.ship, problem.floors, problem.tolerance)
     count, forward, width = problem.count, problem.forward, timing.dv.size
     cut_off = timing.ignition + timing.duration
     match = 0.5 * (row(cut_off, forward - 1) + row(timing.ignition, forward))
+    backward = jnp.arange(width) >= forward
+    entry = jnp.where(backward, cut_off, timing.ignition)
+    length = jnp.where(backward, -timing.duration, timing.duration)
+    given = unknowns.dv.T / timing.dv[None]
+    burns = jnp.stack([entry, length, timing.mass, timing.centroid - entry, *given], axis=1)
 
-    def anchor(backward: Flag, k: Count, entry: Scalar) -> _Ship:
-        end = jax.tree.map(lambda *pair: jnp.where(backward, *pair), problem.target, problem.origin)
-        slip = row(unknowns.clocks, backward.astype(int)) - row(timing.centroid, k)
-        return _Ship(*end.anchor(world.moon, problem.epoch, entry, slip))
+    def anchor(end: End, clock: Scalar, k: Count) -> Array:
+        at, r, v = end.anchor(
+            world.moon, problem.epoch, row(entry, k), clock - row(timing.centroid, k)
+        )
+        return jnp.concatenate([at[None], r, v])
 
-    def fly(ship: _Ship, mass: Scalar, length: Scalar, *how: Steering) -> tuple[_Ship, Scalar]:
-        start = problem.epoch + ship.at, ship.r, ship.v, mass
-        arc = fly_arc(SOLVER, conditions, start, length, *how)
+    ends = jax.tree.map(lambda *pair: jnp.stack(pair), problem.origin, problem.target)
+    sides = jax.vmap(anchor)(ends, unknowns.clocks, jnp.stack([0, count - 1]))
+
+    def fly(turn: Count, carried: tuple[Array, ...]) -> tuple[Array, ...]:
+        sides, gaps, entered = carried
+        side = jnp.int32(turn > 2 * forward)
+        own = turn - side * (2 * forward + 1)
+        fires, last = own % 2 == 1, own == 2 * jnp.where(side, count - forward, forward)
+        # A coast has the k of the burn that it leads to, and the mass that this is entered with.
+        k = jnp.where(side, count - 1 - own // 2, own // 2)
+        ship, burn = row(sides, side), row(burns, k)
+        seconds = jnp.where(fires, burn[1], jnp.where(last, match, burn[0]) - ship[0])
+        lunar, turns = row(problem.lunar, k), row(problem.in_orbit_frame, k)
+        r, v = world.about(lunar, problem.epoch, ship[0], ship[1:4], ship[4:])
+        direction = jnp.where(
+            row(problem.local, k) & ~turns, _aim(burn[4:], r, v, burn[3]), burn[4:]
+        )
+
+        mass = burn[2] - side * problem.ship.mass_flow * jnp.abs(burn[1])
+        start = problem.epoch + ship[0], ship[1:4], ship[4:], mass
+        steering = Steering(direction, turns, lunar, fires)
+        arc = fly_arc(SOLVER, conditions, start, seconds, steering, solid=False)
         failed = jnp.where(arc.status == Status.OK.value, 0.0, jnp.nan)
-        return _Ship(ship.at + length, arc.r + failed, arc.v), arc.gap
+        ship = jnp.concatenate([ship[:1] + seconds, arc.r + failed, arc.v])
+        # The coast from the anchor is no part of the leg, and is left out of the gaps.
+        slot = jnp.where(own == 0, width, jnp.where(fires, k, k + 2 * side - 1))
+        gaps = with_row(gaps, slot, jnp.minimum(row(gaps, slot), arc.gap))
+        entered = with_row(entered, jnp.where(fires, k, width), jnp.stack([direction, r, v]))
+        return with_row(sides, side, ship), gaps, entered
 
-    def segment(ship: _Ship, step: Count) -> tuple[_Ship, Scalar, Array]:
-        backward = step > forward
-        burns = (step != forward) & (step != count + 1)
-        k = jnp.where(backward, count + forward - step, step)
-        burn = jax.tree.map(lambda column: row(column, k), timing)
-        entry = jnp.where(burns, burn.ignition + backward * burn.duration, match)
-        # The coast to the match follows burn k − 1, or comes back to the end of burn k.
-        mass = burn.mass - backward * problem.ship.mass_flow * burn.duration
-        opens = (step == 0) | (step == forward + 1)
-        ship = lax.cond(opens, lambda: anchor(backward, k, entry), lambda: ship)
-        ship, gap = fly(ship, mass, entry - ship.at)
-        gap = jnp.where(opens, 1.0, gap)
-
-        def fire() -> tuple[_Ship, Scalar, Array]:
-            lunar, turns = row(problem.lunar, k), row(problem.in_orbit_frame, k)
-            r, v = world.about(lunar, problem.epoch, entry, ship.r, ship.v)
-            given = row(unknowns.dv, k) / burn.dv
-            aimed = _aim(given, r, v, burn.centroid - entry)
-            direction = jnp.where(row(problem.local, k) & ~turns, aimed, given)
-            length = jnp.where(backward, -burn.duration, burn.duration)
-            after, low = fly(ship, mass, length, Steering(direction, turns, lunar))
-            return after, jnp.minimum(gap, low), jnp.stack([direction, r, v])
-
-        return lax.cond(burns, fire, lambda: (ship, gap, jnp.zeros((3, 3))))
-
-    def each(carried: tuple[_Ship, _Ship], step: Count) -> tuple[tuple[_Ship, _Ship], tuple]:
-        met, ship = carried
-        idle = ship, jnp.float64(1.0), jnp.zeros((3, 3))
-        ship, *record = lax.cond(step <= count + 1, lambda: segment(ship, step), lambda: idle)
-        met = jax.tree.map(lambda *pair: jnp.where(step == forward, *pair), ship, met)
-        return (met, ship), tuple(record)
-
-    blank = _Ship(jnp.float64(0.0), jnp.zeros(3), jnp.zeros(3))
-    (met, ship), (gaps, records) = lax.scan(each, (blank, blank), jnp.arange(width + 2))
-    k = jnp.arange(width)
-    records = jax.vmap(row, (None, 0))(records, jnp.where(k < forward, k, count + forward - k))
-    return jnp.stack([met.r - ship.r, met.v - ship.v]), gaps, *records.swapaxes(0, 1)
+    start = sides, jnp.ones(width + 1), jnp.zeros((width + 1, 3, 3))
+    sides, gaps, entered = lax.fori_loop(0, 2 * count + 2, fly, start)
+    return (sides[0] - sides[1])[1:].reshape(2, 3), gaps[:-1], *entered[:-1].swapaxes(0, 1)
 
 
 def _aim(local: Vector, r: Vector, v: Vector, lead: Scalar) -> Vector:

@@ -60,7 +60,7 @@ def evaluate(world: World, problem: Problem, x: Array) -> Evaluation:
 def find_minimum(world: World, problem: Problem, effort: Effort) -> Minimum:
     """`solve`, in the solver's own terms."""
     free, width = free_unknowns(problem), problem.lunar.size
-    values = Terms(jnp.float64(jnp.nan), jnp.zeros(6), jnp.zeros(2 * width + 5))
+    values = Terms(jnp.float64(jnp.nan), jnp.zeros(6), jnp.zeros(2 * width + 3))
     jacobians = jax.tree.map(lambda value: jnp.zeros((*value.shape, free.size)), values)
     shot = Shot(Timing(*jnp.zeros((5, width))), *jnp.zeros((3, width, 3)))
     blank = Evaluation(values, jacobians, shot)

@@ -1,0 +1,86 @@
+"""Compiled code on disk, so that a new process neither traces nor compiles it again.
+
+JAX's own cache is keyed on the traced program, and tracing the solver takes seconds. This one is
+keyed on everything that decides that program, which is known without tracing.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import platform
+import sys
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import platformdirs
+from jax.experimental import serialize_executable
+
+from ftjax.core.files import PathLike, replacing
+
+_PACKAGE = Path(__file__).parents[1]
+
+_folder = Path(os.environ["FTJAX_CACHE_DIR"]) if os.environ.get("FTJAX_CACHE_DIR") else None
+
+
+def use_cache(folder: PathLike | None = None) -> Path:
+    """Keep the planner's compiled code on disk from now on, and return the folder.
+
+    The default is `FTJAX_CACHE_DIR`, or else the user's cache folder. Setting that variable also
+    turns the cache on. The folder holds code that will be run, so only you should be able to
+    write to it. It is safe to delete.
+    """
+    global _folder
+    _folder = Path(
+        folder or os.environ.get("FTJAX_CACHE_DIR") or platformdirs.user_cache_dir("ftjax")
+    )
+    return _folder
+
+
+def entry_for(name: str, structure: Any, shapes: Any) -> Path | None:
+    """The file for a function and its arguments. None if the cache is off, or a user's code is in it."""
+    if _folder is None or not _is_ours(structure):
+        return None
+    digest = hashlib.sha256(f"{_environment()} {structure} {shapes}".encode()).hexdigest()
+    return _folder / f"{name}-{digest[:32]}.xla"
+
+
+def load(entry: Path) -> tuple[Any, ...] | None:
+    """What `store` was given, or None if the file is missing or damaged."""
+    try:
+        stored = entry.read_bytes()
+    except OSError:
+        return None
+    if hashlib.sha256(stored[32:]).digest() != stored[:32]:
+        return None
+    code, *rest = pickle.loads(stored[32:])
+    return serialize_executable.deserialize_and_load(
+        *code, execution_devices=jax.devices("cpu")[:1], backend="cpu"
+    ), *rest
+
+
+def store(entry: Path, code: Any, *rest: Any) -> None:
+    """Keep an executable and whatever describes it. A folder that cannot be written is no error."""
+    stored = pickle.dumps((serialize_executable.serialize(code), *rest))
+    with contextlib.suppress(OSError):
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(entry) as scratch:
+            scratch.write_bytes(hashlib.sha256(stored).digest() + stored)
+
+
+def _is_ours(structure: Any) -> bool:
+    node = structure.node_data()
+    ours = node is None or node[0].__module__.partition(".")[0] in ("ftjax", "builtins")
+    return ours and all(map(_is_ours, structure.children()))
+
+
+@functools.cache
+def _environment() -> str:
+    source = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))))
+    versions = [metadata.version(name) for name in ("jax", "jaxlib", "diffrax", "equinox")]
+    machine = platform.machine(), np.show_config("dicts")["SIMD Extensions"]
+    return f"{source.hexdigest()} {versions} {sys.version} {machine} {os.environ.get('XLA_FLAGS')}"
