@@ -1,1 +1,26 @@
-"""Pictures, drawn with matplotlib, which the `plot` extra brings."""
+"""Pictures, drawn with matplotlib, which the `plot` extra brings.
+
+Each function draws on the axes that it is given, or on new ones, and returns them. Matplotlib is
+imported only when one is called.
+"""
+
+from ftjax.plot.animation import animate
+from ftjax.plot.cloud import dispersion
+from ftjax.plot.histories import altitude, mass
+from ftjax.plot.nbody import plot_orbits
+from ftjax.plot.paths import trajectory, trajectory_3d
+from ftjax.plot.searches import porkchop, windows
+from ftjax.plot.summary import overview
+
+__all__ = [
+    "altitude",
+    "animate",
+    "dispersion",
+    "mass",
+    "overview",
+    "plot_orbits",
+    "porkchop",
+    "trajectory",
+    "trajectory_3d",
+    "windows",
+]

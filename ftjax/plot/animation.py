@@ -1,0 +1,84 @@
+"""A flight as an animated GIF."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from ftjax.core.files import PathLike, replacing
+from ftjax.core.inputs import as_count
+from ftjax.core.time import to_iso
+from ftjax.planning.fly import PlannedFlight
+from ftjax.planning.plan import Plan
+from ftjax.plot.paths import checked_reach, draw_flat, flat_scene
+from ftjax.plot.scene import Voyage
+from ftjax.plot.style import BODY, BURN, PATH, Axes, axes, matplotlib
+
+MAX_FRAMES = 600  # every frame is held in memory until the file is written
+
+
+def animate(
+    plan: Plan | PlannedFlight,
+    path: PathLike,
+    ax: Axes | None = None,
+    *,
+    frames: int = 60,
+    fps: int = 15,
+    frame: str = "inertial",
+    plane: str | None = None,
+    reach: float | None = None,
+    funnel: bool = False,
+) -> Axes:
+    """Write a GIF of the flight to `path`. Its clock slows where the ship turns fast or burns.
+
+    The arguments from `frame` on are those of `trajectory`.
+    """
+    if not os.fspath(path).lower().endswith(".gif"):
+        raise ValueError(f"path is {os.fspath(path)!r}. Give a name that ends in .gif.")
+    frames, fps = as_count("frames", frames, 2, MAX_FRAMES), as_count("fps", fps, 1, 50)
+    scene, reach = flat_scene(Voyage(plan), frame, plane), checked_reach(reach)
+    ax, voyage = axes(ax), scene.voyage
+    before = set(ax.get_children())
+    draw_flat(ax, scene, reach, funnel)
+    added = [artist for artist in ax.get_children() if artist not in before]
+    discs = {artist.get_gid(): artist for artist in added if artist.get_gid() in BODY}
+    names = [text for text in ax.texts if text in added and text.get_text().lower() in BODY]
+    offsets = [np.subtract(text.xyann, text.xy) for text in names]
+    for artist in added:
+        if artist.get_gid() == "path":
+            artist.set_alpha(0.25)
+    (trail,) = ax.plot([], [], color=PATH, linewidth=1.5, zorder=5)
+    (ship,) = ax.plot([], [], "o", markeredgecolor="white", zorder=7)
+    clock = ax.text(0.02, 0.02, "", transform=ax.transAxes, fontsize=9, family="monospace")
+
+    def show(k: int) -> None:
+        t = voyage.t[k]
+        burning = any(burn.t0 <= t < burn.t0 + burn.dt for burn in voyage.burns)
+        trail.set_data(*scene.path[: k + 1, :2].T)
+        ship.set_data(*scene.path[k : k + 1, :2].T)
+        ship.set(markerfacecolor=BURN if burning else PATH, markersize=9 if burning else 6)
+        clock.set_text(f"{to_iso(t)[:16].replace('T', ' ')} UTC  {voyage.path[k].mass:,.0f} kg")
+        for body, disc in discs.items():
+            disc.set_center(scene.bodies[body][k, :2])
+        for text, offset in zip(names, offsets, strict=True):
+            text.xy = scene.bodies[text.get_text().lower()][k, :2]
+            text.xyann = text.xy + offset
+
+    # Half the frames are spent by the clock, or a coast of days would pass in a blink.
+    pace = np.arange(voyage.t.size) / voyage.t.size + (voyage.t - voyage.t[0]) / (
+        np.ptp(voyage.t) or 1
+    )
+    moments = np.searchsorted(pace, np.linspace(0.0, pace[-1], frames))
+    writer: Any = matplotlib("animation").PillowWriter(fps)
+    # The layout is settled once: solving it again for each frame is slow, and makes it shiver.
+    figure, engine = ax.figure.figure, ax.figure.get_layout_engine()
+    figure.draw_without_rendering()
+    figure.set_layout_engine(None if engine is None else "none")
+    try:
+        with replacing(path) as scratch, writer.saving(figure, scratch, dpi=80):
+            for k in moments:
+                show(k)
+                writer.grab_frame()
+    finally:
+        figure.set_layout_engine(engine)
+    return ax

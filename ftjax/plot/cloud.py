@@ -1,0 +1,57 @@
+"""A dispersion's arrivals, about the target."""
+
+import numpy as np
+
+from ftjax.core.constants import DOCK_DISTANCE
+from ftjax.core.inputs import as_choice
+from ftjax.forces.world import World
+from ftjax.planning.dispersion.disperse import Dispersion
+from ftjax.planning.geometry import orbit_axes
+from ftjax.planning.tracks import name_of, track_of
+from ftjax.plot.style import BODY, BURN, INK, PATH, Axes, axes, require
+
+_DIRECTIONS = ("prograde", "radial", "normal")
+_MOST_DRAWN = 20_000
+
+
+def dispersion(
+    cloud: Dispersion, ax: Axes | None = None, *, x: str = "prograde", y: str = "radial"
+) -> Axes:
+    """Draw where the flights end, in km along two of the target's prograde, radial and normal.
+
+    The dock is the one at which most of them end. Open loop, the linear 3σ ellipse is drawn too.
+    """
+    require("cloud", cloud, Dispersion, "disperse")
+    x, y = as_choice("x", x, _DIRECTIONS), as_choice("y", y, _DIRECTIONS)
+    arrived, plan = np.isfinite(cloud.miss), cloud.plan
+    if not arrived.any():
+        raise ValueError(f"cloud has no flight that reached a dock, so nothing to draw. {cloud}")
+    index = int(np.bincount(cloud.leg[arrived]).argmax())
+    leg, drawn = plan.legs[index], arrived & (cloud.leg == index)
+    drawn &= drawn.cumsum() <= _MOST_DRAWN
+    target = track_of(leg.target, plan.model, World.of(plan.model))
+    frame = orbit_axes(*target.states(np.asarray(leg.end), target.body or "earth"))
+    view = frame[[_DIRECTIONS.index(x), _DIRECTIONS.index(y)]]
+
+    ax = axes(ax)
+    for docked, colour, label in (False, PATH, "no dock"), (True, BODY["earth"], "docked"):
+        points = cloud.offset[drawn & (cloud.docked == docked), :3] @ view.T
+        if len(points):
+            look = {"s": 7, "alpha": 0.55, "linewidths": 0, "rasterized": True, "zorder": 3}
+            ax.scatter(*points.T, color=colour, label=f"{label} ({len(points):,})", **look)
+    turn = np.linspace(0, 2 * np.pi, 361)
+    circle = np.stack([np.cos(turn), np.sin(turn)])
+    if not cloud.corrections:
+        variances, ways = np.linalg.eigh(view @ cloud.linear_covariance(index)[:3, :3] @ view.T)
+        ellipse = 3 * ways @ (np.sqrt(variances.clip(min=0))[:, None] * circle)
+        ax.plot(*ellipse, color=BURN, linewidth=1.1, label="linear 3σ", gid="linear")
+    ax.plot(
+        *DOCK_DISTANCE * circle, color=INK, linewidth=0.9, label=f"{DOCK_DISTANCE:g} km capture"
+    )
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.set(xlabel=f"{x} (km)", ylabel=f"{y} (km)")
+    title = f"At {name_of(leg.target)}: {cloud.probability:.1%} of {len(cloud):,} flights dock"
+    ax.set_title(title, fontsize=11, wrap=True)
+    ax.grid(alpha=0.25)
+    ax.legend(fontsize=9, markerscale=2)
+    return ax

@@ -1,0 +1,68 @@
+"""A flight's altitude and mass against time."""
+
+import numpy as np
+
+from ftjax.core.constants import RADIUS
+from ftjax.core.time import to_iso
+from ftjax.planning.fly import PlannedFlight
+from ftjax.planning.plan import Plan
+from ftjax.plot.scene import Voyage
+from ftjax.plot.style import BODY, BURN, GUIDE, PATH, Axes, axes, time_unit
+
+
+def altitude(plan: Plan | PlannedFlight, ax: Axes | None = None) -> Axes:
+    """Draw the km above the Earth, and above the Moon if the ship goes near it."""
+    voyage = Voyage(plan)
+    return draw_altitude(axes(ax), voyage)
+
+
+def mass(plan: Plan | PlannedFlight, ax: Axes | None = None) -> Axes:
+    """Draw the ship's mass in kg, over the mass at which its tank is empty."""
+    voyage = Voyage(plan)
+    return draw_mass(axes(ax), voyage)
+
+
+def draw_altitude(ax: Axes, voyage: Voyage) -> Axes:
+    """`altitude`, for a voyage that is already sampled."""
+    bodies = ["earth"] * voyage.earthly + ["moon"] * voyage.lunar
+    heights = np.array([voyage.distances[body] - RADIUS[body] for body in bodies])
+    time = _time_axis(ax, voyage)
+    for body, height in zip(bodies, heights, strict=True):
+        ax.plot(time, height, color=BODY[body], label=f"above the {body.title()}", gid=body)
+    if heights.max() > 30 * max(heights.min(), 1.0):
+        # Linear at the bottom, so that an impact can be drawn.
+        ax.set_yscale("symlog", linthresh=10.0)
+        ax.set_ylim(0.5 * max(heights.min(), 0.0), 2 * heights.max())
+    ax.set_ylabel("altitude (km)")
+    return _finished(ax)
+
+
+def draw_mass(ax: Axes, voyage: Voyage) -> Axes:
+    """`mass`, for a voyage that is already sampled."""
+    ship = voyage.plan.ship
+    ax.plot(_time_axis(ax, voyage), voyage.path.mass, color=PATH, label="ship", gid="mass")
+    ax.axhline(ship.empty_mass, color=GUIDE, linewidth=0.9, linestyle="--", label="tank empty")
+    if np.max(voyage.path.mass) > ship.full_mass + 1e-6:
+        ax.axhline(ship.full_mass, color=GUIDE, linewidth=0.9, linestyle=":", label="tank full")
+    ax.set_ylim(0, 1.08 * np.max(voyage.path.mass))
+    ax.set_ylabel("mass (kg)")
+    return _finished(ax)
+
+
+def _time_axis(ax: Axes, voyage: Voyage) -> np.ndarray:
+    """Label the x axis and mark the burns on it. Returns the samples' places along it."""
+    start = voyage.t[0]
+    unit, name = time_unit(voyage.t[-1] - start)
+    for k, burn in enumerate(voyage.burns):
+        span = (np.array([burn.t0, burn.t0 + burn.dt]) - start) / unit
+        # The edge keeps a short burn visible.
+        ax.axvspan(*span, color=BURN, alpha=0.35, linewidth=1.2, label=None if k else "burn")
+    ax.set_xlabel(f"{name} from {to_iso(start)[:16].replace('T', ' ')} UTC")
+    return (voyage.t - start) / unit
+
+
+def _finished(ax: Axes) -> Axes:
+    ax.yaxis.set_major_formatter("{x:,.0f}")
+    ax.grid(alpha=0.25)
+    ax.legend(fontsize=9, ncols=4, frameon=False, loc="lower left", bbox_to_anchor=(0, 1))
+    return ax

@@ -1,0 +1,138 @@
+"""A flight, its bodies and its stations as points in one frame, ready to be drawn."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ftjax.core.constants import MOON_DISTANCE, MOON_SPHERE, RADIUS
+from ftjax.core.inputs import as_choice
+from ftjax.forces.world import World
+from ftjax.planning.fly import PlannedFlight, fly
+from ftjax.planning.geometry import cross, dot, norm, unit
+from ftjax.planning.plan import Plan
+from ftjax.planning.tracks import Track, name_of, track_of
+from ftjax.plot.style import route
+
+FRAMES = {
+    "inertial": "Earth-centred inertial",
+    "rotating": "Earth–Moon rotating",
+    "moon": "Moon-centred inertial",
+}
+PLANES = ("path", "xy", "xz", "yz")
+
+_POINTS, _POINTS_A_BURN = 1500, 100
+
+
+class Voyage:
+    """A flight's sampled path, with the Moon's km and km/s at each of its times."""
+
+    def __init__(self, plan: Plan | PlannedFlight) -> None:
+        self.flight = plan if isinstance(plan, PlannedFlight) else fly(plan)
+        self.plan = plan = self.flight.plan
+        self.path = self.flight.path(_POINTS + _POINTS_A_BURN * len(plan.burns))
+        self.t = np.asarray(self.path.t)
+        world = World.of(plan.model)
+        stops = [(plan.origin, plan.depart), *((leg.target, leg.end) for leg in plan.legs)]
+        self.stops = [(track_of(place, plan.model, world), t) for place, t in stops]
+        self.moon = self.stops[0][0].moon(self.t)
+        self.distances = {"earth": norm(self.path.r), "moon": norm(self.path.r - self.moon[0])}
+        # After an impact the later burns are never flown.
+        self.burns = [burn for burn in plan.burns if burn.t0 <= self.t[-1]]
+
+    @property
+    def route(self) -> str:
+        """Its places, in words."""
+        return route(*(track.place for track, _ in self.stops))
+
+    @property
+    def lunar(self) -> bool:
+        """Whether the ship comes near enough to the Moon for it to belong in the picture."""
+        return self.plan.model.moon and bool(self.distances["moon"].min() < 0.5 * MOON_DISTANCE)
+
+    @property
+    def earthly(self) -> bool:
+        """Whether the ship leaves the Moon's sphere of influence."""
+        return not self.lunar or bool(self.distances["moon"].max() > MOON_SPHERE)
+
+
+class Stop(NamedTuple):
+    """A place by `name`, the `point` where the ship is at it, and its orbit as a `ring`."""
+
+    name: str
+    point: np.ndarray
+    ring: np.ndarray
+
+
+class Scene:
+    """A voyage in a frame, in km, on axes whose first two span `plane`.
+
+    `bodies` holds each body's place at every time, and `shown` the sample at which to draw it:
+    when the ship is nearest.
+    """
+
+    def __init__(self, voyage: Voyage, frame: str, plane: str = "xy") -> None:
+        self.voyage, self.frame = voyage, as_choice("frame", frame, FRAMES)
+        self.plane, self._view = as_choice("plane", plane, PLANES), np.eye(3)
+        if self.frame != "inertial" and not voyage.plan.model.moon:
+            raise ValueError(f"frame is {frame!r}, and this model has no Moon. Use 'inertial'.")
+        self._view = self._axes_of(self._placed(voyage.path.r, *voyage.moon))
+        self.path = self._placed(voyage.path.r, *voyage.moon)
+        self.bodies = {"earth": self._placed(0 * voyage.moon[0], *voyage.moon)}
+        if voyage.lunar or self.frame == "moon":
+            self.bodies["moon"] = self._placed(voyage.moon[0], *voyage.moon)
+        self.shown = {body: int(voyage.distances[body].argmin()) for body in self.bodies}
+        self.stops = [self._stop(*stop) for stop in voyage.stops]
+        self.burns = [
+            self.path[(voyage.t >= burn.t0) & (voyage.t <= burn.t0 + burn.dt)]
+            for burn in voyage.burns
+        ]
+
+    def centre_of(self, body: str) -> np.ndarray:
+        """Where `body` is drawn."""
+        return self.bodies[body][self.shown[body]]
+
+    def bounds(self, reach: float | None) -> np.ndarray:
+        """The lowest and highest corner of what is within `reach` km of the frame's centre."""
+        points = [self.path, *(stop.ring for stop in self.stops)]
+        near = "moon" if self.frame == "moon" else "earth"
+        for body in self.bodies if self.voyage.earthly else [near]:
+            points.append(self.centre_of(body) + 1.3 * RADIUS[body] * np.array([[-1.0], [1.0]]))
+        everything = np.concatenate(points)
+        if reach is None and self.frame == "moon" and self.voyage.earthly:
+            inside = self.voyage.distances["moon"].min() < 0.5 * MOON_SPHERE
+            reach = MOON_SPHERE if inside else None
+        if reach is not None:
+            inner = everything[norm(everything) <= reach]
+            everything = np.concatenate([inner, np.outer([-0.55, 0.55], np.full(3, reach))])
+        return np.stack([np.nanmin(everything, axis=0), np.nanmax(everything, axis=0)])
+
+    def _placed(self, r: np.ndarray, moon_r: np.ndarray, moon_v: np.ndarray) -> np.ndarray:
+        if self.frame == "moon":
+            r = r - moon_r
+        elif self.frame == "rotating":
+            x, z = unit(moon_r), unit(cross(moon_r, moon_v))
+            r = np.stack([dot(r, axis) for axis in (x, cross(z, x), z)], axis=-1)
+        return np.asarray(r) @ self._view.T
+
+    def _axes_of(self, path: np.ndarray) -> np.ndarray:
+        """The view's right, up and outward axes, as rows."""
+        if self.plane != "path":
+            right, up = np.eye(3)[["xyz".index(axis) for axis in self.plane]]
+            return np.stack([right, up, cross(right, up)])
+        # By angle, so that the turns near a body count as much as the long coast.
+        swept = cross(unit(path[:-1]), unit(path[1:])).sum(axis=0)
+        if norm(swept) < 1e-6:
+            return np.eye(3)
+        outward = unit(swept)
+        right = unit(cross(outward, cross(path[norm(path).argmax()], outward)))
+        return np.stack([right, cross(outward, right), outward])
+
+    def _stop(self, track: Track, t: float) -> Stop:
+        moon = track.moon(np.asarray(t))
+        lap = np.linspace(0.0, track.period, 721) if np.isfinite(track.period) else np.zeros(1)
+        if track.body == "moon":
+            ring = track.states(t + lap, "moon")[0] + moon[0]
+        else:
+            ring = track.states(t + lap)[0]
+        ring = self._placed(ring, *moon)
+        return Stop(name_of(track.place), ring[0], ring)

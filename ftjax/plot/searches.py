@@ -1,0 +1,92 @@
+"""What a search found: departure windows, and the porkchop."""
+
+import numpy as np
+
+from ftjax.core.inputs import as_choice
+from ftjax.core.time import to_iso
+from ftjax.planning.porkchop import Porkchop
+from ftjax.planning.windows import Windows
+from ftjax.plot.style import BURN, GUIDE, Axes, axes, matplotlib, require, route, time_unit
+
+_STAR = {"marker": "*", "markersize": 15, "color": BURN, "markeredgecolor": "white", "ls": ""}
+
+
+def windows(found: Windows, ax: Axes | None = None, *, against: str = "depart") -> Axes:
+    """Draw each window's Δv `against` its "depart" or its "arrive" date, coloured by flight time.
+
+    A ring marks those that no other beats on both arrival and Δv.
+    """
+    require("found", found, Windows, "search_windows")
+    against = as_choice("against", against, ("depart", "arrive"))
+    if not found.ok.any():
+        raise ValueError(f"found has no window to draw. {found.best().reason}")
+    ax, best, front = axes(ax), found.best(), found.front()
+    dates = np.array([_date(t) for t in getattr(found, against)])
+    flight = found.arrive - found.depart
+    unit, name = time_unit(flight[found.ok].max())
+    scale = matplotlib("colors").Normalize(
+        flight[found.ok].min() / unit, flight[found.ok].max() / unit
+    )
+    for fits, marker, label in (True, "o", "fits the tank"), (False, "X", "overruns the tank"):
+        rows = found.ok & (found.enough == fits)
+        if rows.any():
+            look = {"marker": marker, "s": 26, "linewidths": 0, "norm": scale, "zorder": 3}
+            dots = ax.scatter(dates[rows], found.dv[rows], c=flight[rows] / unit, **look)
+            ax.plot([], [], marker, color=GUIDE, markersize=5, label=label)
+    ring = {"marker": "o", "markersize": 10, "fillstyle": "none", "color": BURN, "linewidth": 0.8}
+    joined = {"drawstyle": "steps-post"} if against == "arrive" else {"linestyle": ""}
+    ax.plot(dates[front], found.dv[front], label="cheapest to arrive by then", **ring, **joined)
+    label = f"best: {best.dv:.3f} km/s"
+    ax.plot(_date(getattr(best, against)), best.dv, label=label, zorder=4, **_STAR)
+
+    locator = matplotlib("dates").AutoDateLocator()
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(matplotlib("dates").ConciseDateFormatter(locator))
+    ax.ticklabel_format(axis="y", useOffset=False)
+    word = {"depart": "departure", "arrive": "arrival"}[against]
+    ax.set(xlabel=f"{word} (UTC)", ylabel="Δv (km/s)")
+    ax.set_title(f"Windows from {route(found.origin, found.target)}", fontsize=11, wrap=True)
+    ax.figure.colorbar(dots, ax=ax, label=f"flight ({name})").formatter.set_useOffset(False)
+    ax.grid(alpha=0.25)
+    ax.legend(fontsize=9, ncols=2, frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.13))
+    return ax
+
+
+def porkchop(grid: Porkchop, ax: Axes | None = None, *, max_dv: float | None = None) -> Axes:
+    """Draw the Δv of every cell, with the colours running from the cheapest to `max_dv` (km/s).
+
+    By default they cover the cheapest quarter of the cells. A cell with no arc is blank.
+    """
+    require("grid", grid, Porkchop, "porkchop")
+    (row, column), dv = grid.best(), grid.dv
+    least = dv[row, column]
+    if max_dv is not None and not max_dv > least:
+        raise ValueError(
+            f"max_dv is {max_dv} km/s. Give more than the cheapest cell's {least:.3f}."
+        )
+    ax, start = axes(ax), grid.depart.min()
+    unit, name = time_unit(grid.arrive.max() - start)
+    x, y = (grid.depart - start) / unit, (grid.arrive - start) / unit
+    across, up = np.argsort(x), np.argsort(y)
+    colours = matplotlib("pyplot").get_cmap("viridis_r").with_extremes(over="#dee2e6")
+    look = {
+        "vmin": least,
+        "vmax": max_dv or np.nanquantile(dv, 0.25),
+        "cmap": colours,
+        "rasterized": True,
+    }
+    mesh = ax.pcolormesh(x[across], y[up], dv[np.ix_(across, up)].T, shading="nearest", **look)
+    ax.plot(x[row], y[column], label=f"best: {least:.3f} km/s", clip_on=False, **_STAR)
+    since = f"{name} from {to_iso(start)[:16].replace('T', ' ')} UTC"
+    ax.set(xlabel=f"departure ({since})", ylabel=f"arrival ({name})")
+    ax.set_title(f"Two impulses from {route(grid.origin, grid.target)}", fontsize=11, wrap=True)
+    ax.figure.colorbar(mesh, ax=ax, label="Δv (km/s)", extend="max")
+    ax.legend(fontsize=9, loc="lower right")
+    return ax
+
+
+def _date(t: float) -> np.datetime64:
+    if not np.isfinite(t):
+        return np.datetime64("NaT", "s")
+    minute, seconds = to_iso(t, decimals=0).rsplit(":", 1)  # the 60th second is not a datetime64
+    return np.datetime64(minute) + np.timedelta64(int(seconds), "s")

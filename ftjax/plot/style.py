@@ -1,0 +1,47 @@
+"""What every picture shares: its colours, its new axes and its words."""
+
+from types import ModuleType
+from typing import Any, TypeAlias
+
+from ftjax.core.constants import DAY, HOUR
+from ftjax.core.inputs import import_extra
+from ftjax.planning.tracks import Place, name_of
+
+Axes: TypeAlias = Any  # matplotlib's, which may not be installed
+
+PATH, BURN, GUIDE, INK = "#1f4e9c", "#e8590c", "#868e96", "#212529"
+BODY = {"earth": "#2f9e8f", "moon": "#6c6f7a"}
+
+
+def matplotlib(module: str) -> ModuleType:
+    """One of matplotlib's modules."""
+    return import_extra(f"matplotlib.{module}", "plot")
+
+
+def axes(ax: Axes | None, solid: bool = False) -> Axes:
+    """`ax`, or axes on a new figure. They are three-dimensional if `solid`."""
+    if ax is None:
+        figure = matplotlib("pyplot").figure(figsize=(7.2, 5.4), layout="constrained")
+        return figure.add_subplot(projection="3d" if solid else None)
+    if not isinstance(ax, matplotlib("axes").Axes) or (ax.name == "3d") != solid:
+        wanted = "projection='3d'" if solid else "no projection"
+        raise ValueError(f"ax is {ax!r}. Give one matplotlib Axes, made with {wanted}.")
+    return ax
+
+
+def require(name: str, value: Any, kind: type, source: str) -> None:
+    """Refuse a `value` that is not a `kind`, which the function `source` makes."""
+    if not isinstance(value, kind):
+        raise ValueError(f"{name} is a {type(value).__name__}. Give the result of ftjax.{source}.")
+
+
+def route(*places: Place) -> str:
+    """A route in words."""
+    return " to ".join(map(name_of, places))
+
+
+def time_unit(span: float) -> tuple[float, str]:
+    """The seconds in the unit that suits a `span`, and its name."""
+    if span > 2 * DAY:
+        return DAY, "days"
+    return (HOUR, "hours") if span > 2 * HOUR else (60.0, "minutes")

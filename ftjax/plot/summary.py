@@ -1,0 +1,50 @@
+"""One figure that shows a whole plan."""
+
+from typing import Any
+
+from ftjax.core.constants import MOON_RADIUS
+from ftjax.core.time import to_iso
+from ftjax.planning.fly import PlannedFlight
+from ftjax.planning.plan import Plan
+from ftjax.plot.histories import draw_altitude, draw_mass
+from ftjax.plot.paths import draw_flat, draw_solid, flat_scene
+from ftjax.plot.scene import FRAMES, Scene, Voyage
+from ftjax.plot.style import matplotlib, time_unit
+
+_CLOSE_UP = 4.0  # times the least distance from the Moon
+
+
+def overview(plan: Plan | PlannedFlight) -> Any:
+    """A new matplotlib figure with two views of the flight, its altitude and its mass."""
+    voyage = Voyage(plan)
+    plan, nearest = voyage.plan, voyage.distances["moon"].min()
+    figure = matplotlib("pyplot").figure(figsize=(11.5, 8.0), layout="constrained")
+    grid = figure.add_gridspec(2, 2, height_ratios=[2.1, 1])
+
+    frame = ("rotating" if voyage.earthly else "moon") if voyage.lunar else "inertial"
+    wide = draw_flat(figure.add_subplot(grid[0, 0]), flat_scene(voyage, frame), None, funnel=True)
+    wide.set_title(FRAMES[frame], fontsize=11)
+    if (
+        voyage.lunar
+        and nearest < 10 * MOON_RADIUS
+        and voyage.distances["moon"].max() > 10 * nearest
+    ):
+        near = flat_scene(voyage, "moon")
+        second = draw_flat(figure.add_subplot(grid[0, 1]), near, _CLOSE_UP * nearest, funnel=False)
+        second.set_title("At the Moon", fontsize=11)
+    else:
+        solid = Scene(voyage, "inertial" if voyage.earthly else "moon")
+        second = draw_solid(figure.add_subplot(grid[0, 1], projection="3d"), solid, None, False)
+        second.set_title(FRAMES[solid.frame], fontsize=11)
+    draw_altitude(figure.add_subplot(grid[1, 0]), voyage)
+    draw_mass(figure.add_subplot(grid[1, 1]), voyage)
+
+    unit, name = time_unit(plan.arrive - plan.depart)
+    facts = [
+        f"{plan.dv:.3f} km/s",
+        f"{plan.propellant:,.0f} kg of propellant" + " (over the tank)" * (not plan.enough),
+        f"{(plan.arrive - plan.depart) / unit:.1f} {name} from {to_iso(plan.depart)[:10]}",
+        "docks" if voyage.flight.docked else "does not dock",
+    ]
+    figure.suptitle(f"{voyage.route}\n{', '.join(facts)}", fontsize=12)
+    return figure
