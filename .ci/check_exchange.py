@@ -1,14 +1,16 @@
-"""Check the readers on a folder of public OEM, OPM and TLE files, and fly Artemis II from one.
+"""Check the readers on a folder of public OEM, OPM and TLE files, and plan and fly from two.
 
     python .ci/check_exchange.py FOLDER
 
 Each file must be read as an independent reader has it, or be refused by the name of its frame or
-centre. The exit status is 0 if all of that holds, and 1 if not.
+centre. Artemis II is flown, and a rendezvous with the ISS is planned and written out. The exit
+status is 0 if all of that holds, and 1 if not.
 """
 
 import json
 import re
 import sys
+import tempfile
 import warnings
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -30,6 +32,8 @@ OF_DATE = {"TOD": TETE, "TEME": TEME}
 TURNING_ERROR = 4e-7  # radians
 ARTEMIS_START, ARTEMIS_END = "2026-04-03T06:03:39.109", "2026-04-09T06:03:39.109"
 ARTEMIS_LIMIT = 6.0  # km
+ISS_DATE = "2022-01-17T12:00"
+ISS_LIMIT = 2.0  # km: the capture distance
 
 Rows = tuple[Time, np.ndarray]
 
@@ -115,6 +119,25 @@ def check_artemis(path: Path) -> str:
     return f"ends {miss:.2f} km from NASA's ephemeris"
 
 
+def check_rendezvous(path: Path) -> str:
+    """The example of docs/files.md, with the real station's ephemeris."""
+    model, iss = ft.Model.real(), ft.read_state(path, ISS_DATE)
+    plane = ft.elements_from_state(model.gm_earth, iss.r, iss.v)
+    behind = plane.argp + plane.nu - 0.5
+    parking = ft.Orbit(6378.137 + 250, i=plane.i, raan=plane.raan, nu=behind, epoch=iss.t)
+    plan = ft.plan(parking, iss, ISS_DATE, model=model, max_wait=6 * 3600)
+    require(plan.ok, str(plan.reason))
+    flight, listed = ft.fly(plan), ft.read_states(path)
+    require(flight.docked, flight.message)
+    after = listed[np.searchsorted(listed.t, plan.arrive)]
+    apart = np.linalg.norm(flight.state_at(after.t).r - after.r)
+    require(apart < ISS_LIMIT, f"docked, it is {apart:.2f} km from the ISS")
+    with tempfile.TemporaryDirectory() as folder:
+        ft.write_oem(plan, written := Path(folder) / "rendezvous.oem")
+        compare(ft.read_states(written), *oem_rows(written), 1e-15)
+    return f"docks for {1e3 * plan.dv:.0f} m/s, {apart:.2f} km from NASA's next state"
+
+
 def main(folder: Path) -> int:
     iers.conf.auto_download = False
     warnings.simplefilter("ignore")
@@ -124,6 +147,7 @@ def main(folder: Path) -> int:
         if path.suffix in (".oem", ".opm", ".xml", ".tle")
     }
     checks["Artemis II, six days"] = partial(check_artemis, folder / "artemis2_orion.oem")
+    checks["ISS rendezvous"] = partial(check_rendezvous, folder / "iss_truncated.oem")
     failures = 0
     for name, check in checks.items():
         try:

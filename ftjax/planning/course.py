@@ -85,10 +85,8 @@ class FlownLeg:
         self.leg, self.track, self.ship, self.begin = leg, target, plan.ship, float(leg.start.t)
         settings: dict[str, Any] = SETTINGS | plan.settings
         self._replay = _replay_by(settings["solver"])
-        given = plan.ship, floors, tolerance_for(np.float64(settings["rtol"]))
-        schedule = Schedule.of(leg.burns, width_for(len(leg.burns)))
-        # Handing these over once, and not with every sample, halves the time of a path.
-        self._given, self._schedule = jax.device_put((given, schedule))
+        self._given = plan.ship, floors, tolerance_for(np.float64(settings["rtol"]))
+        self._schedule = Schedule.of(leg.burns, width_for(len(leg.burns)))
         start = leg.start.t, leg.start.r, leg.start.v, mass
         self.anchor = Samples(*(np.asarray(part, float)[None] for part in start))
 
@@ -242,6 +240,8 @@ def _samples(before: Samples, t: np.ndarray, flown: Any) -> Samples:
 @functools.cache
 def _replay_by(solver: str) -> Callable[[World, Any], Progress]:
     """The planner's own function where it will serve, since that is compiled already."""
-    if solver == SETTINGS["solver"]:
-        return replay
-    return lambda world, row: fly_schedule(solver, Conditions(world, *row[0]), *row[1:])
+    return replay if solver == SETTINGS["solver"] else functools.partial(_replay, solver)
+
+
+def _replay(solver: str, world: World, row: tuple[Any, ...]) -> Progress:
+    return fly_schedule(solver, Conditions(world, *row[0]), *row[1:])

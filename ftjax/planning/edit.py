@@ -43,6 +43,11 @@ def edit_burn(plan: "Plan", i: int, components: dict[str, Any], t0: Date | None)
     start = leg.start
     if k == 0 and t0 != burn.t0:
         start = State(t0, *origin.state(t0), start.mass)
+        if not np.isfinite(start.r).all():
+            raise ValueError(
+                f"t0 is {to_iso(t0)}, and the craft that the ship leaves from hits a surface on "
+                f"its way there. Give a t0 nearer to {to_iso(burn.t0)}."
+            )
 
     def at_ignition(start: State, t: float) -> State:
         so_far = dataclasses.replace(leg, start=start, burns=leg.burns[:k], end=t)

@@ -16,6 +16,7 @@ from ftjax.planning.survey import Survey, pace
 _ON_TIME = 1e-5  # seconds
 _MOST_ITERATIONS = 40
 _LEVEL = 1e-6  # radians of climb under which an orbit is a circle, with no apsis
+_BURN_MARKS = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])  # shares of a burn
 
 Measure = Callable[[Samples], np.ndarray]
 
@@ -105,7 +106,10 @@ def _of_the_end(flown: FlownLeg) -> Iterator[tuple]:
 
 def _of_the_bodies(survey: Survey) -> Iterator[tuple]:
     """Apsides about the body whose sphere of influence the ship is in, and that sphere's edge."""
-    track, knots = survey.span.track, survey.knots
+    track = survey.span.track
+    # A burn that leaves a circle, or ends on one, may dip and rise again between two knots.
+    in_burns = [each.begin + _BURN_MARKS * (each.end - each.begin) for each in survey.firings]
+    knots = survey.states(np.unique(np.concatenate([survey.knots.t, *in_burns])))
 
     def about(body: str, at: Samples) -> np.ndarray:
         return np.subtract((at.r, at.v), track.moon(at.t) if body == "moon" else 0.0)

@@ -59,7 +59,7 @@ def _plan(plan: "Plan") -> dict[str, Any]:
         "floors": _fields(plan.floors, "earth", "moon"),
         **_fields(plan, "requested", "depart", "arrive", "wait"),
         **_fields(plan, "dv", "propellant", "enough", "miss", "closing"),
-        "settings": plan.settings,
+        "settings": dict(sorted(plan.settings.items())),
         "legs": [_leg(leg) for leg in plan.legs],
     }
 

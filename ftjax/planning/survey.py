@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -89,11 +88,6 @@ class Survey:
         rates = pace(self.span.track, *self.knots[:3])
         return np.diff(self.knots.t) * 0.5 * (rates[:-1] + rates[1:])
 
-    def burning(self, t: np.ndarray) -> np.ndarray:
-        """Whether the engine runs at each time."""
-        during = ((firing.begin <= t) & (t < firing.end) for firing in self.firings)
-        return functools.reduce(operator.or_, during, np.zeros(t.shape, bool))
-
 
 def surveys_of(course: Course) -> list[Survey]:
     """The legs, and the holds between them."""
@@ -138,16 +132,17 @@ def _progress(surveys: list[Survey]) -> tuple[np.ndarray, np.ndarray]:
     held = np.concatenate(
         [np.full(t.size, isinstance(s.span, Ride)) for s, t in zip(surveys, turns, strict=True)]
     )
-    burning = np.concatenate([survey.burning(survey.knots.t[:-1]) for survey in surveys])
-    weight = np.concatenate(turns)
-    flown = weight[~held].sum()
-    if burning.any():
-        weight[burning] *= max(1.0, _BURN_SHARE * flown / weight[burning].sum())
+    t = np.concatenate([surveys[0].knots.t[:1], *(survey.knots.t[1:] for survey in surveys)])
+    weight, middles = np.concatenate(turns), 0.5 * (t[:-1] + t[1:])
+    flown, firings = weight[~held].sum(), [each for survey in surveys for each in survey.firings]
+    for firing in firings:
+        during = (firing.begin < middles) & (middles < firing.end)
+        if during.any():
+            weight[during] *= max(1.0, _BURN_SHARE * flown / len(firings) / weight[during].sum())
     if held.any() and flown:
         # Weeks at a station in low orbit would leave no points for the legs.
         weight[held] *= min(1.0, flown / weight[held].sum())
-    times = [surveys[0].knots.t[:1], *(survey.knots.t[1:] for survey in surveys)]
-    return np.concatenate(times), np.append(0.0, np.cumsum(weight))
+    return t, np.append(0.0, np.cumsum(weight))
 
 
 def _spread(t: np.ndarray, progress: np.ndarray, edges: np.ndarray, points: int) -> np.ndarray:
