@@ -11,21 +11,18 @@ import numpy as np
 from ftjax.core.inputs import as_count, as_number
 from ftjax.core.progress import progress_bar
 from ftjax.core.status import Status
-from ftjax.numerics.batching import to_host
-from ftjax.numerics.compiled import compiled
 from ftjax.planning.dispersion.fleet import (
     Dice,
     Sigmas,
     Stage,
-    berthed,
     captured,
     fly_open_loop,
     flying,
-    no_errors,
+    leaving,
     repeat,
 )
 from ftjax.planning.dispersion.guidance import Guidance
-from ftjax.planning.dispersion.traced import Ships, offset_jacobian
+from ftjax.planning.dispersion.traced import Ships
 from ftjax.planning.geometry import norm
 from ftjax.planning.plan import Plan
 
@@ -109,10 +106,7 @@ class Dispersion:
             )
         legs = self.plan.legs
         stage = Stage(self.plan, as_count("leg", leg, -len(legs), len(legs) - 1))
-        order, spent = stage.whole(), np.float64(legs[0].start.mass - stage.leg.start.mass)
-        row = berthed(stage.leg), order, no_errors(order.schedule.t0.size)
-        slopes = to_host(compiled(offset_jacobian)(stage.setting, row, spent))
-        scaled = map(np.multiply, slopes, self.sigmas.of_errors())
+        scaled = map(np.multiply, stage.jacobian(), self.sigmas.of_errors())
         root = np.hstack([columns.reshape(6, -1) for columns in scaled])
         return root @ root.T
 
@@ -188,7 +182,8 @@ def _voyage(
     plan: Plan, pilots: list[Callable[[Ships, Dice], Ships]], dice: Dice
 ) -> tuple[np.ndarray, ...]:
     """The arrays of a `Dispersion`, for ships that fly each leg until they miss a dock."""
-    ships, legs = repeat(berthed(plan.legs[0]), dice.count), np.full(dice.count, -1)
+    waiting = leaving(plan.legs[0])._replace(t=-np.inf)  # so that an early ignition is not held
+    ships, legs = repeat(waiting, dice.count), np.full(dice.count, -1)
     for pilot in pilots:
         legs += flying(ships)
         ships = pilot(ships, dice)

@@ -7,18 +7,26 @@ import jax
 import numpy as np
 
 from ftjax.core.constants import DOCK_DISTANCE, DOCK_SPEED
-from ftjax.core.records import DEFAULT_SHIP, Burn, Ship, State
+from ftjax.core.records import Burn, Ship
 from ftjax.core.status import Status
 from ftjax.flight.arcs import Conditions, tolerance_for
 from ftjax.flight.schedule import Schedule
 from ftjax.forces.model import SURFACE
 from ftjax.forces.world import World
-from ftjax.numerics.batching import map_rows
-from ftjax.planning.dispersion.traced import Berth, Errors, Order, Setting, Ships, carry_out
+from ftjax.numerics.batching import map_rows, to_host
+from ftjax.numerics.compiled import compiled
+from ftjax.planning.dispersion.traced import (
+    Errors,
+    Order,
+    Setting,
+    Ships,
+    carry_out,
+    offset_jacobian,
+)
 from ftjax.planning.geometry import norm
 from ftjax.planning.plan import Plan
 from ftjax.planning.records import Leg
-from ftjax.planning.tracks import StationTrack, Track, track_of
+from ftjax.planning.tracks import Track, track_of
 
 _WIDTH = 4  # burns are padded to a multiple of this, so that most plans share one compilation
 
@@ -68,52 +76,67 @@ class Stage:
     def __init__(self, plan: Plan, index: int) -> None:
         self.index, self.leg = index, plan.legs[index]
         world, leg = World.of(plan.model), self.leg
-        origin, self.target = (track_of(end, plan.model, world) for end in (leg.origin, leg.target))
+        self.origin, self.target = (
+            track_of(end, plan.model, world) for end in (leg.origin, leg.target)
+        )
+        self._spent = np.float64(plan.legs[0].start.mass - leg.start.mass)
         # With no tank to run dry, a sample shows what it needs, and is judged on that afterwards.
         self.ship = Ship(1e-3, 0.0, 0.0, plan.ship.thrust, plan.ship.isp)
         tolerance = tolerance_for(np.float64(plan.settings["rtol"]))
-        self.setting = Setting(
-            Conditions(world, self.ship, SURFACE, tolerance),
-            _berth(origin, leg.start.t),
-            _berth(self.target, leg.end),
-            plan.settings["solver"],
-        )
+        conditions = Conditions(world, self.ship, SURFACE, tolerance)
+        self.setting = Setting(conditions, plan.settings["solver"])
 
-    def order(self, burns: Sequence[Burn], until: float, undocks: bool, docks: bool) -> Order:
-        """The order for one ship."""
-        schedule = Schedule.of(burns, _WIDTH * max(-(-len(burns) // _WIDTH), 1))
-        return Order(schedule, np.float64(until), np.bool_(undocks), np.bool_(docks))
-
-    def whole(self) -> Order:
-        """The order to fly the leg as planned."""
-        return self.order(self.leg.burns, self.leg.end, undocks=True, docks=True)
+    def undock(self, ships: Ships, errors: Errors) -> Ships:
+        """`ships`, with those that are flying let go by the origin at their first ignition."""
+        chosen, planned = flying(ships), float(self.leg.start.t)
+        t = np.maximum(planned + errors.late[chosen, 0], ships.t[chosen])
+        y = _states(self.origin, planned, t) + errors.state[chosen]
+        return _merged(ships, chosen, take(ships, chosen)._replace(t=t, y=y, offset=np.nan))
 
     def fly(self, ships: Ships, orders: Order, errors: Errors, chosen: np.ndarray) -> Ships:
         """`ships` after the `chosen` ones have flown. Each argument has a row for every ship."""
         return self.update(ships, chosen, carry_out, (ships, orders, errors))
+
+    def sight(self, ships: Ships, chosen: np.ndarray) -> Ships:
+        """`ships`, with the `chosen` ones' offsets from the target, unless they have failed."""
+        offset, arrived = np.where(chosen[:, None], np.nan, ships.offset), chosen & flying(ships)
+        offset[arrived] = ships.y[arrived] - _states(self.target, self.leg.end, ships.t[arrived])
+        return ships._replace(offset=offset)
+
+    def jacobian(self) -> Errors:
+        """The derivative of the open-loop offset in each error."""
+        leg, order = self.leg, order_of(self.leg.burns, self.leg.end)
+        ends = (self.origin, float(leg.start.t)), (self.target, leg.end)
+        rates = [np.diff(_states(*end, end[1] + np.array([-0.5, 0.5])), axis=0)[0] for end in ends]
+        row = leaving(leg), order, no_errors(order.schedule.t0.size)
+        return to_host(compiled(offset_jacobian)(self.setting, row, np.array(rates), self._spent))
 
     def update(self, old: Any, chosen: np.ndarray, function: Callable[..., Any], rows: Any) -> Any:
         """`old`, with what the traced `function` makes of `rows` in the `chosen` places."""
         if not chosen.any():
             return old
         new = map_rows(function, self.setting, take(rows, chosen), spread=True)
-        merged = jax.tree.map(np.array, old)
-        for column, values in zip(jax.tree.leaves(merged), jax.tree.leaves(new), strict=True):
-            column[chosen] = values
-        return merged
+        return _merged(old, chosen, new)
 
 
 def fly_open_loop(stage: Stage, ships: Ships, dice: Dice) -> Ships:
     """`ships` at the leg's end, with every burn flown as it was planned."""
-    order = stage.whole()
-    errors = dice.errors(stage.index, range(len(stage.leg.burns)), order.schedule.t0.size)
-    return stage.fly(ships, repeat(order, dice.count), errors, flying(ships))
+    burns, chosen = stage.leg.burns, flying(ships)
+    order = order_of(burns, stage.leg.end)
+    errors = dice.errors(stage.index, range(len(burns)), order.schedule.t0.size)
+    flown = stage.fly(stage.undock(ships, errors), repeat(order, dice.count), errors, chosen)
+    return stage.sight(flown, chosen)
 
 
-def berthed(leg: Leg) -> Ships:
-    """One ship at a leg's origin, free to leave at any time."""
-    nowhere = np.full(6, np.nan)
-    return Ships(np.float64(-np.inf), nowhere, leg.start.mass, np.int32(Status.OK), nowhere)
+def order_of(burns: Sequence[Burn], until: float) -> Order:
+    """The order for one ship."""
+    return Order(Schedule.of(burns, _WIDTH * max(-(-len(burns) // _WIDTH), 1)), np.float64(until))
+
+
+def leaving(leg: Leg) -> Ships:
+    """One ship at a leg's planned start."""
+    t, y = np.float64(leg.start.t), np.append(leg.start.r, leg.start.v)
+    return Ships(t, y, np.float64(leg.start.mass), np.int32(Status.OK), np.full(6, np.nan))
 
 
 def no_errors(width: int) -> Errors:
@@ -141,8 +164,14 @@ def take(tree: Any, rows: Any) -> Any:
     return jax.tree.map(lambda leaf: leaf[rows], tree)
 
 
-def _berth(track: Track, t: float) -> Berth:
-    path = track.path if isinstance(track, StationTrack) else None
-    mass = track.place.mass if isinstance(track.place, State) else None
-    mass = DEFAULT_SHIP.full_mass if mass is None else mass
-    return Berth(path, np.float64(t), np.concatenate(track.state(t)), np.float64(mass))
+def _merged(old: Any, chosen: np.ndarray, new: Any) -> Any:
+    merged = jax.tree.map(np.array, old)
+    for column, values in zip(jax.tree.leaves(merged), jax.tree.leaves(new), strict=True):
+        column[chosen] = values
+    return merged
+
+
+def _states(track: Track, planned: float, t: np.ndarray) -> np.ndarray:
+    """Six-vectors at times near the `planned` one, at which a craft's rough coast is made exact."""
+    rough = np.hstack(track.states(np.append(t, planned)))
+    return rough[:-1] + (np.concatenate(track.state(planned)) - rough[-1])

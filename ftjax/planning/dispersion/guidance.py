@@ -11,10 +11,11 @@ from ftjax.flight.schedule import Schedule
 from ftjax.planning.dispersion.fleet import (
     Dice,
     Stage,
-    berthed,
     captured,
     flying,
+    leaving,
     no_errors,
+    order_of,
     repeat,
 )
 from ftjax.planning.dispersion.traced import Aim, Order, Ships, retarget
@@ -46,9 +47,11 @@ class Guidance:
             errors = dice.errors(stage.index, numbers, order.schedule.t0.shape[1])
             return stage.fly(ships, order, errors, chosen & flying(ships))
 
-        everyone, alone = np.ones(count, bool), not self.coasts
-        first = stage.order(leg.burns[:1], leg.end if alone else leg.start.t, True, alone)
-        ships = fly(repeat(first, count), [0], everyone)
+        everyone, started = np.ones(count, bool), flying(ships)
+        first = order_of(leg.burns[:1], leg.start.t if self.coasts else leg.end)
+        numbers = range(len(leg.burns[:1]))
+        ships = stage.undock(ships, dice.errors(stage.index, numbers, 1))
+        ships = fly(repeat(first, count), numbers, everyone)
         for k, (times, t, goal, burn) in enumerate(self.coasts, 1):
             command = repeat(burn.dv * unit(burn.direction), count)
             for time in times:
@@ -58,6 +61,7 @@ class Guidance:
                 ships = fly(self._orders(ships, [trim], dv[:, :1]), [next(trims)], aimed)
             until = leg.end if k == len(self.coasts) else None
             ships = fly(self._orders(ships, [burn], command[:, None], until), [k], everyone)
+        ships = stage.sight(ships, started)
 
         # The last burn has errors too, which only an approach after it can take out.
         approach = min(stage.target.period / 6, _APPROACH)
@@ -68,6 +72,7 @@ class Guidance:
             goal = np.concatenate(stage.target.state(end))
             dv, aimed = self._aim(ships, ~captured(ships), pair, repeat(_NUDGE, count), end, goal)
             ships = fly(self._orders(ships, pair, dv, end), [next(trims), next(trims)], aimed)
+            ships = stage.sight(ships, aimed)
         return ships
 
     def _aim(
@@ -88,11 +93,11 @@ class Guidance:
         return dv, status == Status.OK
 
     def _orders(
-        self, ships: Ships, burns: Sequence[Burn], dv: np.ndarray, dock: float | None = None
+        self, ships: Ships, burns: Sequence[Burn], dv: np.ndarray, until: float | None = None
     ) -> Order:
-        """Orders to gain `dv` by `burns`, timed for the rated thrust, and perhaps to `dock`."""
+        """Orders to gain `dv` by `burns`, timed for the rated thrust, and perhaps to coast on."""
         stage, used = self.stage, len(burns)
-        order = stage.order(burns, burns[0].t0 if dock is None else dock, False, dock is not None)
+        order = order_of(burns, burns[0].t0 if until is None else until)
         orders = repeat(order, len(dv))
         dt, direction = np.array(orders.schedule.dt), np.array(orders.schedule.direction)
         spent = -ships.mass[:, None] * np.expm1(-norm(dv).cumsum(axis=1) / stage.ship.exhaust_speed)
@@ -103,8 +108,8 @@ class Guidance:
     def _planned(self, burns: int, times: np.ndarray) -> np.ndarray:
         """The states at `times` of a ship that flies the leg's first `burns` with no errors."""
         stage = self.stage
-        order = stage.order(stage.leg.burns[:burns], 0.0, undocks=True, docks=False)
-        row = berthed(stage.leg), order, no_errors(order.schedule.t0.size)
+        order = order_of(stage.leg.burns[:burns], 0.0)
+        row = leaving(stage.leg), order, no_errors(order.schedule.t0.size)
         ships, orders, errors = repeat(row, times.size)
         return stage.fly(ships, orders._replace(until=times), errors, flying(ships)).y
 

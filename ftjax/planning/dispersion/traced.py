@@ -5,46 +5,32 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
+from ftjax.core.constants import EARTH_RADIUS, MOON_RADIUS
 from ftjax.core.records import Ship
 from ftjax.core.status import Status, first_failure
-from ftjax.core.types import Count, Flag, Phase, Scalar
+from ftjax.core.types import Count, Phase, Scalar
 from ftjax.core.vectors import cross, norm, unit
-from ftjax.flight.arcs import Conditions, fly_arc, tolerance_for
+from ftjax.flight.arcs import Conditions, tolerance_for
 from ftjax.flight.schedule import Schedule, fly_schedule
+from ftjax.forces.model import Floors
 from ftjax.numerics.least_squares import levenberg_marquardt
-from ftjax.stations.path import Path
 from ftjax.twobody.rocket import burn_duration
 
 _AIM_RTOL, _AIM_STEPS, _AIM_ITERATIONS = 1e-11, 20_000, 30
 _AIM_SCALE = 1000.0  # seconds, which weigh a km against a km/s
 _AIM_TOLERANCE = 2e-6  # 2 m, or 2 mm/s
-
-
-class Berth(NamedTuple):
-    """A leg's end at its planned `t`: a station's `path`, or else a craft that coasts from `y`."""
-
-    path: Path | None
-    t: Scalar
-    y: Phase
-    mass: Scalar
+# A trial may pass underground on the way to one that does not.
+_AIM_FLOORS = Floors(-0.8 * EARTH_RADIUS, -0.8 * MOON_RADIUS)
 
 
 class Setting(eqx.Module):
-    """What every ship on one leg shares."""
+    """What every ship shares."""
 
     conditions: Conditions
-    origin: Berth
-    target: Berth
     solver: str = eqx.field(static=True)
-
-    def state_of(self, berth: Berth, t: Scalar) -> Phase:
-        """Where `berth` is at a time near its own."""
-        if berth.path is not None:
-            return jnp.concatenate(berth.path.state(self.conditions.world.moon, t))
-        start = berth.t, berth.y[:3], berth.y[3:], berth.mass
-        return jnp.concatenate(fly_arc(self.solver, self.conditions, start, t - berth.t)[:2])
 
 
 class Ships(NamedTuple):
@@ -67,25 +53,16 @@ class Errors(NamedTuple):
 
 
 class Order(NamedTuple):
-    """Fly these burns, then coast `until` a time, which the last burn's delay puts off too.
-
-    A ship that `undocks` rides the origin until its first ignition.
-    """
+    """Fly these burns, then coast `until` a time, which the last burn's delay puts off too."""
 
     schedule: Schedule
     until: Scalar
-    undocks: Flag
-    docks: Flag
 
 
 def carry_out(setting: Setting, row: tuple[Ships, Order, Errors]) -> Ships:
     """The ship after it has flown an order with errors. Burns keep their durations."""
-    ship, (schedule, until, undocks, docks), errors = row
-    t = jnp.where(undocks, jnp.maximum(setting.origin.t + errors.late[0], ship.t), ship.t)
-    berthed = setting.state_of(setting.origin, jnp.where(undocks, t, setting.origin.t))
-    y = jnp.where(undocks, berthed + errors.state, ship.y)
-
-    t0, free = _queued(t, schedule._replace(t0=schedule.t0 + errors.late))
+    ship, (schedule, until), errors = row
+    t0, free = _queued(ship.t, schedule._replace(t0=schedule.t0 + errors.late))
     direction = schedule.direction + jax.vmap(cross)(errors.turn, schedule.direction)
     last = jnp.arange(t0.size) == schedule.used.sum() - 1
     end = jnp.maximum(until + (errors.late * last).sum(), free)
@@ -94,23 +71,31 @@ def carry_out(setting: Setting, row: tuple[Ships, Order, Errors]) -> Ships:
     flown = fly_schedule(
         setting.solver,
         setting.conditions._replace(ship=engine),
-        (t, y[:3], y[3:], ship.mass),
-        end - t,
+        (ship.t, ship.y[:3], ship.y[3:], ship.mass),
+        end - ship.t,
         schedule._replace(t0=t0, direction=direction),
     )
     y = jnp.concatenate([flown.r, flown.v])
-    offset = y - setting.state_of(setting.target, jnp.where(docks, end, setting.target.t))
-    offset = jnp.where(docks & (flown.status == Status.OK.value), offset, jnp.nan)
-    return Ships(t + flown.elapsed, y, flown.mass, flown.status, offset)
+    return ship._replace(t=ship.t + flown.elapsed, y=y, mass=flown.mass, status=flown.status)
 
 
-def offset_jacobian(setting: Setting, row: tuple[Ships, Order, Errors], spent: Scalar) -> Errors:
-    """The derivative of the offset at the dock in each error, after `spent` kg on earlier legs."""
+def offset_jacobian(
+    setting: Setting, row: tuple[Ships, Order, Errors], rates: Array, spent: Scalar
+) -> Errors:
+    """The derivative of the offset at the dock in each error, for a ship that has just undocked.
+
+    `rates` are those of the origin's and the target's states, and `spent` is the kg that earlier
+    legs burned.
+    """
     ship, order, errors = row
 
     def offset(errors: Errors) -> Array:
-        lighter = ship._replace(mass=ship.mass - spent * errors.thrust)
-        return carry_out(setting, (lighter, order, errors)).offset
+        y = ship.y + rates[0] * errors.late[0] + errors.state
+        start = ship._replace(
+            t=ship.t + errors.late[0], y=y, mass=ship.mass - spent * errors.thrust
+        )
+        end = carry_out(setting, (start, order, errors))
+        return end.y - rates[1] * (end.t - order.until)
 
     return jax.jacfwd(offset)(errors)
 
@@ -127,9 +112,8 @@ class Aim(NamedTuple):
 def retarget(setting: Setting, row: tuple[Ships, Aim]) -> tuple[Array, Count]:
     """The two Δv vectors and a status, for a ship that knows its state and trusts its engine."""
     ship, aim = row
-    # A trial may pass underground on the way to one that does not.
-    tolerance = tolerance_for(jnp.float64(_AIM_RTOL), _AIM_STEPS, -jnp.inf)
-    conditions = setting.conditions._replace(tolerance=tolerance)
+    tolerance = tolerance_for(np.float64(_AIM_RTOL), _AIM_STEPS)
+    conditions = setting.conditions._replace(floors=_AIM_FLOORS, tolerance=tolerance)
 
     def residual(dv: Array) -> Array:
         schedule = _commanded(aim.schedule, dv, ship.mass, conditions.ship)
