@@ -14,13 +14,20 @@ from ftjax.forces.model import Floors, Model
 from ftjax.forces.radiation import RadiationPressure
 from ftjax.forces.relativity import Relativity
 from ftjax.io.read import read_state, read_states
+from ftjax.io.scenario import Scenario, load_scenario
+from ftjax.io.write_ccsds import write_oem, write_opm
+from ftjax.io.write_csv import write_csv
+from ftjax.numerics.cache import use_cache
 from ftjax.numerics.least_squares import levenberg_marquardt
 from ftjax.planning.building_block import shooting
+from ftjax.planning.dispersion.disperse import Dispersion, disperse
+from ftjax.planning.estimate import estimate
 from ftjax.planning.fly import fly
 from ftjax.planning.gradients import differentiable, sensitivities
 from ftjax.planning.load import load_flight, load_plan
 from ftjax.planning.plan import Plan
 from ftjax.planning.planner import plan
+from ftjax.planning.porkchop import Porkchop, porkchop
 from ftjax.planning.sweep import sweep_ships
 from ftjax.planning.windows import Windows, search_windows
 from ftjax.stations.catalogue import station
@@ -34,6 +41,7 @@ from ftjax.twobody.transfers import bielliptic, hohmann
 
 __all__ = [
     "Burn",
+    "Dispersion",
     "Drag",
     "Elements",
     "Flight",
@@ -42,8 +50,10 @@ __all__ = [
     "Model",
     "Orbit",
     "Plan",
+    "Porkchop",
     "RadiationPressure",
     "Relativity",
+    "Scenario",
     "Ship",
     "Sky",
     "State",
@@ -55,7 +65,9 @@ __all__ = [
     "burn_dv",
     "centroid_delay",
     "differentiable",
+    "disperse",
     "elements_from_state",
+    "estimate",
     "fly",
     "hohmann",
     "kepler",
@@ -63,8 +75,10 @@ __all__ = [
     "levenberg_marquardt",
     "load_flight",
     "load_plan",
+    "load_scenario",
     "nbody",
     "plan",
+    "porkchop",
     "propagate",
     "propagate_many",
     "propellant_for",
@@ -78,4 +92,8 @@ __all__ = [
     "sweep_ships",
     "to_iso",
     "to_seconds",
+    "use_cache",
+    "write_csv",
+    "write_oem",
+    "write_opm",
 ]

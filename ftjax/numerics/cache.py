@@ -42,7 +42,7 @@ def use_cache(folder: PathLike | None = None) -> Path:
 
 
 def entry_for(name: str, structure: Any, shapes: Any) -> Path | None:
-    """The file for a function and its arguments. None if the cache is off, or a user's code is in it."""
+    """The file for a function and its arguments. None with no cache, or with a user's code."""
     if _folder is None or not _is_ours(structure):
         return None
     digest = hashlib.sha256(f"{_environment()} {structure} {shapes}".encode()).hexdigest()

@@ -4,6 +4,7 @@ import functools
 import logging
 import math
 import threading
+import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
@@ -74,7 +75,8 @@ class Compiled:
             returned.extend(signature[:2])
             return _pack(leaves, jnp)
 
-        packed.__name__ = self._name.rpartition(".")[2]
+        # Code that comes out of JAX's own cache cannot be stored again, and a new name misses it.
+        packed.__name__ = self._name.rpartition(".")[2] + (uuid.uuid4().hex if entry else "")
         blanks = _pack([np.broadcast_to(np.zeros((), kind), shape) for shape, kind in shapes], np)
         lowered = jax.jit(packed).lower(*blanks)
 
