@@ -3,7 +3,7 @@
 Units are km, km/s, s, kg and radians, with thrust in N. Importing it turns on JAX's float64.
 """
 
-from ftjax import nbody
+from ftjax import nbody, plot
 from ftjax.core.records import Burn, Ship, State
 from ftjax.core.status import Status
 from ftjax.core.time import to_iso, to_seconds
@@ -38,6 +38,8 @@ from ftjax.twobody.kepler import kepler
 from ftjax.twobody.lambert import lambert
 from ftjax.twobody.rocket import burn_duration, burn_dv, centroid_delay, propellant_for
 from ftjax.twobody.transfers import bielliptic, hohmann
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Burn",
@@ -78,6 +80,7 @@ __all__ = [
     "load_scenario",
     "nbody",
     "plan",
+    "plot",
     "porkchop",
     "propagate",
     "propagate_many",

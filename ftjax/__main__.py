@@ -1,0 +1,7 @@
+"""`python -m ftjax`, the same as the `ftjax` command."""
+
+import sys
+
+from ftjax.cli import main
+
+sys.exit(main())

@@ -1,0 +1,5 @@
+"""The `ftjax` command."""
+
+from ftjax.cli.app import main
+
+__all__ = ["main"]

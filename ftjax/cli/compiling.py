@@ -1,0 +1,52 @@
+"""Keeping compiled code between runs, and saying why a first run is slow."""
+
+import contextlib
+import logging
+import tempfile
+from collections.abc import Iterator
+
+import jax
+
+from ftjax.cli.terminal import tell
+from ftjax.numerics.cache import use_cache
+
+
+class _Notice(logging.Handler):
+    """Says its `remark` when the first compilation starts."""
+
+    def __init__(self, remark: str) -> None:
+        super().__init__()
+        self.remark, self.said = remark, False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.said and record.getMessage().startswith("Compiling"):
+            self.said = True
+            tell(self.remark)
+
+
+@contextlib.contextmanager
+def compilation_cached() -> Iterator[None]:
+    """Turn on ftjax's cache and JAX's, and announce the first compilation in the block."""
+    folder = use_cache()
+    try:
+        (folder / "jax").mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder / "jax").close()
+    except OSError:  # JAX would warn at every function that it could not store
+        remark = (
+            f"Compiling, which takes up to about 30 s. Cannot keep the result in {folder}: "
+            "set FTJAX_CACHE_DIR to a folder that you can write to."
+        )
+    else:
+        remark = "Compiling, once: this takes up to about 30 s, and later runs reuse it."
+        jax.config.update("jax_compilation_cache_dir", str(folder / "jax"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+
+    log, notice = logging.getLogger("ftjax"), _Notice(remark)
+    level = log.level
+    log.setLevel(logging.INFO)
+    log.addHandler(notice)
+    try:
+        yield
+    finally:
+        log.removeHandler(notice)
+        log.setLevel(level)

@@ -1,0 +1,55 @@
+"""`ftjax export`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ftjax.cli.fly import PlanFile, routed_plan
+from ftjax.cli.outputs import check_outputs, deliver, output_flag
+from ftjax.cli.terminal import DONE, FAILED, tell
+from ftjax.cli.values import count_flag, duration
+from ftjax.core.inputs import import_extra
+from ftjax.io.write_ccsds import write_oem, write_opm
+from ftjax.io.write_csv import write_csv
+from ftjax.planning.fly import fly
+
+
+def export(
+    path: PlanFile,
+    oem: Annotated[Path | None, output_flag("A CCSDS OEM of the states. XML if .xml.")] = None,
+    opm: Annotated[Path | None, output_flag("A CCSDS OPM of the burns. XML if .xml.")] = None,
+    csv: Annotated[Path | None, output_flag("The states and the mass as CSV.")] = None,
+    step: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Longest time between states, as in 60s.")
+    ] = None,
+    leg: Annotated[int | None, count_flag("Keep one leg in the OPM, counted from 0.")] = None,
+    name: Annotated[str, typer.Option(metavar="TEXT", help="The OBJECT_NAME.")] = "SHIP",
+    object_id: Annotated[str, typer.Option(metavar="TEXT", help="The OBJECT_ID.")] = "UNKNOWN",
+) -> int:
+    """Write a saved plan's flight in the formats that other tools read.
+
+    Examples:
+      ftjax export plan.json --oem plan.oem --opm plan.opm
+      ftjax export plan.json --csv plan.csv --step 60s
+      ftjax export plan.json --oem plan.xml --name TUG --object-id 2026-001A
+    """
+    if not (oem or opm or csv):
+        raise ValueError(f"There is no file to export {path} to. Give --oem, --opm or --csv.")
+    check_outputs({"--oem": oem, "--opm": opm, "--csv": csv}, [path])
+    if any(message and message.suffix.lower() == ".xml" for message in (oem, opm)):
+        import_extra("ccsds_ndm", "ccsds")
+    seconds = duration("--step", step)
+    if (plan := routed_plan(path)) is None:
+        return FAILED
+    craft: dict[str, Any] = {"name": name, "object_id": object_id}
+    deliver(
+        oem and (lambda: write_oem(plan, oem, step=seconds, **craft)),
+        opm and (lambda: write_opm(plan, opm, leg=leg, **craft)),
+        csv and (lambda: write_csv(plan, csv, step=seconds)),
+    )
+    typer.echo(f"Wrote {', '.join(str(file) for file in (oem, opm, csv) if file)}")
+    flight = fly(plan)
+    if not flight.docked:
+        tell(flight.message)
+    return DONE if flight.docked else FAILED

@@ -1,0 +1,160 @@
+"""The groups of flags that commands share. A flag that is left out changes nothing."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ftjax.cli.values import count_flag, date_or_now, duration, number_flag
+from ftjax.core.records import DEFAULT_SHIP, Ship
+from ftjax.forces.drag import Drag
+from ftjax.forces.force import Force
+from ftjax.forces.model import DEFAULT_FLOORS, Floors, Model
+from ftjax.forces.radiation import RadiationPressure
+from ftjax.forces.relativity import Relativity
+
+ScenarioFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--scenario",
+        metavar="FILE",
+        help="A TOML file with a ship, a model and your own stations. Flags override it.",
+    ),
+]
+
+
+def _ship_flag(field: str, unit: str, least: str, help: str) -> Any:
+    help = f"{help} (default {getattr(DEFAULT_SHIP, field):g})."
+    return number_flag(f"--{field.replace('_', '-')}", unit, least, help, "Ship")
+
+
+def _floor_flag(body: str) -> Any:
+    help = f"Least altitude above the {body.title()} (default {getattr(DEFAULT_FLOORS, body):g})."
+    return number_flag(f"--{body}-floor-km", "km", "any", help, "Limits")
+
+
+def limit_flag(metavar: str, help: str) -> Any:
+    """An option that the help lists under Limits."""
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="Limits")
+
+
+def _switch(name: str, help: str) -> Any:
+    return typer.Option(f"--{name}/--no-{name}", help=help, rich_help_panel="Model")
+
+
+def _force_flag(flag: str, unit: str, help: str) -> Any:
+    return number_flag(flag, unit, "zero", help, "Model")
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+@dataclasses.dataclass(frozen=True)
+class ShipFlags:
+    """Changes to a `Ship`, in its units."""
+
+    cargo: Annotated[float | None, _ship_flag("cargo", "kg", "zero", "Cargo")] = None
+    dry_mass: Annotated[float | None, _ship_flag("dry_mass", "kg", "positive", "Bare ship")] = None
+    propellant: Annotated[float | None, _ship_flag("propellant", "kg", "zero", "Full tank")] = None
+    thrust: Annotated[float | None, _ship_flag("thrust", "N", "positive", "Newtons")] = None
+    isp: Annotated[float | None, _ship_flag("isp", "s", "positive", "Specific impulse")] = None
+
+    def applied_to(self, ship: Ship) -> Ship:
+        """`ship` with these changes."""
+        return dataclasses.replace(ship, **_given(**vars(self)))
+
+
+@dataclasses.dataclass(frozen=True)
+class LimitFlags:
+    """The limits and choices that `plan` and `search_windows` share."""
+
+    max_flight: Annotated[
+        str | None, limit_flag("TIME", "Longest time from ignition to the last dock, as in 4d.")
+    ] = None
+    arrive_by: Annotated[str | None, limit_flag("DATE", "The last date to dock.")] = None
+    max_burns: Annotated[int | None, count_flag("Most burns, of all legs.", "Limits")] = None
+    steering: Annotated[
+        str, limit_flag("FRAME", "inertial holds a burn's direction, orbit turns it.")
+    ] = "inertial"
+    earth_floor: Annotated[float | None, _floor_flag("earth")] = None
+    moon_floor: Annotated[float | None, _floor_flag("moon")] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """These as the library's keyword arguments."""
+        deadline = None if self.arrive_by is None else date_or_now("--arrive-by", self.arrive_by)
+        return {
+            "max_flight": duration("--max-flight", self.max_flight),
+            "arrive_by": deadline,
+            "max_burns": self.max_burns,
+            "steering": self.steering,
+            "floors": Floors(**_given(earth=self.earth_floor, moon=self.moon_floor)),
+        }
+
+
+@dataclasses.dataclass(frozen=True)
+class SkyFlags:
+    """The changes to a `Model` that move the stations."""
+
+    real: Annotated[
+        bool, typer.Option("--real", help="DE440 with the Sun and J2.", rich_help_panel="Model")
+    ] = False
+    ephemeris: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="almanac (default), de440 or an SPK file.", rich_help_panel="Model"
+        ),
+    ] = None
+    j2: Annotated[bool | None, _switch("j2", "The Earth's oblateness.")] = None
+
+    def applied_to(self, model: Model) -> Model:
+        """`model` with these changes. The other flags override --real."""
+        if self.real:
+            real = Model.real()
+            model = dataclasses.replace(model, ephemeris=real.ephemeris, j2=real.j2, sun=real.sun)
+        return dataclasses.replace(model, **_given(ephemeris=self.ephemeris, j2=self.j2))
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelFlags(SkyFlags):
+    """Every change to a `Model`."""
+
+    sun: Annotated[bool | None, _switch("sun", "The Sun's tide.")] = None
+    switch_frames: Annotated[
+        bool | None, _switch("switch-frames", "The patched model, Moon-centred near the Moon.")
+    ] = None
+    relativity: Annotated[bool | None, _switch("relativity", "The post-Newtonian term.")] = None
+    drag_area: Annotated[
+        float | None, _force_flag("--drag-area-m2", "m2", "Drag on this area. 0 turns it off.")
+    ] = None
+    drag_cd: Annotated[float | None, _force_flag("--drag-cd", "", "Drag coefficient.")] = None
+    radiation_area: Annotated[
+        float | None,
+        _force_flag("--radiation-area-m2", "m2", "Sunlight's push on this area. 0 turns it off."),
+    ] = None
+    radiation_cr: Annotated[
+        float | None, _force_flag("--radiation-cr", "", "Radiation pressure coefficient.")
+    ] = None
+
+    def applied_to(self, model: Model) -> Model:
+        model = super().applied_to(model)
+        had = {type(force): force for force in model.forces}
+        relativity = Relativity in had if self.relativity is None else self.relativity
+        forces = [
+            *_surface_force("drag", Drag, had, area=self.drag_area, cd=self.drag_cd),
+            *_surface_force(
+                "radiation", RadiationPressure, had, area=self.radiation_area, cr=self.radiation_cr
+            ),
+            *[Relativity()] * relativity,
+        ]
+        switches = _given(sun=self.sun, switch_frames=self.switch_frames)
+        return dataclasses.replace(model, forces=forces, **switches)
+
+
+def _surface_force(name: str, kind: type, had: dict[Any, Force], **flags: Any) -> list[Force]:
+    """The force of that `kind` once `flags` have changed it, if it then has an area."""
+    fields = (vars(had[kind]) if kind in had else {}) | _given(**flags)
+    if fields and "area" not in fields:
+        raise ValueError(f"--{name}-{next(iter(fields))} has no area. Give --{name}-area-m2 too.")
+    return [kind(**fields)] if fields.get("area") else []

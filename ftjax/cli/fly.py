@@ -1,0 +1,86 @@
+"""`ftjax fly`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ftjax.cli.extras import Extras
+from ftjax.cli.outputs import check_outputs, deliver
+from ftjax.cli.terminal import DONE, FAILED, columns, tell
+from ftjax.cli.values import date_or_now
+from ftjax.core.records import State
+from ftjax.core.time import to_iso
+from ftjax.planning import fly as flying
+from ftjax.planning.load import load_plan
+from ftjax.planning.plan import Plan
+from ftjax.planning.tracks import name_of
+
+PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A file from 'ftjax plan -o'.")]
+
+
+def fly(
+    path: PlanFile,
+    *,
+    at: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Add the ship's state at this date, UTC.")
+    ] = None,
+    extras: Extras,
+) -> int:
+    """Fly a saved plan open loop, list its events, and check that it docks.
+
+    Examples:
+      ftjax fly plan.json
+      ftjax fly plan.json --plot flight.png
+      ftjax fly plan.json --at 2026-10-08T12:00 --sensitivities
+    """
+    check_outputs({"--plot": extras.plot}, [path])
+    t = None if at is None else date_or_now("--at", at)
+    if (plan := routed_plan(path)) is None:
+        return FAILED
+    flight = flying.fly(plan)
+    asked = [] if t is None else [_state(flight.state_at(t))]
+    deliver(
+        lambda: typer.echo("\n\n".join([*_report(flight), *asked])),
+        lambda: extras.draw(plan),
+        lambda: extras.differentiate(plan),
+    )
+    return DONE if flight.docked else FAILED
+
+
+def routed_plan(path: Path) -> Plan | None:
+    """The plan in a file. If it has no route, say so and return None."""
+    plan = load_plan(path)
+    if plan.legs:
+        return plan
+    tell(f"{path} has nothing to fly. {plan}")
+    return None
+
+
+def _report(flight: flying.PlannedFlight) -> list[str]:
+    plan, nearest = flight.plan, flight.closest_approach
+    events = [(*str(each).split(maxsplit=1), f"{each.state.mass:,.0f}") for each in flight.events]
+    outcome = [
+        f"Closest approach: {1e3 * nearest.distance:,.3f} m at {1e3 * nearest.speed:,.3f} m/s, "
+        f"on {to_iso(nearest.t)}",
+        flight.message,
+    ]
+    if not plan.enough:
+        outcome.append(
+            f"It needs {plan.propellant:,.0f} kg of propellant, and its tank holds "
+            f"{plan.ship.propellant:,.0f} kg."
+        )
+    return [
+        f"Flight from {name_of(plan.origin)} to {name_of(plan.target)}",
+        columns([("UTC", "Event", "Mass (kg)"), *events], words=2),
+        "\n".join(outcome),
+    ]
+
+
+def _state(state: State) -> str:
+    rows = [
+        ("Position (km)", *(f"{x:z.3f}" for x in state.r)),
+        ("Velocity (km/s)", *(f"{x:z.6f}" for x in state.v)),
+        ("Mass (kg)", f"{state.mass:.1f}", "", ""),
+    ]
+    return f"State at {to_iso(state.t)}, Earth-centred J2000\n{columns(rows, words=1)}"

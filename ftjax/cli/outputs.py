@@ -1,0 +1,70 @@
+"""Output files: checked before the long work, and written so that one failure loses no other."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from ftjax.core.files import replacing
+from ftjax.core.inputs import import_extra
+
+_PICTURES = ".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp"
+
+
+def output_flag(help: str, *names: str) -> Any:
+    """An option for a file to write."""
+    return typer.Option(*names, metavar="FILE", help=help)
+
+
+def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path]) -> None:
+    """Refuse a flag's path that cannot be written, or that would replace an input or an output."""
+    taken = {os.path.realpath(path): "an input" for path in inputs if path.is_file()}
+    for flag, path in outputs.items():
+        if path is None:
+            continue
+        real = Path(os.path.realpath(path))
+        if fault := _fault(real, taken.get(str(real))):
+            raise ValueError(f"Cannot write {flag} {path}: {fault}. Give another path.")
+        taken[str(real)] = f"the file for {flag}"
+    if picture := outputs.get("--plot"):
+        if picture.suffix.lower() not in _PICTURES:
+            raise ValueError(f"--plot is {picture}. End it in one of {', '.join(_PICTURES)}.")
+        import_extra("matplotlib", "plot").use("agg")
+
+
+def _fault(path: Path, role: str | None) -> str | None:
+    if role:
+        return f"it is also {role}"
+    try:
+        if path.exists() and not path.is_file():
+            return "it is a folder" if path.is_dir() else "it is not a regular file"
+        if path.exists() and not os.access(path, os.W_OK):
+            return "it is read-only"
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except FileNotFoundError:
+        return "its folder does not exist"
+    except OSError as error:
+        return error.strerror
+    return None
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    """Write a matplotlib figure atomically, and close it."""
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format=path.suffix[1:], dpi=150)
+    import_extra("matplotlib.pyplot", "plot").close(figure)
+
+
+def deliver(*steps: Callable[[], object] | None) -> None:
+    """Do every step that is given, and only then raise the first one's failure."""
+    failures = []
+    for step in filter(None, steps):
+        try:
+            step()
+        except (OSError, ValueError) as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]

@@ -1,0 +1,67 @@
+"""`ftjax plan`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ftjax.cli.extras import Extras
+from ftjax.cli.flags import LimitFlags, ModelFlags, ShipFlags, limit_flag
+from ftjax.cli.outputs import check_outputs, deliver, output_flag
+from ftjax.cli.route import Route
+from ftjax.cli.terminal import DONE, FAILED, tell
+from ftjax.cli.values import date_or_now, duration, errors_naming_flags, naming_flags
+from ftjax.planning import planner
+from ftjax.planning.plan import Plan
+
+
+def plan(
+    *,
+    date: Annotated[
+        str | None,
+        typer.Option("--date", metavar="DATE", help="The earliest departure, UTC (default: now)."),
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the plan file in place of the table.")
+    ] = False,
+    output: Annotated[Path | None, output_flag("Save the plan file.", "-o", "--output")] = None,
+    extras: Extras,
+    route: Route,
+    ship: ShipFlags,
+    max_wait: Annotated[
+        str | None, limit_flag("TIME", "Longest wait for the first ignition, as in 12h.")
+    ] = None,
+    limits: LimitFlags,
+    model: ModelFlags,
+) -> int:
+    """Find the burns with the least delta-v from ORIGIN to a dock at TARGET.
+
+    Examples:
+      ftjax plan leo geo --date 2026-10-07 --cargo 5000 -o plan.json
+      ftjax plan leo llo --date 2026-10-07 --max-flight 4d --plot plan.png
+      ftjax plan leo geo --date 2026-10-07 --via polar --propellant 250000
+      ftjax plan leo iss.oem --date 2026-10-07 --real
+      ftjax plan depot geo --date 2026-10-07 --scenario mission.toml --json
+    """
+    check_outputs({"--output": output, "--plot": extras.plot}, route.files())
+    t = date_or_now("--date", date)
+    arguments = {"max_wait": duration("--max-wait", max_wait), **limits.arguments()}
+    arguments |= route.arguments(t, ship, model)
+    with errors_naming_flags():
+        found = planner.plan(date=t, **arguments)
+    deliver(
+        output and (lambda: found.save(output)),
+        lambda: _show(found, as_json),
+        lambda: extras.draw(found),
+        lambda: extras.differentiate(found, aside=as_json),
+    )
+    return DONE if found.ok else FAILED
+
+
+def _show(found: Plan, as_json: bool) -> None:
+    if not as_json:
+        typer.echo(naming_flags(str(found)))
+        return
+    typer.echo(found.to_json().encode(), nl=False)  # bytes, so that Windows keeps the line ends
+    if found.reason:
+        tell(naming_flags(found.reason))

@@ -1,0 +1,94 @@
+"""From a command's arguments to the places, the ship and the model that the planner takes."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ftjax.cli.flags import ModelFlags, ScenarioFile, ShipFlags
+from ftjax.cli.terminal import tell
+from ftjax.core.records import Ship, State
+from ftjax.io.read import read_state
+from ftjax.io.scenario import Scenario, load_scenario
+
+_PLACE = "A station (see 'ftjax stations'), or an OEM, OPM or TLE file."
+
+
+def _craft_flag(end: str) -> Any:
+    help = f"The name, id or catalogue number to take from the {end}'s file."
+    return typer.Option(metavar="NAME", help=help, rich_help_panel="Route")
+
+
+@dataclasses.dataclass(frozen=True)
+class Route:
+    """Where to go, as it was typed."""
+
+    origin: Annotated[str, typer.Argument(metavar="ORIGIN", help=_PLACE)]
+    target: Annotated[str, typer.Argument(metavar="TARGET", help="The same, to dock with.")]
+    scenario: ScenarioFile = None
+    via: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PLACE", help="Dock here on the way. Repeat for more.", rich_help_panel="Route"
+        ),
+    ] = None
+    origin_craft: Annotated[str | None, _craft_flag("origin")] = None
+    target_craft: Annotated[str | None, _craft_flag("target")] = None
+    ignore_mass: Annotated[
+        bool,
+        typer.Option(
+            "--ignore-mass",
+            help="Leave with a full tank, whatever MASS the origin's OPM gives.",
+            rich_help_panel="Route",
+        ),
+    ] = False
+
+    def files(self) -> list[Path]:
+        """What may be the paths of files that it reads."""
+        named = self.origin, self.target, *(self.via or ()), self.scenario
+        return [Path(name) for name in named if name]
+
+    def arguments(self, t: float, ship: ShipFlags, model: ModelFlags) -> dict[str, Any]:
+        """The planner's origin, target, via, ship and model, with files read for the time `t`."""
+        base = load_scenario(self.scenario) if self.scenario else Scenario()
+        scenario = Scenario(ship.applied_to(base.ship), model.applied_to(base.model), base.stations)
+        origin = _place(scenario, self.origin, t, self.origin_craft, "--origin-craft")
+        target = _place(scenario, self.target, t, self.target_craft, "--target-craft")
+        via = [_place(scenario, stop, t) for stop in self.via or ()]
+        if isinstance(origin, State) and self.ignore_mass:
+            origin = dataclasses.replace(origin, mass=None)
+        if isinstance(origin, State) and origin.mass is not None:
+            _account_for_mass(self.origin, float(origin.mass), scenario.ship)
+        places = {"origin": origin, "target": target, "via": via}
+        return places | {"ship": scenario.ship, "model": scenario.model}
+
+
+def _place(
+    scenario: Scenario, typed: str, t: float, craft: str | None = None, flag: str = ""
+) -> Any:
+    """The station of that name, or else the state in the file at that path."""
+    path, known = Path(typed), typed.strip().lower() in map(str.lower, scenario.all_stations)
+    if known or not (path.is_file() or path.suffix or path.parent.name):
+        station = scenario.station(typed)
+        if craft is not None:
+            raise ValueError(f"{flag} is {craft!r}, but {typed} is not a file. Leave the flag out.")
+        return station
+    try:
+        return read_state(typed, t, craft=craft, ephemeris=scenario.model.ephemeris)
+    except ValueError as error:
+        remedy = f", or pass its name or id as {flag}" * bool(flag)
+        in_python = ", or pass its name or id to read_state as `craft`"
+        raise ValueError(str(error).replace(in_python, remedy)) from None
+
+
+def _account_for_mass(file: str, mass: float, ship: Ship) -> None:
+    """Say how much propellant an origin's `mass` (kg) leaves, or refuse it as another ship's."""
+    if not ship.empty_mass - 1e-6 <= mass <= ship.full_mass + 1e-6:
+        raise ValueError(
+            f"{file} gives a MASS of {mass:,g} kg, and the ship is {ship.empty_mass:,g} kg empty "
+            f"and {ship.full_mass:,g} kg full. Describe this craft with --dry-mass, --cargo and "
+            "--propellant, or add --ignore-mass."
+        )
+    left = mass - ship.empty_mass
+    tell(f"{file} gives a MASS of {mass:,g} kg, so {left:z,.0f} kg of propellant is left.")
