@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from ftjax.cli.fly import PlanFile, routed_plan
-from ftjax.cli.outputs import check_outputs, deliver, output_flag
+from ftjax.cli.outputs import check_outputs, deliver, output_flag, writing
 from ftjax.cli.terminal import DONE, FAILED, tell
 from ftjax.cli.values import count_flag, duration
 from ftjax.core.inputs import import_extra
@@ -44,9 +44,9 @@ def export(
         return FAILED
     craft: dict[str, Any] = {"name": name, "object_id": object_id}
     deliver(
-        oem and (lambda: write_oem(plan, oem, step=seconds, **craft)),
-        opm and (lambda: write_opm(plan, opm, leg=leg, **craft)),
-        csv and (lambda: write_csv(plan, csv, step=seconds)),
+        writing(oem, lambda file: write_oem(plan, file, step=seconds, **craft)),
+        writing(opm, lambda file: write_opm(plan, file, leg=leg, **craft)),
+        writing(csv, lambda file: write_csv(plan, file, step=seconds)),
     )
     typer.echo(f"Wrote {', '.join(str(file) for file in (oem, opm, csv) if file)}")
     flight = fly(plan)

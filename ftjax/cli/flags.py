@@ -149,7 +149,7 @@ class ModelFlags(SkyFlags):
             *[Relativity()] * relativity,
         ]
         switches = _given(sun=self.sun, switch_frames=self.switch_frames)
-        return dataclasses.replace(model, forces=forces, **switches)
+        return dataclasses.replace(model, forces=tuple(forces), **switches)
 
 
 def _surface_force(name: str, kind: type, had: dict[Any, Force], **flags: Any) -> list[Force]:

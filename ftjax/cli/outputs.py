@@ -58,10 +58,15 @@ def save_figure(figure: Any, path: Path) -> None:
     import_extra("matplotlib.pyplot", "plot").close(figure)
 
 
-def deliver(*steps: Callable[[], object] | None) -> None:
-    """Do every step that is given, and only then raise the first one's failure."""
+def writing(path: Path | None, write: Callable[[Path], object]) -> Callable[[], object]:
+    """A step for `deliver` that writes `path`, if one was given."""
+    return lambda: path and write(path)
+
+
+def deliver(*steps: Callable[[], object]) -> None:
+    """Do every step, and only then raise the first failure."""
     failures = []
-    for step in filter(None, steps):
+    for step in steps:
         try:
             step()
         except (OSError, ValueError) as error:

@@ -7,7 +7,7 @@ import typer
 
 from ftjax.cli.extras import Extras
 from ftjax.cli.flags import LimitFlags, ModelFlags, ShipFlags, limit_flag
-from ftjax.cli.outputs import check_outputs, deliver, output_flag
+from ftjax.cli.outputs import check_outputs, deliver, output_flag, writing
 from ftjax.cli.route import Route
 from ftjax.cli.terminal import DONE, FAILED, tell
 from ftjax.cli.values import date_or_now, duration, errors_naming_flags, naming_flags
@@ -50,7 +50,7 @@ def plan(
     with errors_naming_flags():
         found = planner.plan(date=t, **arguments)
     deliver(
-        output and (lambda: found.save(output)),
+        writing(output, found.save),
         lambda: _show(found, as_json),
         lambda: extras.draw(found),
         lambda: extras.differentiate(found, aside=as_json),

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ftjax.cli.flags import LimitFlags, ModelFlags, ShipFlags
-from ftjax.cli.outputs import check_outputs, deliver, output_flag, save_figure
+from ftjax.cli.outputs import check_outputs, deliver, output_flag, save_figure, writing
 from ftjax.cli.route import Route
 from ftjax.cli.terminal import DONE, FAILED
 from ftjax.cli.values import date_or_now, errors_naming_flags, naming_flags, number_flag
@@ -50,10 +50,10 @@ def windows(
     with errors_naming_flags():
         found = search_windows(start=t, stop=t + days * DAY, margin=margin, **arguments)
     deliver(
-        csv and (lambda: found.write_csv(csv)),
-        output and (lambda: found.best().save(output)),
+        writing(csv, found.write_csv),
+        writing(output, lambda file: found.best().save(file)),
         lambda: typer.echo(naming_flags(str(found))),
-        plot and (lambda: _draw(found, plot)),
+        writing(plot, lambda file: _draw(found, file)),
     )
     return DONE if found.ok.any() else FAILED
 

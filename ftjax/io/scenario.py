@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -83,9 +84,12 @@ def _document(text: str) -> Entry:
     try:
         tables = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
+        # Quoting the line shows what cannot be seen in an editor, such as a no-break space.
+        at, lines = re.search(r"at line (\d+)", str(error)), text.split("\n")
+        line = f" in {lines[int(at[1]) - 1][:80]!r}" if at else ""
         raise ValueError(
-            f"it is not TOML: {error}. Write each line as key = value, with text in straight "
-            "quotes and numbers as in 12000.5."
+            f"it is not TOML: {error}{line}. Write each line as key = value, with plain spaces, "
+            "text in straight quotes and numbers as in 12000.5."
         ) from None
     # TOML's dates become text, since an Entry holds only what JSON can.
     document = Entry(json.loads(json.dumps(tables, default=str)))
@@ -120,8 +124,8 @@ def _model(table: Entry, folder: Path) -> Model:
         if key in table:
             table[key].mapping(["area_m2", coefficient])
             keys = {"area_m2": ("area", "zero"), coefficient: (coefficient, "zero")}
-            area = table[key]["area_m2"].number()
-            forces.append(kind(**{"area": area} | _numbers(table[key], keys)))
+            table[key].require("area_m2" in table[key], "a table with area_m2")
+            forces.append(kind(**_numbers(table[key], keys)))
     forces += [Relativity()] * table.get("relativity", False).flag()
     real = table.get("real", False).flag()
     return table.build(Model.real if real else Model, forces=forces, **given)
