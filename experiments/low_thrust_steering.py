@@ -70,7 +70,7 @@ class Outcome(NamedTuple):
         return float(self.dv_history[-1])
 
 
-def fly(case: Case, law: Law) -> tuple[ft.Flight, Array]:
+def fly(case: Case, law: Law) -> tuple[ft.Flight, Any]:
     """The flight under `law`, and its Δv."""
     ship = ft.Ship(0.5 * MASS, 0.5 * MASS, thrust=jnp.exp(law.log_thrust), isp=3000.0)
     level = jnp.cos(law.yaw)
@@ -78,7 +78,7 @@ def fly(case: Case, law: Law) -> tuple[ft.Flight, Array]:
 
     # Segments of fixed length would slide round the orbit whenever an earlier one changed. So
     # each is timed to cover the same arc of the mean circle, whose speed falls by the prograde Δv.
-    def segment(before: tuple[Array, Array], prograde: Array) -> tuple[Any, Array]:
+    def segment(before: Any, prograde: Array) -> tuple[Any, Any]:
         speed, t = before
         dt = 2 * np.pi / SEGMENTS_A_TURN * GM / speed**3
         return (speed - prograde * ft.burn_dv(dt, MASS - ship.mass_flow * t, ship), t + dt), (t, dt)
@@ -141,7 +141,7 @@ def run(case: Case, steps: int = 1200) -> Outcome:
 
 def draw(outcome: Outcome, path: Path) -> None:
     """Save the steering law, and the descent to it."""
-    layout = [["law", "law"], ["dv", "error"]]
+    layout: Any = [["law", "law"], ["dv", "error"]]
     figure, axes = plt.subplot_mosaic(layout, figsize=(10, 6.5), layout="constrained")
     for name in "yaw", "pitch":
         angles = np.degrees(getattr(outcome.law, name))

@@ -53,7 +53,7 @@ def run(
             times
         )
         residuals = measured - jnp.linalg.norm(flights.final.r, axis=1)
-        return 0.5 * jnp.sum((residuals / noise) ** 2), (residuals, flights.ok.all())
+        return 0.5 * jnp.sum((residuals / noise) ** 2), (residuals, jnp.all(flights.ok))
 
     gradient = jax.jit(jax.grad(misfit, has_aux=True))
 

@@ -100,14 +100,14 @@ def _as_path(place: Place) -> Path | State:
     if isinstance(place, State):
         return place
     station = STATIONS[place] if isinstance(place, str) else place
-    return Path._make(map(float, station.path(DEFAULT_MODEL)))
+    return station.path(DEFAULT_MODEL)
 
 
 def _epoch(end: Path | State) -> float:
     """The `t` at which the place is given. A point that rides with the Moon has none."""
     if isinstance(end, State):
         return float(end.t)
-    return end.epoch if end.a else -1e3 * CENTURY
+    return float(end.epoch) if end.a else -1e3 * CENTURY
 
 
 def _moon_orbit(t: float) -> Conic:
@@ -126,16 +126,17 @@ def _views(name: str, end: Path | State, moon: Conic) -> dict[str, Conic | _Craf
     """The place as seen from each body whose conics can reach it."""
     if isinstance(end, State):
         return _craft_views(name, end)
-    if not end.a:
-        shares = {"earth": end.moon_share, "moon": 1 - end.moon_share}
+    a, e, i, raan, argp, moon_share = map(float, (*end[:5], end.moon_share))
+    if not a:
+        shares = {"earth": moon_share, "moon": 1 - moon_share}
         return {
             body: moon._replace(gm=_GM[body], p=share * moon.p, speed=share * moon.speed)
             for body, share in shares.items()
         }
-    body, p = "moon" if end.moon_share else "earth", end.a * (1 - end.e**2)
-    node, normal = (math.cos(end.raan), math.sin(end.raan), 0.0), _pole(end.i, end.raan)
-    periapsis = combine(math.cos(end.argp), node, math.sin(end.argp), cross(normal, node))
-    return {body: Conic(_GM[body], p, scale(end.e, periapsis), normal, math.sqrt(_GM[body] / p))}
+    body, p = "moon" if moon_share else "earth", a * (1 - e**2)
+    node, normal = (math.cos(raan), math.sin(raan), 0.0), _pole(i, raan)
+    periapsis = combine(math.cos(argp), node, math.sin(argp), cross(normal, node))
+    return {body: Conic(_GM[body], p, scale(e, periapsis), normal, math.sqrt(_GM[body] / p))}
 
 
 def _craft_views(name: str, state: State) -> dict[str, Conic | _Craft]:

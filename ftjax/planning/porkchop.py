@@ -94,6 +94,9 @@ class _Cell(NamedTuple):
     status: Any
 
 
+_NO_ARC = _Cell(np.float64(np.nan), np.float64(np.nan), np.int32(-1), np.int32(Status.NO_SOLUTION))
+
+
 def porkchop(
     origin: Place,
     target: Place,
@@ -137,8 +140,7 @@ def porkchop(
         np.int32(max_revs),
         (leaving, arriving),
     )
-    blank = np.nan, np.nan, np.int32(-1), np.int32(Status.NO_SOLUTION)
-    grids = [np.full(shape, value) for value in blank]
+    grids = [np.full(shape, value) for value in _NO_ARC]
     with progress_bar("Lambert arcs", grids[0].size) as advance:
         for first in range(0, grids[0].size, _BLOCK):
             cells = np.arange(first, min(first + _BLOCK, grids[0].size))
@@ -192,6 +194,5 @@ def _cheapest(setting: _Setting, row: tuple[Any, ...]) -> _Cell:
     least_axis = (norm(r1) + norm(r2) + norm(r2 - r1)) / 4
     fitting = jnp.nan_to_num(flight * jnp.sqrt(setting.gm / least_axis**3) / (2 * jnp.pi))
     last = jnp.minimum(fitting, setting.max_revs).astype(jnp.int32)
-    nothing = _Cell(*jnp.full(2, jnp.nan, float), jnp.int32(-1), jnp.int32(Status.NO_SOLUTION))
     # With no whole revolution the two branches are one, so the first two of the four are skipped.
-    return lax.fori_loop(jnp.int32(2), 4 * (last + 1), consider, nothing)
+    return lax.fori_loop(jnp.int32(2), 4 * (last + 1), consider, _NO_ARC)

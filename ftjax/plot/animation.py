@@ -57,7 +57,7 @@ def animate(
         trail.set_data(*scene.path[: k + 1, :2].T)
         ship.set_data(*scene.path[k : k + 1, :2].T)
         ship.set(markerfacecolor=BURN if burning else PATH, markersize=9 if burning else 6)
-        clock.set_text(f"{to_iso(t)[:16].replace('T', ' ')} UTC  {voyage.path[k].mass:,.0f} kg")
+        clock.set_text(f"{to_iso(t)[:16].replace('T', ' ')} UTC  {voyage.mass[k]:,.0f} kg")
         for body, disc in discs.items():
             disc.set_center(scene.bodies[body][k, :2])
         for text, offset in zip(names, offsets, strict=True):

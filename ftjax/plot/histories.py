@@ -40,11 +40,11 @@ def draw_altitude(ax: Axes, voyage: Voyage) -> Axes:
 def draw_mass(ax: Axes, voyage: Voyage) -> Axes:
     """`mass`, for a voyage that is already sampled."""
     ship = voyage.plan.ship
-    ax.plot(_time_axis(ax, voyage), voyage.path.mass, color=PATH, label="ship", gid="mass")
+    ax.plot(_time_axis(ax, voyage), voyage.mass, color=PATH, label="ship", gid="mass")
     ax.axhline(ship.empty_mass, color=GUIDE, linewidth=0.9, linestyle="--", label="tank empty")
-    if np.max(voyage.path.mass) > ship.full_mass + 1e-6:
+    if voyage.mass.max() > ship.full_mass + 1e-6:
         ax.axhline(ship.full_mass, color=GUIDE, linewidth=0.9, linestyle=":", label="tank full")
-    ax.set_ylim(0, 1.08 * np.max(voyage.path.mass))
+    ax.set_ylim(0, 1.08 * voyage.mass.max())
     ax.set_ylabel("mass (kg)")
     return _finished(ax)
 

@@ -10,7 +10,7 @@ from ftjax.forces.world import World
 from ftjax.planning.fly import PlannedFlight, fly
 from ftjax.planning.geometry import cross, dot, norm, unit
 from ftjax.planning.plan import Plan
-from ftjax.planning.tracks import Track, name_of, track_of
+from ftjax.planning.tracks import Track, track_of
 from ftjax.plot.style import route
 
 FRAMES = {
@@ -29,13 +29,13 @@ class Voyage:
     def __init__(self, plan: Plan | PlannedFlight) -> None:
         self.flight = plan if isinstance(plan, PlannedFlight) else fly(plan)
         self.plan = plan = self.flight.plan
-        self.path = self.flight.path(_POINTS + _POINTS_A_BURN * len(plan.burns))
-        self.t = np.asarray(self.path.t)
+        path = self.flight.path(_POINTS + _POINTS_A_BURN * len(plan.burns))
+        self.t, self.r, self.mass = map(np.asarray, (path.t, path.r, path.mass))
         world = World.of(plan.model)
         stops = [(plan.origin, plan.depart), *((leg.target, leg.end) for leg in plan.legs)]
         self.stops = [(track_of(place, plan.model, world), t) for place, t in stops]
         self.moon = self.stops[0][0].moon(self.t)
-        self.distances = {"earth": norm(self.path.r), "moon": norm(self.path.r - self.moon[0])}
+        self.distances = {"earth": norm(self.r), "moon": norm(self.r - self.moon[0])}
         # After an impact the later burns are never flown.
         self.burns = [burn for burn in plan.burns if burn.t0 <= self.t[-1]]
 
@@ -56,7 +56,7 @@ class Voyage:
 
 
 class Stop(NamedTuple):
-    """A place by `name`, the `point` where the ship is at it, and its orbit as a `ring`."""
+    """A place's id or role, the `point` where the ship is at it, and its orbit as a `ring`."""
 
     name: str
     point: np.ndarray
@@ -75,13 +75,16 @@ class Scene:
         self.plane, self._view = as_choice("plane", plane, PLANES), np.eye(3)
         if self.frame != "inertial" and not voyage.plan.model.moon:
             raise ValueError(f"frame is {frame!r}, and this model has no Moon. Use 'inertial'.")
-        self._view = self._axes_of(self._placed(voyage.path.r, *voyage.moon))
-        self.path = self._placed(voyage.path.r, *voyage.moon)
+        self._view = self._axes_of(self._placed(voyage.r, *voyage.moon))
+        self.path = self._placed(voyage.r, *voyage.moon)
         self.bodies = {"earth": self._placed(0 * voyage.moon[0], *voyage.moon)}
         if voyage.lunar or self.frame == "moon":
             self.bodies["moon"] = self._placed(voyage.moon[0], *voyage.moon)
         self.shown = {body: int(voyage.distances[body].argmin()) for body in self.bodies}
-        self.stops = [self._stop(*stop) for stop in voyage.stops]
+        roles = ["origin", *(f"stop {k}" for k in range(1, len(voyage.stops) - 1)), "target"]
+        self.stops = [
+            self._stop(role, *stop) for role, stop in zip(roles, voyage.stops, strict=True)
+        ]
         self.burns = [
             self.path[(voyage.t >= burn.t0) & (voyage.t <= burn.t0 + burn.dt)]
             for burn in voyage.burns
@@ -127,7 +130,7 @@ class Scene:
         right = unit(cross(outward, cross(path[norm(path).argmax()], outward)))
         return np.stack([right, cross(outward, right), outward])
 
-    def _stop(self, track: Track, t: float) -> Stop:
+    def _stop(self, role: str, track: Track, t: float) -> Stop:
         moon = track.moon(np.asarray(t))
         lap = np.linspace(0.0, track.period, 721) if np.isfinite(track.period) else np.zeros(1)
         if track.body == "moon":
@@ -135,4 +138,4 @@ class Scene:
         else:
             ring = track.states(t + lap)[0]
         ring = self._placed(ring, *moon)
-        return Stop(name_of(track.place), ring[0], ring)
+        return Stop(track.place if isinstance(track.place, str) else role, ring[0], ring)

@@ -82,7 +82,7 @@ class Dispersion:
 
         A plan that is for a ship loaded past its tank has no such limit.
         """
-        loaded = self.plan.legs[0].start.mass > self.plan.ship.full_mass + 1e-6
+        loaded = leaving(self.plan.legs[0]).mass > self.plan.ship.full_mass + 1e-6
         return (self.status == Status.OK) & (self.enough | loaded)
 
     @property
@@ -173,7 +173,7 @@ def disperse(
         for first in range(0, samples, _BLOCK):
             dice = Dice(sigmas, (first, seed), min(_BLOCK, samples - first))
             blocks.append(_voyage(plan, pilots, dice))
-            advance(dice.count)
+            advance(dice.size)
     columns = jax.tree.map(lambda *parts: np.concatenate(parts), *blocks)
     return Dispersion(plan, sigmas, corrections, *columns)
 
@@ -183,13 +183,13 @@ def _voyage(
 ) -> tuple[np.ndarray, ...]:
     """The arrays of a `Dispersion`, for ships that fly each leg until they miss a dock."""
     waiting = leaving(plan.legs[0])._replace(t=-np.inf)  # so that an early ignition is not held
-    ships, legs = repeat(waiting, dice.count), np.full(dice.count, -1)
+    ships, legs = repeat(waiting, dice.size), np.full(dice.size, -1)
     for pilot in pilots:
         legs += flying(ships)
         ships = pilot(ships, dice)
         missed = flying(ships) & ~captured(ships)
         ships = ships._replace(status=np.where(missed, np.int32(Status.MISSED_DOCK), ships.status))
-    mass = plan.legs[0].start.mass
+    mass = waiting.mass
     dv = plan.ship.exhaust_speed * np.log(mass / ships.mass)
     return ships.offset, legs, dv, mass - ships.mass, ships.status
 

@@ -9,6 +9,7 @@ import numpy as np
 from ftjax.core.constants import DOCK_DISTANCE, DOCK_SPEED
 from ftjax.core.records import Burn, Ship
 from ftjax.core.status import Status
+from ftjax.core.types import Scalar
 from ftjax.flight.arcs import Conditions, tolerance_for
 from ftjax.flight.schedule import Schedule
 from ftjax.forces.model import SURFACE
@@ -47,15 +48,15 @@ class Sigmas(NamedTuple):
 
 
 class Dice(NamedTuple):
-    """The errors of `count` ships. A ship's errors do not depend on how many follow it."""
+    """The errors of `size` ships. A ship's errors do not depend on how many follow it."""
 
     sigmas: Sigmas
     key: tuple[int, ...]
-    count: int
+    size: int
 
     def errors(self, leg: int, burns: Sequence[int], width: int) -> Errors:
         """Those on a leg, for the numbered `burns`, padded to `width`."""
-        each = np.zeros((self.count, width, 4))
+        each = np.zeros((self.size, width, 4))
         for slot, burn in enumerate(burns):
             each[:, slot] = self._normal(4, 2, leg, burn)
         draws = (
@@ -66,8 +67,8 @@ class Dice(NamedTuple):
         )
         return Errors._make(map(np.multiply, draws, self.sigmas.of_errors()))
 
-    def _normal(self, size: int, *stream: int) -> np.ndarray:
-        return np.random.default_rng([*stream, *self.key]).standard_normal((self.count, size))
+    def _normal(self, each: int, *stream: int) -> np.ndarray:
+        return np.random.default_rng([*stream, *self.key]).standard_normal((self.size, each))
 
 
 class Stage:
@@ -79,7 +80,7 @@ class Stage:
         self.origin, self.target = (
             track_of(end, plan.model, world) for end in (leg.origin, leg.target)
         )
-        self._spent = np.float64(plan.legs[0].start.mass - leg.start.mass)
+        self._spent = leaving(plan.legs[0]).mass - leaving(leg).mass
         # With no tank to run dry, a sample shows what it needs, and is judged on that afterwards.
         self.ship = Ship(1e-3, 0.0, 0.0, plan.ship.thrust, plan.ship.isp)
         tolerance = tolerance_for(np.float64(plan.settings["rtol"]))
@@ -124,11 +125,11 @@ def fly_open_loop(stage: Stage, ships: Ships, dice: Dice) -> Ships:
     burns, chosen = stage.leg.burns, flying(ships)
     order = order_of(burns, stage.leg.end)
     errors = dice.errors(stage.index, range(len(burns)), order.schedule.t0.size)
-    flown = stage.fly(stage.undock(ships, errors), repeat(order, dice.count), errors, chosen)
+    flown = stage.fly(stage.undock(ships, errors), repeat(order, dice.size), errors, chosen)
     return stage.sight(flown, chosen)
 
 
-def order_of(burns: Sequence[Burn], until: float) -> Order:
+def order_of(burns: Sequence[Burn], until: Scalar) -> Order:
     """The order for one ship."""
     return Order(Schedule.of(burns, _WIDTH * max(-(-len(burns) // _WIDTH), 1)), np.float64(until))
 

@@ -40,7 +40,7 @@ class Guidance:
 
     def fly(self, ships: Ships, dice: Dice) -> Ships:
         """`ships` at the leg's end."""
-        stage, leg, count = self.stage, self.stage.leg, dice.count
+        stage, leg, count = self.stage, self.stage.leg, dice.size
         trims = itertools.count(len(leg.burns))  # their errors are numbered after the plan's
 
         def fly(order: Order, numbers: Sequence[int], chosen: np.ndarray) -> Ships:
@@ -53,7 +53,7 @@ class Guidance:
         ships = stage.undock(ships, dice.errors(stage.index, numbers, 1))
         ships = fly(repeat(first, count), numbers, everyone)
         for k, (times, t, goal, burn) in enumerate(self.coasts, 1):
-            command = repeat(burn.dv * unit(burn.direction), count)
+            command = repeat(burn.dv * unit(np.asarray(burn.direction)), count)
             for time in times:
                 trim = Burn(time, 0.0, _NUDGE)
                 dv, aimed = self._aim(ships, everyone, [trim, burn], command, t, goal)

@@ -104,7 +104,7 @@ class Aim(NamedTuple):
     """Two burns, whose Δv vectors (km/s) start from `dv`, are to put the ship on `goal` at `t`."""
 
     schedule: Schedule
-    dv: Array
+    dv: Any
     t: Scalar
     goal: Phase
 
@@ -138,9 +138,10 @@ def _commanded(schedule: Schedule, dv: Array, mass: Scalar, ship: Ship) -> Sched
 def _queued(t: Scalar, schedule: Schedule) -> tuple[Array, Scalar]:
     """The ignitions, each put off until the one engine is free, and the last cut-off."""
 
-    def light(free: Scalar, burn: tuple[Array, ...]) -> tuple[Scalar, Scalar]:
+    def light(free: Scalar, burn: tuple[Array, ...]) -> tuple[Scalar, Array]:
         t0, dt, used = burn
         t0 = jnp.where(t0 < free, free, t0)
         return jnp.where(used, t0 + dt, free), t0
 
-    return lax.scan(light, t, (schedule.t0, schedule.dt, schedule.used))[::-1]
+    free, t0 = lax.scan(light, t, (schedule.t0, schedule.dt, schedule.used))
+    return t0, free
