@@ -17,7 +17,11 @@ RADIAL = 0.05  # radians between r and v, under which the orbit frame is too tou
 
 
 class Guess(NamedTuple):
-    """Burns as `Problem` has them, with absolute times. `r` and `v` only set the scales."""
+    """Burns as `Problem` has them, with absolute times. `r` and `v` only set the scales.
+
+    A burn that repeats the one before, a revolution later, has the seconds by which it is `late`
+    for that. For any other burn that is NaN.
+    """
 
     t: np.ndarray
     dv: np.ndarray
@@ -27,19 +31,19 @@ class Guess(NamedTuple):
     in_orbit_frame: np.ndarray
     lunar: np.ndarray
     slips: np.ndarray
+    late: np.ndarray | None = None
 
     @classmethod
     def of(cls, request: Request, route: Impulses) -> "Guess":
         """The finite burns that stand for one impulsive route."""
         change, places = route.after - route.before, np.arange(route.t.size)
         ends = (places == 0) | (places == places[-1])
-        # The last burn is flown backward, so it is entered on the target's orbit.
-        v = np.where((places == places[-1])[:, None], route.after, route.before)
+        repeats = np.append(False, (route.r[1:] == route.r[:-1]).all(axis=1))
+        # A burn that is flown backward is entered from its end.
+        v = np.where((places > np.diff(route.t).argmax())[:, None], route.after, route.before)
         framed = np.sin(angle_between(route.r, v)) > RADIAL
-        dv = np.where(
-            (ends & framed)[:, None], dot(orbit_axes(route.r, v), change[:, None]), change
-        )
-        turns = np.zeros(places.size, bool)
+        local, turns = framed & (ends | repeats | np.roll(repeats, -1)), np.zeros(places.size, bool)
+        dv = np.where(local[:, None], dot(orbit_axes(route.r, v), change[:, None]), change)
         if request.options.steering == "orbit":
             steered = _steered(route)
             # Following the orbit saves half of a long burn's loss, but turns the velocity along
@@ -47,9 +51,17 @@ class Guess(NamedTuple):
             pays = norm(steered) - norm(change) < 0.5 * route.losses(request) - 1e-5
             turns = framed & (ends | pays)
             dv = np.where(turns[:, None], steered, dv)
-        return cls(
-            route.t, dv, route.r, v, (ends & framed) | turns, turns, route.lunar, route.slips
+        late = np.where(repeats, 0.0, np.nan)
+        guess = cls(route.t, dv, route.r, v, local | turns, turns, route.lunar, route.slips, late)
+        return guess.lengthened(0.0, route.sweeps(request))
+
+    def lengthened(self, before: np.ndarray | float, after: np.ndarray) -> "Guess":
+        """The guess with its burns making up for their loss, as their sweeps (radians) change."""
+        loss = np.where(self.in_orbit_frame, 1 / 48, 1 / 24)
+        growth = (1 + loss * np.minimum(after, 3.0) ** 2) / (
+            1 + loss * np.minimum(before, 3.0) ** 2
         )
+        return self._replace(dv=self.dv * growth[:, None])
 
     @property
     def total(self) -> float:
@@ -61,17 +73,28 @@ class Guess(NamedTuple):
         """How many burns come before the longest coast, where the two sides are matched."""
         return int(np.diff(self.t).argmax()) + 1
 
+    @property
+    def passes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The burns that are timed from the one before them, and those burns as the solver flies."""
+        repeats = np.flatnonzero(np.isfinite([] if self.late is None else self.late))
+        repeats = repeats[repeats != self.forward]
+        return repeats, repeats - (repeats > self.forward)
+
     def keeping(self, burns: np.ndarray) -> "Guess":
-        """The guess with only these burns, by index or by mask."""
-        return Guess(*(field[burns] for field in self[:-1]), self.slips)  # type: ignore[call-arg]
+        """The guess with only the burns at these indices."""
+        follows = np.diff(burns, prepend=-2) == 1
+        late = None if self.late is None else np.where(follows, self.late[burns], np.nan)
+        return Guess._make([*(field[burns] for field in self[:-2]), self.slips, late])
 
     def moved_to(self, problem: Problem, solution: Solution) -> "Guess":
         """The guess where the solver left it."""
-        count, shot = self.t.size, solution.shot
-        times = shot.timing.centroid[:count]
-        slips = np.where(np.isnan(self.slips), np.nan, solution.unknowns.clocks - times[[0, -1]])
-        dv, r, v = solution.unknowns.dv[:count], shot.r[:count], shot.v[:count]
-        return self._replace(t=problem.epoch + times, dv=dv, r=r, v=v, slips=slips)
+        count, shot, unknowns = self.t.size, solution.shot, solution.unknowns
+        times, late = shot.timing.centroid[:count], np.full(count, np.nan)
+        repeats, timed = self.passes
+        late[repeats] = unknowns.times[timed] * np.where(repeats == timed, 1, -1)
+        slips = np.where(np.isnan(self.slips), np.nan, unknowns.clocks - times[[0, -1]])
+        dv, r, v = unknowns.dv[:count], shot.r[:count], shot.v[:count]
+        return self._replace(t=problem.epoch + times, dv=dv, r=r, v=v, slips=slips, late=late)
 
 
 def width_for(count: int) -> int:
@@ -91,7 +114,14 @@ def transcribe(request: Request, guess: Guess, rtol: float, smoothing: float) ->
         rows[:count] = values
         return rows
 
-    times = guess.t - epoch
+    times, forward, next_pass = guess.t - epoch, guess.forward, np.zeros(width, bool)
+    match = 0.5 * (times[forward - 1] + times[forward]) / times[-1]
+    repeats, timed = guess.passes
+    if guess.late is not None and repeats.size:
+        times[timed], next_pass[timed] = (
+            guess.late[repeats] * np.where(repeats == timed, 1, -1),
+            True,
+        )
     scales = _scales(request, guess, pinned)
     steps = scales.unknowns
     return Problem(
@@ -105,7 +135,9 @@ def transcribe(request: Request, guess: Guess, rtol: float, smoothing: float) ->
             unknowns=Unknowns(padded(steps.dv), padded(steps.times), steps.clocks)
         ),
         count=np.int32(count),
-        forward=np.int32(guess.forward),
+        forward=np.int32(forward),
+        match=match,
+        next_pass=next_pass,
         local=padded(guess.local),
         in_orbit_frame=padded(guess.in_orbit_frame),
         lunar=padded(guess.lunar),

@@ -149,7 +149,7 @@ def stay(request: Request) -> Stay | None:
 
 def _first_leg(journey: Journey, mass: float) -> Task[Docked | Stay | None]:
     tried = None
-    for stretch in _STRETCHES:
+    for stretch in _STRETCHES if journey.options.persistent else [1.0]:
         request = dataclasses.replace(journey.request(stretch), mass=mass)
         if tried is None and (staying := stay(request)):
             return staying

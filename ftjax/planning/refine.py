@@ -76,9 +76,11 @@ def first_fit(request: Request, route: Impulses) -> Task[Fit]:
     """The optimum near an impulsive route, by a lead-in on thrust or a trim burn if need be."""
     guess = Guess.of(request, route)
     found = yield from fit(request, guess)
-    boost = route.sweeps(request).max() / _GENTLE_SWEEP
-    if not found.ok and boost > 1.5:
-        found = yield from _lead_in(request, guess, boost)
+    if found.ok or not request.options.persistent:
+        return found
+    sweeps = route.sweeps(request)
+    if sweeps.max() > 1.5 * _GENTLE_SWEEP:
+        found = yield from _lead_in(request, guess, sweeps)
     if not found.ok and guess.t.size < request.max_burns:
         found = yield from fit(request, _with_trim(guess))
     return found
@@ -93,7 +95,7 @@ def settle(request: Request, found: Fit) -> Task[Fit]:
         if sizes.min() > _VANISHED * sizes.sum():
             break
         fewer = yield from fit(
-            request, found.guess.keeping(np.arange(sizes.size) != sizes.argmin())
+            request, found.guess.keeping(np.delete(np.arange(sizes.size), sizes.argmin()))
         )
         if fewer.dv > found.dv + 1e-5:
             break
@@ -106,18 +108,20 @@ def solve_row(world: World, row: tuple[Problem, Effort]) -> Solution:
     return solve(world, *row)
 
 
-def _lead_in(request: Request, guess: Guess, boost: float) -> Task[Fit]:
-    """Continuation from an engine `boost` times as strong. A stage that fails is halved."""
+def _lead_in(request: Request, guess: Guess, sweeps: np.ndarray) -> Task[Fit]:
+    """Continuation from an engine that makes every burn short. A stage that fails is halved."""
 
-    def boosted(level: float) -> Request:
+    def fit_at(level: float, guess: Guess, before: float) -> Task[Fit]:
+        """A level is the logarithm of the thrust over the ship's own."""
         ship = dataclasses.replace(request.ship, thrust=request.ship.thrust * np.exp(level))
-        return dataclasses.replace(request, ship=ship) if level else request
+        guess = guess.lengthened(sweeps / np.exp(before), sweeps / np.exp(level))
+        return fit(dataclasses.replace(request, ship=ship), guess)
 
-    level, step, halvings = np.log(boost), np.log(2.0), 0
-    found = yield from fit(boosted(level), guess)
+    level, step, halvings = np.log(sweeps.max() / _GENTLE_SWEEP), np.log(2.0), 0
+    found = yield from fit_at(level, guess, 0.0)
     while found.ok and level > 0:
         lower = max(level - step, 0.0)
-        stage = yield from fit(boosted(lower), found.guess)
+        stage = yield from fit_at(lower, found.guess, level)
         if stage.ok or halvings == _HALVINGS:
             found, level = stage, lower
         else:

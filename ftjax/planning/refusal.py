@@ -5,11 +5,13 @@ import numpy as np
 from ftjax.core.constants import BODIES, DAY, HOUR, RADIUS
 from ftjax.core.time import to_iso
 from ftjax.forces.model import SURFACE
+from ftjax.planning.estimate import estimate
 from ftjax.planning.journey import Journey, Legs, travel
 from ftjax.planning.tasks import Task
 from ftjax.planning.tracks import CraftTrack, Track, name_of
 
-_EASINGS = 2.0, 5.0, 20.0  # of the user's time limits, in search of the nearest route
+_EASING = 3.0  # of the user's time limits, each turn of the search for the nearest route
+_ROOM = 0.1  # km between a station and a floor, for the solver's margin
 _LEAST = {"max_wait": HOUR / 2, "max_flight": HOUR / 4}  # s, to ease a limit from
 
 
@@ -18,10 +20,10 @@ def obstacle(journey: Journey) -> str | None:
     for stop in journey.stops:
         for body in BODIES[: 1 + stop.model.moon]:
             floor, altitude = float(getattr(journey.options.floors, body)), _highest(stop, body)
-            if altitude < floor:
+            if altitude < floor + _ROOM:
                 return (
                     f"{no_route(journey)}: {name_of(stop.place)} is never more than "
-                    f"{altitude:.0f} km above the {body.title()}, under the floor of {floor:g} km. "
+                    f"{altitude:.0f} km above the {body.title()}, and the floor is {floor:g} km. "
                     "Lower the floor."
                 )
         if isinstance(stop, CraftTrack) and np.isnan(stop.state(journey.date)).any():
@@ -34,6 +36,7 @@ def obstacle(journey: Journey) -> str | None:
 
 def explain(journey: Journey) -> Task[str]:
     """Find which of the user's limits is in the way, by planning without it."""
+    journey = journey.with_options(persistent=False)
     options, start = journey.options, no_route(journey)
     if any(
         limit is not None for limit in (options.max_wait, options.max_flight, options.arrive_by)
@@ -53,12 +56,13 @@ def explain(journey: Journey) -> Task[str]:
     if (yield from travel(free.with_options(floors=SURFACE))):
         return f"{start} was found above the {floors}: one was under them. Lower the floors."
     earliest, latest, max_flight, _ = journey.request().limits
-    ship = journey.ship
+    ship, places = journey.ship, [stop.place for stop in journey.stops]
+    price = estimate(*places[:2], ship=ship)
     return (
-        f"{start} converged, with a wait of {_span(latest - earliest)} and a flight of "
-        f"{_span(max_flight)} or with longer ones, the {floors}, and {ship.thrust / 1e3:g} kN on "
-        f"{ship.full_mass / 1e3:g} t ({ship.thrust / ship.full_mass:.2g} m/s²). Try more thrust, a "
-        "larger max_burns and max_flight, or a stop on the way."
+        f"{start} converged in a wait of {_span(latest - earliest)} and a flight of "
+        f"{_span(max_flight)}, above the {floors}. It needs about {price.dv:.3g} km/s, which is "
+        f"{_span(price.propellant / ship.mass_flow)} of thrust at {ship.thrust / 1e3:g} kN. Try "
+        "more thrust, a larger max_burns and max_flight, or a stop on the way."
     )
 
 
@@ -72,16 +76,16 @@ def _highest(stop: Track, body: str) -> float:
 def _eased(journey: Journey) -> list[Journey]:
     options, date = journey.options, journey.date
     steps = []
-    for factor in _EASINGS:
+    for factor in _EASING ** np.arange(1, 7):
         changes = {
-            name: factor * max(getattr(options, name), least)
+            name: min(factor * max(getattr(options, name), least), 30 * DAY)
             for name, least in _LEAST.items()
-            if getattr(options, name) is not None and getattr(options, name) < 10 * DAY
+            if getattr(options, name) is not None
         }
         if options.arrive_by is not None:
             changes["arrive_by"] = date + factor * max(options.arrive_by - date, HOUR)
-        steps += [journey.with_options(**changes)] if changes else []
-    return [*steps, journey.with_options(max_wait=None, max_flight=None, arrive_by=None)]
+        steps.append(journey.with_options(**changes))
+    return list({step.request().limits[:3]: step for step in steps}.values())
 
 
 def _too_slow(journey: Journey, legs: Legs) -> str:

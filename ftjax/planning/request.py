@@ -19,7 +19,7 @@ from ftjax.targeting.problem import WIDTH, Limits
 
 T = TypeVar("T")
 
-MAX_BURNS = 32
+MAX_BURNS = 16
 MAX_WAIT = 400 * DAY
 MAX_FLIGHT = 100 * DAY
 
@@ -36,6 +36,7 @@ class Options:
     max_burns: int | None
     steering: str
     floors: Floors
+    persistent: bool = True  # whether a failure is followed by the slower remedies
 
     @classmethod
     def checked(

@@ -16,7 +16,7 @@ _SAME = 300.0  # seconds within which two optima are one
 def best_leg(request: Request) -> Task[Docked | None]:
     """The least Δv that docks. A thorough search follows if the first finds nothing."""
     tried: set[bytes] = set()
-    for thorough in (False, True):
+    for thorough in (False, True)[: 1 + request.options.persistent]:
         routes = [each for each in shortlist(request, thorough) if each.t.tobytes() not in tried]
         tried.update(route.t.tobytes() for route in routes)
         if routes and (docked := (yield from best_of(request, routes))):
@@ -26,8 +26,15 @@ def best_leg(request: Request) -> Task[Docked | None]:
 
 def best_of(request: Request, routes: list[Impulses]) -> Task[Docked | None]:
     """The cheapest that docks, of `routes` (cheapest first) and their likes with split burns."""
-    routes = split_routes(request, routes[0]) + routes
-    fits = yield from together(first_fit(request, route) for route in routes)
+    fits = yield from together(
+        first_fit(request, each) for each in split_routes(request, routes[0])
+    )
+    to_beat = min((each.dv for each in fits), default=np.inf)
+    if fits:
+        routes = [
+            each for each in routes if each.price + 0.3 * each.losses(request).sum() < to_beat
+        ]
+    fits += yield from together(first_fit(request, route) for route in routes)
     waiting, settled = _distinct(fits), list[Fit]()
     while waiting or settled:
         least = min((each.dv for each in settled), default=np.inf)

@@ -12,7 +12,7 @@ from ftjax.planning.strategies import STRATEGIES, Strategy
 
 TIE = 0.001  # km/s within which the earlier arrival wins
 
-_DEAREST = 30.0  # km/s
+_DEAREST = 20.0  # km/s
 _LAPS_AT_ONCE = 400  # of the faster end, in one screening
 
 
@@ -48,7 +48,9 @@ def shortlist(request: Request, thorough: bool = False) -> list[Impulses]:
     room = {strategy: strategy.tries * (1 + thorough) for strategy in STRATEGIES}
     chosen = []
     for strategy, route in picked:
-        near = route.price <= (1 + strategy.slack) * picked[0][1].price + TIE
+        # A strategy's first route may win on a tie, so it has that much more room.
+        tie = TIE * (room[strategy] == strategy.tries)
+        near = route.price <= (1 + strategy.slack) * picked[0][1].price + tie
         if room[strategy] and (near or thorough):
             room[strategy] -= 1
             chosen.append(route)

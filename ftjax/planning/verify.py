@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftjax.core.constants import BODIES, DOCK_DISTANCE, DOCK_SPEED
+from ftjax.core.constants import BODIES, DAY, DOCK_DISTANCE, DOCK_SPEED
 from ftjax.core.records import FRAMES, State
 from ftjax.core.status import Status
 from ftjax.flight.arcs import Conditions, tolerance_for
@@ -15,12 +15,16 @@ from ftjax.planning.geometry import dot, norm, unit
 from ftjax.planning.records import Leg, PlannedBurn
 from ftjax.planning.refine import FINE, Fit, fit
 from ftjax.planning.request import Request
-from ftjax.planning.tasks import Task, call
+from ftjax.planning.tasks import Call, Task
 from ftjax.targeting.shooting import SOLVER
 
 SETTINGS = {"solver": SOLVER, "rtol": FINE.rtol}
 
-_CAPTURE_SHARE = 0.1  # of the docking limits, so that another integrator agrees
+# Another integrator must agree. So a plan docks well inside the limits, and a long one also
+# docks after a nudge of the size by which two codes' velocities of the Moon differ.
+_CAPTURE_SHARES = 0.1, 0.5
+_NUDGE = np.array([4e-10, -3e-10, 2e-10])  # km/s
+_TOUCHY = 2 * DAY
 
 
 class Docked(NamedTuple):
@@ -90,11 +94,16 @@ def finish(request: Request, rough: Fit) -> Task[Docked | None]:
     end = float(np.nextafter(t0[last] + schedule.dt[last], np.inf))
     start = t0[0], *request.origin.state(t0[0]), shot.timing.mass[0]
     given = request.ship, request.options.floors, tolerance_for(np.float64(FINE.rtol))
-    flown = yield from call(replay, used.size, (given, start, end - t0[0], schedule))
-    miss, closing = norm(np.subtract((flown.r, flown.v), request.target.state(end)))
-    docks = miss < _CAPTURE_SHARE * DOCK_DISTANCE and closing < _CAPTURE_SHARE * DOCK_SPEED
-    if flown.status != Status.OK or not docks:
+    duration, aim = end - t0[0], request.target.state(end)
+    starts = [start]
+    if duration > _TOUCHY:
+        starts.append((*start[:2], start[2] + _NUDGE, start[3]))
+    flights = yield [Call(replay, used.size, (given, each, duration, schedule)) for each in starts]
+    errors = np.array([norm(np.subtract((flown.r, flown.v), aim)) for flown in flights])
+    allowed = np.outer(_CAPTURE_SHARES[: len(starts)], [DOCK_DISTANCE, DOCK_SPEED])
+    if any(flown.status != Status.OK for flown in flights) or not (errors < allowed).all():
         return None
+    flown, (miss, closing) = flights[0], errors[0]
     return Docked(request, found, schedule, start, end, flown.entries, float(miss), float(closing))
 
 

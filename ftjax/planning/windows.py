@@ -10,6 +10,7 @@ from ftjax.core.inputs import as_number
 from ftjax.core.records import DEFAULT_SHIP, Ship
 from ftjax.core.time import Date, to_iso
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
+from ftjax.planning.geometry import norm
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.journey import Journey, stay, travel
 from ftjax.planning.planner import stops_of
@@ -24,6 +25,7 @@ from ftjax.stations.station import require_covered
 
 MAX_SPAN = 3660 * DAY
 
+_IDLE = 0.01  # of the Δv: a first burn this small starts no transfer
 _SAME = 60.0  # seconds within which two rows are one plan
 
 
@@ -112,8 +114,14 @@ def _best_in_slots(request: Request, margin: float) -> list[Impulses]:
                     best[slot] = Impulses._make(map(np.copy, routes.take(order[first])))
         if best:
             dearest = (1 + margin) * min(route.price for route in best.values())
-            return [best[slot] for slot in sorted(best) if best[slot].price <= dearest]
+            routes = [best[slot] for slot in sorted(best)]
+            return [each for each in routes if each.price <= dearest and not _idles(each)]
     return []
+
+
+def _idles(route: Impulses) -> bool:
+    """Whether it only drifts beside the origin until a later window, which has its own row."""
+    return route.t.size > 2 and norm(route.after[0] - route.before[0]) < _IDLE * route.price
 
 
 def _solve_window(journey: Journey, request: Request, route: Impulses) -> Task[Row]:

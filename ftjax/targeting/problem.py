@@ -70,7 +70,11 @@ class Scales(NamedTuple):
 class Problem(NamedTuple):
     """The least Δv from `origin` to `target` in `count` burns, starting from `guess`.
 
-    The first `forward` burns are flown from the origin, and the rest backward from the target.
+    The first `forward` burns are flown from the origin, and the rest backward from the target,
+    to meet at the share `match` of the flight. A burn that is the `next_pass` of the one flown
+    before it comes a revolution later, and its time is an offset from that. A fixed time would
+    miss the periapsis after the least change in the period.
+
     A `local` burn's `dv` is [prograde, radial, normal], about the Moon if it is `lunar`, and the
     others' are inertial. A burn `in_orbit_frame` also steers by those components as it turns.
     The ship leaves with `mass`, or with more if it would otherwise arrive under `reserve`.
@@ -85,6 +89,8 @@ class Problem(NamedTuple):
     scales: Scales
     count: Count
     forward: Count
+    match: Scalar
+    next_pass: Array
     local: Array
     in_orbit_frame: Array
     lunar: Array
