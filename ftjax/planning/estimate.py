@@ -36,6 +36,8 @@ from ftjax.stations.catalogue import STATIONS
 from ftjax.stations.path import Path
 
 _GM = {"earth": GM_EARTH, "moon": GM_MOON}
+# Worked out once, since that takes as long as all the rest of an estimate.
+_PATHS = {name: station.path(DEFAULT_MODEL) for name, station in STATIONS.items()}
 _MOON_SPEED = math.sqrt((GM_EARTH + GM_MOON) / MOON_DISTANCE)
 
 # The Moon's mean plane on the ecliptic: its tilt, its node at J2000, and the node's turn a century.
@@ -99,8 +101,7 @@ def _price(
 def _as_path(place: Place) -> Path | State:
     if isinstance(place, State):
         return place
-    station = STATIONS[place] if isinstance(place, str) else place
-    return station.path(DEFAULT_MODEL)
+    return _PATHS[place] if isinstance(place, str) else place.path(DEFAULT_MODEL)
 
 
 def _epoch(end: Path | State) -> float:
