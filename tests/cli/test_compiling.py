@@ -6,33 +6,33 @@ from pathlib import Path
 
 from ftjax.cli.compiling import compilation_cached
 
-PLAN = ["plan", "leo", "geo", "--date", "2026-10-07", "--cargo", "5000", "--json"]
-
-# JAX reports each function that it compiles and stores, for ftjax's cache as for its own.
-WATCHED = f"""
-import sys
+# ftjax announces what goes to its own cache, and JAX counts the rest as misses of its cache.
+WATCHED = """
+import runpy, sys
 import jax.monitoring
 from ftjax.cli import main
 
-stored = []
-jax.monitoring.register_event_listener(lambda event, **_: stored.append("cache_misses" in event))
-status = main({PLAN}) or main(["stations"])
-unneeded = {{"matplotlib", "optax", "rich", "jplephem", "sgp4", "ccsds_ndm"}} & set(sys.modules)
-sys.exit(status or (f"{{sum(stored)}} compiled, {{unneeded}}" if any(stored) or unneeded else 0))
+misses = []
+jax.monitoring.register_event_listener(lambda event, **_: misses.append("cache_misses" in event))
+main(["stations", "--date", "2026-10-07"])
+sys.argv[1:] = "plan leo geo --date 2026-10-07 --cargo 5000 --json".split()
+try:
+    runpy.run_module("ftjax", run_name="__main__")
+finally:
+    unneeded = {"matplotlib", "optax", "rich", "jplephem", "sgp4", "ccsds_ndm"} & set(sys.modules)
+    print(sum(misses), "missed, imported", sorted(unneeded), file=sys.stderr)
 """
 
 
-def python(*arguments):
-    outside_jax = {key: value for key, value in os.environ.items() if not key.startswith("JAX_")}
-    return subprocess.run([sys.executable, *arguments], env=outside_jax, capture_output=True)
-
-
-def test_a_second_process_compiles_nothing(cache_folder):
-    first, _ = python("-m", "ftjax", *PLAN), python("-m", "ftjax", "stations")
-    second = python("-c", WATCHED)
-    assert (first.returncode, first.stderr.count(b"\n") <= 1) == (0, True), first.stderr
-    assert (second.returncode, second.stderr) == (0, b"")
-    assert second.stdout.startswith(first.stdout)
+def test_a_second_process_compiles_nothing_and_imports_no_extra(cache_folder):
+    unset = {key: value for key, value in os.environ.items() if not key.startswith("JAX_")}
+    first, second = (
+        subprocess.run([sys.executable, "-c", WATCHED], env=unset, capture_output=True, text=True)
+        for _ in range(2)
+    )
+    assert first.returncode == 0, first.stderr
+    assert second.stderr == "0 missed, imported []\n"
+    assert (second.returncode, second.stdout) == (0, first.stdout)
     assert list(Path(cache_folder, "jax").glob("jit__state*"))
 
 
