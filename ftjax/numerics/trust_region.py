@@ -5,12 +5,12 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ftjax.core.types import Count, Flag, Scalar
-from ftjax.numerics.kernel import row
+from ftjax.core.types import Count, Scalar
 from ftjax.numerics.linear import combination, inner_products, length, solve_definite, times
 
 _MAX_SHIFTS = 40
-_MAX_DUAL_STEPS = 300
+_MAX_DUAL_STEPS = 30
+_GIVE = 1e-11
 _MAX_MULTIPLIER = 1e5  # limits that conflict are broken as little as this price allows
 
 
@@ -67,18 +67,32 @@ def predicted_change(model: Quadratic, p: Array) -> tuple[Scalar, Array]:
 
 
 def _multipliers(coupling: Array, slack: Array) -> Array:
-    """The dual problem, by always adjusting the multiplier that gains the most."""
-    places = jnp.arange(slack.size)
-    stiffness = (coupling * jnp.eye(slack.size)).sum(axis=1) + 1e-300
+    """The dual problem, by letting go of one inequality or taking up one at each turn."""
+    places, identity = jnp.arange(slack.size), jnp.eye(slack.size)
+    stiffness = (coupling * identity).sum(axis=1) + 1e-30
+    # A little give keeps the system solvable when two limits say the same thing.
+    coupling += _GIVE * stiffness[None, :] * identity
 
-    def adjust(carried: tuple[Array, Array, Flag, Count]) -> tuple[Array, Array, Flag, Count]:
-        multipliers, slack, _, count = carried
-        change = jnp.clip(multipliers - slack / stiffness, 0.0, _MAX_MULTIPLIER) - multipliers
-        gain = change**2 * stiffness
-        best = jnp.where(gain == gain.max(), places, slack.size).min()
-        multipliers += jnp.where(places == best, change, 0.0)
-        slack += row(change, best) * row(coupling, best)
-        return multipliers, slack, jnp.abs(change * stiffness).max() > 1e-13, count + 1
+    def worst(values: Array) -> Array:
+        return (places == jnp.where(values == values.min(), places, slack.size).min()) & (
+            values < 0
+        )
 
-    start = jnp.zeros_like(slack), slack, (slack < 0).any(), jnp.int32(0)
-    return lax.while_loop(lambda each: each[2] & (each[3] < _MAX_DUAL_STEPS), adjust, start)[0]
+    def adjust(carried: tuple[Array, Array, Array, Count]) -> tuple[Array, Array, Array, Count]:
+        active, change, _, count = carried
+        active ^= change
+        block = jnp.where(active[:, None] & active[None, :], coupling, identity)
+        right = jnp.where(active, -slack, 0.0)[:, None]
+        multipliers = solve_definite(block, right, jnp.where(active, places + 1, 0).max())[0][:, 0]
+        left = jnp.where(active, 0.0, slack + times(coupling, multipliers) + 1e-14)
+        change = worst(jnp.where((multipliers < 0).any(), multipliers, left / jnp.sqrt(stiffness)))
+        return active, change, multipliers, count + 1
+
+    start = (
+        jnp.zeros(slack.size, bool),
+        worst(slack / jnp.sqrt(stiffness)),
+        jnp.zeros_like(slack),
+        jnp.int32(0),
+    )
+    found = lax.while_loop(lambda each: each[1].any() & (each[3] < _MAX_DUAL_STEPS), adjust, start)
+    return jnp.clip(found[2], 0.0, _MAX_MULTIPLIER)

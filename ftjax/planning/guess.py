@@ -75,7 +75,7 @@ class Guess(NamedTuple):
 
     @property
     def passes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The burns that are timed from the one before them, and those burns as the solver flies."""
+        """The repeats, and of each pair the burn that the solver flies second."""
         repeats = np.flatnonzero(np.isfinite([] if self.late is None else self.late))
         repeats = repeats[repeats != self.forward]
         return repeats, repeats - (repeats > self.forward)

@@ -94,9 +94,10 @@ def settle(request: Request, found: Fit) -> Task[Fit]:
         sizes = norm(found.guess.dv)
         if sizes.min() > _VANISHED * sizes.sum():
             break
-        fewer = yield from fit(
-            request, found.guess.keeping(np.delete(np.arange(sizes.size), sizes.argmin()))
-        )
+        kept = found.guess.keeping(np.delete(np.arange(sizes.size), sizes.argmin()))
+        if kept.t[0] > request.limits.latest + 0.5 * found.solution.shot.timing.duration.max():
+            break
+        fewer = yield from fit(request, kept)
         if fewer.dv > found.dv + 1e-5:
             break
         found = fewer

@@ -21,6 +21,7 @@ from ftjax.planning.tasks import Task, run, together
 from ftjax.planning.tracks import name_of
 
 _SHOWN = 20  # rows that are printed
+_HEADER = "  row  depart (UTC)      arrive (UTC)      flight (d)  Δv (km/s)  propellant (kg)  fits"
 
 
 class Row(NamedTuple):
@@ -76,7 +77,7 @@ class PlanTable:
         return self.plan(int(np.where(tied, self.arrive, np.inf).argmin()))
 
     def to_csv(self) -> str:
-        """The table as CSV, with UTC dates and the units in the header. A missing number is blank."""
+        """The table as CSV, with UTC dates and units in the header. A missing number is blank."""
         text, columns = io.StringIO(), self._columns()
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(columns)
@@ -105,8 +106,7 @@ class PlanTable:
         title = repr(self)[1:-1] + (
             f", and these {_SHOWN} are cheapest" if self.ok.sum() > _SHOWN else ""
         )
-        header = "  row  depart (UTC)      arrive (UTC)      flight (d)  Δv (km/s)  propellant (kg)  fits"
-        return "\n".join([title, "", header, *lines])
+        return "\n".join([title, "", _HEADER, *lines])
 
     def _columns(self) -> dict[str, list[Any]]:
         def dates(times: np.ndarray) -> list[str]:

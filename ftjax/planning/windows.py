@@ -10,7 +10,6 @@ from ftjax.core.inputs import as_number
 from ftjax.core.records import DEFAULT_SHIP, Ship
 from ftjax.core.time import Date, to_iso
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
-from ftjax.planning.geometry import norm
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.journey import Journey, stay, travel
 from ftjax.planning.planner import stops_of
@@ -25,7 +24,7 @@ from ftjax.stations.station import require_covered
 
 MAX_SPAN = 3660 * DAY
 
-_IDLE = 0.01  # of the Δv: a first burn this small starts no transfer
+_NO_MORE = 1.01  # of a price, which is that rough
 _SAME = 60.0  # seconds within which two rows are one plan
 
 
@@ -69,7 +68,7 @@ def search_windows(
     span, margin = one_time("stop", stop) - journey.date, as_number("margin", margin, least="zero")
     if not 0 <= span <= MAX_SPAN:
         raise ValueError(
-            f"stop is {span / DAY:.6g} days after start. Give a span of 0 to {MAX_SPAN / DAY:g} days."
+            f"stop is {span / DAY:.6g} days after start. Give from 0 to {MAX_SPAN / DAY:g} days."
         )
     require_covered(journey.stops[0].world.moon, journey.date + span)
     journey = journey.with_options(
@@ -114,14 +113,25 @@ def _best_in_slots(request: Request, margin: float) -> list[Impulses]:
                     best[slot] = Impulses._make(map(np.copy, routes.take(order[first])))
         if best:
             dearest = (1 + margin) * min(route.price for route in best.values())
-            routes = [best[slot] for slot in sorted(best)]
-            return [each for each in routes if each.price <= dearest and not _idles(each)]
+            routes = [best[slot] for slot in sorted(best) if best[slot].price <= dearest]
+            return _without_detours(routes, _slot(request))
     return []
 
 
-def _idles(route: Impulses) -> bool:
-    """Whether it only drifts beside the origin until a later window, which has its own row."""
-    return route.t.size > 2 and norm(route.after[0] - route.before[0]) < _IDLE * route.price
+def _without_detours(routes: list[Impulses], slot: float) -> list[Impulses]:
+    """Leave out a route if one with fewer burns arrives with it for no more.
+
+    Such a route only drifts beside the origin until the other one's window.
+    """
+    burns, arrive, price = np.array([(each.t.size, each.t[-1], each.price) for each in routes]).T
+    order = np.argsort(arrive)
+    spans = np.searchsorted(arrive[order], [arrive - 0.5 * slot, arrive + 0.5 * slot]).T
+    rivals = (order[start:stop] for start, stop in spans)
+    return [
+        route
+        for k, (route, near) in enumerate(zip(routes, rivals, strict=True))
+        if not ((burns[near] < burns[k]) & (price[near] < _NO_MORE * price[k])).any()
+    ]
 
 
 def _solve_window(journey: Journey, request: Request, route: Impulses) -> Task[Row]:
