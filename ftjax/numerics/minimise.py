@@ -225,7 +225,9 @@ def _take_step(search: _Search, effort: Effort) -> _Search:
         phase=jnp.int32(jnp.where(settled | stuck, _DONE, _RESTORE)),
         asked=asked,
         descent=Descent.begin(asked, best.equal_multipliers.size),
-        best=best._replace(optimal=settled, iterations=best.iterations + 1),
+        best=best._replace(
+            optimal=settled, iterations=best.iterations + 1, slack_multipliers=step.multipliers
+        ),
         step=step,
         expected=expected,
         penalties=penalties,

@@ -1,5 +1,7 @@
 """`shooting`: a leg's shooting problem, open to a residual or an objective of the user's own."""
 
+import functools
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -11,12 +13,20 @@ from ftjax.core.records import Burn, Ship
 from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.types import Count, Scalar
 from ftjax.forces.world import World
-from ftjax.planning.gradients import AGAIN
+from ftjax.numerics.minimise import Terms
+from ftjax.planning.derivative_rules import trial
 from ftjax.planning.plan import Plan
-from ftjax.planning.reopen import reopen, require_route
-from ftjax.targeting.implicit import burns_of
-from ftjax.targeting.problem import Problem
-from ftjax.targeting.shooting import shoot
+from ftjax.planning.reopen import (
+    Steering,
+    as_burns,
+    is_flyable,
+    reopen,
+    require_one,
+    require_route,
+    steering_of,
+)
+from ftjax.targeting.implicit import Burns
+from ftjax.targeting.problem import Problem, Scales
 
 
 class Trial(Result):
@@ -48,7 +58,7 @@ class Shooting(eqx.Module):
 
     _world: World
     _problem: Problem
-    _steering: tuple[tuple[str, str], ...] = eqx.field(static=True)
+    _steering: Steering = eqx.field(static=True)
 
     @property
     def x0(self) -> np.ndarray:
@@ -65,7 +75,15 @@ class Shooting(eqx.Module):
         x = as_float("x", x)
         if x.size != self.x0.size:
             raise ValueError(f"x has shape {x.shape}. Give {self.x0.shape}, as x0 has.")
-        return _trial(self, x.reshape(self.x0.shape), ship or self._problem.ship)
+        problem = self._problem
+        if ship is not None:
+            require_one("ship", ship, Ship)
+            # What the other legs burn stays as planned.
+            mass = problem.mass + ship.full_mass - problem.ship.full_mass
+            reserve = problem.reserve + ship.empty_mass - problem.ship.empty_mass
+            problem = problem._replace(ship=ship, mass=mass, reserve=reserve)
+        flown = trial(self._world, problem, _padded(problem.lunar.size, x.reshape(self.x0.shape)))
+        return _as_trial(self._steering, problem.epoch, problem.scales, problem.ship, *flown)
 
 
 def shooting(plan: Plan, leg: int = 0) -> Shooting:
@@ -74,32 +92,42 @@ def shooting(plan: Plan, leg: int = 0) -> Shooting:
     with_burns = [k for k, each in enumerate(plan.legs) if each.burns]
     if leg not in with_burns:
         raise ValueError(f"leg is {leg!r}, and the legs with burns are {with_burns}. Give one.")
-    steering = tuple((burn.frame, burn.body) for burn in plan.legs[leg].burns)
-    return Shooting(World.of(plan.model), reopen(plan, plan.legs[leg], AGAIN), steering)
+    chosen = plan.legs[int(leg)]
+    problem = reopen(plan, chosen)
+    if not plan.enough:
+        # The ship was loaded to arrive with just what the later legs burn.
+        reserve = problem.reserve + sum(later.propellant for later in plan.legs[int(leg) + 1 :])
+        problem = problem._replace(
+            mass=np.minimum(problem.mass, plan.ship.full_mass), reserve=reserve
+        )
+    return Shooting(World.of(plan.model), problem, steering_of(chosen))
 
 
-@jax.jit
-def _trial(block: Shooting, x: Array, ship: Ship) -> Trial:
-    problem, guess = block._problem, block._problem.guess
-    mass = problem.mass + ship.full_mass - problem.ship.full_mass
-    problem = problem._replace(ship=ship, mass=mass, reserve=ship.empty_mass)
-    change = jnp.pad(x * block.scale, ((0, guess.times.size - len(x)), (0, 0)))
-    unknowns = guess._replace(dv=guess.dv + change[:, :3], times=guess.times + change[:, 3])
-    terms, shot = shoot(block._world, problem, unknowns)
-    flown = burns_of(problem, shot)
-    burns = tuple(
-        Burn(problem.epoch + flown.ignition[k], flown.duration[k], flown.direction[k], *how)
-        for k, how in enumerate(block._steering)
+@functools.partial(jax.jit, static_argnums=0)
+def _padded(width: int, x: Array) -> Array:
+    """`x` in the solver's order: every Δv, then every time, then the two clocks."""
+    rows = jnp.pad(x, ((0, width - len(x)), (0, 0)))
+    return jnp.concatenate([rows[:, :3].ravel(), rows[:, 3], jnp.zeros(2)])
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _as_trial(
+    steering: Steering, epoch: Scalar, scales: Scales, ship: Ship, terms: Terms, flown: Burns
+) -> Trial:
+    burns = as_burns(steering, epoch, flown)
+    status = first_failure(
+        (~is_flyable(ship) | ~jnp.isfinite(flown.total), Status.INVALID_INPUT),
+        (~jnp.isfinite(terms.equal).all(), Status.NO_SOLUTION),
     )
+    residual = terms.equal * jnp.where(status == Status.OK.value, 1.0, jnp.nan)
     return Trial(
-        residual=terms.equal,
-        mismatch=terms.equal
-        * jnp.repeat(jnp.stack([problem.scales.length, problem.scales.speed]), 3),
+        residual=residual,
+        mismatch=residual * jnp.repeat(jnp.stack([scales.length, scales.speed]), 3),
         slack=terms.slack,
         dv=flown.total,
-        propellant=ship.mass_flow * flown.duration[: len(x)].sum(),
+        propellant=ship.mass_flow * flown.duration[: len(burns)].sum(),
         depart=burns[0].t0,
         arrive=burns[-1].t0 + burns[-1].dt,
         burns=burns,
-        status=first_failure((~jnp.isfinite(terms.equal).all(), Status.NO_SOLUTION)),
+        status=status,
     )

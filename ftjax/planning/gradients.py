@@ -1,14 +1,16 @@
 """`differentiable`: a plan's optimum as a traced function of its ship, model and ends."""
 
 import dataclasses
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ftjax.core.inputs import as_number
 from ftjax.core.records import Burn, Ship, State
 from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.time import Date, as_time
@@ -17,17 +19,26 @@ from ftjax.flight.arcs import Conditions, fly_arc
 from ftjax.forces.model import Model
 from ftjax.forces.world import World
 from ftjax.numerics.minimise import Effort
+from ftjax.planning.derivative_rules import optimum
 from ftjax.planning.plan import Plan
-from ftjax.planning.refine import Precision, effort_for
-from ftjax.planning.reopen import reopen, require_route
+from ftjax.planning.refine import effort_for
+from ftjax.planning.reopen import (
+    AGAIN,
+    Steering,
+    as_burns,
+    is_flyable,
+    reopen,
+    require_one,
+    require_route,
+    steering_of,
+)
 from ftjax.planning.tracks import Place
 from ftjax.stations.catalogue import station
+from ftjax.stations.path import Path
 from ftjax.stations.station import Station
-from ftjax.targeting.implicit import Burns, optimum
+from ftjax.targeting.implicit import Burns
 from ftjax.targeting.problem import End, Problem
 from ftjax.targeting.shooting import SOLVER
-
-AGAIN = Precision(rtol=1e-12, miss=3e-6, residual=2e-10, gain=1e-10, smoothing=1e-6, iterations=40)
 
 
 class Optimum(Result):
@@ -46,37 +57,33 @@ class Optimum(Result):
     status: Count
 
 
-class _Setup(eqx.Module):
-    """A plan's legs with burns: their problems, and the stops between which they fly."""
+class _Leg(NamedTuple):
+    """A leg with burns, which leaves from the plan's stop number `stop`."""
 
-    problems: tuple[Problem, ...]
-    efforts: tuple[Effort, ...]
-    requested: Scalar
-    stops: tuple[int, ...] = eqx.field(static=True)
-    steering: tuple[tuple[tuple[str, str], ...], ...] = eqx.field(static=True)
-    overloaded: bool = eqx.field(static=True)
+    problem: Problem
+    effort: Effort
+    stop: int
+    steering: Steering
 
 
-def differentiable(plan: Plan) -> Any:
+def differentiable(plan: Plan) -> Callable[..., Optimum]:
     """The traced function `f(ship=, model=, origin=, target=, depart=)` -> `Optimum`.
 
     It solves the plan's optimum again with those arguments changed, from the plan as its guess
     and under the plan's limits. `depart` pins the first ignition. Derivatives come from the
     optimality conditions. If the optimum is lost or moves to another revolution, `ok` is false:
     plan again there.
+
+    Called plainly or under `grad` or `jacfwd`, it shares the planner's compiled solver. Each
+    use under `jit` or `vmap` compiles the solver again.
     """
     require_route(plan)
-    moving = {k: leg for k, leg in enumerate(plan.legs) if leg.burns}
-    problems = tuple(reopen(plan, leg, AGAIN) for leg in moving.values())
-    setup = _Setup(
-        problems,
-        tuple(effort_for(problem, AGAIN) for problem in problems),
-        np.float64(plan.requested),
-        tuple(moving),
-        tuple(tuple((burn.frame, burn.body) for burn in leg.burns) for leg in moving.values()),
-        overloaded=len(moving) > 1 and not plan.enough,
-    )
-    places = [plan.origin, *(leg.target for leg in plan.legs)]
+    problems = {k: reopen(plan, leg) for k, leg in enumerate(plan.legs) if leg.burns}
+    legs = [
+        _Leg(problem, effort_for(problem, AGAIN), k, steering_of(plan.legs[k]))
+        for k, problem in problems.items()
+    ]
+    stops = [plan.origin, *(leg.target for leg in plan.legs)]
 
     def solve_again(
         ship: Ship = plan.ship,
@@ -85,98 +92,139 @@ def differentiable(plan: Plan) -> Any:
         target: Place | None = None,
         depart: Date | None = None,
     ) -> Optimum:
-        if not moving and not (origin is None and target is None):
-            raise ValueError("plan has no burns to move. Plan between the new ends instead.")
-        ends = [origin or places[0], *places[1:-1], target or places[-1]]
-        ends = [station(end) if isinstance(end, str) else end for end in ends]
-        paths = [end.path(model) if isinstance(end, Station) else end for end in ends]
-        pinned = None if depart is None else as_time(depart)
-        return _solve_again(setup, World.of(model), ship, paths, pinned)
+        changes = ("origin", origin, 0), ("depart", depart, 0), ("target", target, len(stops) - 2)
+        for name, value, leg in changes:
+            if value is not None and leg not in problems:
+                raise ValueError(f"{name} is given, but leg {leg} has no burns. Plan again for it.")
+        require_one("ship", ship, Ship)
+        if not isinstance(model, Model):
+            raise ValueError(f"model is {model!r}. Give an ftjax.Model.")
+        places = [
+            _place("origin", stops[0] if origin is None else origin, model),
+            *(_place("via", stop, model) for stop in stops[1:-1]),
+            _place("target", stops[-1] if target is None else target, model),
+        ]
+        if isinstance(origin, State) and origin.mass is not None:
+            ship = dataclasses.replace(ship, propellant=origin.mass - ship.empty_mass)
+        pinned = None if depart is None else as_number("depart", as_time(depart), "s")
+        if np.ndim(pinned):
+            raise ValueError(f"depart has shape {np.shape(pinned)}. Give one date, or use vmap.")
+        return _solve_again(plan, legs, World.of(model), ship, places, pinned)
 
     return solve_again
 
 
-@jax.jit
-def _solve_again(setup: _Setup, world: World, ship: Ship, places: list, depart: Any) -> Optimum:
-    world, count = world.with_fixed_tables(), len(setup.problems)
-    # A ship that needs more than its tank is loaded from the last leg back.
-    order = range(count)[:: -1 if setup.overloaded else 1]
-    mass, free_from = ship.empty_mass if setup.overloaded else ship.full_mass, setup.requested
-    solved: dict[int, Burns] = {}
-    checks, propellant = [], jnp.float64(0.0)
-    for k in order:
-        problem = setup.problems[k]._replace(ship=ship, mass=mass, reserve=ship.empty_mass)
-        if setup.overloaded:
-            problem = problem._replace(reserve=mass)
-        elif k:
-            problem = problem._replace(limits=problem.limits._replace(earliest=free_from))
-        problem = _between(world, problem, *places[setup.stops[k] :][:2])
-        problem = _pinned(problem, depart) if k == 0 and depart is not None else problem
-        burns, status = optimum(world, problem, setup.efforts[k])
-        ratio, last = jnp.exp(burns.total / ship.exhaust_speed), len(setup.steering[k]) - 1
-        first = jnp.maximum(problem.mass, problem.reserve * ratio)
-        propellant += first - first / ratio
-        mass = first if setup.overloaded else first / ratio
-        solved[k] = burns._replace(ignition=problem.epoch + burns.ignition)
-        free_from = solved[k].ignition[last] + burns.duration[last]
-        checks.append((status != Status.OK.value, status))
-    enough = propellant <= ship.propellant + 1e-6
-    # Across the tank's limit, the masses of several legs follow another rule.
-    checks.append(((enough == setup.overloaded) & (count > 1), Status.NO_SOLUTION))
-    return _gather(
-        setup, [solved[k] for k in range(count)], propellant, enough, first_failure(*checks)
-    )
+def _place(name: str, place: Any, model: Model) -> Path | State:
+    place = station(place) if isinstance(place, str) else place
+    if not isinstance(place, Station | State):
+        raise ValueError(f"{name} is {place!r}. Give a station's id, an Orbit or a State.")
+    require_one(name, place, type(place))
+    return place if isinstance(place, State) else place.path(model)
 
 
-def _gather(
-    setup: _Setup, legs: list[Burns], propellant: Scalar, enough: Flag, status: Count
+def _solve_again(
+    plan: Plan, legs: list[_Leg], world: World, ship: Ship, places: list, depart: Any
 ) -> Optimum:
+    # A ship that needs more than its tank is loaded from the last leg back.
+    overloaded = len(legs) > 1 and not plan.enough
+    mass, free_from = ship.empty_mass if overloaded else ship.full_mass, None
+    solved: list[_Solved] = []
+    for leg in legs[:: -1 if overloaded else 1]:
+        reserve = mass if overloaded else ship.empty_mass
+        problem = leg.problem._replace(ship=ship, mass=mass, reserve=reserve)
+        problem = _between(world, problem, *places[leg.stop :][:2])
+        if leg.stop == 0 and depart is not None:
+            problem = _pinned(problem, depart)
+        elif free_from is not None and not overloaded:
+            problem = problem._replace(limits=problem.limits._replace(earliest=free_from))
+        found = optimum(world, problem, leg.effort)
+        solved.append(_settle(leg.steering, problem.epoch, ship, mass, reserve, *found))
+        mass, free_from = solved[-1].first if overloaded else solved[-1].last, solved[-1].arrive
+    return _gather(overloaded, np.float64(plan.requested), ship, solved[:: -1 if overloaded else 1])
+
+
+class _Solved(NamedTuple):
+    """A leg's optimum, with the ship's `first` and `last` masses."""
+
+    burns: tuple[Burn, ...]
+    burn_dv: Array
+    dv: Scalar
+    first: Scalar
+    last: Scalar
+    arrive: Scalar
+    status: Count
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _settle(
+    steering: Steering,
+    epoch: Scalar,
+    ship: Ship,
+    mass: Scalar,
+    reserve: Scalar,
+    found: Burns,
+    status: Count,
+) -> _Solved:
+    ratio, burns = jnp.exp(found.total / ship.exhaust_speed), as_burns(steering, epoch, found)
+    first, arrive = jnp.maximum(mass, reserve * ratio), burns[-1].t0 + burns[-1].dt
+    sizes = found.dv[: len(burns)]
+    return _Solved(burns, sizes, found.total, first, first / ratio, arrive, status)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _gather(overloaded: bool, requested: Scalar, ship: Ship, legs: list[_Solved]) -> Optimum:
+    propellant = sum((leg.first - leg.last for leg in legs), jnp.float64(0.0))
+    enough = propellant <= ship.propellant + 1e-6
+    status = first_failure(
+        (~is_flyable(ship), Status.INVALID_INPUT),
+        *((leg.status != Status.OK.value, leg.status) for leg in legs),
+        # Across the tank's limit, the masses of several legs follow another rule.
+        ((enough == overloaded) & (len(legs) > 1), Status.NO_SOLUTION),
+    )
+    burns = tuple(burn for leg in legs for burn in leg.burns)
+    numbers = {
+        "dv": sum((leg.dv for leg in legs), jnp.float64(0.0)),
+        "propellant": propellant,
+        "depart": burns[0].t0 if legs else requested,
+        "arrive": legs[-1].arrive if legs else requested,
+        "burns": burns,
+        "burn_dv": jnp.concatenate([jnp.zeros(0), *(leg.burn_dv for leg in legs)]),
+    }
+    ok = status == Status.OK.value
     # A product, so that the slopes are NaN too.
-    valid = jnp.where(status == Status.OK.value, 1.0, jnp.nan)
-    legs = jax.tree.map(lambda leaf: valid * leaf, legs)
-    rows = [
-        (leg, k, how)
-        for leg, hows in zip(legs, setup.steering, strict=True)
-        for k, how in enumerate(hows)
-    ]
-    burns = tuple(
-        Burn(leg.ignition[k], leg.duration[k], leg.direction[k], *how) for leg, k, how in rows
-    )
-    return Optimum(
-        dv=sum((leg.total for leg in legs), jnp.float64(0.0)),
-        propellant=valid * propellant,
-        enough=enough,
-        depart=burns[0].t0 if burns else setup.requested,
-        arrive=burns[-1].t0 + burns[-1].dt if burns else setup.requested,
-        burns=burns,
-        burn_dv=jnp.array([leg.dv[k] for leg, k, _ in rows], float),
-        status=status,
-    )
+    numbers = jax.tree.map(lambda leaf: jnp.where(ok, 1.0, jnp.nan) * leaf, numbers)
+    return Optimum(**numbers, enough=enough & ok, status=status)
 
 
-def _between(world: World, problem: Problem, *places: Any) -> Problem:
+def _between(world: World, problem: Problem, *places: Path | State) -> Problem:
     """`problem` with its ends at `places`, each a station's path or a craft's `State`."""
     conditions = Conditions(world, problem.ship, problem.floors, problem.tolerance)
 
-    def moved(end: End, place: Any) -> End:
+    def moved(end: End, place: Path | State) -> End:
         if not isinstance(place, State):
-            return end._replace(path=place, coasts=False)
+            return end._replace(path=place, coasts=np.False_)
         start = place.t, place.r, place.v, problem.mass if place.mass is None else place.mass
-        arc = fly_arc(SOLVER, conditions, start, end.t - place.t)
-        r = jnp.where(arc.status == Status.OK.value, arc.r, jnp.nan)
-        return end._replace(coasts=True, r=r, v=arc.v)
+        r, v = _coast(conditions, start, end.t)
+        return end._replace(coasts=np.True_, r=r, v=v)
 
     return problem._replace(
         origin=moved(problem.origin, places[0]), target=moved(problem.target, places[1])
     )
 
 
+@jax.jit
+def _coast(conditions: Conditions, start: tuple[Any, ...], until: Scalar) -> tuple[Array, Array]:
+    arc = fly_arc(SOLVER, conditions, start, until - start[0])
+    return jnp.where(arc.status == Status.OK.value, arc.r, jnp.nan), arc.v
+
+
 def _pinned(problem: Problem, depart: Scalar) -> Problem:
     steps = problem.scales.unknowns
+    steps = steps._replace(times=steps.times * (np.arange(steps.times.size) > 0))
     return problem._replace(
-        pinned=True,
+        pinned=np.True_,
         limits=problem.limits._replace(earliest=depart),
-        scales=problem.scales._replace(unknowns=steps._replace(times=steps.times.at[0].set(0.0))),
+        scales=problem.scales._replace(unknowns=steps),
     )
 
 
@@ -202,7 +250,7 @@ def sensitivities(plan: Plan) -> Sensitivities:
         found = solve_again(ship)
         return found.propellant, found
 
-    slopes, found = jax.jit(jax.grad(propellant, has_aux=True))(plan.ship)
+    slopes, found = jax.grad(propellant, has_aux=True)(plan.ship)
     if not found.ok:
         raise ValueError(f"plan has no sensitivities, since it is at no optimum. {found.message}")
     return Sensitivities(float(slopes.cargo), 1e3 * float(slopes.thrust), float(slopes.isp))

@@ -1,8 +1,13 @@
 """A finished plan's leg as a shooting problem again, with the plan as its guess."""
 
+from typing import Any, TypeAlias
+
+import jax
 import numpy as np
 
+from ftjax.core.records import Burn, Ship, State
 from ftjax.core.status import Status
+from ftjax.core.types import Flag, Scalar
 from ftjax.flight.arcs import tolerance_for
 from ftjax.flight.schedule import Schedule
 from ftjax.forces.model import SURFACE
@@ -16,8 +21,13 @@ from ftjax.planning.refine import Precision
 from ftjax.planning.request import Options, Request
 from ftjax.planning.tracks import track_of
 from ftjax.planning.verify import replay
+from ftjax.targeting.implicit import Burns
 from ftjax.targeting.problem import Problem
 from ftjax.twobody.rocket import centroid_delay
+
+AGAIN = Precision(rtol=1e-12, miss=3e-6, residual=2e-10, gain=1e-10, smoothing=1e-6, iterations=40)
+
+Steering: TypeAlias = tuple[tuple[str, str], ...]
 
 
 def require_route(plan: Plan) -> None:
@@ -28,13 +38,40 @@ def require_route(plan: Plan) -> None:
         raise ValueError(f"plan is not ok, so it has no optimum. {plan.reason}")
 
 
-def reopen(plan: Plan, leg: Leg, precision: Precision) -> Problem:
+def require_one(name: str, record: Any, kind: type) -> None:
+    """Refuse what is not one `kind` of record, whose numbers may be traced."""
+    if not isinstance(record, kind):
+        raise ValueError(f"{name} is {record!r}. Give an ftjax.{kind.__name__}.")
+    shapes = {np.shape(leaf) for leaf in jax.tree.leaves(record)} - {()}
+    if shapes != ({(3,)} if kind is State else set()):
+        raise ValueError(f"{name} holds arrays of shape {max(shapes)}. Give one, or use vmap.")
+
+
+def is_flyable(ship: Ship) -> Flag:
+    """What `Ship` could not check of traced numbers. Negative thrust would solve, backward."""
+    return (ship.thrust > 0) & (ship.isp > 0) & (ship.empty_mass > 0) & (ship.propellant >= 0)
+
+
+def steering_of(leg: Leg) -> Steering:
+    """Each burn's frame and body."""
+    return tuple((burn.frame, burn.body) for burn in leg.burns)
+
+
+def as_burns(steering: Steering, epoch: Scalar, found: Burns) -> tuple[Burn, ...]:
+    """The solver's rows as records that `propagate` takes."""
+    return tuple(
+        Burn(epoch + found.ignition[k], found.duration[k], found.direction[k], *how)
+        for k, how in enumerate(steering)
+    )
+
+
+def reopen(plan: Plan, leg: Leg) -> Problem:
     """The problem that `leg`, which has burns, is the optimum of."""
     world, ship = World.of(plan.model), plan.ship
     origin, target = (track_of(place, plan.model, world) for place in (leg.origin, leg.target))
     options = Options(None, None, None, None, "inertial", plan.floors)
     request = Request(origin, target, ship, leg.start.mass, ship.empty_mass, leg.limits, options)
-    return transcribe(request, _guess(request, leg), precision.rtol, precision.smoothing)
+    return transcribe(request, _guess(request, leg), AGAIN.rtol, AGAIN.smoothing)
 
 
 def _guess(request: Request, leg: Leg) -> Guess:

@@ -1,24 +1,28 @@
-"""The optimum as a differentiable function of its problem, by the optimality conditions."""
+"""How an optimum moves with its problem's parameters, by the optimality conditions.
+
+The functions that take `xp` work in NumPy as well as in JAX, so that the host compiles nothing
+for them.
+"""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.custom_derivatives import SymbolicZero
 from jax.flatten_util import ravel_pytree
 
-from ftjax.core.status import Status, first_failure
+from ftjax.core.status import Status
 from ftjax.core.types import Count, Scalar
 from ftjax.forces.world import World
 from ftjax.numerics.kernel import one_kernel, row, with_row
 from ftjax.numerics.linear import combination
-from ftjax.numerics.minimise import Effort, Minimum, Terms
+from ftjax.numerics.minimise import Terms
 from ftjax.targeting.problem import Problem
 from ftjax.targeting.shooting import Shot, shoot
-from ftjax.targeting.solve import find_minimum, free_unknowns, unknowns_at
+from ftjax.targeting.solve import Solution, unknowns_at
 
 _BASIN = 3.0  # of each unknown's scale: about half a revolution in time
 _PROBE = 1e-6
@@ -35,106 +39,137 @@ class Burns(NamedTuple):
     total: Scalar
 
 
-@jax.custom_jvp
-def optimum(world: World, problem: Problem, effort: Effort) -> tuple[Burns, Count]:
-    """The optimum near the problem's guess, and a status. On a failure it and its slopes are NaN."""
-    return _optimum(world, problem, effort)[1:]
+class Probe(NamedTuple):
+    """Linearise at `x`, and a small step from it along each of the first `count` `directions`.
+
+    `multipliers` weigh the equalities and the slacks in the Lagrangian.
+    """
+
+    problem: Problem
+    x: Array
+    directions: Array
+    count: Count
+    multipliers: Array
+
+    @classmethod
+    def at(cls, problem: Problem, x: Array) -> "Probe":
+        """The probe of `x` alone."""
+        constraints = 6 + 2 * problem.lunar.size + 3
+        return cls(problem, x, np.zeros((x.size, x.size)), np.int32(0), np.zeros(constraints))
 
 
-@functools.partial(optimum.defjvp, symbolic_zeros=True)
-def _optimum_jvp(primals: Any, tangents: Any) -> Any:
-    found, burns, status = _optimum(*primals)
-    leaves = jax.tree.leaves(tangents[:2])
-    varied = tuple(not isinstance(leaf, SymbolicZero) for leaf in leaves)
-    change = ravel_pytree([leaf for leaf, moves in zip(leaves, varied, strict=True) if moves])[0]
-    slopes = _slopes(varied, primals[:2], found, status)
-    tangent = jax.tree.map(lambda slope: slope @ change, slopes)
-    return (burns, status), (tangent, np.zeros((), jax.dtypes.float0))
+class Linear(NamedTuple):
+    """The `values` at x, their `jacobians`, and the Lagrangian's gradient at each probed point.
+
+    The columns are x and then the parameters.
+    """
+
+    values: tuple[Terms, Burns]
+    jacobians: tuple[Terms, Burns]
+    gradients: Array
 
 
-def burns_of(problem: Problem, shot: Shot) -> Burns:
+def usual_parameters(world: World, problem: Problem) -> tuple[int, ...]:
+    """Which leaves of `(world, problem)` hold the ship, the bodies, the ends and the departure."""
+    structure = jax.tree.structure((world, problem))
+    world, problem = structure.unflatten(range(structure.num_leaves))
+    bodies = world.gm_earth, world.gm_moon, world.gm_sun
+    ship = problem.ship.thrust, problem.ship.isp, problem.mass, problem.reserve
+    ends = [(end.path, end.r, end.v) for end in (problem.origin, problem.target)]
+    return tuple(jax.tree.leaves((bodies, ship, ends, problem.limits.earliest)))
+
+
+def force_parameters(world: World) -> tuple[int, ...]:
+    """Which leaves of `(world, problem)` hold the numbers of the plug-in forces."""
+    structure = jax.tree.structure(world)
+    return tuple(jax.tree.leaves(structure.unflatten(range(structure.num_leaves)).plug_ins))
+
+
+def burns_of(xp: Any, problem: Problem, shot: Shot) -> Burns:
     """What a caller wants of a shot."""
     timing = shot.timing
-    total = jnp.where(jnp.arange(timing.dv.size) < problem.count, timing.dv, 0.0).sum()
+    total = xp.where(xp.arange(timing.dv.size) < problem.count, timing.dv, 0.0).sum()
     return Burns(timing.ignition, timing.duration, timing.dv, shot.direction, total)
 
 
-@jax.jit
-def _optimum(world: World, problem: Problem, effort: Effort) -> tuple[Minimum, Burns, Count]:
-    found = find_minimum(world, problem, effort)
-    status = first_failure(
-        (found.status != Status.OK.value, found.status),
-        (~found.optimal | (jnp.abs(found.x).max() > _BASIN), Status.NOT_CONVERGED),
-    )
-    return found, _unless_failed(status, burns_of(problem, found.point.extra)), status
+def status_of(xp: Any, solution: Solution) -> Count:
+    """OK if the solver reached an optimum, and that is still near its guess."""
+    lost = ~solution.optimal | (xp.abs(solution.x).max() > _BASIN)
+    lost &= solution.status == Status.OK.value
+    return xp.where(lost, Status.NOT_CONVERGED.value, solution.status).astype(np.int32)
 
 
-def _unless_failed(status: Count, tree: Any) -> Any:
-    return jax.tree.map(lambda leaf: jnp.where(status == Status.OK.value, leaf, jnp.nan), tree)
+def flown_at(world: World, point: tuple[Problem, Array]) -> tuple[Terms, Burns]:
+    """The terms and the burns of a problem at the solver's scaled unknowns."""
+    return one_kernel(_flown)(world, *point)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _slopes(
-    varied: tuple[bool, ...], inputs: tuple[World, Problem], found: Minimum, status: Count
+def linearise(parameters: tuple[int, ...], world: World, probe: Probe) -> Linear:
+    """Exact Jacobians in x and in the leaves of `(world, problem)` that `parameters` number."""
+    return one_kernel(functools.partial(_linearise, parameters))(world, probe)
+
+
+def optimum_slopes(
+    xp: Any, problem: Problem, solution: Solution, linear_at: Callable[[Probe], Linear]
 ) -> Burns:
-    """The Jacobian of the optimum's burns in the `varied` leaves of `inputs`, here called θ.
+    """The Jacobian of the optimum's burns in the parameters θ that `linear_at` varies.
 
     With A the active constraints' Jacobian and Z its null space, the optimum moves by dx where
     A·dx + A_θ = 0 keeps it feasible and Zᵀ(L_xx·dx + L_xθ) = 0 keeps it stationary.
     """
-    problem, size, at = inputs[1], found.x.size, found.point.jacobians
-    active = jnp.concatenate([jnp.ones(6, bool), found.slack_multipliers > 0])
-    held = jnp.diag(1.0 - free_unknowns(problem))
-    normals = jnp.concatenate([_constraints(at) * active[:, None], held])
-    left, singular, right = jnp.linalg.svd(normals, full_matrices=False)
+    size, at = solution.x.size, solution.jacobians
+    active = xp.concatenate([xp.ones(6, bool), solution.active])
+    steps = xp.concatenate([xp.ravel(leaf) for leaf in problem.scales.unknowns])
+    normals = xp.concatenate([_active(xp, active, at), xp.diag(1.0 * (steps == 0))])
+    left, singular, right = xp.linalg.svd(normals, full_matrices=False)
     binds = singular > _RANK * singular[0]
-    inverse = (right.T * jnp.where(binds, 1 / singular, 0.0)[None, :]) @ left[: active.size].T
-    multipliers = active * (at.cost @ inverse)
-    basis = jnp.where(binds[:, None], 0.0, right)[::-1]
+    reciprocal = binds / xp.where(binds, singular, 1.0)
+    inverse = (right.T * reciprocal[None, :]) @ left[: active.size].T
+    basis = xp.where(binds[:, None], 0.0, right)[::-1]
 
-    probe = one_kernel(functools.partial(_probe, varied))
-    (terms, burns), gradients = probe(inputs, found.x, basis, size - binds.sum(), multipliers)
-    curvature = jnp.where(binds[::-1, None], 0.0, gradients[1:] - gradients[:1]) / _PROBE
-    feasible = -inverse @ (_constraints(terms)[:, size:] * active[:, None])
+    count, multipliers = (size - binds.sum()).astype(np.int32), active * (at.cost @ inverse)
+    _, (terms, burns), gradients = linear_at(Probe(problem, solution.x, basis, count, multipliers))
+    curvature = xp.where(binds[::-1, None], 0.0, gradients[1:] - gradients[:1]) / _PROBE
+    feasible = -inverse @ _active(xp, active, terms)[:, size:]
     reduced = curvature[:, :size] @ basis.T
     # A flat direction, along which the optimum is not unique, is left out.
-    softness = jnp.linalg.pinv(0.5 * (reduced + reduced.T), _RANK, hermitian=True)
+    softness = xp.linalg.pinv(0.5 * (reduced + reduced.T), _RANK, hermitian=True)
     dx = feasible - basis.T @ softness @ (curvature[:, :size] @ feasible + curvature[:, size:])
     slopes = jax.tree.map(lambda each: each[..., :size] @ dx + each[..., size:], burns)
     # The total needs no curvature (the envelope theorem), so it is exact.
-    return _unless_failed(status, slopes._replace(total=gradients[0, size:] * problem.scales.dv))
+    return slopes._replace(total=gradients[0, size:] * problem.scales.dv)
 
 
-def _constraints(jacobians: Terms) -> Array:
-    return jnp.concatenate([jacobians.equal, jacobians.slack])
+def _active(xp: Any, active: Array, jacobians: Terms) -> Array:
+    return xp.where(active[:, None], xp.concatenate([jacobians.equal, jacobians.slack]), 0.0)
 
 
-def _probe(
-    varied: tuple[bool, ...], inputs: Any, x: Array, basis: Array, count: Count, multipliers: Array
-) -> tuple[Any, Array]:
-    """The Jacobians in x and θ at `x`, and the Lagrangian's gradient there and along `basis`."""
-    leaves, structure = jax.tree.flatten(inputs)
-    theta, unravel = ravel_pytree(
-        [leaf for leaf, moves in zip(leaves, varied, strict=True) if moves]
-    )
+def _flown(world: World, problem: Problem, x: Array) -> tuple[Terms, Burns]:
+    terms, shot = shoot(world, problem, unknowns_at(problem, x))
+    return terms, burns_of(jnp, problem, shot)
 
-    def outputs(z: Array) -> tuple[Terms, Burns]:
-        moved = iter(unravel(z[x.size :]))
-        merged = [
-            next(moved) if moves else leaf for leaf, moves in zip(leaves, varied, strict=True)
-        ]
-        world, problem = structure.unflatten(merged)
-        terms, shot = shoot(world, problem, unknowns_at(problem, z[: x.size]))
-        return terms, burns_of(problem, shot)
+
+def _linearise(parameters: tuple[int, ...], world: World, probe: Probe) -> Linear:
+    problem, x, directions, count, multipliers = probe
+    leaves, structure = jax.tree.flatten((world, problem))
+    theta, unravel = ravel_pytree([leaves[k] for k in parameters])
+
+    def outputs(z: Array) -> Any:
+        moved = dict(zip(parameters, unravel(z[x.size :]), strict=True))
+        world, problem = structure.unflatten([moved.get(k, leaf) for k, leaf in enumerate(leaves)])
+        return (_flown(world, problem, z[: x.size]),) * 2
 
     # Counting down ends at `x` itself, whose Jacobians are then the ones that are carried out.
-    def turn(k: Count, carried: tuple[Any, Array]) -> tuple[Any, Array]:
-        step = jnp.where(k < count, _PROBE * row(basis, count - k - 1), 0.0)
-        jacobians = jax.jacfwd(outputs)(jnp.concatenate([x + step, theta]))
-        gradient = jacobians[0].cost - combination(multipliers, _constraints(jacobians[0]))
-        return jacobians, with_row(carried[1], count - k, gradient)
+    def turn(k: Count, carried: Linear) -> Linear:
+        step = jnp.where(k < count, _PROBE * row(directions, count - k - 1), 0.0)
+        jacobians, values = jax.jacfwd(outputs, has_aux=True)(jnp.concatenate([x + step, theta]))
+        constraints = _active(jnp, multipliers != 0, jacobians[0])
+        gradient = jacobians[0].cost - combination(multipliers, constraints)
+        return Linear(values, jacobians, with_row(carried.gradients, count - k, gradient))
 
-    size = x.size + theta.size
-    shapes = jax.eval_shape(outputs, jnp.zeros(size))
-    blank = jax.tree.map(lambda each: jnp.zeros((*each.shape, size)), shapes)
-    return lax.fori_loop(0, count + 1, turn, (blank, jnp.zeros((x.size + 1, size))))
+    size, width = x.size + theta.size, problem.lunar.size
+    terms = Terms(jnp.zeros(()), jnp.zeros(6), jnp.zeros(multipliers.size - 6))
+    values = terms, Burns(*jnp.zeros((3, width)), jnp.zeros((width, 3)), jnp.zeros(()))
+    jacobians = jax.tree.map(lambda each: jnp.zeros((*each.shape, size)), values)
+    blank = Linear(values, jacobians, jnp.zeros((x.size + 1, size)))
+    return lax.fori_loop(0, count + 1, turn, blank)

@@ -16,7 +16,11 @@ from ftjax.targeting.shooting import Shot, Timing, shoot
 
 
 class Solution(NamedTuple):
-    """The unknowns that the solver reached, the burns that they give, and the limits' `slack`."""
+    """The unknowns that the solver reached, the burns that they give, and the limits' `slack`.
+
+    For the optimum's derivatives it has the solver's own `x`, the `jacobians` there, and which
+    limits are `active`.
+    """
 
     unknowns: Unknowns
     shot: Shot
@@ -25,13 +29,17 @@ class Solution(NamedTuple):
     iterations: Count
     evaluations: Count
     status: Count
+    x: Array
+    jacobians: Terms
+    active: Array
 
 
 def solve(world: World, problem: Problem, effort: Effort) -> Solution:
     """Minimise the Δv. The status is that of `minimise`."""
     found = find_minimum(world, problem, effort)
     reached = unknowns_at(problem, found.x), found.point.extra, found.point.values.slack
-    return Solution(*reached, found.optimal, found.iterations, found.evaluations, found.status)
+    outcome = found.optimal, found.iterations, found.evaluations, found.status
+    return Solution(*reached, *outcome, found.x, found.point.jacobians, found.slack_multipliers > 0)
 
 
 def unknowns_at(problem: Problem, x: Array) -> Unknowns:
