@@ -87,8 +87,7 @@ def levenberg_marquardt(
     if not flat.size:
         raise ValueError(f"x0 is {x0!r}, which holds no number. Give a first guess.")
 
-    # The functions become pytrees of what they close over, for the derivative rule to see.
-    values = eqx.filter_closure_convert(lambda x: ravel_pytree(residual(unravel(x)))[0], flat)
+    values = _opened(lambda x: ravel_pytree(residual(unravel(x)))[0], flat)
     shape = jax.eval_shape(values, flat).size, flat.size
     if not shape[0]:
         raise ValueError("residual returns no number. Return an array of what should be zero.")
@@ -100,7 +99,7 @@ def levenberg_marquardt(
             raise ValueError(f"jacobian returns shape {matrix.shape}. Return {shape}.")
         return matrix
 
-    slopes = None if jacobian is None else eqx.filter_closure_convert(given, flat)
+    slopes = None if jacobian is None else _opened(given, flat)
     x, *outcome = _descend(values, slopes, flat, tolerance, max_iterations)
     return LeastSquares(unravel(x), *outcome)
 
@@ -112,6 +111,14 @@ def _as_floats(x0: Any) -> Any:
         return isinstance(node, list) and all(isinstance(each, int | float) for each in node)
 
     return jax.tree.map(lambda leaf: jnp.asarray(as_float("x0", leaf)), x0, is_leaf=is_vector)
+
+
+def _opened(function: Callable[[Array], Array], x: Array) -> Any:
+    """`function` as a pytree of the arrays that it closes over, for the derivative rule to see."""
+    closed = jax.make_jaxpr(function)(x)
+    return jax.tree_util.Partial(
+        lambda arrays, x: jax.core.eval_jaxpr(closed.jaxpr, arrays, x)[0], list(closed.consts)
+    )
 
 
 @jax.custom_jvp
