@@ -14,6 +14,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 def replacing(path: PathLike) -> Iterator[Path]:
     """A scratch path beside `path`, with its suffix, which replaces it if the block succeeds."""
     target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{os.fspath(path)} is not a regular file. Give the path of one.")
     scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
         yield scratch

@@ -1,11 +1,16 @@
-"""Array aliases. A leaf may be a JAX array, a tracer or a NumPy value."""
+"""Array aliases, with their shapes.
 
-from typing import Any, TypeAlias
+A leaf may be a JAX array, a tracer, a NumPy value or a Python number, and no static type covers
+what those share. So the type checker sees `Any`, and the reader sees the shape.
+"""
 
-from jaxtyping import Array, Bool, Float, Int
+from typing import Annotated, Any, TypeAlias
 
-Scalar: TypeAlias = Float[Array, ""] | float | Any
-Vector: TypeAlias = Float[Array, "3"] | Any
-Phase: TypeAlias = Float[Array, "6"] | Any  # position (km), then velocity (km/s)
-Flag: TypeAlias = Bool[Array, ""] | bool | Any
-Count: TypeAlias = Int[Array, ""] | int | Any
+from jaxtyping import Array, Bool, Float, Int, Shaped
+
+Scalar: TypeAlias = Annotated[Any, Float[Array, ""]]
+Vector: TypeAlias = Annotated[Any, Float[Array, "3"]]
+Phase: TypeAlias = Annotated[Any, Float[Array, "6"]]  # position (km), then velocity (km/s)
+Flag: TypeAlias = Annotated[Any, Bool[Array, ""]]
+Count: TypeAlias = Annotated[Any, Int[Array, ""]]
+Rows: TypeAlias = Annotated[Any, Shaped[Array, "rows ..."]]

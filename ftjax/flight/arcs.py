@@ -60,7 +60,7 @@ class Motion(System):
         def turning() -> Vector:
             return from_orbit_frame(engine.push, *self.world.about(engine.lunar, self.t, u, r, v))
 
-        thrust = branch(engine.in_orbit_frame, turning, lambda: engine.push) / left
+        thrust = branch(engine.in_orbit_frame, turning, lambda: engine.push) * (1 / left)
         return self.world.acceleration(self.t, u, r, v, mass, inside) + thrust
 
     def timescale(self, u: Scalar, r: Vector) -> Scalar:

@@ -12,7 +12,7 @@ from jax import Array, lax
 from ftjax.core.inputs import is_traced
 from ftjax.core.records import Burn
 from ftjax.core.status import Status, first_failure
-from ftjax.core.types import Count, Flag, Scalar, Vector
+from ftjax.core.types import Count, Flag, Rows, Scalar, Vector
 from ftjax.core.vectors import from_orbit_frame, norm, unit
 from ftjax.flight.arcs import Conditions, Steering, fly_arc
 
@@ -22,12 +22,12 @@ _ROUNDING = 1e-6  # seconds of overlap that the rounding of `t` may cause
 class Schedule(NamedTuple):
     """Burns along the first axis, in any order. Those that are not `used` are padding."""
 
-    t0: Array
-    dt: Array
-    direction: Array
-    in_orbit_frame: Array
-    lunar: Array
-    used: Array
+    t0: Rows
+    dt: Rows
+    direction: Rows
+    in_orbit_frame: Rows
+    lunar: Rows
+    used: Rows
 
     @classmethod
     def of(cls, burns: Sequence[Burn], width: int = 0) -> "Schedule":
@@ -62,7 +62,7 @@ class Progress(NamedTuple):
     gap: Scalar
     steps: Count
     status: Count
-    entries: Array | None = None
+    entries: Rows = None
 
 
 @functools.partial(jax.jit, static_argnums=0)

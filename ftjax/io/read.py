@@ -29,7 +29,7 @@ def read_states(
     the Moon that Moon-centred states are added to.
     """
     ephemeris = as_ephemeris(ephemeris)
-    with _naming(path):
+    with naming(path):
         reader, records = _records(path, craft, ephemeris)
         return reader.all_states(records)
 
@@ -46,7 +46,7 @@ def read_state(
     t, ephemeris = to_seconds(date), as_ephemeris(ephemeris)
     if np.ndim(t):
         raise ValueError(f"date holds {np.size(t)} dates. Give one.")
-    with _naming(path):
+    with naming(path):
         reader, records = _records(path, craft, ephemeris)
         if len({record.id for record in records}) > 1:
             raise ValueError(
@@ -64,7 +64,7 @@ def read_state(
 
 
 @contextlib.contextmanager
-def _naming(path: PathLike) -> Iterator[None]:
+def naming(path: PathLike) -> Iterator[None]:
     """Put the file's name on whatever is wrong with it."""
     prefix = f"Cannot read {os.fspath(path)}:"
     try:

@@ -19,7 +19,7 @@ from ftjax.forces.force import Force
 from ftjax.forces.model import DEFAULT_MODEL, Model
 from ftjax.forces.radiation import RadiationPressure
 from ftjax.forces.relativity import Relativity
-from ftjax.io.read import _naming
+from ftjax.io.read import naming
 from ftjax.planning.json_reader import Entry
 from ftjax.stations.catalogue import STATIONS, station
 from ftjax.stations.station import Orbit, Station
@@ -69,7 +69,7 @@ class Scenario:
 
 def load_scenario(path: PathLike) -> Scenario:
     """The scenario in a TOML file. Whatever the file leaves out keeps its default."""
-    with _naming(path):
+    with naming(path):
         document = _document(Path(path).read_text(encoding="utf-8-sig"))
         ship = document.get("ship", {})
         ship.mapping(_SHIP)

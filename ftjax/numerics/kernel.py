@@ -9,7 +9,7 @@ from jax import Array, lax
 from jax.custom_batching import custom_vmap
 from jax.experimental.scheduling_groups import xla_metadata_call
 
-from ftjax.core.types import Count, Flag
+from ftjax.core.types import Count, Flag, Rows
 
 
 def on_cpu() -> bool:
@@ -96,7 +96,7 @@ def on_row(function: Callable[..., Array]) -> Callable[..., Array]:
     return branched
 
 
-def row(array: Array, index: Count) -> Array:
+def row(array: Rows, index: Count) -> Array:
     """`array[index]` with a traced index, which is clamped and never wraps round."""
     return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
 

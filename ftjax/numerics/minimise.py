@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ftjax.core.status import Status, first_failure
-from ftjax.core.types import Count, Flag, Scalar
+from ftjax.core.types import Count, Flag, Rows, Scalar
 from ftjax.numerics.kernel import row, with_row
 from ftjax.numerics.least_squares import Descent
 from ftjax.numerics.linear import combination, complement, length, orthonormal_rows, times
@@ -32,9 +32,9 @@ _RESTORE, _PROBE_HESSIAN, _STEP, _DONE = range(4)
 class Terms(NamedTuple):
     """Minimise `cost` where `equal` = 0 and `slack` ≥ 0. Or the Jacobians of those three."""
 
-    cost: Array
-    equal: Array
-    slack: Array
+    cost: Rows
+    equal: Rows
+    slack: Rows
 
 
 class Evaluation(NamedTuple):
@@ -56,10 +56,10 @@ class Effort(NamedTuple):
 class Minimum(NamedTuple):
     """The last point that met the equalities, with its multipliers. `optimal` if it converged."""
 
-    x: Array
+    x: Rows
     point: Evaluation
-    equal_multipliers: Array
-    slack_multipliers: Array
+    equal_multipliers: Rows
+    slack_multipliers: Rows
     optimal: Flag
     iterations: Count
     evaluations: Count
@@ -68,7 +68,7 @@ class Minimum(NamedTuple):
 
 class _Search(NamedTuple):
     phase: Count
-    asked: Array
+    asked: Rows
     descent: Descent
     best: Minimum
     basis: Array  # of the directions along the equalities, a row each
@@ -76,7 +76,7 @@ class _Search(NamedTuple):
     probes: Count
     step: Step
     expected: Scalar
-    penalties: Array
+    penalties: Rows
     radius: Scalar
 
 

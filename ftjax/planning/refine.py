@@ -20,6 +20,7 @@ from ftjax.targeting.solve import Solution, solve
 
 _GENTLE_SWEEP = 0.5  # radians: a burn this short is close enough to its impulse
 _HALVINGS = 4
+_UNSMOOTHED = 20.0  # smoothings
 _VANISHED = 0.002  # of the total Δv
 
 
@@ -35,7 +36,7 @@ class Precision(NamedTuple):
     iterations: int
 
 
-ROUGH = Precision(1e-9, 1e-4, 1e-7, 1e-5, 1e-3, 60)
+ROUGH = Precision(1e-9, 1e-4, 1e-7, 1e-7, 1e-3, 60)
 FINE = Precision(1e-13, 3e-6, 2e-11, 1e-7, 1e-6, 12)
 
 
@@ -70,6 +71,20 @@ def fit(request: Request, guess: Guess, precision: Precision = ROUGH) -> Task[Fi
     )
     moved = guess if solution.status == Status.NOT_CONVERGED else guess.moved_to(problem, solution)
     return Fit(moved, problem, solution)
+
+
+def polish(request: Request, rough: Fit) -> Task[Fit]:
+    """The fit at the replay's tolerance.
+
+    The rough optimum is off by the square of its errors, so as a rule it only has to be closed.
+    The exception is a burn so small that the smoothing has moved it.
+    """
+    sizes = norm(rough.guess.dv)
+    if rough.solution.optimal and sizes.min() > _UNSMOOTHED * rough.problem.smoothing:
+        closed = yield from fit(request, rough.guess, FINE._replace(iterations=0))
+        if closed.ok:
+            return closed
+    return (yield from fit(request, rough.guess, FINE))
 
 
 def first_fit(request: Request, route: Impulses) -> Task[Fit]:

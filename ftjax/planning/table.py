@@ -21,7 +21,7 @@ from ftjax.planning.tasks import Task, run, together
 from ftjax.planning.tracks import name_of
 
 _SHOWN = 20  # rows that are printed
-_HEADER = "  row  depart (UTC)      arrive (UTC)      flight (d)  Δv (km/s)  propellant (kg)  fits"
+_HEADER = "  row  depart (UTC)      arrive (UTC)      flight (d)  dv (km/s)  propellant (kg)  fits"
 
 
 class Row(NamedTuple):

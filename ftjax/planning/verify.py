@@ -13,7 +13,7 @@ from ftjax.forces.world import World
 from ftjax.planning.burn_frame import axes_about, nearer_the_moon
 from ftjax.planning.geometry import dot, norm, unit
 from ftjax.planning.records import Leg, PlannedBurn
-from ftjax.planning.refine import FINE, Fit, fit
+from ftjax.planning.refine import FINE, Fit, polish
 from ftjax.planning.request import Request
 from ftjax.planning.tasks import Call, Task
 from ftjax.targeting.shooting import SOLVER
@@ -80,7 +80,7 @@ class Docked(NamedTuple):
 
 def finish(request: Request, rough: Fit) -> Task[Docked | None]:
     """Solve finely, then fly the burns from the origin against the floors. None unless it docks."""
-    found = yield from fit(request, rough.guess, FINE)
+    found = yield from polish(request, rough)
     if not found.ok:
         return None
     problem, shot = found.problem, found.solution.shot

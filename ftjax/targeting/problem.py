@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
 
 from ftjax.core.records import Ship
-from ftjax.core.types import Count, Flag, Scalar, Vector
+from ftjax.core.types import Count, Flag, Rows, Scalar, Vector
 from ftjax.ephemeris.table import Table
 from ftjax.forces.model import Floors
 from ftjax.numerics.system import Tolerance
@@ -52,9 +51,9 @@ class Unknowns(NamedTuple):
     `clocks` are the times that a relaxed origin's and target's phases show at their burns.
     """
 
-    dv: Array
-    times: Array
-    clocks: Array
+    dv: Rows
+    times: Rows
+    clocks: Rows
 
 
 class Scales(NamedTuple):
@@ -90,10 +89,10 @@ class Problem(NamedTuple):
     count: Count
     forward: Count
     match: Scalar
-    next_pass: Array
-    local: Array
-    in_orbit_frame: Array
-    lunar: Array
+    next_pass: Rows
+    local: Rows
+    in_orbit_frame: Rows
+    lunar: Rows
     ship: Ship
     mass: Scalar
     reserve: Scalar

@@ -9,13 +9,13 @@ from jax import Array, lax
 
 from ftjax.core.constants import EARTH_J2, EARTH_RADIUS, MOON_DISTANCE
 from ftjax.core.status import Status
-from ftjax.core.types import Count, Flag, Scalar, Vector
+from ftjax.core.types import Count, Flag, Rows, Scalar, Vector
 from ftjax.core.vectors import cross, dot, from_orbit_frame, norm
 from ftjax.flight.arcs import Conditions, Steering, fly_arc
 from ftjax.forces.world import World
-from ftjax.numerics.kernel import row, with_row
+from ftjax.numerics.kernel import branch, row, with_row
 from ftjax.numerics.minimise import Terms
-from ftjax.targeting.problem import End, Problem, Unknowns
+from ftjax.targeting.problem import Problem, Unknowns
 from ftjax.twobody.rocket import burn_duration, centroid_delay
 
 SOLVER = "dopri8"
@@ -29,20 +29,42 @@ _FLOOR_MARGIN = 1e-5  # body radii
 class Timing(NamedTuple):
     """Each burn's size (km/s), and its mass (kg), time and length (s) from ignition."""
 
-    dv: Array
-    mass: Array
-    ignition: Array
-    duration: Array
-    centroid: Array
+    dv: Rows
+    mass: Rows
+    ignition: Rows
+    duration: Rows
+    centroid: Rows
 
 
 class Shot(NamedTuple):
     """The burns as flown. `r` and `v` are where each was entered, about its own body."""
 
     timing: Timing
-    direction: Array
-    r: Array
-    v: Array
+    direction: Rows
+    r: Rows
+    v: Rows
+
+
+class _Ship(NamedTuple):
+    at: Scalar
+    r: Vector
+    v: Vector
+
+
+class _Lit(NamedTuple):
+    centroid: Rows
+    direction: Rows
+    r: Rows
+    v: Rows
+
+
+class _Flown(NamedTuple):
+    """The side being flown, where the forward one `met` the match, and the record so far."""
+
+    ship: _Ship
+    met: _Ship
+    gaps: Rows
+    burns: _Lit
 
 
 def shoot(world: World, problem: Problem, unknowns: Unknowns) -> tuple[Terms, Shot]:
@@ -94,61 +116,73 @@ def _fly_both_ways(world: World, problem: Problem, unknowns: Unknowns) -> tuple[
     conditions = Conditions(world, problem.ship, problem.floors, problem.tolerance)
     timing = _time_burns(problem, unknowns)
     count, forward, width = problem.count, problem.forward, timing.dv.size
-    cut_off, opening = timing.ignition + timing.duration, timing.centroid[0]
-    match = opening + problem.match * (row(timing.centroid, count - 1) - opening)
-    backward = jnp.arange(width) >= forward
-    entry = jnp.where(backward, cut_off, timing.ignition)
-    length = jnp.where(backward, -timing.duration, timing.duration)
-    given = unknowns.dv.T / timing.dv[None]
-    burns = jnp.stack([entry, length, timing.mass, timing.centroid - entry, *given], axis=1)
+    match = timing.centroid[0] + problem.match * (
+        row(timing.centroid, count - 1) - timing.centroid[0]
+    )
+    given = unknowns.dv / timing.dv[:, None]
+    # Only a craft coasts from its anchor to the first burn of its side.
+    forward_arcs = 2 * forward + problem.origin.coasts
+    arcs = 2 * count + problem.origin.coasts + problem.target.coasts
 
-    def anchor(end: End, clock: Scalar, k: Count) -> Array:
-        at, r, v = end.anchor(
-            world.moon, problem.epoch, row(entry, k), clock - row(timing.centroid, k)
-        )
-        return jnp.concatenate([at[None], r, v, at[None]])
-
-    # A side is its time, its state, and the centroid of the burn that it last came to.
-    ends = jax.tree.map(lambda *pair: jnp.stack(pair), problem.origin, problem.target)
-    sides = jax.vmap(anchor)(ends, unknowns.clocks, jnp.stack([0, count - 1]))
-
-    def fly(turn: Count, carried: tuple[Array, ...]) -> tuple[Array, ...]:
-        sides, gaps, entered = carried
-        side = jnp.int32(turn > 2 * forward)
-        own = turn - side * (2 * forward + 1)
-        fires, last = own % 2 == 1, own == 2 * jnp.where(side, count - forward, forward)
+    def fly(turn: Count, flown: _Flown) -> _Flown:
+        backward = turn >= forward_arcs
+        end = jax.tree.map(lambda *pair: jnp.where(backward, *pair), problem.target, problem.origin)
+        place = turn - backward * forward_arcs + ~end.coasts
+        fires, last = place % 2 == 1, place == 2 * jnp.where(backward, count - forward, forward)
         # A coast has the k of the burn that it leads to, and the mass that this is entered with.
-        k = jnp.where(side, count - 1 - own // 2, own // 2)
-        ship, burn = row(sides, side), row(burns, k)
-        lunar, turns = row(problem.lunar, k), row(problem.in_orbit_frame, k)
-        r, v = world.about(lunar, problem.epoch, ship[0], ship[1:4], ship[4:7])
-        lap = (1 - 2 * side) * _lap(world, lunar, r, v)
-        entry = burn[0] + jnp.where(row(problem.next_pass, k), ship[7] + lap, 0.0)
-        seconds = jnp.where(fires, burn[1], jnp.where(last, match, entry) - ship[0])
-        direction = jnp.where(
-            row(problem.local, k) & ~turns, _aim(burn[4:], r, v, burn[3]), burn[4:]
+        k = jnp.where(backward, count - 1 - place // 2, place // 2)
+        burn = jax.tree.map(lambda column: row(column, k), timing)
+        entry, sense = burn.ignition + backward * burn.duration, jnp.where(backward, -1.0, 1.0)
+        lead, lunar, turns = (
+            burn.centroid - entry,
+            row(problem.lunar, k),
+            row(problem.in_orbit_frame, k),
         )
 
-        mass = burn[2] - side * problem.ship.mass_flow * jnp.abs(burn[1])
-        start = problem.epoch + ship[0], ship[1:4], ship[4:7], mass
-        steering = Steering(direction, turns, lunar, fires)
+        def anchor() -> _Ship:
+            slip = row(unknowns.clocks, jnp.int32(backward)) - burn.centroid
+            return _Ship(*end.anchor(world.moon, problem.epoch, entry, slip))
+
+        ship = branch((turn == 0) | (turn == forward_arcs), anchor, lambda: flown.ship)
+
+        def light() -> tuple[Vector, _Lit]:
+            r, v = world.about(lunar, problem.epoch, *ship)
+            aimed = _aim(row(given, k), r, v, lead)
+            direction = jnp.where(row(problem.local, k) & ~turns, aimed, row(given, k))
+            done = _Lit(ship.at + lead, direction, *lax.stop_gradient((r, v)))
+            return direction, jax.tree.map(
+                lambda all_, one: with_row(all_, k, one), flown.burns, done
+            )
+
+        def a_lap_later() -> Scalar:
+            before = row(flown.burns.centroid, k + 2 * backward - 1)
+            return before + sense * _lap(world, lunar, *world.about(lunar, problem.epoch, *ship))
+
+        direction, burns = branch(fires, light, lambda: (jnp.zeros(3), flown.burns))
+        entry += branch(row(problem.next_pass, k) & ~fires, a_lap_later, lambda: jnp.float64(0.0))
+        seconds = jnp.where(fires, sense * burn.duration, jnp.where(last, match, entry) - ship.at)
+        mass = burn.mass - backward * problem.ship.mass_flow * burn.duration
+        start, steering = (
+            (problem.epoch + ship.at, ship.r, ship.v, mass),
+            Steering(direction, turns, lunar, fires),
+        )
         arc = fly_arc(SOLVER, conditions, start, seconds, steering, solid=False)
         failed = jnp.where(arc.status == Status.OK.value, 0.0, jnp.nan)
-        centroid = jnp.where(fires, ship[7], entry + burn[3])
-        flown = jnp.stack([direction, r, v, jnp.full(3, centroid)])
-        ship = jnp.concatenate([ship[:1] + seconds, arc.r + failed, arc.v, centroid[None]])
+        ship = _Ship(ship.at + seconds, arc.r + failed, arc.v)
+        met = jax.tree.map(lambda *pair: jnp.where(backward, *pair), flown.met, ship)
         # The coast from the anchor is no part of the leg, and is left out of the gaps.
-        slot = jnp.where(own == 0, width, jnp.where(fires, k, k + 2 * side - 1))
-        gaps = with_row(gaps, slot, jnp.minimum(row(gaps, slot), arc.gap))
-        entered = with_row(entered, jnp.where(fires, k, width), flown)
-        return with_row(sides, side, ship), gaps, entered
+        slot = jnp.where(place == 0, width, jnp.where(fires, k, k + 2 * backward - 1))
+        gaps = with_row(flown.gaps, slot, jnp.minimum(row(flown.gaps, slot), arc.gap))
+        return _Flown(ship, met, gaps, burns)
 
-    start = sides, jnp.ones(width + 1), jnp.zeros((width + 1, 4, 3))
-    sides, gaps, entered = lax.fori_loop(0, 2 * count + 2, fly, start)
-    direction, r, v, centroids = entered[:-1].swapaxes(0, 1)
-    later = jnp.where(problem.next_pass, centroids[:, 0] - timing.centroid, 0.0)
+    blank = _Ship(jnp.float64(0.0), jnp.zeros(3), jnp.zeros(3))
+    start = _Flown(
+        blank, blank, jnp.ones(width + 1), _Lit(jnp.zeros(width), *jnp.zeros((3, width, 3)))
+    )
+    ship, met, gaps, burns = lax.fori_loop(0, arcs, fly, start)
+    later = jnp.where(problem.next_pass, burns.centroid - timing.centroid, 0.0)
     timing = timing._replace(ignition=timing.ignition + later, centroid=timing.centroid + later)
-    return (sides[0] - sides[1])[1:7].reshape(2, 3), gaps[:-1], Shot(timing, direction, r, v)
+    return jnp.stack([met.r - ship.r, met.v - ship.v]), gaps[:-1], Shot(timing, *burns[1:])
 
 
 def _lap(world: World, lunar: Flag, r: Vector, v: Vector) -> Scalar:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from ftjax.core.types import Count, Flag
+from ftjax.core.types import Count, Flag, Rows
 from ftjax.forces.world import World
 from ftjax.numerics.kernel import one_kernel
 from ftjax.numerics.minimise import Effort, Evaluation, Minimum, Terms, minimise
@@ -24,14 +24,14 @@ class Solution(NamedTuple):
 
     unknowns: Unknowns
     shot: Shot
-    slack: Array
+    slack: Rows
     optimal: Flag
     iterations: Count
     evaluations: Count
     status: Count
-    x: Array
+    x: Rows
     jacobians: Terms
-    active: Array
+    active: Rows
 
 
 def solve(world: World, problem: Problem, effort: Effort) -> Solution:
