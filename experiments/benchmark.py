@@ -1,0 +1,270 @@
+"""ftjax beside heyoka, SLSQP, pykep and plain Diffrax, in one run. Prints a Markdown table.
+
+    python experiments/benchmark.py [flight plans windows gradient lambert diffrax start]
+
+Times are wall-clock, warm, and the best of several. Run it on a machine with nothing else to do.
+"""
+
+import functools
+import json
+import os
+import platform
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import diffrax
+import heyoka as hy
+import jax
+import jax.numpy as jnp
+import numpy as np
+from heyoka_peer import TOLERANCE, Baseline, Flyer, equations
+from scipy.optimize import brentq
+
+import ftjax as ft
+from ftjax.core.constants import DAY, GM_EARTH, GM_MOON
+from ftjax.ephemeris.sources import load_table
+from ftjax.forces.laws import point_mass, tide
+
+DATE = float(ft.to_seconds("2026-10-07"))
+SHIP = ft.Ship(cargo=5000)
+START = jax.tree.map(np.asarray, ft.station("leo").state(DATE))
+Y0 = np.concatenate([START.r, START.v])
+PYKEP = f"""
+import json, sys, timeit, pykep
+cases = json.load(sys.stdin)
+def solve():
+    for case in cases:
+        pykep.lambert_problem(*case, {GM_EARTH}, False, 0).v0
+print(min(timeit.repeat(solve, number=1, repeat=5)) / len(cases), flush=True)
+"""
+
+
+class Row(NamedTuple):
+    """Our seconds beside a peer's, and the ratio that was aimed for."""
+
+    work: str
+    ours: float
+    peer: str
+    theirs: float
+    target: str = ""
+
+
+def best(function: Callable[[], Any], repeats: int = 30) -> float:
+    """Seconds, after one call to warm it."""
+    jax.block_until_ready(function())
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        jax.block_until_ready(function())
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+@functools.cache
+def setting() -> dict[str, Any]:
+    """The loosest tolerance at which a day in low orbit is right to 10 cm."""
+    truth = Flyer(equations(DATE), tolerance=1e-17)(0.0, Y0, DAY)[0]
+    for rtol in np.geomspace(1e-10, 1e-12, 21):
+        end = ft.propagate(START, DAY, rtol=rtol, solver="dopri8").final
+        if np.linalg.norm(end.r - truth[:3]) < 1e-4:
+            return {"rtol": rtol, "solver": "dopri8"}
+    raise AssertionError("no tolerance reaches 10 cm")
+
+
+def one_day(y: Any) -> Any:
+    return ft.propagate(ft.State(DATE, y[:3], y[3:]), DAY, **setting()).final.y
+
+
+@functools.cache
+def baseline() -> float:
+    """Seconds for the peer to solve the window that ftjax picks."""
+    plan = ft.plan("leo", "geo", DATE, ship=SHIP)
+    node = brentq(
+        lambda t: float(ft.station("leo").state(t).r[2]), plan.depart - 600, plan.depart + 1200
+    )
+    peer = Baseline(SHIP, node)
+    assert abs(peer.solve() - plan.dv) < 1e-4, "the peer finds another optimum"
+    return best(peer.solve, 20)
+
+
+def flight() -> Iterator[Row]:
+    plain, variational = Flyer(equations(DATE)), Flyer(equations(DATE), hy.var_args.vars)
+    options = setting()
+    theirs = best(lambda: plain(0.0, Y0, DAY), 200)
+    ours = best(lambda: ft.propagate(START, DAY, **options), 200)
+    yield Row("A day in low orbit with the Moon, to 10 cm", ours, "heyoka", theirs, "3")
+    jacobian = jax.jit(jax.jacfwd(one_day))
+    assert np.allclose(jacobian(Y0), variational(0.0, Y0, DAY)[1], rtol=1e-5, atol=1e-4)
+    theirs = best(lambda: variational(0.0, Y0, DAY), 100)
+    yield Row(
+        "The same with its 6×6 Jacobian", best(lambda: jacobian(Y0), 100), "heyoka", theirs, "3"
+    )
+
+    lanes = hy.recommended_simd_size()
+    ys = Y0 * (1 + 1e-4 * np.random.default_rng(0).standard_normal((512, 6)))
+    batch = hy.taylor_adaptive_batch(equations(DATE), ys[:lanes].T.copy(), tol=TOLERANCE)
+
+    def in_batches() -> None:
+        for rows in ys.reshape(-1, lanes, 6):
+            batch.set_time(0.0)
+            batch.state[:] = rows.T
+            batch.propagate_until(DAY)
+
+    states = ft.State(DATE, ys[:, :3], ys[:, 3:])
+    ours = best(lambda: ft.propagate_many(states, DAY, **options), 10) / 512
+    yield Row(
+        "512 of them, each", ours, "heyoka's SIMD batch, one core", best(in_batches, 10) / 512, "5"
+    )
+
+
+def plans() -> Iterator[Row]:
+    ours = best(lambda: ft.plan("leo", "geo", DATE, ship=SHIP), 60)
+    yield Row("The whole LEO to GEO plan", ours, "baseline", baseline(), "1")
+    far, names = {"l1", "llo"}, ("leo", "polar", "geo", "l1", "llo")
+    pairs = [(a, b) for a in names for b in names if a != b and far & {a, b}]
+    times = [best(functools.partial(ft.plan, *pair, DATE, ship=SHIP), 2) for pair in pairs]
+    yield Row(
+        "A lunar or L1 plan, median of 14", float(np.median(times)), "baseline", baseline(), "40"
+    )
+
+
+def windows() -> Iterator[Row]:
+    def search(days: float) -> ft.Windows:
+        return ft.search_windows("leo", "geo", DATE, DATE + days * DAY, ship=SHIP, progress=False)
+
+    month, docked = best(lambda: search(30), 5), search(30).ok.sum()
+    yield Row(
+        f"30 days of LEO to GEO windows, each of {docked}",
+        month / docked,
+        "baseline",
+        baseline(),
+        "0.25",
+    )
+    longer = best(lambda: search(300), 2)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        2**30 if sys.platform == "darwin" else 2**20
+    )
+    yield Row(f"300 days, with the process's peak at {peak:.1f} GB", longer, "30 days", month, "12")
+
+
+def gradient() -> Iterator[Row]:
+    solve_again = ft.differentiable(ft.plan("leo", "geo", DATE, ship=SHIP))
+
+    def propellant(thrust: Any) -> Any:
+        return solve_again(ship=ft.Ship(cargo=5000, thrust=thrust)).propellant
+
+    value, slope = jax.jit(propellant), jax.jit(jax.grad(propellant))
+    yield Row(
+        "A gradient through the plan",
+        best(lambda: slope(230e3)),
+        "a re-solve",
+        best(lambda: value(230e3)),
+        "3",
+    )
+
+
+def lambert() -> Iterator[Row]:
+    rng, count = np.random.default_rng(0), 100_000
+    r1, r2 = rng.standard_normal((2, count, 3)) * 2e4
+    tof = rng.uniform(3e3, 3e4, count)
+    ours = best(lambda: ft.lambert(GM_EARTH, r1, r2, tof), 5) / count
+    some = list(zip(r1[:5000].tolist(), r2[:5000].tolist(), tof[:5000].tolist(), strict=True))
+    # pykep brings its own copy of heyoka, which cannot share a process with ours.
+    timed = subprocess.run(
+        [sys.executable, "-c", PYKEP], input=json.dumps(some), capture_output=True, text=True
+    )
+    if timed.stdout:
+        yield Row(
+            "Lambert's problem, each of 100,000", ours, "pykep, in a loop", float(timed.stdout)
+        )
+    else:
+        print("pykep did not run:", timed.stderr.splitlines()[-1], file=sys.stderr)
+
+
+def plain_diffrax() -> Iterator[Row]:
+    moon, rtol = load_table("almanac", "moon"), 1e-10
+
+    def rate(u: Any, y: Any, _: None) -> Any:
+        return jnp.concatenate(
+            [y[3:], point_mass(GM_EARTH, y[:3]) + tide(GM_MOON, y[:3], moon.position(DATE, u))]
+        )
+
+    @jax.jit
+    def as_it_comes(y: Any) -> Any:
+        controller = diffrax.PIDController(rtol, 1e4 * rtol)
+        term, solver = diffrax.ODETerm(rate), diffrax.Dopri5()
+        return diffrax.diffeqsolve(
+            term, solver, 0.0, DAY, None, y, stepsize_controller=controller, max_steps=10**5
+        ).ys
+
+    theirs = best(lambda: as_it_comes(Y0), 10)
+    ours = best(lambda: ft.propagate(START, DAY, rtol=rtol))
+    yield Row("A day in low orbit on Dopri5, rtol 1e-10", ours, "`diffeqsolve` as it comes", theirs)
+
+
+def start() -> Iterator[Row]:
+    def seconds(cache: str, *arguments: str) -> float:
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.startswith("JAX_")
+        }
+        began = time.perf_counter()
+        subprocess.run(
+            [sys.executable, *arguments],
+            check=True,
+            capture_output=True,
+            env=inherited | {"FTJAX_CACHE_DIR": cache},
+        )
+        return time.perf_counter() - began
+
+    command = "-m", "ftjax", "plan", "--date", "2026-10-07", "leo"
+    with tempfile.TemporaryDirectory() as near, tempfile.TemporaryDirectory() as far:
+        peer = "`import diffrax`", min(seconds(near, "-c", "import diffrax") for _ in range(3))
+        yield Row("`ftjax plan leo geo`, empty cache", seconds(near, *command, "geo"), *peer, "10")
+        yield Row(
+            "The same, warm cache",
+            min(seconds(near, *command, "geo") for _ in range(3)),
+            *peer,
+            "3",
+        )
+        yield Row(
+            "`ftjax plan leo llo`, empty cache", seconds(far, *command, "llo"), *peer, "about 30 s"
+        )
+
+
+SECTIONS = {
+    "flight": flight,
+    "plans": plans,
+    "windows": windows,
+    "gradient": gradient,
+    "lambert": lambert,
+    "diffrax": plain_diffrax,
+    "start": start,
+}
+
+
+def spelled(seconds: float) -> str:
+    """Three digits and a unit."""
+    unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
+    return f"{seconds / size:.3g} {unit}"
+
+
+def main(names: list[str]) -> None:
+    print(
+        f"Python {platform.python_version()}, jax {jax.__version__}, heyoka {hy.__version__}, {os.cpu_count()} cores\n"
+    )
+    print("| Work | ftjax | Peer | Its time | Ratio | Target |\n|---|---|---|---|---|---|")
+    for name in names or SECTIONS:
+        for work, ours, peer, theirs, target in SECTIONS[name]():
+            print(
+                f"| {work} | {spelled(ours)} | {peer} | {spelled(theirs)} | {ours / theirs:.2f} | {target} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

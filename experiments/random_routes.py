@@ -1,0 +1,108 @@
+"""Does the planner dock between orbits that it was not tuned on?
+
+    python experiments/random_routes.py [--pairs 200] [--seed 0] [--real] [--thrust 220e3]
+
+It plans seeded random pairs of orbits on dates from 2026 to 2035, and flies each plan again with
+the other solver at a tighter tolerance. The exit status is 1 if under 98% dock, or if the second
+flight denies any dock that a plan claims.
+"""
+
+import argparse
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import ftjax as ft
+
+EARTH, MOON = 6378.137, 1737.4  # km
+
+# Each kind's ranges of periapsis altitude and of apoapsis over it (km), and its body.
+KINDS = {
+    "low": ((250, 1500), (0, 0), "earth"),
+    "low, eccentric": ((250, 1000), (50, 3000), "earth"),
+    "medium": ((5000, 25000), (0, 2000), "earth"),
+    "transfer": ((250, 1500), (15000, 45000), "earth"),
+    "high": ((30000, 60000), (0, 5000), "earth"),
+    "low lunar": ((40, 300), (0, 50), "moon"),
+    "high lunar": ((100, 3000), (0, 6000), "moon"),
+}
+
+
+class Outcome(NamedTuple):
+    """A plan, and how far (km) and fast (km/s) the second flight ended from its target."""
+
+    kinds: tuple[str, str]
+    plan: ft.Plan
+    miss: float
+    closing: float
+
+
+def random_place(rng: np.random.Generator, date: float) -> tuple[str, Any]:
+    """An orbit of any kind in any plane, or now and then a station."""
+    if rng.random() < 0.12:
+        name = str(rng.choice(["leo", "polar", "geo", "l1", "llo"]))
+        return name, name
+    kind = str(rng.choice(list(KINDS)))
+    lows, rises, body = KINDS[kind]
+    low = rng.uniform(*lows) + (MOON if body == "moon" else EARTH)
+    high = low + rng.uniform(*rises)
+    i = 0.0 if rng.random() < 0.15 else np.radians(rng.uniform(0, 120))
+    shape = (low + high) / 2, (high - low) / (high + low)
+    return kind, ft.Orbit(*shape, i, *rng.uniform(0, 2 * np.pi, 3), epoch=date, body=body)
+
+
+def fly_again(plan: ft.Plan) -> tuple[float, float]:
+    """The miss and the closing speed on Dopri5, against the floors. NaN if it dips under one."""
+    (leg,) = plan.legs
+    options = {"ship": plan.ship, "model": plan.model, "floors": plan.floors}
+    flight = ft.propagate(leg.start, leg.end - leg.start.t, burns=leg.burns, rtol=2e-14, **options)
+    place = ft.station(plan.target) if isinstance(plan.target, str) else plan.target
+    error = np.asarray(flight.final.y - place.state(leg.end, plan.model).y)
+    return tuple(np.linalg.norm(error.reshape(2, 3), axis=1)) if flight.ok else (np.nan, np.nan)
+
+
+def attempt(seed: int, k: int, model: ft.Model, thrust: float) -> Outcome:
+    """Plan and check the `k`th pair of `seed`."""
+    rng = np.random.default_rng([seed, k])
+    date = rng.uniform(ft.to_seconds("2026-01-01"), ft.to_seconds("2035-12-31"))
+    kinds, places = zip(random_place(rng, date), random_place(rng, date), strict=True)
+    ship = ft.Ship(cargo=rng.uniform(0, 10_000), thrust=thrust)
+    plan = ft.plan(*places, date, ship=ship, model=model)
+    return Outcome(kinds, plan, *(fly_again(plan) if plan.ok else (np.nan, np.nan)))
+
+
+def run(pairs: int, seed: int = 0, real: bool = False, thrust: float = 220e3) -> list[Outcome]:
+    """Every pair's outcome, with a line for each as it comes."""
+    outcomes = []
+    for k in range(pairs):
+        outcome = attempt(seed, k, ft.Model.real() if real else ft.Model(), thrust)
+        plan, route = outcome.plan, " > ".join(outcome.kinds)
+        result = f"{plan.dv:7.3f} km/s in {len(plan.burns)} burns, miss {1e3 * outcome.miss:.2g} m"
+        print(
+            f"{k:4d} {route:32} {plan.stats['seconds']:6.2f} s {plan.reason or result}", flush=True
+        )
+        outcomes.append(outcome)
+    return outcomes
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pairs", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--real", action="store_true", help="DE440, the Sun and J2")
+    parser.add_argument("--thrust", type=float, default=220e3, help="N")
+    outcomes = run(**vars(parser.parse_args()))
+    claimed = [each for each in outcomes if each.plan.ok]
+    denied = sum(not (each.miss <= 2.0 and each.closing <= 0.005) for each in claimed)
+    seconds = [each.plan.stats["seconds"] for each in outcomes]
+    print(
+        f"{len(claimed)} of {len(outcomes)} dock, and a second flight denies {denied}. The worst "
+        f"miss is {1e3 * max(each.miss for each in claimed):.2g} m, and the median plan takes "
+        f"{np.median(seconds):.2f} s."
+    )
+    return int(denied > 0 or len(claimed) < 0.98 * len(outcomes))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
