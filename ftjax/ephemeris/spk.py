@@ -30,12 +30,12 @@ def open_kernel(source: str) -> Iterator[Any]:
 
 def relative_position(kernel: Any, body: int, centre: int, t: np.ndarray) -> np.ndarray:
     """km from `centre` to `body` (NAIF ids) at each `t`, and NaN where the file has no data."""
-    chains = _chain(kernel, body), _chain(kernel, centre)
-    if chains[0][-1] != chains[1][-1]:
+    from_body, from_centre = _chain(kernel, body), _chain(kernel, centre)
+    if from_body[-1] != from_centre[-1]:
         raise ValueError(f"it does not link NAIF body {body} to {centre}.")
     position = np.zeros((len(t), 3))
     # Links that both chains share cancel, and leaving them out keeps the Moon's last digits.
-    for sign, own, other in ((1, *chains), (-1, *reversed(chains))):
+    for sign, own, other in ((1, from_body, from_centre), (-1, from_centre, from_body)):
         for link in (link for link in own if link not in other):
             position += sign * _link_position(kernel, link, t)
     return position

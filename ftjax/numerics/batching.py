@@ -36,19 +36,22 @@ def map_rows(
     """
     leaves, structure = jax.tree.flatten(rows)
     leaves, count = [np.asarray(leaf) for leaf in leaves], len(leaves[0])
-    if spread and (jax.device_count() > 1 or not on_cpu()):
+    sharded = _is_sharded(spread)
+    if sharded:
         # A few sizes, so that a small batch does not pay for a full one.
         sizes = [size for size in (4, 64, 1024) if size * jax.device_count() >= count]
         width = min([*sizes, cpu_width if on_cpu() else GPU_WIDTH]) * jax.device_count()
-        call, each = functools.partial(_across_devices, function), map
+        call: Callable[[Any, Any], Any] = functools.partial(_across_devices, function)
     else:
-        width, call, each = cpu_width, compiled(function, over_rows=True), in_threads
+        width, call = cpu_width, compiled(function, over_rows=True)
 
     def chunk(start: int) -> Any:
         taken = np.minimum(np.arange(start, start + width), count - 1)
-        return call(shared, structure.unflatten([leaf[taken] for leaf in leaves]))
+        some = jax.tree.unflatten(structure, [leaf[taken] for leaf in leaves])
+        return call(shared, some)
 
-    chunks = list(each(chunk, range(0, count, width)))
+    starts = range(0, count, width)
+    chunks = [chunk(start) for start in starts] if sharded else in_threads(chunk, starts)
     if len(chunks) == 1:
         return jax.tree.map(lambda part: part[:count], chunks[0])
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *chunks)
@@ -60,13 +63,13 @@ def map_calls(function: Callable[..., Any], shared: Any, rows: Sequence[Any], sp
     One CPU takes them one to a core. That is the width that suits it, since lanes would gain
     nothing, and it shares its compilation with a single call.
     """
-    if not spread or (jax.device_count() == 1 and on_cpu()):
+    if not _is_sharded(spread):
         return in_threads(functools.partial(compiled(function), shared), rows)
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *rows)
     leaves, structure = jax.tree.flatten(
         map_rows(function, shared, stacked, spread=True, cpu_width=4)
     )
-    return [structure.unflatten([leaf[k] for leaf in leaves]) for k in range(len(rows))]
+    return [jax.tree.unflatten(structure, [leaf[k] for leaf in leaves]) for k in range(len(rows))]
 
 
 def rows_at_once() -> int:
@@ -90,6 +93,11 @@ def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list:
 def to_host(tree: Any) -> Any:
     """`tree` as NumPy arrays."""
     return jax.tree.map(np.asarray, tree)
+
+
+def _is_sharded(spread: bool) -> bool:
+    """Whether to `spread` the work, and there is more to spread it over than one CPU."""
+    return spread and (jax.device_count() > 1 or not on_cpu())
 
 
 @functools.cache

@@ -57,10 +57,11 @@ def load(entry: Path) -> tuple[Any, ...] | None:
         return None
     if hashlib.sha256(stored[32:]).digest() != stored[:32]:
         return None
-    code, *rest = pickle.loads(stored[32:])
-    return serialize_executable.deserialize_and_load(
-        *code, execution_devices=jax.devices("cpu")[:1], backend="cpu"
-    ), *rest
+    (binary, in_tree, out_tree), *rest = pickle.loads(stored[32:])
+    code = serialize_executable.deserialize_and_load(
+        binary, in_tree, out_tree, execution_devices=jax.local_devices(backend="cpu")[:1], backend="cpu"
+    )
+    return code, *rest
 
 
 def store(entry: Path, code: Any, *rest: Any) -> None:

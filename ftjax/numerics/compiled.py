@@ -20,7 +20,9 @@ log = logging.getLogger("ftjax")
 
 _SMALL = 64  # numbers in a leaf that travels in the shared vector
 # These passes take a third of the compile time on deeply nested loops, and gain nothing on ours.
-_CPU_OPTIONS = {"xla_disable_hlo_passes": "simplify-while-loops,while-loop-invariant-code-motion"}
+_CPU_OPTIONS: dict[str, str | bool] = {
+    "xla_disable_hlo_passes": "simplify-while-loops,while-loop-invariant-code-motion"
+}
 
 
 class _Executable(NamedTuple):
@@ -96,12 +98,8 @@ class Compiled:
 @functools.cache
 def compiled(function: Callable[..., Any], over_rows: bool = False) -> Compiled:
     """The one `Compiled` of `function`, or of its `vmap` over the second of two arguments."""
-    parts = (
-        (function.func, *function.args) if isinstance(function, functools.partial) else [function]
-    )
-    name = f"{parts[0].__module__}.{parts[0].__qualname__}" + "".join(
-        f"-{part}" for part in parts[1:]
-    )
+    plain, bound = getattr(function, "func", function), getattr(function, "args", ())
+    name = "-".join([f"{plain.__module__}.{plain.__qualname__}", *map(str, bound)])
     if over_rows:
         return Compiled(jax.vmap(function, (None, 0)), f"{name}-rows")
     return Compiled(function, name)
@@ -119,7 +117,8 @@ def _packs(size: int, kind: Any) -> bool:
 
 
 def _pack(leaves: list[Any], xp: Any) -> tuple[Any, list[Any]]:
-    small, large = [np.zeros(1)], []
+    small = [np.zeros(1)]
+    large: list[Any] = []
     for leaf in leaves:
         (small if _packs(leaf.size, leaf.dtype) else large).append(leaf)
     if xp is np:

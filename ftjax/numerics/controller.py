@@ -64,7 +64,7 @@ class Controller(diffrax.AbstractStepSizeController):
         y0: Point,
         y1_candidate: Point,
         args: Lifted,
-        y_error: tuple[Array, Array],
+        y_error: Any,
         error_order: Any,
         controller_state: Record,
     ) -> tuple[Flag, Scalar, Scalar, bool, Record, Any]:

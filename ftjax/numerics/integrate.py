@@ -44,7 +44,8 @@ def integrate(
     product transposes, so `grad` works too, in memory that does not grow with the steps.
     """
     lifted = Lifted(system, jax.tree.map(lambda _: None, system), duration)
-    return _arc(*_solve(solver, r[..., None], v[..., None], lifted, tolerance), duration)
+    end, s, record = _solve(solver, r[..., None], v[..., None], lifted, tolerance)
+    return _arc(end, s, record, duration)
 
 
 @functools.partial(integrate.defjvp, symbolic_zeros=True)

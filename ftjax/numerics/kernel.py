@@ -52,7 +52,7 @@ def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         def lane(own: list[Any]) -> Any:
             rest = iter(own)
             merged = [next(rest) if v else leaf for leaf, v in zip(leaves, varies, strict=True)]
-            return kernel(*structure.unflatten(merged))
+            return kernel(*jax.tree.unflatten(structure, merged))
 
         results = lax.map(lane, [leaf for leaf, v in zip(leaves, varies, strict=True) if v])
         return results, jax.tree.map(lambda _: True, results)

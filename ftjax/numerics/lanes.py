@@ -74,4 +74,4 @@ def seed_lanes(tangents: Any) -> tuple[Any, int, Callable[[Array], Array]]:
     def tangent_of(lanes: Array) -> Array:
         return times(lanes[..., 1 : count + 1], direction)
 
-    return structure.unflatten(seeds), width, tangent_of
+    return jax.tree.unflatten(structure, seeds), width, tangent_of

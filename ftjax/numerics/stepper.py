@@ -100,7 +100,7 @@ def _step(solver: Any, s0: Scalar, s1: Scalar, y: Point, lifted: Lifted) -> tupl
         slopes, r, v = carried
         a = _accelerate(s0 + row(nodes, i) * (s1 - s0), r, v, y.inside, lifted)
         slopes = with_row(slopes, i, a)
-        return slopes, *state(*(row(table, i + 1) for table in (nodes, for_r, for_v)), slopes)
+        return slopes, *state(row(nodes, i + 1), row(for_r, i + 1), row(for_v, i + 1), slopes)
 
     def state(node: Scalar, of_r: Any, of_v: Any, slopes: Array) -> tuple[Array, Array]:
         return y.r + h * (node * y.v + h * blend(of_r, slopes)), y.v + h * blend(of_v, slopes)

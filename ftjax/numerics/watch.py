@@ -45,10 +45,8 @@ class Step(NamedTuple):
 
         def turning_point() -> Array:
             # The cubic through the ends places it. The gap is flat there, so its value is exact.
-            rise, first, last = (
-                after[0] - before[0],
-                *((self.s1 - self.s0) * jnp.stack([before[1], after[1]])),
-            )
+            rise = after[0] - before[0]
+            first, last = (self.s1 - self.s0) * jnp.stack([before[1], after[1]])
             square, cube = 3 * rise - 2 * first - last, first + last - 2 * rise
             share = -first / (square + jnp.sqrt(square**2 - 3 * cube * first))
             share = jnp.where((share > 0) & (share < 1), share, 1.0)

@@ -15,7 +15,7 @@ def split_routes(request: Request, best: Impulses) -> list[Impulses]:
     """Routes like `best` with their long burns split, if that would save enough."""
     counts, losses = np.ones(best.t.size, int), best.losses(request)
     asked = request.options.max_burns is not None
-    plans = []
+    plans: list[np.ndarray] = []
     while counts.sum() < request.max_burns:
         savings = losses / counts**2 - losses / (counts + 1) ** 2
         enough = TIE if asked else (_WORTH_MORE_BURNS if not plans else 0.002) * best.price

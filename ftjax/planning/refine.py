@@ -169,7 +169,7 @@ def _close_slips(request: Request, relaxed: Fit) -> Task[Fit]:
     timing, last = relaxed.solution.shot.timing, guess.t.size - 1
     span = relaxed.problem.epoch + timing.ignition[[0, last]] + [0, timing.duration[last]]
 
-    def strain(shifts: tuple[float, float]) -> tuple[bool, float]:
+    def strain(shifts: tuple[float, ...]) -> tuple[bool, float]:
         allowed = request.allows(*(span + shifts))
         return not allowed, abs(shifts[0]) + abs(shifts[1]) + 2 * abs(shifts[1] - shifts[0])
 

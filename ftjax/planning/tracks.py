@@ -2,7 +2,7 @@
 
 import abc
 import functools
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import jax
 import numpy as np
@@ -80,8 +80,9 @@ class Track(abc.ABC):
 class StationTrack(Track):
     """A station-kept place."""
 
-    def __init__(self, place: Place, model: Model, world: World, station: Station) -> None:
+    def __init__(self, place: str | Orbit, model: Model, world: World) -> None:
         super().__init__(place, model, world)
+        station = STATIONS[place] if isinstance(place, str) else place
         self.path = path = station.path(model)
         self.body = getattr(station, "body", None)
         self.period = float(2 * np.pi / path.mean_rate) if path.a else np.inf
@@ -177,17 +178,16 @@ def as_place(name: str, place: Any) -> Place:
         if place.mass is not None:
             as_number(f"{name}.mass", place.mass, "kg", least="positive")
         return place
-    kind = type(place)
-    named = (id_ for id_, each in STATIONS.items() if type(each) is kind and each == place)
-    return next(named, place)  # type: ignore[arg-type]
+    for id_, station in STATIONS.items():
+        if type(station) is type(place) and station == place:
+            return id_
+    return cast(Orbit, place)  # a station of the user's own passes for one
 
 
 def track_of(place: Place, model: Model, world: World) -> Track:
     """The track of a place from `as_place`."""
     if not isinstance(place, State):
-        return StationTrack(
-            place, model, world, STATIONS[place] if isinstance(place, str) else place
-        )
+        return StationTrack(place, model, world)
     require_covered(world.moon, place.t)
     track = CraftTrack(place, model, world)
     for body in ("earth", "moon")[: 1 + model.moon]:

@@ -64,7 +64,9 @@ class Docked(NamedTuple):
         aimed = dot(axes, schedule.direction[:, None])
         burns = tuple(
             PlannedBurn(
-                *(column[k] for column in schedule[:3]),
+                t0=schedule.t0[k],
+                dt=schedule.dt[k],
+                direction=schedule.direction[k],
                 frame=FRAMES[int(schedule.in_orbit_frame[k])],
                 body=BODIES[int(lunar[k])],
                 local=schedule.direction[k] if schedule.in_orbit_frame[k] else aimed[k],

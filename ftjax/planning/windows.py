@@ -71,9 +71,8 @@ def search_windows(
             f"stop is {span / DAY:.6g} days after start. Give from 0 to {MAX_SPAN / DAY:g} days."
         )
     require_covered(journey.stops[0].world.moon, journey.date + span)
-    journey = journey.with_options(
-        max_wait=span if max_wait is None else min(span, options.max_wait)
-    )
+    wait = span if options.max_wait is None else min(span, options.max_wait)
+    journey = journey.with_options(max_wait=wait)
     if reason := obstacle(journey):
         return Windows(journey, [], reason)
     if len(journey.stops) == 2 and (staying := stay(journey.request())):
@@ -113,8 +112,8 @@ def _best_in_slots(request: Request, margin: float) -> list[Impulses]:
                     best[slot] = Impulses._make(map(np.copy, routes.take(order[first])))
         if best:
             dearest = (1 + margin) * min(route.price for route in best.values())
-            routes = [best[slot] for slot in sorted(best) if best[slot].price <= dearest]
-            return _without_detours(routes, _slot(request))
+            cheap = [best[slot] for slot in sorted(best) if best[slot].price <= dearest]
+            return _without_detours(cheap, _slot(request))
     return []
 
 

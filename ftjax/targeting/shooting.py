@@ -133,11 +133,8 @@ def _fly_both_ways(world: World, problem: Problem, unknowns: Unknowns) -> tuple[
         k = jnp.where(backward, count - 1 - place // 2, place // 2)
         burn = jax.tree.map(lambda column: row(column, k), timing)
         entry, sense = burn.ignition + backward * burn.duration, jnp.where(backward, -1.0, 1.0)
-        lead, lunar, turns = (
-            burn.centroid - entry,
-            row(problem.lunar, k),
-            row(problem.in_orbit_frame, k),
-        )
+        lead = burn.centroid - entry
+        lunar, turns = row(problem.lunar, k), row(problem.in_orbit_frame, k)
 
         def anchor() -> _Ship:
             slip = row(unknowns.clocks, jnp.int32(backward)) - burn.centroid
@@ -162,10 +159,8 @@ def _fly_both_ways(world: World, problem: Problem, unknowns: Unknowns) -> tuple[
         entry += branch(row(problem.next_pass, k) & ~fires, a_lap_later, lambda: jnp.float64(0.0))
         seconds = jnp.where(fires, sense * burn.duration, jnp.where(last, match, entry) - ship.at)
         mass = burn.mass - backward * problem.ship.mass_flow * burn.duration
-        start, steering = (
-            (problem.epoch + ship.at, ship.r, ship.v, mass),
-            Steering(direction, turns, lunar, fires),
-        )
+        start = problem.epoch + ship.at, ship.r, ship.v, mass
+        steering = Steering(direction, turns, lunar, fires)
         arc = fly_arc(SOLVER, conditions, start, seconds, steering, solid=False)
         failed = jnp.where(arc.status == Status.OK.value, 0.0, jnp.nan)
         ship = _Ship(ship.at + seconds, arc.r + failed, arc.v)
@@ -188,7 +183,7 @@ def _fly_both_ways(world: World, problem: Problem, unknowns: Unknowns) -> tuple[
 def _lap(world: World, lunar: Flag, r: Vector, v: Vector) -> Scalar:
     """Seconds until the ship is back where it is, by its energy. At most a few weeks."""
     gm, radius = jnp.where(lunar, world.gm_moon, world.gm_earth), jnp.sqrt(dot(r, r))
-    depth = 1.0
+    depth: Scalar = 1.0
     if world.structure.j2:
         bulge = 0.5 * EARTH_J2 * (EARTH_RADIUS / radius) ** 2 * (1 - 3 * (r[2] / radius) ** 2)
         depth += jnp.where(lunar, 0.0, bulge)

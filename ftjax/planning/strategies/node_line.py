@@ -48,8 +48,8 @@ def tilt(request: Request, body: str) -> tuple[float, np.ndarray]:
     return float(geometry.angle_between(*poles)), geometry.unit(geometry.cross(*poles))
 
 
-def departures(request: Request, body: str) -> tuple[np.ndarray, ...]:
-    """When the origin is on a useful line, and its states and the target's then."""
+def departures(request: Request, body: str) -> tuple[np.ndarray, ...] | None:
+    """When the origin is on a useful line, and its states and the target's then. None if never."""
     origin, (earliest, latest, *_) = request.origin, request.limits
     times = np.arange(earliest, latest + origin.period / 3, origin.period / 3)
     (r, v), away = origin.states(times, body), request.target.states(times, body)
@@ -61,14 +61,10 @@ def departures(request: Request, body: str) -> tuple[np.ndarray, ...]:
     if not geometry.angle_between(*poles)[0] > COPLANAR:
         count = min(_MOST_DEPARTURES, int(8 * (latest - earliest) / origin.period) + 2)
         nodes = np.append(nodes, np.linspace(earliest, latest, count))
-    nodes = np.append(
-        nodes[(nodes >= earliest) & (nodes <= latest)], [] if nodes.size else earliest
-    )
-    return (
-        (nodes, *origin.states(nodes, body), *request.target.states(nodes, body))
-        if nodes.size
-        else ()
-    )
+    nodes = nodes[(nodes >= earliest) & (nodes <= latest)] if nodes.size else np.array([earliest])
+    if not nodes.size:
+        return None
+    return nodes, *origin.states(nodes, body), *request.target.states(nodes, body)
 
 
 def crossings(request: Request, body: str, side: int, shortest: float) -> Crossings | None:
@@ -79,8 +75,8 @@ def crossings(request: Request, body: str, side: int, shortest: float) -> Crossi
     target = request.target
     if shortest > request.limits.max_flight or not (found := request.remember(departures, body)):
         return None
-    t1, r1, v1, *away = found
-    first = geometry.time_to(target.gm(body), *away, side * r1)
+    t1, r1, v1, target_r, target_v = found
+    first = geometry.time_to(target.gm(body), target_r, target_v, side * r1)
     most = int(request.limits.max_flight / target.period) + 1
     laps = np.unique(np.linspace(0, most, _MOST_LAPS).round())
     t2 = (t1 + first)[:, None] + target.period * laps

@@ -105,7 +105,7 @@ def _times(
     """Departures and arrivals to try."""
     earliest, latest, max_flight, arrive_by = request.limits
     reach = MOON_DISTANCE if far.body == "moon" != body else far.radius
-    natural = geometry.half_period(hub.gm(body), hub.radius, reach)
+    natural = float(geometry.half_period(hub.gm(body), hub.radius, reach))
     if body == "moon" and far.body != "moon":
         natural = 2.5 * DAY  # the Earth's tide slows a fall from the sphere's edge
     longest = min(1.7 * natural, max_flight)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ftjax.core.types import Scalar, Vector
+from ftjax.core.types import Rows, Scalar, Vector
 from ftjax.core.vectors import cross, dot, norm, rotate, unit
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.strategies.strategy import dip_price, lowest_radius
@@ -65,11 +65,9 @@ def price_spoke(shared: Array, ends: Ends) -> Impulses:
 
         first, (r, v, v1, v2) = _least(leave)
 
-        def finish(option: Array) -> tuple[Scalar, Any]:
-            when, untilt = (
-                option[0] * ends.flight,
-                option[1] * setting.captures * setting.mid_course,
-            )
+        def finish(option: Rows) -> tuple[Scalar, Any]:
+            when = option[0] * ends.flight
+            untilt = option[1] * setting.captures * setting.mid_course
             turn = height / (ends.flight - when) * pole
             excess, lunar_pole = v2 + turn - ends.aim_v, unit(cross(ends.lunar_r, ends.lunar_v))
             tilt = untilt * dot(excess, lunar_pole) * lunar_pole
@@ -81,13 +79,15 @@ def price_spoke(shared: Array, ends: Ends) -> Impulses:
     price, found = _cheapest(*jax.vmap(by_share)(jnp.array([0.0, 1.0])))
     r, v, v1, when, turn, last_r, arriving, arrived = found
     mid_r, mid_v = kepler(setting.gm, r, v1, when)
-    fields = (
-        (0.0, when, ends.flight),
-        (r, mid_r, last_r),
-        (v, mid_v, arriving),
-        (v1, mid_v + turn, arrived),
+    return Impulses(
+        t=jnp.array([0.0, when, ends.flight]),
+        r=jnp.array([r, mid_r, last_r]),
+        before=jnp.array([v, mid_v, arriving]),
+        after=jnp.array([v1, mid_v + turn, arrived]),
+        lunar=None,
+        slips=None,
+        price=price,
     )
-    return Impulses(*map(jnp.array, fields), None, None, price)  # type: ignore[call-arg]
 
 
 def _arrive(setting: Setting, ends: Ends, excess: Vector) -> tuple[Scalar, Any]:
