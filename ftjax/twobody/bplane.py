@@ -1,7 +1,5 @@
 """Where an approach hyperbola is aimed: its B-plane coordinates."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 
@@ -9,6 +7,7 @@ from ftjax.core.inputs import as_float, as_vector
 from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.types import Count, Scalar, Vector
 from ftjax.core.vectors import cross, dot, norm, unit
+from ftjax.twobody.scalars import broadcasting
 
 _ALONG_POLE = 1e-12  # the sine of an angle from the pole that leaves T to rounding error
 
@@ -41,7 +40,7 @@ def b_plane(mu: Scalar, r: Vector, v: Vector, pole: Vector = (0.0, 0.0, 1.0)) ->
 
 
 @jax.jit
-@functools.partial(jnp.vectorize, signature="(),(3),(3),(3)->(),(),(),(3),(),()")
+@broadcasting("(),(3),(3),(3)->(),(),(),(3),(),()")
 def _b_plane(mu: Scalar, r: Vector, v: Vector, pole: Vector) -> tuple[Scalar, ...]:
     excess = dot(v, v) - 2 * mu / norm(r)
     valid = (mu > 0) & jnp.isfinite(excess + dot(pole, pole))

@@ -1,7 +1,5 @@
 """Classical orbital elements, to and from a position and a velocity."""
 
-import functools
-
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -10,7 +8,7 @@ import numpy as np
 from ftjax.core.inputs import as_float, as_number, as_vector, is_traced
 from ftjax.core.types import Flag, Scalar, Vector
 from ftjax.core.vectors import cross, dot, norm, unit
-from ftjax.twobody.scalars import safe_sqrt
+from ftjax.twobody.scalars import broadcasting, safe_sqrt
 
 _ROUNDING = 1e-14  # an eccentricity, a sine of inclination or an angle that may as well be zero
 
@@ -92,7 +90,7 @@ def _elements(mu: Scalar, r: Vector, v: Vector) -> Elements:
     return Elements(*_element_values(mu, r, v))
 
 
-@functools.partial(jnp.vectorize, signature="(),(3),(3)->(),(),(),(),(),(),()")
+@broadcasting("(),(3),(3)->(),(),(),(),(),(),()")
 def _element_values(mu: Scalar, r: Vector, v: Vector) -> tuple[Scalar, ...]:
     radius, h = norm(r), cross(r, v)
     p = dot(h, h) / mu
@@ -112,7 +110,7 @@ def _element_values(mu: Scalar, r: Vector, v: Vector) -> tuple[Scalar, ...]:
 
 
 @jax.jit
-@functools.partial(jnp.vectorize, signature="(),(),(),(),(),(),()->(3),(3)")
+@broadcasting("(),(),(),(),(),(),()->(3),(3)")
 def _state(
     mu: Scalar, p: Scalar, e: Scalar, i: Scalar, raan: Scalar, argp: Scalar, nu: Scalar
 ) -> tuple[Vector, Vector]:

@@ -1,6 +1,5 @@
 """Kepler's problem for every conic, in the universal anomaly χ (Battin's U functions)."""
 
-import functools
 import math
 
 import jax
@@ -10,7 +9,7 @@ from jax import lax
 from ftjax.core.inputs import as_float, as_vector
 from ftjax.core.types import Scalar, Vector
 from ftjax.core.vectors import cross, dot
-from ftjax.twobody.scalars import implicit_root, polynomial
+from ftjax.twobody.scalars import broadcasting, implicit_root, polynomial
 
 _C2 = [(-1) ** k / math.factorial(2 * k + 2) for k in range(10)]
 _C3 = [(-1) ** k / math.factorial(2 * k + 3) for k in range(10)]
@@ -29,7 +28,7 @@ def kepler(mu: Scalar, r: Vector, v: Vector, dt: Scalar) -> tuple[Vector, Vector
 
 
 @jax.jit
-@functools.partial(jnp.vectorize, signature="(),(3),(3),()->(3),(3)")
+@broadcasting("(),(3),(3),()->(3),(3)")
 def _kepler(mu: Scalar, r: Vector, v: Vector, dt: Scalar) -> tuple[Vector, Vector]:
     # Time is scaled by √μ, which takes μ out of every formula.
     root_mu = jnp.sqrt(mu)

@@ -16,6 +16,7 @@ from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.types import Count, Flag, Scalar, Vector
 from ftjax.core.vectors import cross, dot, norm, unit
 from ftjax.twobody.lambert_time import TimeCurve
+from ftjax.twobody.scalars import broadcasting
 
 BRANCHES = ("smaller_a", "larger_a")
 
@@ -76,7 +77,7 @@ def lambert(
 def _lambert(*problem: Any, sets_plane: bool, direct: bool) -> LambertSolution:
     solve = functools.partial(_solve, sets_plane=sets_plane, direct=direct)
     signature = "(),(3),(3),(),(),(),(),(3)->(3),(3),()"
-    return LambertSolution(*jnp.vectorize(solve, signature=signature)(*problem))
+    return LambertSolution(*broadcasting(signature)(solve)(*problem))
 
 
 def _solve(

@@ -1,11 +1,33 @@
 """Scalar tools that the two-body solvers share."""
 
+import functools
+import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from ftjax.core.types import Scalar
+
+
+def broadcasting(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """`jnp.vectorize`, which also takes a vector beside a batch when rank promotion is strict."""
+    inputs = re.findall(r"\((\w*)\)", signature.partition("->")[0])
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def broadcast(*args: Array) -> Any:
+            ranks = [jnp.ndim(arg) - bool(core) for arg, core in zip(args, inputs, strict=True)]
+            lifted = (
+                lax.expand_dims(arg, range(max(ranks) - rank))
+                for arg, rank in zip(args, ranks, strict=True)
+            )
+            return jnp.vectorize(function, signature=signature)(*lifted)
+
+        return broadcast
+
+    return decorate
 
 
 def implicit_root(residual: Callable[[Scalar], Scalar], root: Scalar) -> Scalar:
