@@ -71,8 +71,14 @@ def as_choice(name: str, value: Any, choices: Collection[str]) -> str:
     typed = str(value).strip().lower()
     if typed in spelled:
         return spelled[typed]
-    nearest = difflib.get_close_matches(typed, spelled, n=1, cutoff=0.5)
-    hint = f" Did you mean {spelled[nearest[0]]!r}?" if nearest else ""
+
+    def likeness(choice: str) -> tuple[float, float]:
+        # Of two as near, the one with the same letters in another order is the likelier.
+        matcher = difflib.SequenceMatcher(None, choice, typed)
+        return matcher.ratio(), matcher.quick_ratio()
+
+    near = difflib.get_close_matches(typed, spelled, cutoff=0.5)
+    hint = f" Did you mean {spelled[max(near, key=likeness)]!r}?" if near else ""
     raise ValueError(f"Unknown {name} {value!r}.{hint} Choose from {', '.join(choices)}.")
 
 

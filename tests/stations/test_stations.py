@@ -121,6 +121,7 @@ def test_the_other_stations_ignore_j2(name):
     ("action", "complaint"),
     [
         (lambda: ft.station("gso"), "station 'gso'.*Did you mean 'geo'"),
+        (lambda: ft.station("loe"), "Did you mean 'leo'"),
         (lambda: ft.station("leo").state("2026-02-30"), "'2026-02-30' is not a date"),
         (lambda: ft.station("leo").state(np.nan), "t is nan"),
         (lambda: ft.station("llo").state("2200-01-01"), "2200-01-01 is outside the ephemeris"),
