@@ -61,6 +61,34 @@ class Journey(NamedTuple):
         """This journey under other options."""
         return self._replace(options=dataclasses.replace(self.options, **changes))
 
+    def rationed(self, share: float = 1.0) -> "Journey":
+        """This journey with limits for its first leg: `share` of the time, and its own burns."""
+        options, legs = self.options, len(self.stops) - 1
+        if legs == 1:
+            return self
+        changes: dict[str, float] = {}
+        if options.max_flight is not None:
+            changes["max_flight"] = share * options.max_flight
+        if options.arrive_by is not None:
+            changes["arrive_by"] = self.date + share * (options.arrive_by - self.date)
+        if options.max_burns is not None:
+            changes["max_burns"] = options.max_burns // legs
+        return self.with_options(**changes)
+
+    def after(self, leg: Leg) -> "Journey":
+        """The rest of this journey after its first `leg`, under what is left of its limits."""
+        options, deadlines = self.options, []
+        if options.arrive_by is not None:
+            deadlines.append(options.arrive_by)
+        if options.max_flight is not None:
+            deadlines.append(float(leg.start.t) + options.max_flight)
+        return self._replace(stops=self.stops[1:], date=leg.end).with_options(
+            max_wait=None,
+            max_flight=None,
+            arrive_by=min(deadlines, default=None),
+            max_burns=None if options.max_burns is None else options.max_burns - len(leg.burns),
+        )
+
 
 class Stay(NamedTuple):
     """A leg with no burns, since its origin is at its target."""
@@ -98,10 +126,9 @@ def travel(journey: Journey, first: Docked | None = None) -> Task[Legs | None]:
 
 
 def _legs(journey: Journey, mass: float) -> Task[Legs | None]:
-    options, more = journey.options, len(journey.stops) > 2
-    hurried = more and (options.arrive_by or options.max_flight)
-    for share in _SHARES if hurried else [1.0]:
-        first = yield from _first_leg(_rationed(journey, share, more), mass)
+    hurried = journey.options.arrive_by is not None or journey.options.max_flight is not None
+    for share in _SHARES if hurried and len(journey.stops) > 2 else [1.0]:
+        first = yield from _first_leg(journey.rationed(share), mass)
         if first is not None and (legs := (yield from _with_the_rest(journey, first))):
             return legs
     return None
@@ -111,31 +138,8 @@ def _with_the_rest(journey: Journey, first: Docked | Stay) -> Task[Legs | None]:
     if len(journey.stops) == 2:
         return [first]
     left = max(first.request.mass - first.propellant, journey.ship.empty_mass)
-    rest = yield from _legs(_onward(journey, first.leg()), left)
+    rest = yield from _legs(journey.after(first.leg()), left)
     return rest and [first, *rest]
-
-
-def _rationed(journey: Journey, share: float, more: bool) -> Journey:
-    """The first leg's share of the time, and of the burns."""
-    options, later = journey.options, len(journey.stops) - 2
-    if not more:
-        return journey
-    return journey.with_options(
-        max_flight=options.max_flight and share * options.max_flight,
-        arrive_by=options.arrive_by and journey.date + share * (options.arrive_by - journey.date),
-        max_burns=options.max_burns and options.max_burns // (later + 1),
-    )
-
-
-def _onward(journey: Journey, leg: Leg) -> Journey:
-    options = journey.options
-    deadlines = [options.arrive_by, options.max_flight and float(leg.start.t) + options.max_flight]
-    return journey._replace(stops=journey.stops[1:], date=leg.end).with_options(
-        max_wait=None,
-        max_flight=None,
-        arrive_by=min(filter(None, deadlines), default=None),
-        max_burns=options.max_burns and options.max_burns - len(leg.burns),
-    )
 
 
 def stay(request: Request) -> Stay | None:

@@ -13,6 +13,7 @@ from ftjax.planning.tracks import CraftTrack, Track, name_of
 _EASING = 3.0  # of the user's time limits, each turn of the search for the nearest route
 _ROOM = 0.1  # km between a station and a floor, for the solver's margin
 _LEAST = {"max_wait": HOUR / 2, "max_flight": HOUR / 4}  # s, to ease a limit from
+_MOST = 30 * DAY  # to ease one to
 
 
 def obstacle(journey: Journey) -> str | None:
@@ -74,14 +75,14 @@ def _highest(stop: Track, body: str) -> float:
 
 
 def _eased(journey: Journey) -> list[Journey]:
+    """The journey under ever looser time limits, without repeats."""
     options, date = journey.options, journey.date
     steps = []
     for factor in _EASING ** np.arange(1, 7):
-        changes = {
-            name: min(factor * max(getattr(options, name), least), 30 * DAY)
-            for name, least in _LEAST.items()
-            if getattr(options, name) is not None
-        }
+        changes = {}
+        for name, least in _LEAST.items():
+            if (limit := getattr(options, name)) is not None:
+                changes[name] = max(limit, min(factor * max(limit, least), _MOST))
         if options.arrive_by is not None:
             changes["arrive_by"] = date + factor * max(options.arrive_by - date, HOUR)
         steps.append(journey.with_options(**changes))

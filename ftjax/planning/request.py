@@ -111,9 +111,11 @@ def resolve_limits(
         hohmann = half_period(origin.gm("earth"), origin.radius, target.radius)
         wait, flight = 2 * DAY, max(2 * float(hohmann), 0.5 * DAY)
     wait = stretch * wait if options.max_wait is None else options.max_wait
-    flight = options.max_flight or stretch * flight
+    flight = stretch * flight if options.max_flight is None else options.max_flight
     # Nothing can be planned past the end of the ephemeris.
-    arrive_by = min(options.arrive_by or np.inf, float(np.asarray(origin.world.moon.span)[1]) - DAY)
+    arrive_by = float(np.asarray(origin.world.moon.span)[1]) - DAY
+    if options.arrive_by is not None:
+        arrive_by = min(options.arrive_by, arrive_by)
     return Limits(date, min(date + wait, arrive_by), min(flight, arrive_by - date), arrive_by)
 
 

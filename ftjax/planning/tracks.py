@@ -2,7 +2,7 @@
 
 import abc
 import functools
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
@@ -24,7 +24,7 @@ from ftjax.stations.path import Path
 from ftjax.stations.station import Orbit, Station, require_covered
 from ftjax.targeting.problem import End
 
-Place: TypeAlias = str | Orbit | State
+Place: TypeAlias = str | Station | State
 States: TypeAlias = tuple[np.ndarray, np.ndarray]
 
 _STILL = Path._make(np.zeros(len(Path._fields)))
@@ -80,7 +80,7 @@ class Track(abc.ABC):
 class StationTrack(Track):
     """A station-kept place."""
 
-    def __init__(self, place: str | Orbit, model: Model, world: World) -> None:
+    def __init__(self, place: str | Station, model: Model, world: World) -> None:
         super().__init__(place, model, world)
         station = STATIONS[place] if isinstance(place, str) else place
         self.path = path = station.path(model)
@@ -162,7 +162,7 @@ class CraftTrack(Track):
 
 
 def as_place(name: str, place: Any) -> Place:
-    """A station's id in its own spelling, or one concrete `Orbit` or `State`."""
+    """A station's id in its own spelling, or one concrete `Station` or `State`."""
     if isinstance(place, str):
         return as_choice("station", place, STATIONS)
     if not isinstance(place, Station | State):
@@ -181,7 +181,7 @@ def as_place(name: str, place: Any) -> Place:
     for id_, station in STATIONS.items():
         if type(station) is type(place) and station == place:
             return id_
-    return cast(Orbit, place)  # a station of the user's own passes for one
+    return place
 
 
 def track_of(place: Place, model: Model, world: World) -> Track:
@@ -206,6 +206,8 @@ def name_of(place: Place) -> str:
         return place
     if isinstance(place, State):
         return "a coasting craft"
+    if not isinstance(place, Orbit):
+        return f"the {type(place).__name__} station"
     low, high = (place.a * (1 + side * place.e) - RADIUS[place.body] for side in (-1, 1))
     size = f"{low:.0f}" if round(low) == round(high) else f"{low:.0f} × {high:.0f}"
     kind = "lunar" if place.body == "moon" else "Earth"

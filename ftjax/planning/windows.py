@@ -78,7 +78,7 @@ def search_windows(
     if len(journey.stops) == 2 and (staying := stay(journey.request())):
         return Windows(journey, [Row(journey, [staying])], "")
 
-    request = journey.request()
+    request = journey.rationed().request()
     solve = functools.partial(_solve_window, journey, request)
     rows = list(solve_rows(solve, _best_in_slots(request, margin), journey, "Windows", progress))
     rows.sort(key=lambda row: row.numbers()[0])

@@ -1,0 +1,54 @@
+"""How a journey's limits are shared among its legs, and eased for a refusal. Nothing is solved."""
+
+import ftjax as ft
+from ftjax.core.constants import DAY
+from ftjax.forces.model import DEFAULT_FLOORS
+from ftjax.planning.journey import Journey
+from ftjax.planning.planner import stops_of
+from ftjax.planning.records import Leg
+from ftjax.planning.refusal import _eased
+from ftjax.planning.request import Options
+from ftjax.planning.tracks import name_of
+from ftjax.stations.station import Station
+
+
+def journey(date=0.0, via=(), max_wait=None, max_flight=None, arrive_by=None, max_burns=None):
+    options = Options.checked(
+        max_wait, max_flight, arrive_by, max_burns, "inertial", DEFAULT_FLOORS
+    )
+    places = stops_of("leo", "geo", via, options)
+    return Journey.checked(places, date, ft.Ship(), ft.Model(), options)
+
+
+def test_a_deadline_of_exactly_j2000_holds_on_every_leg():
+    whole = journey(-4 * DAY, via=["polar"], arrive_by=0.0)
+    limits = whole.request().limits
+    assert limits.arrive_by == 0.0
+    assert whole.rationed(0.5).request().limits.arrive_by == -2 * DAY
+    first = Leg("leo", "polar", ft.station("leo").state(-4 * DAY), -3 * DAY, (), limits)
+    assert whole.after(first).request().limits.arrive_by == 0.0
+
+
+def test_a_window_leaves_burns_for_the_legs_after_it(monkeypatch):
+    asked = []
+
+    def no_routes(request, margin):
+        asked.append(request.max_burns)
+        return []
+
+    monkeypatch.setattr("ftjax.planning.windows._best_in_slots", no_routes)
+    ft.search_windows("leo", "l1", 0.0, DAY, via=["geo"], max_burns=5, progress=False)
+    assert asked == [2]
+
+
+def test_easing_never_tightens_a_limit():
+    steps = _eased(journey(max_wait=60 * DAY, max_flight=600.0))
+    assert {step.options.max_wait for step in steps} == {60 * DAY}
+
+
+def test_a_station_of_the_users_own_has_a_name():
+    class Halfway(Station):
+        def path(self, model):
+            return ft.station("l1").path(model)._replace(moon_share=0.5)
+
+    assert name_of(Halfway()) == "the Halfway station"
