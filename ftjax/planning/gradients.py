@@ -107,7 +107,7 @@ def differentiable(plan: Plan) -> Callable[..., Optimum]:
         if isinstance(origin, State) and origin.mass is not None:
             ship = dataclasses.replace(ship, propellant=origin.mass - ship.empty_mass)
         pinned = None if depart is None else as_number("depart", as_time(depart), "s")
-        if np.ndim(pinned):
+        if pinned is not None and np.ndim(pinned):
             raise ValueError(f"depart has shape {np.shape(pinned)}. Give one date, or use vmap.")
         return _solve_again(plan, legs, World.of(model), ship, places, pinned)
 

@@ -70,7 +70,8 @@ def reopen(plan: Plan, leg: Leg) -> Problem:
     world, ship = World.of(plan.model), plan.ship
     origin, target = (track_of(place, plan.model, world) for place in (leg.origin, leg.target))
     options = Options(None, None, None, None, "inertial", plan.floors)
-    request = Request(origin, target, ship, leg.start.mass, ship.empty_mass, leg.limits, options)
+    mass: Scalar = leg.start.mass
+    request = Request(origin, target, ship, mass, ship.empty_mass, leg.limits, options)
     return transcribe(request, _guess(request, leg), AGAIN.rtol, AGAIN.smoothing)
 
 

@@ -15,7 +15,7 @@ from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
 from ftjax.core.status import Status
-from ftjax.core.types import Count, Scalar
+from ftjax.core.types import Count, Rows, Scalar
 from ftjax.forces.world import World
 from ftjax.numerics.kernel import one_kernel, row, with_row
 from ftjax.numerics.linear import combination
@@ -46,10 +46,10 @@ class Probe(NamedTuple):
     """
 
     problem: Problem
-    x: Array
-    directions: Array
+    x: Rows
+    directions: Rows
     count: Count
-    multipliers: Array
+    multipliers: Rows
 
     @classmethod
     def at(cls, problem: Problem, x: Array) -> "Probe":
@@ -71,8 +71,7 @@ class Linear(NamedTuple):
 
 def usual_parameters(world: World, problem: Problem) -> tuple[int, ...]:
     """Which leaves of `(world, problem)` hold the ship, the bodies, the ends and the departure."""
-    structure = jax.tree.structure((world, problem))
-    world, problem = structure.unflatten(range(structure.num_leaves))
+    world, problem = _numbered((world, problem))
     bodies = world.gm_earth, world.gm_moon, world.gm_sun
     ship = problem.ship.thrust, problem.ship.isp, problem.mass, problem.reserve
     ends = [(end.path, end.r, end.v) for end in (problem.origin, problem.target)]
@@ -81,8 +80,7 @@ def usual_parameters(world: World, problem: Problem) -> tuple[int, ...]:
 
 def force_parameters(world: World) -> tuple[int, ...]:
     """Which leaves of `(world, problem)` hold the numbers of the plug-in forces."""
-    structure = jax.tree.structure(world)
-    return tuple(jax.tree.leaves(structure.unflatten(range(structure.num_leaves)).plug_ins))
+    return tuple(jax.tree.leaves(_numbered(world).plug_ins))
 
 
 def burns_of(xp: Any, problem: Problem, shot: Shot) -> Burns:
@@ -140,6 +138,12 @@ def optimum_slopes(
     return slopes._replace(total=gradients[0, size:] * problem.scales.dv)
 
 
+def _numbered(tree: Any) -> Any:
+    """`tree` with each leaf's place among the leaves for its value."""
+    leaves, structure = jax.tree.flatten(tree)
+    return jax.tree.unflatten(structure, range(len(leaves)))
+
+
 def _active(xp: Any, active: Array, jacobians: Terms) -> Array:
     return xp.where(active[:, None], xp.concatenate([jacobians.equal, jacobians.slack]), 0.0)
 
@@ -156,7 +160,8 @@ def _linearise(parameters: tuple[int, ...], world: World, probe: Probe) -> Linea
 
     def outputs(z: Array) -> Any:
         moved = dict(zip(parameters, unravel(z[x.size :]), strict=True))
-        world, problem = structure.unflatten([moved.get(k, leaf) for k, leaf in enumerate(leaves)])
+        varied = [moved.get(k, leaf) for k, leaf in enumerate(leaves)]
+        world, problem = jax.tree.unflatten(structure, varied)
         return (_flown(world, problem, z[: x.size]),) * 2
 
     # Counting down ends at `x` itself, whose Jacobians are then the ones that are carried out.
@@ -169,7 +174,8 @@ def _linearise(parameters: tuple[int, ...], world: World, probe: Probe) -> Linea
 
     size, width = x.size + theta.size, problem.lunar.size
     terms = Terms(jnp.zeros(()), jnp.zeros(6), jnp.zeros(multipliers.size - 6))
-    values = terms, Burns(*jnp.zeros((3, width)), jnp.zeros((width, 3)), jnp.zeros(()))
+    column = jnp.zeros(width)
+    values = terms, Burns(column, column, column, jnp.zeros((width, 3)), jnp.zeros(()))
     jacobians = jax.tree.map(lambda each: jnp.zeros((*each.shape, size)), values)
     blank = Linear(values, jacobians, jnp.zeros((x.size + 1, size)))
     return lax.fori_loop(0, count + 1, turn, blank)
