@@ -41,11 +41,6 @@ def from_orbit_frame(local: Vector, r: Vector, v: Vector) -> Vector:
     return local[0] * prograde + local[1] * radial + local[2] * normal
 
 
-def to_orbit_frame(vector: Vector, r: Vector, v: Vector) -> Vector:
-    """The [prograde, radial, normal] components of an inertial vector."""
-    return jnp.stack([dot(vector, axis) for axis in orbit_axes(r, v)])
-
-
 def rotate(vector: Vector, axis: Vector, angle: Scalar) -> Vector:
     """`vector` turned by `angle` (radians) about the unit `axis`, by Rodrigues's formula."""
     cos = jnp.cos(angle)

@@ -1,6 +1,7 @@
 """Burns as arrays, and the flight through them. Every public flight comes down to this."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -34,19 +35,22 @@ class Schedule(NamedTuple):
         """`burns`, padded to `width` rows. A burn with a leading axis gives many rows."""
         padding = max(width - len(burns), 0)
         xp: Any = jnp if is_traced(burns) else np
-        columns: list[list[Any]] = [
-            [np.zeros((padding, 3) if name == "direction" else padding, kind)]
-            for name, kind in zip(cls._fields, [float] * 3 + [bool] * 3, strict=True)
-        ]
-        for burn in burns:
-            count = np.prod(
-                np.broadcast_shapes(burn.t0.shape, burn.dt.shape, burn.direction.shape[:-1]),
-                dtype=int,
+
+        def rows_of(burn: Burn) -> "Schedule":
+            shapes = burn.t0.shape, burn.dt.shape, burn.direction.shape[:-1]
+            count = math.prod(np.broadcast_shapes(*shapes))
+            return cls(
+                t0=xp.broadcast_to(burn.t0, count),
+                dt=xp.broadcast_to(burn.dt, count),
+                direction=xp.broadcast_to(burn.direction, (count, 3)),
+                in_orbit_frame=np.full(count, burn.frame == "orbit"),
+                lunar=np.full(count, burn.body == "moon"),
+                used=np.full(count, True),
             )
-            row = burn.t0, burn.dt, burn.direction, burn.frame == "orbit", burn.body == "moon", True
-            for column, value in zip(columns, row, strict=True):
-                column.insert(-1, xp.broadcast_to(value, (count, *column[-1].shape[1:])))
-        return cls(*(xp.concatenate(column) for column in columns))
+
+        zero, no = np.zeros(padding), np.zeros(padding, bool)
+        blank = cls(zero, zero, np.zeros((padding, 3)), no, no, no)
+        return cls._make(map(xp.concatenate, zip(*map(rows_of, burns), blank, strict=True)))
 
 
 class Progress(NamedTuple):
@@ -77,7 +81,7 @@ def fly_schedule(
 
     A failed flight holds the state where it stopped, or NaN if it could not start.
     """
-    t, r, v, mass = start
+    (t, r, v, mass), ship = start, conditions.ship
     status = _check(conditions, start, duration, schedule)
     zero = jnp.float64(0.0)
     # A ship that starts under a floor may be above it by the end of its first step.
@@ -92,9 +96,7 @@ def fly_schedule(
     def advance(at: Progress, length: Scalar, steering: Steering | None = None) -> Progress:
         length = jnp.where(at.status == Status.OK.value, length, 0.0)
         arc = fly_arc(solver, conditions, (t + at.elapsed, *at[1:4]), length, steering)
-        spent = (
-            0.0 if steering is None else steering.fires * conditions.ship.mass_flow * arc.elapsed
-        )
+        spent = 0.0 if steering is None else steering.fires * ship.mass_flow * arc.elapsed
         gap = jnp.minimum(at.gap, arc.gap)
         status = jnp.where(at.status == Status.OK.value, arc.status, at.status)
         ends = at.elapsed + arc.elapsed, arc.r, arc.v, at.mass - spent
@@ -106,18 +108,13 @@ def fly_schedule(
         # With no orbit plane the thrust would vanish, and the propellant burn for nothing.
         about = conditions.world.about(steering.lunar, t, at.elapsed, at.r, at.v)
         lost = norm(from_orbit_frame(steering.direction, *about)) < 1 - 1e-9
-        lost &= (
-            steering.fires
-            & steering.in_orbit_frame
-            & (seconds != 0)
-            & (at.status == Status.OK.value)
-        )
+        turns = steering.fires & steering.in_orbit_frame & (seconds != 0)
+        lost &= turns & (at.status == Status.OK.value)
         at = at._replace(status=jnp.where(lost, Status.INVALID_INPUT.value, at.status))
         # Flown backward a burn fills the tank, so only a forward one can run dry.
-        left = jnp.maximum(at.mass - conditions.ship.empty_mass, 0.0) / conditions.ship.mass_flow
-        length = jnp.where(
-            steering.fires, jnp.where(seconds > left, left, seconds), seconds - at.elapsed
-        )
+        left = jnp.maximum(at.mass - ship.empty_mass, 0.0) / ship.mass_flow
+        burning = jnp.where(seconds > left, left, seconds)
+        length = jnp.where(steering.fires, burning, seconds - at.elapsed)
         return advance(at, length, steering), jnp.stack([at.r, at.v])
 
     if schedule is None:
@@ -147,9 +144,12 @@ def _in_flight_order(schedule: Schedule, t: Scalar, duration: Scalar) -> tuple[A
     order = jnp.lexsort(lax.stop_gradient((length, entry)))
     seconds = jnp.append(jnp.stack([entry[order], length[order]], axis=1), span)
     rows = jnp.append(jnp.repeat(order, 2), 0)
-    columns = jax.vmap(unit)(schedule.direction), schedule.in_orbit_frame, schedule.lunar
-    fires = np.arange(rows.size) % 2 == 1
-    return sense * seconds, Steering(*(column[rows] for column in columns), fires)  # type: ignore[call-arg]
+    return sense * seconds, Steering(
+        direction=jax.vmap(unit)(schedule.direction)[rows],
+        in_orbit_frame=schedule.in_orbit_frame[rows],
+        lunar=schedule.lunar[rows],
+        fires=np.arange(rows.size) % 2 == 1,
+    )
 
 
 def _check(

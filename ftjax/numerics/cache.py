@@ -58,8 +58,9 @@ def load(entry: Path) -> tuple[Any, ...] | None:
     if hashlib.sha256(stored[32:]).digest() != stored[:32]:
         return None
     (binary, in_tree, out_tree), *rest = pickle.loads(stored[32:])
+    devices = jax.local_devices(backend="cpu")[:1]
     code = serialize_executable.deserialize_and_load(
-        binary, in_tree, out_tree, execution_devices=jax.local_devices(backend="cpu")[:1], backend="cpu"
+        binary, in_tree, out_tree, execution_devices=devices, backend="cpu"
     )
     return code, *rest
 

@@ -74,9 +74,8 @@ def complement(axes: Array, free: Array) -> Array:
     def extract(k: Array, carried: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         projector, diagonal, basis = carried
         largest = diagonal.max()
-        axis = row(projector, jnp.where(diagonal == largest, places, width).min()) / jnp.sqrt(
-            largest
-        )
+        pivot = jnp.where(diagonal == largest, places, width).min()
+        axis = row(projector, pivot) / jnp.sqrt(largest)
         return projector - outer(axis, axis), diagonal - axis * axis, with_row(basis, k, axis)
 
     projector = jnp.eye(width) * free[None, :] - inner_products(axes, axes, count)

@@ -128,8 +128,7 @@ def _cross_boundary(s: Scalar, y: Point, lifted: Lifted) -> Point:
         a = _accelerate(s, y.r, y.v, 1 - y.inside, lifted)
         # A neighbouring path crosses at another time, and feels the jump for that much longer.
         since = lifted.apply(lambda system, r: system.boundary(u, r), y.r) / rate
-        return Point(
-            y.r, y.v + (a - y.a)[..., :1] * lax.expand_dims(since, range(r.ndim)), a, 1 - y.inside
-        )
+        kick = (a - y.a)[..., :1] * lax.expand_dims(since, range(r.ndim))
+        return Point(y.r, y.v + kick, a, 1 - y.inside)
 
     return branch(crosses, cross, lambda: y)

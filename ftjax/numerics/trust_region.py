@@ -74,9 +74,9 @@ def _multipliers(coupling: Array, slack: Array) -> Array:
     coupling += _GIVE * stiffness[None, :] * identity
 
     def worst(values: Array) -> Array:
-        return (places == jnp.where(values == values.min(), places, slack.size).min()) & (
-            values < 0
-        )
+        """A mask of the least value, if that is negative."""
+        least = jnp.where(values == values.min(), places, slack.size).min()
+        return (places == least) & (values < 0)
 
     def adjust(carried: tuple[Array, Array, Array, Count]) -> tuple[Array, Array, Array, Count]:
         active, change, _, count = carried
