@@ -58,10 +58,8 @@ class Guess(NamedTuple):
     def lengthened(self, before: np.ndarray | float, after: np.ndarray) -> "Guess":
         """The guess with its burns making up for their loss, as their sweeps (radians) change."""
         loss = np.where(self.in_orbit_frame, 1 / 48, 1 / 24)
-        growth = (1 + loss * np.minimum(after, 3.0) ** 2) / (
-            1 + loss * np.minimum(before, 3.0) ** 2
-        )
-        return self._replace(dv=self.dv * growth[:, None])
+        old, new = (1 + loss * np.minimum(sweep, 3.0) ** 2 for sweep in (before, after))
+        return self._replace(dv=self.dv * (new / old)[:, None])
 
     @property
     def total(self) -> float:
@@ -74,11 +72,12 @@ class Guess(NamedTuple):
         return int(np.diff(self.t).argmax()) + 1
 
     @property
-    def passes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The repeats, and of each pair the burn that the solver flies second."""
+    def passes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The repeats, which of each pair the solver flies second, and −1 if it flies backward."""
         repeats = np.flatnonzero(np.isfinite([] if self.late is None else self.late))
         repeats = repeats[repeats != self.forward]
-        return repeats, repeats - (repeats > self.forward)
+        backward = repeats > self.forward
+        return repeats, repeats - backward, np.where(backward, -1, 1)
 
     def keeping(self, burns: np.ndarray) -> "Guess":
         """The guess with only the burns at these indices."""
@@ -90,8 +89,8 @@ class Guess(NamedTuple):
         """The guess where the solver left it."""
         count, shot, unknowns = self.t.size, solution.shot, solution.unknowns
         times, late = shot.timing.centroid[:count], np.full(count, np.nan)
-        repeats, timed = self.passes
-        late[repeats] = unknowns.times[timed] * np.where(repeats == timed, 1, -1)
+        repeats, timed, sense = self.passes
+        late[repeats] = sense * unknowns.times[timed]
         slips = np.where(np.isnan(self.slips), np.nan, unknowns.clocks - times[[0, -1]])
         dv, r, v = unknowns.dv[:count], shot.r[:count], shot.v[:count]
         return self._replace(t=problem.epoch + times, dv=dv, r=r, v=v, slips=slips, late=late)
@@ -114,26 +113,22 @@ def transcribe(request: Request, guess: Guess, rtol: float, smoothing: float) ->
         rows[:count] = values
         return rows
 
+    def padded_unknowns(unknowns: Unknowns) -> Unknowns:
+        return unknowns._replace(dv=padded(unknowns.dv), times=padded(unknowns.times))
+
     times, forward, next_pass = guess.t - epoch, guess.forward, np.zeros(width, bool)
     match = 0.5 * (times[forward - 1] + times[forward]) / times[-1]
-    repeats, timed = guess.passes
-    if guess.late is not None and repeats.size:
-        times[timed], next_pass[timed] = (
-            guess.late[repeats] * np.where(repeats == timed, 1, -1),
-            True,
-        )
+    if guess.late is not None:
+        repeats, timed, sense = guess.passes
+        times[timed], next_pass[timed] = sense * guess.late[repeats], True
+    clocks = times[[0, -1]] + np.where(relaxed, guess.slips, 0)
     scales = _scales(request, guess, pinned)
-    steps = scales.unknowns
     return Problem(
         origin=request.origin.end(guess.t[0], relaxed[0]),
         target=request.target.end(guess.t[-1], relaxed[1]),
         epoch=epoch,
-        guess=Unknowns(
-            padded(guess.dv), padded(times), times[[0, -1]] + np.where(relaxed, guess.slips, 0)
-        ),
-        scales=scales._replace(
-            unknowns=Unknowns(padded(steps.dv), padded(steps.times), steps.clocks)
-        ),
+        guess=padded_unknowns(Unknowns(guess.dv, times, clocks)),
+        scales=scales._replace(unknowns=padded_unknowns(scales.unknowns)),
         count=np.int32(count),
         forward=np.int32(forward),
         match=match,
@@ -153,6 +148,7 @@ def transcribe(request: Request, guess: Guess, rtol: float, smoothing: float) ->
 
 
 def _scales(request: Request, guess: Guess, pinned: bool) -> Scales:
+    """What counts as a large change of each unknown, and as a large mismatch."""
     flight, relaxed = max(guess.t[-1] - guess.t[0], 60.0), ~np.isnan(guess.slips)
     total = np.float64(max(guess.total, _LEAST_SCALE))
     turning = norm(guess.r) / norm(guess.v)

@@ -7,7 +7,9 @@ from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
 from ftjax.planning.shortlist import TIE, shortlist
 
-_WORTH_MORE_BURNS = 0.015  # of the Δv, unless the user has allowed a number of burns
+# The shares of the Δv that the first extra pass and each later one must save, unless the user has
+# allowed a number of burns.
+_WORTH_SPLITTING, _WORTH_ANOTHER = 0.015, 0.002
 _FASTEST = {False: 0.985, True: 0.95}  # of the escape speed between passes: Earth's, Moon's
 
 
@@ -18,7 +20,7 @@ def split_routes(request: Request, best: Impulses) -> list[Impulses]:
     plans: list[np.ndarray] = []
     while counts.sum() < request.max_burns:
         savings = losses / counts**2 - losses / (counts + 1) ** 2
-        enough = TIE if asked else (_WORTH_MORE_BURNS if not plans else 0.002) * best.price
+        enough = TIE if asked else (_WORTH_ANOTHER if plans else _WORTH_SPLITTING) * best.price
         if savings.max() < enough:
             break
         counts = counts + (np.arange(counts.size) == savings.argmax())
@@ -31,6 +33,7 @@ def split_routes(request: Request, best: Impulses) -> list[Impulses]:
 
 
 def _routes_with(request: Request, best: Impulses, counts: np.ndarray) -> list[Impulses]:
+    """A few routes like `best`, split by `counts`, that leave time for the extra passes."""
     sample = split(request, best, counts)
     if sample is None:
         return []
@@ -58,20 +61,14 @@ def split(request: Request, route: Impulses, counts: np.ndarray) -> Impulses | N
     still meets both.
     """
     middle = np.diff(route.t).argmax()
+    lap_before, lap_after = request.origin.period, request.target.period
     for k in reversed(np.flatnonzero(counts > 1)):
-        early = (
-            k <= middle
-            if np.isfinite(request.origin.period + request.target.period)
-            else (np.isfinite(request.origin.period))
-        )
-        lap = (request.origin if early else request.target).period
-        between = _between_passes(request, route, k, counts[k], lap)
+        early = k <= middle if np.isfinite(lap_before + lap_after) else np.isfinite(lap_before)
+        between = _between_passes(request, route, k, counts[k], lap_before if early else lap_after)
         if between is None:
             return None
         velocities, periods = between
-        rows = np.repeat(
-            np.arange(route.t.size), np.where(np.arange(route.t.size) == k, counts[k], 1)
-        )
+        rows = np.insert(np.arange(route.t.size), k, np.full(counts[k] - 1, k))
         t, r, before, after, lunar = (field[rows] for field in route[:5])
         before[k + 1 : k + counts[k]] = after[k : k + counts[k] - 1] = velocities
         added = np.zeros(t.size)

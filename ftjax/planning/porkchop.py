@@ -114,7 +114,7 @@ def porkchop(
     and the lunar burn is made at periapsis, with that orbit's plane and phase taken to fit.
     `model` moves the two ends. A grid may have up to ten million cells.
     """
-    shape = np.size(departures), np.size(arrivals)  # type: ignore[arg-type]
+    shape = np.asarray(departures).size, np.asarray(arrivals).size
     if shape[0] * shape[1] > MAX_CELLS:
         raise ValueError(
             f"departures and arrivals make {shape[0]:,} × {shape[1]:,} cells, over the limit of "

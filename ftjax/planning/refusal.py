@@ -1,5 +1,7 @@
 """Why there is no route, with numbers, and what to change."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ftjax.core.constants import BODIES, DAY, HOUR, RADIUS
@@ -14,6 +16,15 @@ _EASING = 3.0  # of the user's time limits, each turn of the search for the near
 _ROOM = 0.1  # km between a station and a floor, for the solver's margin
 _LEAST = {"max_wait": HOUR / 2, "max_flight": HOUR / 4}  # s, to ease a limit from
 _MOST = 30 * DAY  # to ease one to
+
+
+class _Limit(NamedTuple):
+    """One of the user's time limits against the route that was found, in words."""
+
+    broken: bool
+    asked: str
+    found: str
+    remedy: str
 
 
 def obstacle(journey: Journey) -> str | None:
@@ -39,9 +50,7 @@ def explain(journey: Journey) -> Task[str]:
     """Find which of the user's limits is in the way, by planning without it."""
     journey = journey.with_options(persistent=False)
     options, start = journey.options, no_route(journey)
-    if any(
-        limit is not None for limit in (options.max_wait, options.max_flight, options.arrive_by)
-    ):
+    if {options.max_wait, options.max_flight, options.arrive_by} != {None}:
         for eased in _eased(journey):
             if legs := (yield from travel(eased)):
                 return f"{start} {_too_slow(journey, legs)}"
@@ -97,18 +106,18 @@ def _too_slow(journey: Journey, legs: Legs) -> str:
     limits = []
     if options.arrive_by is not None:
         asked, found = f"arrives by {_when(options.arrive_by)}", f"arrives on {_when(arrive)}"
-        limits.append((arrive > options.arrive_by, asked, found, "move arrive_by later"))
+        limits.append(_Limit(arrive > options.arrive_by, asked, found, "move arrive_by later"))
     if options.max_flight is not None:
         asked, found = f"takes at most {_span(options.max_flight)}", f"takes {_span(flight)}"
-        limits.append((flight > options.max_flight, asked, found, "raise max_flight"))
+        limits.append(_Limit(flight > options.max_flight, asked, found, "raise max_flight"))
     if options.max_wait is not None:
         asked, found = f"leaves within {_span(options.max_wait)}", f"leaves after {_span(wait)}"
-        limits.append((wait > options.max_wait, asked, found, "raise max_wait"))
-    broken = [limit for limit in limits if limit[0]] or limits
-    _, asked, found, remedy = (" and ".join(map(str, part)) for part in zip(*broken, strict=True))
-    return (
-        f"{asked}: the nearest found {found}, for {dv:.2f} km/s. {remedy[0].upper()}{remedy[1:]}."
-    )
+        limits.append(_Limit(wait > options.max_wait, asked, found, "raise max_wait"))
+    broken = [limit for limit in limits if limit.broken] or limits
+    asked = " and ".join(limit.asked for limit in broken)
+    found = " and ".join(limit.found for limit in broken)
+    remedy = " and ".join(limit.remedy for limit in broken).capitalize()
+    return f"{asked}: the nearest found {found}, for {dv:.2f} km/s. {remedy}."
 
 
 def no_route(journey: Journey) -> str:
@@ -122,7 +131,6 @@ def _when(t: float) -> str:
 
 
 def _span(seconds: float) -> str:
-    unit, size = (
-        ("days", DAY) if seconds >= 2 * DAY else ("h", HOUR) if seconds >= HOUR else ("s", 1)
-    )
-    return f"{seconds / size:.4g} {unit}"
+    if seconds >= 2 * DAY:
+        return f"{seconds / DAY:.4g} days"
+    return f"{seconds / HOUR:.4g} h" if seconds >= HOUR else f"{seconds:.4g} s"

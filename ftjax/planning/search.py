@@ -26,15 +26,22 @@ def best_leg(request: Request) -> Task[Docked | None]:
 
 def best_of(request: Request, routes: list[Impulses]) -> Task[Docked | None]:
     """The cheapest that docks, of `routes` (cheapest first) and their likes with split burns."""
-    fits = yield from together(
-        first_fit(request, each) for each in split_routes(request, routes[0])
-    )
-    to_beat = min((each.dv for each in fits), default=np.inf)
+    splits = split_routes(request, routes[0])
+    fits = yield from together(first_fit(request, route) for route in splits)
     if fits:
-        routes = [
-            each for each in routes if each.price + 0.3 * each.losses(request).sum() < to_beat
-        ]
+        to_beat = min(each.dv for each in fits)
+        routes = [route for route in routes if _at_best(request, route) < to_beat]
     fits += yield from together(first_fit(request, route) for route in routes)
+    return (yield from _first_to_dock(request, fits))
+
+
+def _at_best(request: Request, route: Impulses) -> float:
+    """km/s under which `route` is unlikely to come with its burns unsplit."""
+    return route.price + 0.3 * route.losses(request).sum()
+
+
+def _first_to_dock(request: Request, fits: list[Fit]) -> Task[Docked | None]:
+    """Settle and fly `fits` until one docks: the cheapest first, and of a tie the soonest."""
     waiting, settled = _distinct(fits), list[Fit]()
     while waiting or settled:
         least = min((each.dv for each in settled), default=np.inf)

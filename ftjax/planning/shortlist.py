@@ -20,32 +20,26 @@ def screen(request: Request, thorough: bool = False) -> Iterator[tuple[Strategy,
     """Every strategy's routes that the ship could fly in the limits, a slice of time at once."""
     earliest, latest, *_ = request.limits
     fast = min(request.origin.period, request.target.period)
-    edges = np.linspace(
-        earliest, latest, 2 + int((latest - earliest) / max(_LAPS_AT_ONCE * fast, 31 * DAY))
-    )
-    for start, stop in itertools.pairwise(edges):
+    slices = 1 + int((latest - earliest) / max(_LAPS_AT_ONCE * fast, 31 * DAY))
+    for start, stop in itertools.pairwise(np.linspace(earliest, latest, slices + 1)):
         part = request.within(earliest=start, latest=stop)
         for strategy in STRATEGIES:
             for routes in strategy.propose(part, thorough):
                 routes = routes.take(np.flatnonzero(routes.price < _DEAREST))
-                halves = 0.5 * routes.durations(request)
-                fits = (halves[:, 1:] + halves[:, :-1]).sum(axis=1) < 3 * (
-                    routes.t[:, -1] - routes.t[:, 0]
-                )
-                fits &= 1.8 * halves.sum(axis=1) < request.limits.max_flight
+                fits = _has_time_to_burn(request, routes)
                 if fits.any():
                     yield strategy, routes.take(fits)
 
 
 def shortlist(request: Request, thorough: bool = False) -> list[Impulses]:
     """The routes to solve, cheapest first. `thorough` takes more of them, and dearer ones."""
+    room = {strategy: strategy.tries * (1 + thorough) for strategy in STRATEGIES}
     picked = [
         (strategy, route)
         for strategy, routes in screen(request, thorough)
-        for route in _distinct(routes, strategy.tries * (1 + thorough), *strategy.spacing(request))
+        for route in _distinct(routes, room[strategy], *strategy.spacing(request))
     ]
     picked.sort(key=lambda pair: pair[1].price)
-    room = {strategy: strategy.tries * (1 + thorough) for strategy in STRATEGIES}
     chosen = []
     for strategy, route in picked:
         # A strategy's first route may win on a tie, so it has that much more room.
@@ -55,6 +49,13 @@ def shortlist(request: Request, thorough: bool = False) -> list[Impulses]:
             room[strategy] -= 1
             chosen.append(route)
     return chosen
+
+
+def _has_time_to_burn(request: Request, routes: Impulses) -> np.ndarray:
+    """Whether each route's finite burns might fit. It is lenient, since the solver moves them."""
+    halves, flight = 0.5 * routes.durations(request), routes.t[:, -1] - routes.t[:, 0]
+    between = (halves[:, 1:] + halves[:, :-1]).sum(axis=1)
+    return (between < 3 * flight) & (1.8 * halves.sum(axis=1) < request.limits.max_flight)
 
 
 def _distinct(routes: Impulses, count: int, wait: float, flight: float) -> Iterator[Impulses]:

@@ -36,9 +36,7 @@ class Row(NamedTuple):
         """Departure, arrival, Δv and propellant."""
         if not self.legs:
             return (*self.times, np.nan, np.nan)
-        dv, propellant = (
-            sum(getattr(leg, name) for leg in self.legs) for name in ("dv", "propellant")
-        )
+        dv, propellant = sum(leg.dv for leg in self.legs), sum(leg.propellant for leg in self.legs)
         return self.legs[0].depart, self.legs[-1].end, dv, propellant
 
 
@@ -56,9 +54,8 @@ class PlanTable:
         self.depart, self.arrive, self.dv, self.propellant = columns
         self.ok = np.isfinite(self.dv)
         self.status = np.where(self.ok, Status.OK.value, Status.NO_SOLUTION.value)
-        self.enough = (
-            self.propellant <= np.array([row.journey.ship.propellant for row in rows]) + 1e-6
-        )
+        tanks = np.array([row.journey.ship.propellant for row in rows])
+        self.enough = self.propellant <= tanks + 1e-6
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -103,9 +100,9 @@ class PlanTable:
             f"{self.propellant[i]:15,.0f}  {'yes' if self.enough[i] else 'no':>4}"
             for i in shown
         ]
-        title = repr(self)[1:-1] + (
-            f", and these {_SHOWN} are cheapest" if self.ok.sum() > _SHOWN else ""
-        )
+        title = repr(self)[1:-1]
+        if self.ok.sum() > _SHOWN:
+            title += f", and these {_SHOWN} are cheapest"
         return "\n".join([title, "", _HEADER, *lines])
 
     def _columns(self) -> dict[str, list[Any]]:

@@ -81,15 +81,20 @@ def search_windows(
     request = journey.rationed().request()
     solve = functools.partial(_solve_window, journey, request)
     rows = list(solve_rows(solve, _best_in_slots(request, margin), journey, "Windows", progress))
-    rows.sort(key=lambda row: row.numbers()[0])
-    times = np.array([row.numbers()[:2] for row in rows]).reshape(-1, 2)
-    distinct = np.abs(np.diff(times, axis=0, prepend=-np.inf)).max(axis=1) > _SAME
     reason = (
         f"{no_route(journey)} was found that leaves from {to_iso(journey.date)[:16]} to "
         f"{to_iso(request.limits.latest)[:16]} and flies for at most "
         f"{request.limits.max_flight / DAY:.3g} days. Widen the span, or raise max_flight."
     )
-    return Windows(journey, [rows[k] for k in np.flatnonzero(distinct)], reason)
+    return Windows(journey, _distinct(rows), reason)
+
+
+def _distinct(rows: list[Row]) -> list[Row]:
+    """The rows in order of departure. Neighbouring slots may find one plan, which is kept once."""
+    ordered = sorted(rows, key=lambda row: row.numbers()[0])
+    times = np.array([row.numbers()[:2] for row in ordered]).reshape(-1, 2)
+    apart = np.abs(np.diff(times, axis=0, prepend=-np.inf)).max(axis=1)
+    return [ordered[k] for k in np.flatnonzero(apart > _SAME)]
 
 
 def _slot(request: Request) -> float:
@@ -101,6 +106,7 @@ def _slot(request: Request) -> float:
 
 
 def _best_in_slots(request: Request, margin: float) -> list[Impulses]:
+    """The cheapest route of each slot, where that is within `margin` of the cheapest of all."""
     best: dict[float, Impulses] = {}
     for thorough in (False, True):
         for _, routes in screen(request, thorough):

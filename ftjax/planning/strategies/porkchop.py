@@ -8,14 +8,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ftjax.core.constants import BODIES, MOON_SPHERE
+from ftjax.core.constants import BODIES
 from ftjax.core.vectors import cross, dot, norm, unit
 from ftjax.numerics.batching import map_rows
 from ftjax.planning import geometry
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.node_line import Crossings, shared_body, tilt
-from ftjax.planning.strategies.strategy import Strategy, dip_price, floor_radius, lowest_radius
+from ftjax.planning.strategies.strategy import (
+    REACH,
+    Strategy,
+    dip_price,
+    floor_radius,
+    lowest_radius,
+)
 from ftjax.planning.tracks import Track
 from ftjax.twobody.lambert import lambert
 
@@ -37,13 +43,12 @@ class Porkchop(Strategy):
             if all(end.visits(body) for end in (origin, target)):
                 ends = _scatter(request, body, _CELLS * (1 + 2 * thorough))
                 if ends.t1.size:
-                    shared = np.array(
-                        [origin.gm(body), floor_radius(request, body), body == "moon"]
-                    )
-                    yield map_rows(_price, shared, ends)
+                    shared = origin.gm(body), floor_radius(request, body), body == "moon"
+                    yield map_rows(_price, np.array(shared), ends)
 
 
 def _nodes_suffice(request: Request) -> bool:
+    """Whether both orbits are round and inclined to each other, with time to wait for a node."""
     body, origin, target = shared_body(request), request.origin, request.target
     earliest, latest, max_flight, _ = request.limits
     if body is None or max(origin.eccentricity, target.eccentricity) > _ROUND:
@@ -73,7 +78,7 @@ def _scatter(request: Request, body: str, count: int) -> Crossings:
         return Crossings(*[t1] * 6)
     ends = Crossings(t1, *request.origin.states(t1, body), t2, *request.target.states(t2, body))
     farthest = np.maximum(geometry.norm(ends.r1), geometry.norm(ends.r2))
-    usable = farthest < (1.3 * MOON_SPHERE if body == "moon" else np.inf)
+    usable = farthest < REACH[body]
     return jax.tree.map(lambda field: field[usable], ends)
 
 
@@ -82,25 +87,22 @@ def _turning(track: Track, body: str, start: float, stop: float) -> tuple[np.nda
     times = np.linspace(start, stop, 2048)
     r, v = track.states(times, body)
     rate = geometry.norm(v) / geometry.norm(r)
-    rate *= geometry.norm(r) < (1.3 * MOON_SPHERE if body == "moon" else np.inf)
+    rate *= geometry.norm(r) < REACH[body]
     return times, np.cumsum(np.nan_to_num(rate) + 1e-15) - np.nan_to_num(rate[0]) - 1e-15
 
 
 def _price(shared: Array, ends: Crossings) -> Impulses:
     (gm, floor, lunar), flight = shared, ends.t2 - ends.t1
-    pole = unit(cross(ends.r1, ends.v1)) / norm(ends.r1) + unit(cross(ends.r2, ends.v2)) / norm(
-        ends.r2
-    )
-
-    def laps_on(inverse_axis: Array) -> Array:
-        return flight * jnp.sqrt(gm * jnp.maximum(inverse_axis, 0.0) ** 3) / (2 * jnp.pi)
+    states = (ends.r1, ends.v1), (ends.r2, ends.v2)
+    # The arc goes round as the lower orbit does, since turning that one costs more.
+    pole = sum(unit(cross(r, v)) / norm(r) for r, v in states)
 
     # The cheap arcs are about as large as the two orbits, which fixes their count of laps.
-    inverse = [2 / norm(r) - dot(v, v) / gm for r, v in (ends[1:3], ends[4:6])]
+    inverse = [2 / norm(r) - dot(v, v) / gm for r, v in states]
+    inverse_mean = 2 * inverse[0] * inverse[1] / (inverse[0] + inverse[1])
+    turns = flight * jnp.sqrt(gm * jnp.maximum(inverse_mean, 0.0) ** 3) / (2 * jnp.pi)
     part = jnp.arctan2(dot(cross(ends.r1, ends.r2), unit(pole)), dot(ends.r1, ends.r2))
-    laps = (
-        laps_on(2 * inverse[0] * inverse[1] / (inverse[0] + inverse[1])) - part / (2 * jnp.pi) % 1
-    )
+    laps = turns - part / (2 * jnp.pi) % 1
     laps = jnp.where(jnp.minimum(*inverse) > 0, jnp.maximum(jnp.floor(laps), 0.0), 0.0)
 
     def arc(revs: Array, larger: Array) -> Any:
@@ -111,5 +113,12 @@ def _price(shared: Array, ends: Crossings) -> Impulses:
 
     options = jax.vmap(arc)(laps + jnp.array([0, 0, 1, 1]), jnp.array([False, True] * 2))
     price, v1, v2 = (each[jnp.argmin(options[0])] for each in options)
-    pairs = (ends.t1, ends.t2), (ends.r1, ends.r2), (ends.v1, v2), (v1, ends.v2), (lunar > 0,) * 2
-    return Impulses(*map(jnp.array, pairs), jnp.full(2, jnp.nan), price)  # type: ignore[call-arg]
+    return Impulses(
+        t=jnp.array([ends.t1, ends.t2]),
+        r=jnp.array([ends.r1, ends.r2]),
+        before=jnp.array([ends.v1, v2]),
+        after=jnp.array([v1, ends.v2]),
+        lunar=jnp.full(2, lunar > 0),
+        slips=jnp.full(2, jnp.nan),
+        price=price,
+    )

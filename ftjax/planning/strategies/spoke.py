@@ -8,18 +8,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ftjax.core.constants import BODIES, DAY, MOON_DISTANCE, MOON_SPHERE
+from ftjax.core.constants import BODIES, DAY, MOON_DISTANCE
 from ftjax.numerics.batching import map_rows
 from ftjax.planning import geometry
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.spoke_arc import Ends, Setting, price_spoke
-from ftjax.planning.strategies.strategy import Strategy, floor_radius
+from ftjax.planning.strategies.strategy import REACH, Strategy, floor_radius
 from ftjax.planning.tracks import Track
 
 _SLOWER = 5.0  # the ratio of periods from which an orbit counts as far
 _LONGEST_LAP = 1.6 * DAY  # of a hub whose phase can be left free
 _STEP = DAY / 8  # between departures
+_MOST_CELLS = 4096  # pairs of a departure and a flight time
 
 
 class Spoke(Strategy):
@@ -40,6 +41,7 @@ class Spoke(Strategy):
 
 
 def _is_spoke(hub: Track, far: Track, body: str, thorough: bool) -> bool:
+    """Whether `far` is far and slow beside `hub`, about `body`."""
     if hub.body != body:
         return False
     if body == "earth" and far.body == "moon":
@@ -50,6 +52,7 @@ def _is_spoke(hub: Track, far: Track, body: str, thorough: bool) -> bool:
 
 
 def _routes(request: Request, body: str, outward: bool) -> Iterator[Impulses]:
+    """The priced spokes about `body`, as one batch. An inward one is priced as flown backward."""
     sense = 1 if outward else -1
     hub, far = (request.origin, request.target)[::sense]
     captures, gm = body == "earth" and far.body == "moon", hub.gm(body)
@@ -69,34 +72,22 @@ def _routes(request: Request, body: str, outward: bool) -> Iterator[Impulses]:
     ends = Ends(
         arrive - depart, hub_r, sense * hub_v, aim_r, sense * aim_v, lunar_r, sense * lunar_v
     )
-    setting = Setting(
-        gm,
-        far.gm("moon"),
-        floor_radius(request, body),
-        free,
-        far_free,
-        captures,
-        request.max_burns > 2,
-    )
+    floor, mid_course = floor_radius(request, body), request.max_burns > 2
+    setting = Setting(gm, far.gm("moon"), floor, free, far_free, captures, mid_course)
     found = map_rows(price_spoke, np.array(setting, float), ends)
-    price = np.where(
-        (body == "earth") | (geometry.norm(aim_r) < 1.3 * MOON_SPHERE), found.price, np.inf
-    )
+    price = np.where(geometry.norm(aim_r) < REACH[body], found.price, np.inf)
 
     slips = np.full((depart.size, 2), np.nan)
     if free:
         slips[:, 0] = geometry.time_to(gm, hub_r, hub_v, found.r[:, 0])
     if far_free:
         slips[:, 1] = geometry.time_to(far.gm("moon"), lunar_r, lunar_v, found.r[:, 2])
-    lunar = np.broadcast_to(
-        [body == "moon", body == "moon", body == "moon" or captures], found.t.shape
-    )
+    lunar = np.full(found.t.shape, body == "moon")
+    lunar[:, -1] |= captures
     before, after = (found.before, found.after)[::sense]
-    burns = [0, 1, 2] if request.max_burns > 2 else [0, 2]
+    burns = ([0, 1, 2] if mid_course else [0, 2])[::sense]
     fields = t_hub[:, None] + sense * found.t, found.r, sense * before, sense * after, lunar
-    yield Impulses._make(
-        [*(field[:, burns[::sense]] for field in fields), slips[:, ::sense], price]
-    )
+    yield Impulses._make([*(field[:, burns] for field in fields), slips[:, ::sense], price])
 
 
 def _times(
@@ -104,20 +95,18 @@ def _times(
 ) -> tuple[np.ndarray, ...]:
     """Departures and arrivals to try."""
     earliest, latest, max_flight, arrive_by = request.limits
-    reach = MOON_DISTANCE if far.body == "moon" != body else far.radius
+    reach = MOON_DISTANCE if body == "earth" and far.body == "moon" else far.radius
     natural = float(geometry.half_period(hub.gm(body), hub.radius, reach))
     if body == "moon" and far.body != "moon":
         natural = 2.5 * DAY  # the Earth's tide slows a fall from the sphere's edge
     longest = min(1.7 * natural, max_flight)
     # A craft on its way has no typical time to go.
-    underway = not np.isfinite(request.origin.period) or request.origin.period > 4 * DAY
-    underway &= request.origin.body is not None
-    flights = np.geomspace(*((0.01, 1.0, 48) if underway else (0.3, 1.0, 10))) * longest
+    underway = request.origin.body is not None and request.origin.period > 4 * DAY
+    flights = longest * (np.geomspace(0.01, 1.0, 48) if underway else np.geomspace(0.3, 1.0, 10))
     step = _STEP if free else min(_STEP, request.origin.period / 24)
-    count = (
-        int(np.clip((latest - earliest) / step, 16 * (latest > earliest), 4096 / flights.size)) + 1
-    )
-    depart = earliest + (latest - earliest) * np.linspace(0, 1, count)[:, None] ** (1 + underway)
+    wait = latest - earliest
+    count = 1 + int(np.clip(wait / step, 16 * (wait > 0), _MOST_CELLS / flights.size))
+    depart = earliest + wait * np.linspace(0, 1, count)[:, None] ** (1 + underway)
     arrive = np.minimum(depart + flights, arrive_by)
     kept = np.diff(arrive, prepend=depart) > 1.0
     return np.broadcast_to(depart, arrive.shape)[kept], arrive[kept]

@@ -1,15 +1,18 @@
 """What a route strategy is, and the price of a dip under the floor that they all charge."""
 
 import abc
+import math
 from collections.abc import Iterator
 
 import jax.numpy as jnp
 
-from ftjax.core.constants import RADIUS
+from ftjax.core.constants import MOON_SPHERE, RADIUS
 from ftjax.core.types import Flag, Scalar, Vector
 from ftjax.core.vectors import cross, dot, norm, unit
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
+
+REACH = {"earth": math.inf, "moon": 1.3 * MOON_SPHERE}  # km within which a body's conics will do
 
 
 class Strategy(abc.ABC):
