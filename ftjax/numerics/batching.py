@@ -11,7 +11,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from ftjax.numerics.compiled import compiled
+from ftjax.numerics.compiled import CPU_OPTIONS, compiled
 from ftjax.numerics.kernel import on_cpu
 
 CPU_WIDTH = 256  # rows in a call: enough to hide its overhead, and few enough to stay in cache
@@ -124,4 +124,5 @@ def _across_devices(function: Callable[..., Any], shared: Any, rows: Any) -> Any
 def _sharded(function: Callable[..., Any]) -> tuple[Mesh, Callable[..., Any]]:
     mesh, lanes = Mesh(jax.devices(), "rows"), jax.vmap(function, (None, 0))
     specs: dict[str, Any] = {"in_specs": (PartitionSpec(), _ROWS), "out_specs": _ROWS}
-    return mesh, jax.jit(jax.shard_map(lanes, mesh=mesh, check_vma=False, **specs))
+    shards = jax.shard_map(lanes, mesh=mesh, check_vma=False, **specs)
+    return mesh, jax.jit(shards, compiler_options=CPU_OPTIONS if on_cpu() else None)

@@ -20,7 +20,7 @@ log = logging.getLogger("ftjax")
 
 _SMALL = 64  # numbers in a leaf that travels in the shared vector
 # These passes take a third of the compile time on deeply nested loops, and gain nothing on ours.
-_CPU_OPTIONS: dict[str, str | bool] = {
+CPU_OPTIONS: dict[str, str | bool] = {
     "xla_disable_hlo_passes": "simplify-while-loops,while-loop-invariant-code-motion"
 }
 
@@ -84,7 +84,7 @@ class Compiled:
 
         def finish() -> None:
             try:
-                executable = _Executable(lowered.compile(_CPU_OPTIONS if cpu else None), *returned)
+                executable = _Executable(lowered.compile(CPU_OPTIONS if cpu else None), *returned)
                 if entry:
                     cache.store(entry, *executable)
                 future.set_result(executable)

@@ -155,7 +155,9 @@ def _with_trim(guess: Guess) -> Guess:
     quarter = 0.5 * np.pi * norm(guess.r[last]) / norm(guess.v[last])
     trimmed.t[last] -= min(quarter, 0.5 * (guess.t[last] - guess.t[last - 1]))
     trimmed.dv[last], trimmed.local[last], trimmed.in_orbit_frame[last] = 0.0, False, False
-    return trimmed
+    return trimmed._replace(
+        late=None if guess.late is None else np.append(guess.late[:-1], [np.nan] * 2)
+    )
 
 
 def _close_slips(request: Request, relaxed: Fit) -> Task[Fit]:

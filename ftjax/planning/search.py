@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ftjax.planning.bends import bend
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.passes import split_routes
 from ftjax.planning.refine import Fit, first_fit, settle
@@ -52,8 +53,10 @@ def _first_to_dock(request: Request, fits: list[Fit]) -> Task[Docked | None]:
             continue
         tied = [k for k, each in enumerate(settled) if each.dv <= least + TIE]
         soonest = settled.pop(min(tied, key=lambda k: settled[k].guess.t[-1]))
-        if docked := (yield from finish(request, soonest)):
-            return docked
+        bent = yield from bend(request, soonest)
+        for each in [soonest] if bent is soonest else [bent, soonest]:
+            if docked := (yield from finish(request, each)):
+                return docked
     return None
 
 

@@ -22,7 +22,7 @@ SETTINGS = {"solver": SOLVER, "rtol": FINE.rtol}
 
 # Another integrator must agree. So a plan docks well inside the limits, and a long one also
 # docks after a nudge of the size by which two codes' velocities of the Moon differ.
-_CAPTURE_SHARES = 0.1, 0.5
+_CAPTURE_SHARES = 0.1, 0.2
 _NUDGE = np.array([4e-10, -3e-10, 2e-10])  # km/s
 _TOUCHY = 2 * DAY
 
