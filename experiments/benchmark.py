@@ -255,15 +255,14 @@ def spelled(seconds: float) -> str:
 
 def main(names: list[str]) -> None:
     print(
-        f"Python {platform.python_version()}, jax {jax.__version__}, heyoka {hy.__version__}, {os.cpu_count()} cores\n"
+        f"Python {platform.python_version()}, jax {jax.__version__}, heyoka {hy.__version__}, "
+        f"{os.cpu_count()} cores\n"
     )
     print("| Work | ftjax | Peer | Its time | Ratio | Target |\n|---|---|---|---|---|---|")
     for name in names or SECTIONS:
         for work, ours, peer, theirs, target in SECTIONS[name]():
-            print(
-                f"| {work} | {spelled(ours)} | {peer} | {spelled(theirs)} | {ours / theirs:.2f} | {target} |",
-                flush=True,
-            )
+            cells = work, spelled(ours), peer, spelled(theirs), f"{ours / theirs:.2f}", target
+            print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,32 @@
+"""One batched job for the device tests: `python job.py OUT WHAT [PORT RANK]`."""
+
+import sys
+
+import jax
+import numpy as np
+
+
+def answers(windows):
+    import ftjax as ft
+
+    t0 = ft.to_seconds("2026-10-07")
+    states = ft.station("leo").state(t0 + 100.0 * np.arange(37))
+    found = {"r": ft.propagate_many(states, 5000.0, solver="dopri8").final.r}
+    if windows:
+        table = ft.search_windows("leo", "geo", t0, t0 + 86400, max_burns=2)
+        found |= {"dv": table.dv, "wait": table.depart - t0}
+    return found
+
+
+def assert_same(found, expected):
+    for name, tolerance in {"r": 1e-7, "dv": 1e-6, "wait": 1.0}.items():
+        if name in expected:
+            np.testing.assert_allclose(found[name], expected[name], rtol=0, atol=tolerance)
+
+
+if __name__ == "__main__":
+    out, what, *cluster = sys.argv[1:]
+    if cluster:
+        address = f"127.0.0.1:{cluster[0]}"
+        jax.distributed.initialize(address, 2, int(cluster[1]), coordinator_bind_address=address)
+    np.savez(out, devices=jax.device_count(), **answers(what == "windows"))

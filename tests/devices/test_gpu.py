@@ -1,0 +1,38 @@
+"""A GPU gives the CPU's answers. These skip where JAX has none."""
+
+import jax
+import numpy as np
+import pytest
+
+import ftjax as ft
+from tests.devices import job
+from tests.planning.judge import assert_docks
+
+pytestmark = pytest.mark.skipif(jax.default_backend() != "gpu", reason="JAX has no GPU here")
+
+
+def test_flights_match_the_cpu():
+    start = ft.station("leo").state(ft.to_seconds("2026-10-07") + 100.0 * np.arange(37))
+    with jax.default_device("cpu"):
+        expected = [ft.propagate(state, 5000.0, solver="dopri8").final.r for state in start]
+    job.assert_same(job.answers(windows=False), {"r": np.array(expected)})
+
+
+@pytest.mark.parametrize("target", ["geo", "llo"])
+def test_the_best_window_docks_and_matches_the_cpus_plan(target):
+    best = ft.search_windows("leo", target, "2026-10-07", "2026-10-09").best()
+    assert_docks(best)
+    assert best.dv == pytest.approx(
+        ft.plan("leo", target, "2026-10-07", max_wait=172800).dv, rel=2e-3
+    )
+
+
+def test_a_gradient_matches_the_cpu():
+    state = ft.station("leo").state("2026-10-07")
+
+    def reach(v):
+        return ft.propagate(ft.State(state.t, state.r, v), 5000.0).final.r[0]
+
+    with jax.default_device("cpu"):
+        expected = jax.grad(reach)(np.asarray(state.v))
+    np.testing.assert_allclose(jax.grad(reach)(state.v), expected, rtol=1e-8)

@@ -1,0 +1,53 @@
+"""Several devices, and several processes, give the single device's answer."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tests.devices import job
+
+ROOT = Path(__file__).parents[2]
+
+
+def launch(devices, *arguments):
+    settings = {
+        "JAX_PLATFORMS": "cpu",
+        "JAX_NUM_CPU_DEVICES": str(devices),
+        "PYTHONPATH": str(ROOT),
+    }
+    # A proxy for the web must not take the processes' own traffic.
+    inherited = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
+    return subprocess.Popen(
+        [sys.executable, job.__file__, *map(str, arguments)], env=inherited | settings
+    )
+
+
+def finish(*processes):
+    try:
+        assert [process.wait(400) for process in processes] == [0] * len(processes)
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def test_three_host_devices(tmp_path):
+    finish(launch(3, tmp_path / "out.npz", "windows"))
+    found = np.load(tmp_path / "out.npz")
+    assert found["devices"] == 3
+    job.assert_same(found, job.answers(windows=True))
+
+
+def test_two_processes_on_loopback(tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    what = "windows" if os.environ.get("FTJAX_LONG_TESTS") else "flights"
+    finish(*(launch(2, tmp_path / f"{rank}.npz", what, port, rank) for rank in range(2)))
+    for rank in range(2):
+        found = np.load(tmp_path / f"{rank}.npz")
+        assert found["devices"] == 4
+        job.assert_same(found, job.answers(what == "windows"))

@@ -1,0 +1,74 @@
+"""A plan flown again on SciPy, with the default model written out from its formulae."""
+
+import numpy as np
+from scipy.integrate import solve_ivp
+
+import ftjax as ft
+from ftjax.core.constants import EARTH_RADIUS, G0, GM_EARTH, GM_MOON, MOON_RADIUS
+from ftjax.ephemeris.almanac import moon_position
+
+
+def moon(t):
+    return moon_position(np.array([t]))[0]
+
+
+def _rate(u, y, t, push):
+    r, body = y[:3], moon(t + u)
+    apart = body - r
+    gravity = -GM_EARTH * r / (r @ r) ** 1.5
+    gravity += GM_MOON * (apart / (apart @ apart) ** 1.5 - body / (body @ body) ** 1.5)
+    return np.concatenate([y[3:], gravity + push(u, y)])
+
+
+def _thrust(ship, burn, mass):
+    def push(u, y):
+        direction = np.asarray(burn.direction)
+        if burn.frame == "orbit":
+            r, v, t = y[:3], y[3:], burn.t0 + u
+            if burn.body == "moon":
+                r, v = r - moon(t), v - (moon(t + 30) - moon(t - 30)) / 60
+            ahead, normal = v / np.linalg.norm(v), np.cross(r, v) / np.linalg.norm(np.cross(r, v))
+            direction = direction @ [ahead, np.cross(ahead, normal), normal]
+        return 1e-3 * ship.thrust / (mass - u * 1e-3 * ship.thrust / (ship.isp * G0)) * direction
+
+    return push
+
+
+def _arc(y, t, duration, push=lambda u, y: 0.0):
+    """The end, and the least altitudes at the steps."""
+    if duration == 0:
+        return y, [np.inf, np.inf]
+    run = solve_ivp(_rate, (0, duration), y, "DOP853", rtol=1e-12, atol=1e-12, args=(t, push))
+    lunar = np.linalg.norm(run.y[:3].T - moon_position(t + run.t), axis=1)
+    heights = np.linalg.norm(run.y[:3], axis=0) - EARTH_RADIUS, lunar - MOON_RADIUS
+    return run.y[:, -1], np.min(heights, axis=1)
+
+
+def _where(place, t):
+    if isinstance(place, ft.State):
+        return _arc(np.asarray(place.y), place.t, t - place.t)[0]
+    return np.asarray((ft.station(place) if isinstance(place, str) else place).state(t).y)
+
+
+def assert_docks(plan, within=0.2):
+    """Hold `plan` to its claims: the dock to `within` km, the floors, the order and the masses."""
+    assert plan.ok, plan.reason
+    ship, mass, free_from = plan.ship, plan.legs[0].start.mass, plan.requested
+    for leg in plan.legs:
+        t = leg.start.t
+        assert t >= free_from
+        y = _where(leg.origin, t)
+        for burn in leg.burns:
+            assert burn.t0 >= t - 1e-6
+            y, coasting = _arc(y, t, burn.t0 - t)
+            y, burning = _arc(y, burn.t0, burn.dt, _thrust(ship, burn, mass))
+            assert (np.minimum(coasting, burning) > [plan.floors.earth, plan.floors.moon]).all()
+            t, mass = burn.t0 + burn.dt, mass - burn.dt * ship.mass_flow
+        miss, closing = np.linalg.norm((y - _where(leg.target, leg.end)).reshape(2, 3), axis=1)
+        assert miss < within
+        assert closing < 0.005
+        free_from = leg.end
+    first = plan.legs[0].start.mass
+    assert abs(ship.exhaust_speed * np.log(first / mass) - plan.dv) < 1e-7
+    assert mass > ship.empty_mass - 1e-3
+    assert plan.enough == (first < ship.full_mass + 1e-3)
