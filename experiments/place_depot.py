@@ -1,0 +1,153 @@
+"""Where should a depot orbit, to serve several stations for the least Δv?
+
+    python experiments/place_depot.py
+
+A tanker makes one two-burn trip from the depot to each station. Adam moves the depot's radius,
+inclination and node down the slope of their sum, which is taken through each solved plan. Each
+trip is costed in its best window, when it can leave and arrive where the two planes cross.
+"""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import matplotlib.pyplot as plt
+import numpy as np
+import optax
+from jax import Array
+
+import ftjax as ft
+
+DATE = ft.to_seconds("2026-10-07")
+GM = float(ft.Model().gm_earth)
+STATIONS: dict[str, Any] = {
+    "leo": ft.station("leo"),
+    "geo": ft.station("geo"),
+    "geodesy": ft.Orbit(12_270.0, i=np.radians(52), raan=np.radians(260), epoch=DATE),
+}
+
+
+class Depot(NamedTuple):
+    """A circle, by the logarithm of its radius in km, its inclination and its node (radians)."""
+
+    log_radius: Any
+    i: Any
+    raan: Any
+
+    def __str__(self) -> str:
+        i, raan = np.degrees([self.i, self.raan])
+        return f"{np.exp(self.log_radius):,.0f} km, inclination {i:.1f}°, node {raan:.1f}°"
+
+
+START = Depot(np.log(22_000.0), np.radians(30.0), np.radians(225.0))
+
+
+class Outcome(NamedTuple):
+    """The depot at each step, and each trip's km/s from there."""
+
+    depots: Depot
+    dv: np.ndarray
+
+    @property
+    def best(self) -> Depot:
+        return Depot(*(column[-1] for column in self.depots))
+
+
+def hohmann_total(depot: Depot) -> np.ndarray:
+    """km/s of impulsive transfers to every station, as a check. `depot` may hold arrays."""
+    total = 0.0
+    for station in STATIONS.values():
+        across = np.sin(depot.i) * np.sin(station.i) * np.cos(depot.raan - station.raan)
+        turn = np.arccos(np.cos(depot.i) * np.cos(station.i) + across)
+        total += ft.hohmann(GM, np.exp(depot.log_radius), station.a, turn).total
+    return np.asarray(total)
+
+
+def plane_axes(i: Any, raan: Any) -> Array:
+    """Unit rows: to the ascending node, a quarter turn on from it, and the orbit's normal."""
+    node = jnp.stack([jnp.cos(raan), jnp.sin(raan), 0.0])
+    normal = jnp.stack([jnp.sin(i) * node[1], -jnp.sin(i) * node[0], jnp.cos(i)])
+    return jnp.stack([node, jnp.cross(normal, node), normal])
+
+
+@jax.jit
+def window(depot: Depot, station: ft.Orbit) -> tuple[ft.Orbit, ft.Orbit]:
+    """The depot where the planes cross on `DATE`, and the station opposite when it arrives."""
+    radius = jnp.exp(depot.log_radius)
+    here, there = plane_axes(depot.i, depot.raan), plane_axes(station.i, station.raan)
+    crossing = jnp.cross(here[2], there[2])
+    leaves, arrives = (jnp.arctan2(y, x) for x, y, _ in (here @ crossing, -there @ crossing))
+    arrival = DATE + jnp.pi * jnp.sqrt(((radius + station.a) / 2) ** 3 / GM)
+    return (
+        ft.Orbit(radius, i=depot.i, raan=depot.raan, nu=leaves, epoch=DATE),
+        ft.Orbit(station.a, i=station.i, raan=station.raan, nu=arrives, epoch=arrival),
+    )
+
+
+def trip(depot: Depot, name: str) -> tuple[Array, Depot]:
+    """The km/s to one station, and their slope in the depot.
+
+    Each step plans afresh, since a plan's optimum is lost once its flight changes by half a lap.
+    """
+    plan = ft.plan(*window(depot, STATIONS[name]), DATE - 1800, max_wait=3600, max_burns=2)
+    solve = ft.differentiable(plan)
+
+    def dv(depot: Depot) -> Array:
+        origin, target = window(depot, STATIONS[name])
+        found = solve(origin=origin, target=target)
+        if not found.ok:
+            raise RuntimeError(f"The trip to {name} has no optimum. {found.message}")
+        return found.dv
+
+    return jax.value_and_grad(dv)(depot)
+
+
+def run(start: Depot = START, steps: int = 50) -> Outcome:
+    """Move the depot from `start` by `steps` of Adam."""
+    optimiser = optax.adam(optax.cosine_decay_schedule(0.05, steps), b1=0.6, b2=0.9)
+    depot: Any = start
+    state, history = optimiser.init(depot), []
+    for _ in range(steps):
+        dv, slopes = zip(*(trip(depot, name) for name in STATIONS), strict=True)
+        history.append((depot, dv))
+        change, state = optimiser.update(Depot(*np.sum(slopes, axis=0)), state)
+        depot = optax.apply_updates(depot, change)
+    depots, dv = zip(*history, strict=True)
+    return Outcome(Depot(*np.array(depots).T), np.array(dv))
+
+
+def draw(outcome: Outcome, path: Path) -> None:
+    """Save the depot's path over the closed-form costs, its radius, and the descent."""
+    figure, (plane, size, descent) = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")
+    depots, best = outcome.depots, outcome.best
+    node, tilt = np.meshgrid(np.linspace(215, 275, 40), np.linspace(25, 60, 40))
+    costs = hohmann_total(Depot(best.log_radius, np.radians(tilt), np.radians(node)))
+    plane.clabel(plane.contour(node, tilt, costs, 10, colors="gray", linewidths=0.6))
+    plane.plot(*np.degrees([depots.raan, depots.i]), ".-")
+    plane.plot(*np.degrees([best.raan, best.i]), "*", markersize=14)
+    plane.set(xlabel="node (°)", ylabel="inclination (°)", title="Over Hohmann's total (km/s)")
+    size.plot(np.exp(depots.log_radius))
+    size.set(xlabel="step", ylabel="radius (km)", title=str(best))
+    descent.plot(outcome.dv.sum(axis=1), label=f"solved plans: {outcome.dv[-1].sum():.3f} km/s")
+    closed_form = hohmann_total(depots)
+    descent.plot(closed_form, "--", color="gray", label=f"Hohmann: {closed_form[-1]:.3f} km/s")
+    descent.set(xlabel="step", ylabel="Δv of all the trips (km/s)")
+    descent.legend()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=110)
+    plt.close(figure)
+
+
+def main() -> None:
+    outcome, path = run(), Path(__file__).parent / "out" / "place_depot.png"
+    print(f"Start: {START}, {outcome.dv[0].sum():.3f} km/s")
+    print(f"Best: {outcome.best}, {outcome.dv[-1].sum():.3f} km/s")
+    for name, dv in zip(STATIONS, outcome.dv[-1], strict=True):
+        print(f"  {name:12}{dv:.3f} km/s")
+    draw(outcome, path)
+    print(f"Saved {path}")
+
+
+if __name__ == "__main__":
+    main()
