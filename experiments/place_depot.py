@@ -90,7 +90,8 @@ def trip(depot: Depot, name: str) -> tuple[Array, Depot]:
 
     Each step plans afresh, since a plan's optimum is lost once its flight changes by half a lap.
     """
-    plan = ft.plan(*window(depot, STATIONS[name]), DATE - 1800, max_wait=3600, max_burns=2)
+    leaves, arrives = window(depot, STATIONS[name])
+    plan = ft.plan(leaves, arrives, DATE - 1800, max_wait=3600, max_burns=2)
     solve = ft.differentiable(plan)
 
     def dv(depot: Depot) -> Array:

@@ -11,7 +11,7 @@ from jax import Array
 from ftjax.core.inputs import as_float
 from ftjax.core.records import Burn, Ship
 from ftjax.core.status import Result, Status, first_failure
-from ftjax.core.types import Count, Scalar
+from ftjax.core.types import Count, Flag, Scalar
 from ftjax.forces.world import World
 from ftjax.numerics.minimise import Terms
 from ftjax.planning.derivative_rules import trial
@@ -34,7 +34,8 @@ class Trial(Result):
 
     `mismatch` is the gap where the two meet (km, then km/s), and `residual` is that gap scaled
     for a solver: the burns dock if it is zero. `slack` holds the limits and the floors, scaled,
-    and none is negative if they are kept. `dv` is in km/s and `propellant` in kg.
+    and none is negative if they are kept. `dv` is in km/s and `propellant` in kg. Unless
+    there is `enough` of that, the burns are for the ship loaded with what it needs.
     """
 
     residual: Array
@@ -42,6 +43,7 @@ class Trial(Result):
     slack: Array
     dv: Scalar
     propellant: Scalar
+    enough: Flag
     depart: Scalar
     arrive: Scalar
     burns: tuple[Burn, ...]
@@ -83,7 +85,8 @@ class Shooting(eqx.Module):
             reserve = problem.reserve + ship.empty_mass - problem.ship.empty_mass
             problem = problem._replace(ship=ship, mass=mass, reserve=reserve)
         flown = trial(self._world, problem, _padded(problem.lunar.size, x.reshape(self.x0.shape)))
-        return _as_trial(self._steering, problem.epoch, problem.scales, problem.ship, *flown)
+        given = problem.epoch, problem.scales, problem.ship, problem.mass, problem.reserve
+        return _as_trial(self._steering, *given, *flown)
 
 
 def shooting(plan: Plan, leg: int = 0) -> Shooting:
@@ -112,7 +115,14 @@ def _padded(width: int, x: Array) -> Array:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _as_trial(
-    steering: Steering, epoch: Scalar, scales: Scales, ship: Ship, terms: Terms, flown: Burns
+    steering: Steering,
+    epoch: Scalar,
+    scales: Scales,
+    ship: Ship,
+    mass: Scalar,
+    reserve: Scalar,
+    terms: Terms,
+    flown: Burns,
 ) -> Trial:
     burns = as_burns(steering, epoch, flown)
     status = first_failure(
@@ -120,12 +130,14 @@ def _as_trial(
         (~jnp.isfinite(terms.equal).all(), Status.NO_SOLUTION),
     )
     residual = terms.equal * jnp.where(status == Status.OK.value, 1.0, jnp.nan)
+    propellant = ship.mass_flow * flown.duration[: len(burns)].sum()
     return Trial(
         residual=residual,
         mismatch=residual * jnp.repeat(jnp.stack([scales.length, scales.speed]), 3),
         slack=terms.slack,
         dv=flown.total,
-        propellant=ship.mass_flow * flown.duration[: len(burns)].sum(),
+        propellant=propellant,
+        enough=propellant <= mass - reserve + 1e-6,
         depart=burns[0].t0,
         arrive=burns[-1].t0 + burns[-1].dt,
         burns=burns,

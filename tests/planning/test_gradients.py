@@ -99,9 +99,21 @@ def test_the_burns_and_the_times_have_slopes_too(route):
     def details(z):
         found = solve(ship_at(plan, z))
         first, last = found.burns[0], found.burns[-1]
-        return jnp.stack([found.burn_dv[0], found.depart, first.dt, last.dt, first.direction[2]])
+        return jnp.stack([found.burn_dv[0], found.depart, first.dt, last.dt])
 
     assert_slopes(details, (500.0, 3e3, 5.0))
+
+
+def test_a_burns_direction_has_a_slope():
+    plan, steps = to_geo(), (500.0, 3e3, 5.0)
+    solve = ft.differentiable(plan)
+
+    def direction(z):
+        return solve(ship_at(plan, z)).burns[-1].direction
+
+    turn = differences(direction, steps)
+    error = jax.jacfwd(direction)(np.zeros(3)) - turn
+    assert (np.linalg.norm(error, axis=0) < 0.005 * np.linalg.norm(turn, axis=0)).all()
 
 
 def test_slopes_in_the_model():

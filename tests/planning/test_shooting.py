@@ -29,6 +29,7 @@ def test_x0_is_the_plan(route, leg):
     assert block.x0.shape == block.scale.shape == (len(flown.burns), 4)
     for trial in block(block.x0), block(block.x0.ravel(), plan.ship):
         assert trial.ok
+        assert trial.enough == plan.enough
         assert np.linalg.norm(trial.mismatch[:3]) < 0.01
         assert trial.slack.min() > -1e-7
         assert (trial.dv, trial.propellant) == pytest.approx((flown.dv, flown.propellant))
@@ -76,15 +77,16 @@ def test_a_users_residual_is_solved_under_jit_vmap_and_grad():
         # The first burn's prograde km/s, less the plan's.
         return found.x[0, 0] * block.scale[0, 0], found
 
-    delays = np.array([[60.0, 300.0], [60.5, 300.0], [59.5, 300.0], [np.nan, 0.0]])
+    delays = np.array([[60.0, -60.0], [60.05, -60.0], [59.95, -60.0], [np.nan, 0.0]])
     (change, found), slopes = jax.jit(jax.vmap(jax.value_and_grad(moved, has_aux=True)))(delays)
     assert list(found.ok) == [True, True, True, False]
-    assert slopes[0, 0] == pytest.approx(float(change[1] - change[2]), rel=1e-3)
+    assert slopes[0, 0] == pytest.approx(float(change[1] - change[2]) / 0.1, rel=1e-3)
     assert np.isnan(slopes[3]).all()
 
     trial = block(found.x[0])
     assert (trial.depart - plan.depart, trial.arrive - plan.arrive) == pytest.approx(delays[0])
     assert trial.dv > plan.dv
+    assert trial.enough
     start = ft.station("leo").state(trial.depart)
     flight = ft.propagate(start, trial.arrive - trial.depart, burns=trial.burns, ship=plan.ship)
     assert np.linalg.norm(flight.final.r - ft.station("geo").state(trial.arrive).r) < 0.01
