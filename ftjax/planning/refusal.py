@@ -66,6 +66,13 @@ def explain(journey: Journey) -> Task[str]:
     if (yield from travel(free.with_options(floors=SURFACE))):
         return f"{start} was found above the {floors}: one was under them. Lower the floors."
     earliest, latest, max_flight, _ = journey.request().limits
+    times = np.linspace(earliest, earliest + max_flight, 1000)
+    for stop in journey.stops:
+        if (lost := np.isnan(stop.states(times)[0][:, 0])).any():
+            return (
+                f"{start} was found before the craft hits a surface, within "
+                f"{_span(times[lost][0] - earliest)} of the date. Give an earlier date or more thrust."
+            )
     ship, places = journey.ship, [stop.place for stop in journey.stops]
     price = estimate(*places[:2], ship=ship)
     return (

@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterable
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import jax
+import numpy as np
 
 from ftjax.forces.world import World
 from ftjax.numerics.batching import map_calls
@@ -51,6 +52,8 @@ def together(tasks: Iterable[Task[T]]) -> Task[list[T]]:
         replies = {index: [next(answers) for _ in calls] for index, calls in asked.items()}
 
 
+# A NaN marks a route that does not exist, such as one after an impact, and is no cause for alarm.
+@np.errstate(invalid="ignore", divide="ignore")
 def run(task: Task[T], world: World, *, spread: bool = False) -> tuple[T, Counter[str]]:
     """The task's result, and counts of the solver's work. `spread` uses every device."""
     counts: Counter[str] = Counter()

@@ -105,6 +105,7 @@ def _slot(request: Request) -> float:
     return max(DAY, 1.05 * origin.period) if origin.period < 2 * DAY else DAY
 
 
+@np.errstate(invalid="ignore", divide="ignore")
 def _best_in_slots(request: Request, margin: float) -> list[Impulses]:
     """The cheapest route of each slot, where that is within `margin` of the cheapest of all."""
     best: dict[float, Impulses] = {}

@@ -116,6 +116,12 @@ def test_a_few_km_off_a_station_takes_metres_a_second(name):
     assert plan.ship.propellant == 3000
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("v", [[1.0, 0, 0], [0, 5.5, 1]], ids=["straight up", "escaping"])
+def test_a_craft_on_no_orbit_is_recovered(v):
+    assert_docks(ft.plan(ft.State(T0, [30000.0, 0, 0], v), "geo", DATE))
+
+
 def test_a_coasting_craft_as_the_target():
     craft = orbit(9000, 0.1, 40, 200).state(T0 - 3600)
     assert_docks(ft.plan("leo", craft, DATE))
