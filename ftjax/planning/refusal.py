@@ -71,7 +71,8 @@ def explain(journey: Journey) -> Task[str]:
         if (lost := np.isnan(stop.states(times)[0][:, 0])).any():
             return (
                 f"{start} was found before the craft hits a surface, within "
-                f"{_span(times[lost][0] - earliest)} of the date. Give an earlier date or more thrust."
+                f"{_span(times[lost][0] - earliest)} of the date. "
+                "Give an earlier date or more thrust."
             )
     ship, places = journey.ship, [stop.place for stop in journey.stops]
     price = estimate(*places[:2], ship=ship)
