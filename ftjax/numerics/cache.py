@@ -49,7 +49,7 @@ def entry_for(name: str, structure: Any, shapes: Any) -> Path | None:
     return _folder / f"{name}-{digest[:32]}.xla"
 
 
-def load(entry: Path) -> tuple[Any, ...] | None:
+def load(entry: Path) -> tuple[Any, Any, Any] | None:
     """What `store` was given, or None if the file is missing or damaged."""
     try:
         stored = entry.read_bytes()
@@ -57,17 +57,19 @@ def load(entry: Path) -> tuple[Any, ...] | None:
         return None
     if hashlib.sha256(stored[32:]).digest() != stored[:32]:
         return None
-    (binary, in_tree, out_tree), *rest = pickle.loads(stored[32:])
+    (binary, in_tree, out_tree), example, shapes = pickle.loads(stored[32:])
     devices = jax.local_devices(backend="cpu")[:1]
     code = serialize_executable.deserialize_and_load(
         binary, in_tree, out_tree, execution_devices=devices, backend="cpu"
     )
-    return code, *rest
+    return code, jax.tree.structure(example), shapes
 
 
-def store(entry: Path, code: Any, *rest: Any) -> None:
-    """Keep an executable and whatever describes it. A folder that cannot be written is no error."""
-    stored = pickle.dumps((serialize_executable.serialize(code), *rest))
+def store(entry: Path, code: Any, results: Any, shapes: Any) -> None:
+    """Keep an executable and its results' form. A folder that cannot be written is no error."""
+    # The structure of an Equinox module does not survive pickling, and an instance does.
+    example = results.unflatten([0] * results.num_leaves)
+    stored = pickle.dumps((serialize_executable.serialize(code), example, shapes))
     with contextlib.suppress(OSError):
         entry.parent.mkdir(parents=True, exist_ok=True)
         with replacing(entry) as scratch:

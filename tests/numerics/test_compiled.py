@@ -1,5 +1,6 @@
 import logging
 
+import jax
 import numpy as np
 import pytest
 
@@ -33,6 +34,15 @@ def test_stored_code_is_used_and_a_damaged_file_is_replaced(folder, caplog):
     (entry,) = folder.iterdir()
     entry.write_bytes(entry.read_bytes()[:-9])
     assert [compiles(caplog), compiles(caplog)] == [True, False]
+
+
+def test_records_come_back_whole_from_stored_code(folder):
+    def flown(r):
+        return ft.Flight(ft.State(0.0, r, 2 * r), 3, 0)
+
+    first, stored = (Compiled(flown, "flown")(np.ones(3)) for _ in range(2))
+    assert jax.tree.structure(stored) == jax.tree.structure(first)
+    assert (stored.final.v.tolist(), stored.final.mass) == ([2, 2, 2], None)
 
 
 def test_a_folder_that_cannot_be_written_is_no_error(folder, caplog):
