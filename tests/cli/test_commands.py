@@ -56,13 +56,13 @@ def test_sensitivities_follow_the_results_and_stay_out_of_the_json(run, to_geo, 
 def test_no_route_is_status_1_for_every_command(run):
     line = f"{TO_GEO} --earth-floor-km 500 --plot plan.png"
     status, out, _ = run(f"{line} -o plan.json")
-    assert (status, "under the floor of 500 km" in out) == (1, True)
+    assert (status, "the floor is 500 km" in out) == (1, True)
     assert not Path("plan.png").exists()
     status, out, err = run(f"{line} --json")
     assert (status, json.loads(out)["ok"], err) == (1, False, json.loads(out)["reason"] + "\n")
     for later in ("fly plan.json", "export plan.json --oem plan.oem"):
         status, out, err = run(later)
-        assert (status, out, "under the floor" in err) == (1, "", True)
+        assert (status, out, "Lower the floor" in err) == (1, "", True)
 
 
 def test_a_reason_names_the_flag_to_change(run, to_geo, monkeypatch):
