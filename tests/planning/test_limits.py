@@ -54,7 +54,7 @@ def test_a_default_gives_way_and_the_users_limit_does_not():
     plan = ft.plan(*ends, DATE, ship=ship)
     assert_docks(plan)
     assert plan.arrive - plan.depart > 1.1 * DAY
-    assert not ft.plan(*ends, DATE, ship=ship, max_flight=HOUR).ok
+    assert not ft.plan(*ends, DATE, ship=ship, max_flight=DAY).ok
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,13 @@ def test_orbit_steering_about_the_moon_docks_for_less():
     assert steered.dv < planned("leo", "llo").dv < 4.178
 
 
+@pytest.mark.parametrize("ends", [("geo", "l1"), ("l1", "geo")])
+def test_a_slow_drift_at_l1_beats_every_direct_flight(ends):
+    plan = planned(*ends)
+    assert_docks(plan)
+    assert plan.dv < planned(*ends, max_flight=5 * DAY).dv - 0.04
+
+
 def test_coplanar_circles_cost_a_hohmann_transfer():
     plan = ft.plan(orbit(7000), orbit(14000, 0, 0, 0, 0, 57), DATE, ship=ft.Ship(thrust=5e6))
     assert_docks(plan)

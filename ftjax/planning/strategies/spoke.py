@@ -37,7 +37,10 @@ class Spoke(Strategy):
 
     def spacing(self, request: Request) -> tuple[float, float]:
         earliest, latest, max_flight, _ = request.limits
-        return min(1.5 * DAY, (latest - earliest) / 4 + 1), min(0.9 * DAY, max_flight / 6)
+        # With free phases the solver slides by days, and nearer tries would end in one place.
+        from_earth = "earth" in (request.origin.body, request.target.body)
+        wait, flight = (3 * DAY, 2 * DAY) if from_earth else (1.5 * DAY, 0.9 * DAY)
+        return min(wait, (latest - earliest) / 4 + 1), min(flight, max_flight / 5)
 
 
 def _is_spoke(hub: Track, far: Track, body: str, thorough: bool) -> bool:
