@@ -9,7 +9,6 @@ import pytest
 
 import ftjax as ft
 from tests.planning.routes import planned, to_geo, to_moon
-from tests.quick import quick_jit
 
 DAY = 86400.0
 HURRIED = 20_200.0  # seconds: a minute under the best flight in the first hours' one window
@@ -198,7 +197,7 @@ def test_it_works_under_jit_and_vmap_and_fails_lane_by_lane():
     lanes = np.zeros((4, 6))
     lanes[1], lanes[2, 1], lanes[3, 1] = (500, -2e4, 5, 1, 10, 0.01), -219e3, -440e3
     jacobian = jax.jacrev(outputs, has_aux=True)
-    slopes, status = quick_jit(jax.vmap(jacobian))(lanes)
+    slopes, status = jax.jit(jax.vmap(jacobian))(lanes)
     assert list(status) == [0, 0, ft.Status.NOT_CONVERGED, ft.Status.INVALID_INPUT]
     assert np.isnan(slopes[2:]).all()
     for lane, slope in zip(lanes[:2], slopes, strict=False):
