@@ -10,24 +10,28 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 \
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo test lint bench clean
+.PHONY: help demo test test-slow lint bench clean
 
 help:
-	@echo 'make demo   set up $(VENV), and plan from low orbit to geostationary orbit'
-	@echo 'make test   run the tests (ARGS="tests/cli -x" passes arguments to pytest)'
-	@echo 'make lint   run ruff, mypy and import-linter'
-	@echo 'make bench  run every benchmark in experiments/, beside its peers'
-	@echo 'make clean  remove $(VENV)'
+	@echo 'make demo       set up $(VENV), and plan from low orbit to geostationary orbit'
+	@echo 'make test       run the tests (ARGS="tests/cli -x" passes arguments to pytest)'
+	@echo 'make test-slow  run the few tests that each compile the solver again'
+	@echo 'make lint       run ruff, mypy and import-linter'
+	@echo 'make bench      run every benchmark in experiments/, beside its peers'
+	@echo 'make clean      remove $(VENV)'
 
 demo: $(VENV)/.plot
 	$(BIN)/ftjax plan leo geo --date 2026-10-07 --cargo 5000
 
+test: MARKS = not slow
+test-slow: MARKS = slow
+
 # The workers and their subprocesses share one compilation cache: a temporary one, or CACHE.
-test: $(VENV)/.test
+test test-slow: $(VENV)/.test
 	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && trap 'exit 130' INT TERM && \
 	cache="$(or $(CACHE),$$scratch)" && \
 	FTJAX_CACHE_DIR="$$cache" JAX_COMPILATION_CACHE_DIR="$$cache/jax" \
-	JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0 $(PYTEST) $(ARGS)
+	JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0 $(PYTEST) -m '$(MARKS)' $(ARGS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

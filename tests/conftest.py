@@ -1,17 +1,9 @@
-import os
-
 import jax
 from hypothesis import settings
 
-from ftjax.numerics.compiled import CPU_OPTIONS  # this also turns on float64, before any test
+import ftjax.core  # noqa: F401  (float64 must be on before any test module builds an array)
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
-
-# Most functions here run a few times, and optimising their machine code would take far longer.
-# The planner's are used throughout, so they are optimised as they are for users.
-if not os.environ.get("FTJAX_LONG_TESTS") and jax.default_backend() == "cpu":
-    jax.config.update("jax_disable_most_optimizations", True)
-    CPU_OPTIONS.update(xla_backend_optimization_level=3, xla_llvm_disable_expensive_passes=False)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

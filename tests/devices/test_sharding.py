@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from tests.devices import job
 
@@ -34,6 +35,7 @@ def finish(*processes):
             process.kill()
 
 
+@pytest.mark.slow
 def test_three_host_devices(tmp_path):
     finish(launch(3, tmp_path / "out.npz", "windows"))
     found = np.load(tmp_path / "out.npz")
@@ -41,11 +43,11 @@ def test_three_host_devices(tmp_path):
     job.assert_same(found, job.answers(windows=True))
 
 
-def test_two_processes_on_loopback(tmp_path):
+@pytest.mark.parametrize("what", ["flights", pytest.param("windows", marks=pytest.mark.slow)])
+def test_two_processes_on_loopback(what, tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    what = "windows" if os.environ.get("FTJAX_LONG_TESTS") else "flights"
     finish(*(launch(2, tmp_path / f"{rank}.npz", what, port, rank) for rank in range(2)))
     for rank in range(2):
         found = np.load(tmp_path / f"{rank}.npz")

@@ -15,6 +15,7 @@ from tests.flight.support import (
     fly,
     on_orbit,
 )
+from tests.quick import quick_jit
 
 # Near the Moon, so that the time and both GMs matter. Each input has its finite-difference step.
 START = about_moon(on_orbit(4000.0, 0.2, gm=GM_MOON))
@@ -62,10 +63,11 @@ def test_the_jacobian_matches_finite_differences(propellant):
         assert [name for name, good in zip(STEPS, error < allowed, strict=True) if not good] == []
 
 
+@pytest.mark.slow
 def test_batched_reverse_mode_matches_forward_mode():
     weights = np.array([1.0, -2.0, 0.5, 300.0, 100.0, -200.0, 0.1])
     batch = np.outer([0.0, 3.0], list(STEPS.values()))
-    gradients = jax.jit(jax.vmap(jax.grad(lambda nudges: outcome(nudges) @ weights)))(batch)
+    gradients = quick_jit(jax.vmap(jax.grad(lambda nudges: outcome(nudges) @ weights)))(batch)
     expected = [weights @ jacobian(nudges, 40000.0) for nudges in batch]
     np.testing.assert_allclose(gradients, expected, rtol=1e-8)
 

@@ -7,6 +7,7 @@ import ftjax as ft
 from ftjax.forces.atmosphere import density, height_above_ellipsoid
 from ftjax.forces.radiation import sunlit_share
 from tests.flight.support import EARTH_RADIUS, MOON_RADIUS, T0
+from tests.quick import quick_jit
 
 AU, SUN_RADIUS = 149597870.7, 695700.0
 SKY = ft.Sky(np.array([0.0, 384400.0, 0.0]), np.array([AU, 0.0, 0.0]), 1.0, 1.0, 1.0)
@@ -72,4 +73,6 @@ def test_derivatives_are_finite_on_every_axis_and_edge(force):
     def acceleration(y):
         return force.acceleration(ft.State(T0, y[:3], y[3:], 1000.0), SKY)
 
-    assert np.isfinite(jax.jit(jax.vmap(jax.jacrev(acceleration)))(np.array(awkward, float))).all()
+    assert np.isfinite(
+        quick_jit(jax.vmap(jax.jacrev(acceleration)))(np.array(awkward, float))
+    ).all()

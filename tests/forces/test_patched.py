@@ -20,6 +20,7 @@ from tests.flight.support import (
     moon,
     on_orbit,
 )
+from tests.quick import quick_jit
 
 SPHERE = 66183.0
 PATCHED = ft.Model(switch_frames=True)
@@ -93,7 +94,7 @@ def test_derivatives_allow_for_the_moving_of_each_crossing():
         state = ft.State(start.t + nudge[6], start.r + nudge[:3], start.v + nudge[3:6])
         return ft.propagate(state, 2 * DAY, model=PATCHED).final.r
 
-    exact = np.asarray(jax.jit(jax.jacfwd(position))(np.zeros(7)))
+    exact = np.asarray(quick_jit(jax.jacfwd(position))(np.zeros(7)))
     expected = differences(position, [2.0] * 3 + [3e-5] * 3 + [2.0])
     error = np.linalg.norm(exact - expected, axis=0) / np.linalg.norm(expected, axis=0)
     assert error.max() < 1e-6

@@ -22,6 +22,7 @@ from tests.flight.support import (
     on_orbit,
     period,
 )
+from tests.quick import quick_jit
 
 LIGHT_SPEED, SPIN, MASS = 299792.458, 7.292115e-5, 52000.0
 
@@ -122,7 +123,7 @@ def test_derivatives_in_the_forces_match_finite_differences_through_air_and_shad
         state = ft.State(T0, start.r, start.v * (1 + x[4]), x[3])
         return ft.propagate(state, 6000.0, model=model(*x[:3]), rtol=1e-14).final.r
 
-    exact = np.asarray(jax.jit(jax.jacfwd(position))(at))
+    exact = np.asarray(quick_jit(jax.jacfwd(position))(at))
     expected = differences(lambda nudge: position(at + nudge), [20.0, 2000.0, 1.0, 500.0, 1e-5])
     for column in range(len(at)):
         size = np.linalg.norm(expected[:, column])

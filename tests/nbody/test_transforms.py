@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from ftjax import nbody
 from ftjax.core.status import Status
 from tests.nbody.support import approx, binary, planets
+from tests.quick import quick_jit
 from tests.twobody.support import differences
 
 MASSES, R, V = planets(3)
@@ -14,7 +15,7 @@ MASSES, R, V = planets(3)
 
 def both_slopes(loss, x, step):
     """The gradient and finite differences, from one compilation."""
-    both = jax.jit(jax.value_and_grad(loss))
+    both = quick_jit(jax.value_and_grad(loss))
     return both(x)[1], differences(lambda x: both(x)[0], x, step)
 
 
@@ -33,7 +34,7 @@ def test_forward_and_reverse_mode_agree_on_every_sample():
     def path(v):
         return nbody.simulate(MASSES, R, v, 1, 0.1, method="yoshida4", G=1).r[:, 1, 0]
 
-    forward, reverse = jax.jit(lambda v: (jax.jacfwd(path)(v), jax.jacrev(path)(v)))(V)
+    forward, reverse = quick_jit(lambda v: (jax.jacfwd(path)(v), jax.jacrev(path)(v)))(V)
     assert_allclose(forward, reverse, atol=1e-14)
     assert forward[1, 1, 0] == approx(0.1, rel=0.01)
 
@@ -43,11 +44,12 @@ def test_the_duration_and_the_step_may_be_traced():
         run = nbody.simulate(MASSES, R, V, duration, step, G=1)
         return run.r[-1, 1, 0], run
 
-    rate, run = jax.jit(jax.grad(end, has_aux=True))(2.0, 1e-3)
+    rate, run = quick_jit(jax.grad(end, has_aux=True))(2.0, 1e-3)
     assert run.t.tolist() == [0, 2]
     assert rate == approx(run.v[-1, 1, 0], rel=1e-5)
 
 
+@pytest.mark.slow
 def test_gradients_pass_through_a_force_a_kick_and_a_merger():
     def loss(x):
         kick, light = nbody.Kick("1", x[0], [x[1], 0.02, 0]), nbody.Radiation("0", beta=x[2])
@@ -95,9 +97,9 @@ def test_vmap_nests_and_goes_inside_grad():
         ]
 
     masses, constants = np.linspace(0, 0.1, 8), np.array([1.0, 1.1])
-    grid = jax.jit(jax.vmap(jax.vmap(end, (0, None)), (None, 0)))(masses, constants)
+    grid = quick_jit(jax.vmap(jax.vmap(end, (0, None)), (None, 0)))(masses, constants)
     assert grid[1, 5] == approx(end(masses[5], 1.1), abs=1e-14)
-    slopes = jax.jit(jax.grad(lambda m: jax.vmap(end, (0, None))(m, 1.0).sum()))(masses)
+    slopes = quick_jit(jax.grad(lambda m: jax.vmap(end, (0, None))(m, 1.0).sum()))(masses)
     assert slopes[5] == approx(differences(lambda m: end(m[0], 1.0), masses[5:6])[0])
 
 

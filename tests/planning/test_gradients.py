@@ -9,6 +9,7 @@ import pytest
 
 import ftjax as ft
 from tests.planning.routes import planned, to_geo, to_moon
+from tests.quick import quick_jit
 
 DAY = 86400.0
 HURRIED = 20_200.0  # seconds: a minute under the best flight in the first hours' one window
@@ -122,6 +123,16 @@ def test_slopes_in_the_model():
     assert_slopes(lambda z: costs(solve(model=nudged(ft.Model(), gms, z))), (0.05, 0.05))
 
 
+@pytest.mark.slow
+def test_slopes_in_the_numbers_of_a_force():
+    def model(z):
+        return ft.Model(forces=[ft.RadiationPressure(area=1e5 * (1 + z[0]), cr=1.3 + z[1])])
+
+    plan = ft.plan("leo", "geo", "2026-10-07", model=model([0, 0]), max_burns=2)
+    solve = ft.differentiable(plan)
+    assert_slopes(lambda z: costs(solve(model=model(z))), (0.3, 0.3))
+
+
 @pytest.mark.parametrize("end", ["origin", "target"])
 def test_slopes_in_every_element_of_an_orbit(end):
     ends = {"origin": "geo", "target": "geo", end: TARGET}
@@ -171,6 +182,7 @@ def test_the_burns_for_another_ship_dock():
     assert ship.full_mass - flight.final.mass == pytest.approx(found.propellant)
 
 
+@pytest.mark.slow
 def test_an_origin_state_coasts_and_its_mass_sets_what_is_left():
     state = TARGET.state("2026-10-07")
     state = ft.State(state.t, state.r, state.v, 30_000.0)
@@ -185,6 +197,7 @@ def test_an_origin_state_coasts_and_its_mass_sets_what_is_left():
     assert_slopes(moved, (1e-5, 100.0))
 
 
+@pytest.mark.slow
 def test_it_works_under_jit_and_vmap_and_fails_lane_by_lane():
     plan = to_geo()
     solve, geo = ft.differentiable(plan), ft.station("geo")
@@ -197,7 +210,7 @@ def test_it_works_under_jit_and_vmap_and_fails_lane_by_lane():
     lanes = np.zeros((4, 6))
     lanes[1], lanes[2, 1], lanes[3, 1] = (500, -2e4, 5, 1, 10, 0.01), -219e3, -440e3
     jacobian = jax.jacrev(outputs, has_aux=True)
-    slopes, status = jax.jit(jax.vmap(jacobian))(lanes)
+    slopes, status = quick_jit(jax.vmap(jacobian))(lanes)
     assert list(status) == [0, 0, ft.Status.NOT_CONVERGED, ft.Status.INVALID_INPUT]
     assert np.isnan(slopes[2:]).all()
     for lane, slope in zip(lanes[:2], slopes, strict=False):

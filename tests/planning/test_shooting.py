@@ -7,6 +7,7 @@ import pytest
 
 import ftjax as ft
 from tests.planning.routes import planned, to_geo, to_moon
+from tests.quick import quick_jit
 
 NUDGE = 0.01 * np.array([[1.0, -2.0, 1.0, 3.0], [2.0, 1.0, -1.0, 1.0]])
 
@@ -61,6 +62,7 @@ def test_slopes_in_x_and_the_ship_agree_with_differences(mode):
     np.testing.assert_allclose(mode(outputs)(np.zeros(11)), differences, rtol=1e-5, atol=1e-7)
 
 
+@pytest.mark.slow
 def test_a_users_residual_is_solved_under_jit_vmap_and_grad():
     plan = to_geo()
     block = ft.shooting(plan)
@@ -78,7 +80,7 @@ def test_a_users_residual_is_solved_under_jit_vmap_and_grad():
         return found.x[0, 0] * block.scale[0, 0], found
 
     delays = np.array([[60.0, -60.0], [60.05, -60.0], [59.95, -60.0], [np.nan, 0.0]])
-    (change, found), slopes = jax.jit(jax.vmap(jax.value_and_grad(moved, has_aux=True)))(delays)
+    (change, found), slopes = quick_jit(jax.vmap(jax.value_and_grad(moved, has_aux=True)))(delays)
     assert list(found.ok) == [True, True, True, False]
     assert slopes[0, 0] == pytest.approx(float(change[1] - change[2]) / 0.1, rel=1e-3)
     assert np.isnan(slopes[3]).all()

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from ftjax.core.status import Status
 from ftjax.twobody.bplane import b_plane
 from ftjax.twobody.kepler import kepler
+from tests.quick import quick_jit
 from tests.twobody.support import differences
 
 
@@ -44,6 +45,6 @@ def test_derivatives_match_differences_even_head_on():
         aim = b_plane(1.0, y[:3], y[3:])
         return jnp.stack([aim.b_t, aim.b_r, aim.periapsis])
 
-    jacobian = jax.jit(jax.jacrev(components))
+    jacobian = quick_jit(jax.jacrev(components))
     for y in np.array([[-5, 1, 2, 1, 0.1, -0.2], [-5, 0, 0, 1, 0, 0]]):
         assert_allclose(jacobian(y), differences(components, y), rtol=1e-6, atol=1e-8)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from ftjax.twobody.elements import Elements, elements_from_state, state_from_elements
+from tests.quick import quick_jit
 from tests.twobody.support import MU, differences, published
 
 NAMES = ("p", "e", "i", "raan", "argp", "nu")
@@ -95,6 +96,6 @@ def test_derivatives_match_differences_and_stay_finite_on_an_equatorial_circle()
     def values(y):
         return jnp.stack(jax.tree.leaves(elements_from_state(1.0, y[:3], y[3:])))
 
-    jacobian, y = jax.jit(jax.jacrev(values)), np.array([1.0, 0.2, 0.3, -0.1, 0.9, 0.4])
+    jacobian, y = quick_jit(jax.jacrev(values)), np.array([1.0, 0.2, 0.3, -0.1, 0.9, 0.4])
     assert_allclose(jacobian(y), differences(values, y), rtol=1e-6, atol=1e-8)
     assert np.isfinite(jacobian(np.array([1.0, 0, 0, 0, 1, 0]))).all()

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from ftjax.twobody.kepler import kepler
+from tests.quick import quick_jit
 from tests.twobody.support import differences, length, published
 
 
@@ -78,8 +79,10 @@ def flow(x):
     return jnp.concatenate(kepler(x[0], x[1:4], x[4:7], x[7]))
 
 
-jacobian = jax.jit(jax.jacrev(flow))
-second_in_time = jax.jit(jax.jacfwd(jax.jacfwd(lambda dt, x: kepler(x[0], x[1:4], x[4:7], dt)[0])))
+jacobian = quick_jit(jax.jacrev(flow))
+second_in_time = quick_jit(
+    jax.jacfwd(jax.jacfwd(lambda dt, x: kepler(x[0], x[1:4], x[4:7], dt)[0]))
+)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from ftjax.core.status import Status
 from ftjax.twobody.kepler import kepler
 from ftjax.twobody.lambert import lambert
+from tests.quick import quick_jit
 from tests.twobody.support import MU, differences, length, published
 
 X, Y, Z = np.eye(3)
@@ -137,7 +138,7 @@ def velocities(x, revs):
     return jnp.concatenate([solution.v1, solution.v2])
 
 
-jacobian = jax.jit(jax.jacrev(velocities))
+jacobian = quick_jit(jax.jacrev(velocities))
 
 
 @pytest.mark.parametrize(("tof", "revs"), [(0.3, 0), (4 * 2**0.5 / 3, 0), (9.0, 0), (40.0, 2)])
@@ -147,10 +148,11 @@ def test_reverse_derivatives_match_differences(tof, revs):
     assert_allclose(jacobian(x, revs), wanted, rtol=1e-6, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_second_derivatives_exist_at_180_degrees():
     def speed(x):
         r2 = 2 * jnp.stack([jnp.cos(x), jnp.sin(x), 0.0])
         return lambert(1.0, X, r2, 4.0, normal=Z).v1[1]
 
     wanted = (speed(np.pi + 1e-3) - 2 * speed(np.pi) + speed(np.pi - 1e-3)) / 1e-6
-    assert_allclose(jax.jit(jax.jacfwd(jax.jacfwd(speed)))(np.pi), wanted, rtol=1e-5)
+    assert_allclose(quick_jit(jax.jacfwd(jax.jacfwd(speed)))(np.pi), wanted, rtol=1e-5)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from ftjax.twobody.elements import elements_from_state
 from ftjax.twobody.transfers import bielliptic, hohmann
+from tests.quick import quick_jit
 from tests.twobody.support import differences
 
 MU = 398600.4415
@@ -74,7 +75,7 @@ def test_a_negative_turn_mirrors_a_positive_one():
 
 def test_derivatives_follow_the_optimal_split():
     burns = jax.jit(lambda x: hohmann(*x).dv)
-    jacobian, x = jax.jit(jax.jacrev(burns)), np.array([1.0, 1.0, 6.0, 0.9])
+    jacobian, x = quick_jit(jax.jacrev(burns)), np.array([1.0, 1.0, 6.0, 0.9])
     assert_allclose(jacobian(x), differences(burns, x), rtol=1e-6)
     assert np.isfinite(jacobian(np.array([1.0, 1.0, 1.0, 0.0]))).all()
 
