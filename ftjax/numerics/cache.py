@@ -45,8 +45,8 @@ def entry_for(name: str, structure: Any, shapes: Any) -> Path | None:
     """The file for a function and its arguments. None with no cache, or with a user's code."""
     if _folder is None or not _is_ours(structure):
         return None
-    digest = hashlib.sha256(f"{_environment()} {structure} {shapes}".encode()).hexdigest()
-    return _folder / f"{name}-{digest[:32]}.xla"
+    key = f"{_environment()} {_device().id} {structure} {shapes}"
+    return _folder / f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.xla"
 
 
 def load(entry: Path) -> tuple[Any, Any, Any] | None:
@@ -58,9 +58,8 @@ def load(entry: Path) -> tuple[Any, Any, Any] | None:
     if hashlib.sha256(stored[32:]).digest() != stored[:32]:
         return None
     (binary, in_tree, out_tree), example, shapes = pickle.loads(stored[32:])
-    devices = jax.local_devices(backend="cpu")[:1]
     code = serialize_executable.deserialize_and_load(
-        binary, in_tree, out_tree, execution_devices=devices, backend="cpu"
+        binary, in_tree, out_tree, execution_devices=[_device()], backend="cpu"
     )
     return code, jax.tree.structure(example), shapes
 
@@ -74,6 +73,12 @@ def store(entry: Path, code: Any, results: Any, shapes: Any) -> None:
         entry.parent.mkdir(parents=True, exist_ok=True)
         with replacing(entry) as scratch:
             scratch.write_bytes(hashlib.sha256(stored).digest() + stored)
+
+
+def _device() -> Any:
+    """The CPU device in use. Stored code names it, and each process of a cluster has its own."""
+    chosen = jax.default_device.value
+    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend="cpu")[0]
 
 
 def _is_ours(structure: Any) -> bool:

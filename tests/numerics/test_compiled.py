@@ -1,4 +1,7 @@
 import logging
+import os
+import subprocess
+import sys
 
 import jax
 import numpy as np
@@ -59,3 +62,16 @@ def test_a_users_own_force_is_never_stored(folder):
 
     assert Compiled(lambda force: force.size, "mine")(Mine(2.0)) == 2.0
     assert not folder.exists()
+
+
+def test_code_stored_for_one_device_is_not_loaded_on_another(tmp_path):
+    program = """
+import jax, numpy
+from ftjax.numerics.compiled import Compiled
+for device in 2 * jax.devices():
+    with jax.default_device(device):
+        assert Compiled(lambda x: 2 * x, "twice")(numpy.ones(3)).sum() == 6
+"""
+    two = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2", "FTJAX_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", program], env=os.environ | two, check=True)
+    assert len(list(tmp_path.glob("twice-*"))) == 2
