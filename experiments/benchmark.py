@@ -2,10 +2,11 @@
 
     python experiments/benchmark.py [flight plans windows gradient lambert diffrax start]
 
-Times are wall-clock, warm, and the best of several. Run it on a machine with nothing else to do.
+Times are wall-clock. Run it on a machine with nothing else to do.
 """
 
 import functools
+import itertools
 import json
 import os
 import platform
@@ -54,15 +55,22 @@ class Row(NamedTuple):
     target: str = ""
 
 
-def best(function: Callable[[], Any], repeats: int = 30) -> float:
-    """Seconds, after one call to warm it."""
+def seconds(function: Callable[[], Any]) -> float:
+    began = time.perf_counter()
     jax.block_until_ready(function())
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        jax.block_until_ready(function())
-        times.append(time.perf_counter() - began)
-    return min(times)
+    return time.perf_counter() - began
+
+
+def best(*functions: Callable[[], Any], rounds: int = 12, turn: float = 0.1) -> list[float]:
+    """Each one's least seconds, warm. They take turns, since a shared machine's speed wanders."""
+    least = [np.inf] * len(functions)
+    for function in functions:
+        seconds(function)
+    for _, (k, function) in itertools.product(range(rounds), enumerate(functions)):
+        until = time.perf_counter() + turn
+        while time.perf_counter() < until:
+            least[k] = min(least[k], seconds(function))
+    return least
 
 
 @functools.cache
@@ -81,29 +89,26 @@ def one_day(y: Any) -> Any:
 
 
 @functools.cache
-def baseline() -> float:
-    """Seconds for the peer to solve the window that ftjax picks."""
+def baseline() -> Callable[[], float]:
+    """The peer's solve of the window that ftjax picks."""
     plan = ft.plan("leo", "geo", DATE, ship=SHIP)
     node = brentq(
         lambda t: float(ft.station("leo").state(t).r[2]), plan.depart - 600, plan.depart + 1200
     )
     peer = Baseline(SHIP, node)
     assert abs(peer.solve() - plan.dv) < 1e-4, "the peer finds another optimum"
-    return best(peer.solve, 20)
+    return peer.solve
 
 
 def flight() -> Iterator[Row]:
     plain, variational = Flyer(equations(DATE)), Flyer(equations(DATE), hy.var_args.vars)
     options = setting()
-    theirs = best(lambda: plain(0.0, Y0, DAY), 200)
-    ours = best(lambda: ft.propagate(START, DAY, **options), 200)
+    ours, theirs = best(lambda: ft.propagate(START, DAY, **options), lambda: plain(0.0, Y0, DAY))
     yield Row("A day in low orbit with the Moon, to 10 cm", ours, "heyoka", theirs, "3")
     jacobian = jax.jit(jax.jacfwd(one_day))
     assert np.allclose(jacobian(Y0), variational(0.0, Y0, DAY)[1], rtol=1e-5, atol=1e-4)
-    theirs = best(lambda: variational(0.0, Y0, DAY), 100)
-    yield Row(
-        "The same with its 6×6 Jacobian", best(lambda: jacobian(Y0), 100), "heyoka", theirs, "3"
-    )
+    ours, theirs = best(lambda: jacobian(Y0), lambda: variational(0.0, Y0, DAY))
+    yield Row("The same with its 6×6 Jacobian", ours, "heyoka", theirs, "3")
 
     lanes = hy.recommended_simd_size()
     ys = Y0 * (1 + 1e-4 * np.random.default_rng(0).standard_normal((512, 6)))
@@ -116,40 +121,38 @@ def flight() -> Iterator[Row]:
             batch.propagate_until(DAY)
 
     states = ft.State(DATE, ys[:, :3], ys[:, 3:])
-    ours = best(lambda: ft.propagate_many(states, DAY, **options), 10) / 512
-    yield Row(
-        "512 of them, each", ours, "heyoka's SIMD batch, one core", best(in_batches, 10) / 512, "5"
-    )
+    ours, theirs = best(lambda: ft.propagate_many(states, DAY, **options), in_batches)
+    yield Row("512 of them, each", ours / 512, "heyoka's SIMD batch, one core", theirs / 512, "5")
 
 
 def plans() -> Iterator[Row]:
-    ours = best(lambda: ft.plan("leo", "geo", DATE, ship=SHIP), 60)
-    yield Row("The whole LEO to GEO plan", ours, "baseline", baseline(), "1")
+    ours, theirs = best(lambda: ft.plan("leo", "geo", DATE, ship=SHIP), baseline())
+    yield Row("The whole LEO to GEO plan", ours, "baseline", theirs, "1")
     far, names = {"l1", "llo"}, ("leo", "polar", "geo", "l1", "llo")
     pairs = [(a, b) for a in names for b in names if a != b and far & {a, b}]
-    times = [best(functools.partial(ft.plan, *pair, DATE, ship=SHIP), 2) for pair in pairs]
-    yield Row(
-        "A lunar or L1 plan, median of 14", float(np.median(times)), "baseline", baseline(), "40"
-    )
+    routes = [functools.partial(ft.plan, *pair, DATE, ship=SHIP) for pair in pairs]
+    ours, theirs = np.median([best(route, baseline(), rounds=2) for route in routes], axis=0)
+    yield Row("A lunar or L1 plan, median of 14", ours, "baseline", theirs, "40")
 
 
 def windows() -> Iterator[Row]:
     def search(days: float) -> ft.Windows:
         return ft.search_windows("leo", "geo", DATE, DATE + days * DAY, ship=SHIP, progress=False)
 
-    month, docked = best(lambda: search(30), 5), search(30).ok.sum()
-    yield Row(
-        f"30 days of LEO to GEO windows, each of {docked}",
-        month / docked,
-        "baseline",
-        baseline(),
-        "0.25",
+    (month, theirs), docked = best(lambda: search(30), baseline(), rounds=6), search(30).ok.sum()
+    work = f"30 days of LEO to GEO windows, each of {docked}"
+    yield Row(work, month / docked, "baseline", theirs, "0.25")
+    # A short run can fall in a quick spell where a long one cannot, so ten are timed together.
+    months, longer = (
+        seconds(lambda: [search(30).ok for _ in range(10)]),
+        seconds(lambda: search(300)),
     )
-    longer = best(lambda: search(300), 2)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         2**30 if sys.platform == "darwin" else 2**20
     )
-    yield Row(f"300 days, with the process's peak at {peak:.1f} GB", longer, "30 days", month, "12")
+    yield Row(
+        f"300 days, with the process's peak at {peak:.1f} GB", longer, "30 days", months / 10, "12"
+    )
 
 
 def gradient() -> Iterator[Row]:
@@ -159,20 +162,15 @@ def gradient() -> Iterator[Row]:
         return solve_again(ship=ft.Ship(cargo=5000, thrust=thrust)).propellant
 
     value, slope = jax.jit(propellant), jax.jit(jax.grad(propellant))
-    yield Row(
-        "A gradient through the plan",
-        best(lambda: slope(230e3)),
-        "a re-solve",
-        best(lambda: value(230e3)),
-        "3",
-    )
+    ours, theirs = best(lambda: slope(230e3), lambda: value(230e3))
+    yield Row("A gradient through the plan", ours, "a re-solve", theirs, "3")
 
 
 def lambert() -> Iterator[Row]:
     rng, count = np.random.default_rng(0), 100_000
     r1, r2 = rng.standard_normal((2, count, 3)) * 2e4
     tof = rng.uniform(3e3, 3e4, count)
-    ours = best(lambda: ft.lambert(GM_EARTH, r1, r2, tof), 5) / count
+    ours = best(lambda: ft.lambert(GM_EARTH, r1, r2, tof))[0] / count
     some = list(zip(r1[:5000].tolist(), r2[:5000].tolist(), tof[:5000].tolist(), strict=True))
     # pykep brings its own copy of heyoka, which cannot share a process with ours.
     timed = subprocess.run(
@@ -202,38 +200,26 @@ def plain_diffrax() -> Iterator[Row]:
             term, solver, 0.0, DAY, None, y, stepsize_controller=controller, max_steps=10**5
         ).ys
 
-    theirs = best(lambda: as_it_comes(Y0), 10)
-    ours = best(lambda: ft.propagate(START, DAY, rtol=rtol))
+    ours, theirs = best(lambda: ft.propagate(START, DAY, rtol=rtol), lambda: as_it_comes(Y0))
     yield Row("A day in low orbit on Dopri5, rtol 1e-10", ours, "`diffeqsolve` as it comes", theirs)
 
 
 def start() -> Iterator[Row]:
-    def seconds(cache: str, *arguments: str) -> float:
-        inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith("JAX_")
-        }
-        began = time.perf_counter()
-        subprocess.run(
-            [sys.executable, *arguments],
-            check=True,
-            capture_output=True,
-            env=inherited | {"FTJAX_CACHE_DIR": cache},
-        )
-        return time.perf_counter() - began
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
 
-    command = "-m", "ftjax", "plan", "--date", "2026-10-07", "leo"
+    def python(cache: str, *arguments: str) -> float:
+        command, env = [sys.executable, *arguments], inherited | {"FTJAX_CACHE_DIR": cache}
+        return seconds(lambda: subprocess.run(command, check=True, capture_output=True, env=env))
+
+    def between_imports(cache: str, target: str) -> tuple[float, str, float]:
+        before = python(cache, "-c", "import diffrax")
+        ours = python(cache, "-m", "ftjax", "plan", "leo", target, "--date", "2026-10-07")
+        return ours, "`import diffrax`", (before + python(cache, "-c", "import diffrax")) / 2
+
     with tempfile.TemporaryDirectory() as near, tempfile.TemporaryDirectory() as far:
-        peer = "`import diffrax`", min(seconds(near, "-c", "import diffrax") for _ in range(3))
-        yield Row("`ftjax plan leo geo`, empty cache", seconds(near, *command, "geo"), *peer, "10")
-        yield Row(
-            "The same, warm cache",
-            min(seconds(near, *command, "geo") for _ in range(3)),
-            *peer,
-            "3",
-        )
-        yield Row(
-            "`ftjax plan leo llo`, empty cache", seconds(far, *command, "llo"), *peer, "about 30 s"
-        )
+        yield Row("`ftjax plan leo geo`, empty cache", *between_imports(near, "geo"), "10")
+        yield Row("The same, warm cache", *between_imports(near, "geo"), "3")
+        yield Row("`ftjax plan leo llo`, empty cache", *between_imports(far, "llo"), "about 30 s")
 
 
 SECTIONS = {
