@@ -6,7 +6,6 @@ Times are wall-clock. Run it on a machine with nothing else to do.
 """
 
 import functools
-import itertools
 import json
 import os
 import platform
@@ -61,16 +60,20 @@ def seconds(function: Callable[[], Any]) -> float:
     return time.perf_counter() - began
 
 
-def best(*functions: Callable[[], Any], rounds: int = 12, turn: float = 0.1) -> list[float]:
-    """Each one's least seconds, warm. They take turns, since a shared machine's speed wanders."""
-    least = [np.inf] * len(functions)
-    for function in functions:
-        seconds(function)
-    for _, (k, function) in itertools.product(range(rounds), enumerate(functions)):
-        until = time.perf_counter() + turn
-        while time.perf_counter() < until:
-            least[k] = min(least[k], seconds(function))
-    return least
+def best(*functions: Callable[[], Any], rounds: int = 40) -> list[float]:
+    """Each one's seconds for a warm call, from its best of several turns.
+
+    A shared machine has quick spells, so they take turns, and the turns are of one length.
+    """
+    turn = max(0.005, *(min(seconds(each), seconds(each)) for each in functions))
+
+    def mean_over_a_turn(function: Callable[[], Any]) -> float:
+        times = [seconds(function)]
+        while sum(times) < 0.8 * turn:
+            times.append(seconds(function))
+        return float(np.mean(times))
+
+    return list(np.min([list(map(mean_over_a_turn, functions)) for _ in range(rounds)], axis=0))
 
 
 @functools.cache
@@ -131,7 +134,7 @@ def plans() -> Iterator[Row]:
     far, names = {"l1", "llo"}, ("leo", "polar", "geo", "l1", "llo")
     pairs = [(a, b) for a in names for b in names if a != b and far & {a, b}]
     routes = [functools.partial(ft.plan, *pair, DATE, ship=SHIP) for pair in pairs]
-    ours, theirs = np.median([best(route, baseline(), rounds=2) for route in routes], axis=0)
+    ours, theirs = np.median([best(route, baseline(), rounds=1) for route in routes], axis=0)
     yield Row("A lunar or L1 plan, median of 14", ours, "baseline", theirs, "40")
 
 
@@ -139,7 +142,7 @@ def windows() -> Iterator[Row]:
     def search(days: float) -> ft.Windows:
         return ft.search_windows("leo", "geo", DATE, DATE + days * DAY, ship=SHIP, progress=False)
 
-    (month, theirs), docked = best(lambda: search(30), baseline(), rounds=6), search(30).ok.sum()
+    (month, theirs), docked = best(lambda: search(30), baseline(), rounds=4), search(30).ok.sum()
     work = f"30 days of LEO to GEO windows, each of {docked}"
     yield Row(work, month / docked, "baseline", theirs, "0.25")
     # A short run can fall in a quick spell where a long one cannot, so ten are timed together.
