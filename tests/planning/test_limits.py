@@ -48,12 +48,13 @@ def test_more_burns_are_used_when_they_are_allowed():
     assert plan.dv < planned("leo", "geo").dv - 0.02
 
 
-def test_a_default_limit_gives_way():
+def test_a_default_gives_way_and_the_users_limit_does_not():
     # Its day and a half of thrust fit in no default flight between these orbits.
     ends, ship = [ft.Orbit(a, epoch=DATE) for a in (42164.0, 45000.0)], ft.Ship(thrust=40.0)
     plan = ft.plan(*ends, DATE, ship=ship)
     assert_docks(plan)
     assert plan.arrive - plan.depart > 1.1 * DAY
+    assert not ft.plan(*ends, DATE, ship=ship, max_flight=HOUR).ok
 
 
 @pytest.mark.parametrize(
