@@ -37,6 +37,7 @@ from ftjax.places.periodic import dro, halo, nrho
 from ftjax.places.place import Stop
 from ftjax.places.slot import geo_slot
 from ftjax.places.station import Orbit, body_state
+from ftjax.places.sun_synchronous import sun_synchronous
 from ftjax.places.track import Track
 from ftjax.planning.estimate import estimate
 from ftjax.planning.planner import plan
@@ -138,6 +139,7 @@ __all__ = [
     "state_from_equinoctial",
     "station",
     "station_keeping",
+    "sun_synchronous",
     "sweep_ships",
     "to_iso",
     "to_seconds",

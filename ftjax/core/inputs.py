@@ -77,6 +77,18 @@ def as_number(name: str, value: Any, unit: str = "", *, least: str = "any") -> A
     return number
 
 
+def as_angle(name: str, value: Any) -> Any:
+    """`as_number` in radians. A concrete angle of over two turns was meant in degrees."""
+    angle = as_number(name, value, "rad")
+    if not isinstance(angle, jax.core.Tracer) and (abs(angle) > 4 * np.pi).any():
+        given = np.ravel(angle)[np.abs(angle).argmax()]
+        raise ValueError(
+            f"{name} is {given:g} rad, which is over two turns. Give radians, as in "
+            f"np.radians({given:g})."
+        )
+    return angle
+
+
 def as_scalar(
     name: str, value: Any, unit: str = "", *, least: str = "any", most: float = math.inf
 ) -> float:

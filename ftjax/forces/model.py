@@ -1,5 +1,6 @@
 """The user's choice of physics, and the floors that a flight must keep above."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,9 +16,13 @@ from ftjax.ephemeris.sources import as_ephemeris
 from ftjax.forces.field import GravityField
 from ftjax.forces.force import Force
 
+_EPHEMERIS_NAMES = {"almanac": "Almanac", "de440": "DE440"}
+
 
 class Model(eqx.Module):
-    """The forces on a ship. By default: the Earth and the Almanac's Moon, as point masses.
+    """The forces on a ship. `Model()` is the Earth and the Almanac's Moon, as point masses.
+
+    A call that is given no model uses `Model.real()`.
 
     Args:
         ephemeris: "almanac", "de440", or the path of an SPK file.
@@ -29,6 +34,8 @@ class Model(eqx.Module):
         forces: More `Force` plug-ins.
         earth_field, moon_field: A `GravityField` to add to that body's point mass. The Earth's
             takes the place of J2's force, and `j2` still says whether stations drift.
+        mean_elements: With `j2`, whether a drifting orbit's state has the short-period terms. It
+            is false in a plan from a file of version 1 or 2, whose orbits had none.
     """
 
     ephemeris: str = eqx.field(static=True)
@@ -42,6 +49,7 @@ class Model(eqx.Module):
     forces: tuple[Force, ...]
     earth_field: GravityField | None
     moon_field: GravityField | None
+    mean_elements: bool = eqx.field(static=True)
 
     def __init__(
         self,
@@ -56,10 +64,12 @@ class Model(eqx.Module):
         forces: Iterable[Force] | Force = (),
         earth_field: GravityField | None = None,
         moon_field: GravityField | None = None,
+        mean_elements: bool = True,
     ) -> None:
         self.ephemeris = as_ephemeris(ephemeris)
         self.moon, self.sun = as_flag("moon", moon), as_flag("sun", sun)
         self.j2 = as_flag("j2", j2)
+        self.mean_elements = as_flag("mean_elements", mean_elements)
         self.switch_frames = as_flag("switch_frames", switch_frames)
         if self.switch_frames and not self.moon:
             raise ValueError("switch_frames is True with moon=False. Switch on the Moon too.")
@@ -85,9 +95,27 @@ class Model(eqx.Module):
             **{"earth_field": GravityField("egm2008", 20), "moon_field": lunar} | changes
         )
 
+    def __str__(self) -> str:
+        """The ephemeris and the forces, in words."""
+        ephemeris = _EPHEMERIS_NAMES.get(self.ephemeris, repr(os.path.basename(self.ephemeris)))
+        bodies = ["Earth", *["Moon"] * self.moon, *["Sun"] * self.sun]
+        terms = ["J2"] * (self.j2 and not self.earth_field)
+        for field in filter(None, (self.earth_field, self.moon_field)):
+            terms.append(f"{field.name.upper()} to degree {field.degree}")
+        terms += [type(force).__name__ for force in self.forces]
+        terms += ["patched frames"] * self.switch_frames
+        terms += ["no short-period terms"] * (self.j2 and not self.mean_elements)
+        source = f" ({ephemeris})" * (len(bodies) > 1)
+        named = _listed(bodies) + source + (f", with {_listed(terms)}" if terms else ", no J2")
+        # A field's name may come from a file, and a terminal would obey its control characters.
+        return "".join(filter(str.isprintable, named))
+
 
 class Floors(eqx.Module):
-    """The least altitudes (km) above the Earth's and the Moon's spheres."""
+    """The least altitudes (km) above the Earth's and the Moon's spheres.
+
+    In a plan, one that is at its default gives way near an end that is itself lower.
+    """
 
     earth: Scalar
     moon: Scalar
@@ -95,6 +123,10 @@ class Floors(eqx.Module):
     def __init__(self, earth: Scalar = EARTH_FLOOR, moon: Scalar = MOON_FLOOR) -> None:
         self.earth = as_number("the Earth's floor", earth, "km")
         self.moon = as_number("the Moon's floor", moon, "km")
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def _field(body: str, field: GravityField | None) -> GravityField | None:
@@ -120,6 +152,6 @@ def _force(force: Force) -> Force:
     return jax.tree.map_with_path(leaf, force)
 
 
-DEFAULT_MODEL = Model()
+DEFAULT_MODEL = Model.real()
 DEFAULT_FLOORS = Floors()
 SURFACE = Floors(0.0, 0.0)

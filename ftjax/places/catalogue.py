@@ -10,7 +10,8 @@ from ftjax.places.periodic_station import PeriodicStation
 from ftjax.places.station import EPOCH, L1, Orbit, Station
 
 _EPOCH_UT1 = 9769.5 * DAY  # taken as UTC
-_OVER_75_EAST = sidereal_time(_EPOCH_UT1) + math.radians(75)
+# The equinox of date is 0.34° from J2000's, so this is over 75.34° E.
+_GEO_PHASE = sidereal_time(_EPOCH_UT1) + math.radians(75)
 
 
 def _circle(radius: float, *angles: float, body: str = "earth") -> Orbit:
@@ -21,7 +22,7 @@ def _circle(radius: float, *angles: float, body: str = "earth") -> Orbit:
 STATIONS: dict[str, Station | PeriodicStation] = {
     "leo": _circle(EARTH_RADIUS + 420, 51.6, 210, 0),
     "polar": _circle(EARTH_RADIUS + 800, 98, 210, 90),
-    "geo": Orbit(42164.17, nu=_OVER_75_EAST, epoch=EPOCH, drifts=False),
+    "geo": Orbit(42164.17, nu=_GEO_PHASE, epoch=EPOCH, drifts=False),
     "l1": L1(),
     "llo": _circle(MOON_RADIUS + 100, 23.46, 0, 0, body="moon"),
     "nrho": PeriodicStation(NRHO),

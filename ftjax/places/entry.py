@@ -21,6 +21,7 @@ from ftjax.twobody.geometry import dot, norm, rtn_axes
 from ftjax.twobody.spherical import spherical_state
 
 _SCALES = np.array([0.3, 0.3, 0.5, 0.1])  # radians three times, and km/s
+_HIGHEST = 50_000.0  # km
 
 
 class Entry(eqx.Module):
@@ -36,6 +37,8 @@ class Entry(eqx.Module):
     def __init__(self, altitude: Scalar, angle: Scalar) -> None:
         self.altitude = as_number("altitude", altitude, "km", least="zero")
         self.angle = as_number("angle", angle, "rad")
+        if not is_traced(self.altitude) and np.any(self.altitude > _HIGHEST):
+            raise ValueError(f"altitude is {self.altitude} km. Give km, not metres or feet.")
         if not is_traced(self.angle) and np.any((self.angle > 0) | (self.angle <= -np.pi / 2)):
             raise ValueError(
                 f"angle is {self.angle} rad. Give radians from 0 down to -π/2: an entry descends."
@@ -89,6 +92,9 @@ class EntrySite(Site):
 
     def exact_end(self, t: Scalar) -> End:
         raise TypeError("An entry has an end only for a choice.")
+
+    def lowest(self, t: float) -> float:
+        return float(self.place.altitude)
 
     def visits(self, body: str) -> bool:
         return False

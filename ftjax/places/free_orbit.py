@@ -5,7 +5,7 @@ import dataclasses
 import jax.numpy as jnp
 import numpy as np
 
-from ftjax.core.constants import EARTH_RADIUS, MOON_RADIUS
+from ftjax.core.constants import EARTH_RADIUS, MOON_RADIUS, RADIUS
 from ftjax.core.inputs import is_traced
 from ftjax.core.types import Flag, Rows, Scalar, Vector
 from ftjax.ephemeris.table import Table
@@ -13,9 +13,10 @@ from ftjax.forces.model import Floors, Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.places.ends import End
-from ftjax.places.path import Path, drift_rates, ellipse_path
+from ftjax.places.path import J2Terms, Path, elements_through, ellipse_path
 from ftjax.places.sites import Choice, Phase, Site, States, StationSite
-from ftjax.places.station import ELEMENTS, Orbit, elements_of, own_axes
+from ftjax.places.station import ELEMENTS, Orbit, elements_of, j2_terms, own_axes
+from ftjax.twobody.brouwer import secular_rates
 from ftjax.twobody.geometry import NORTH, cross, dot, eccentricity, norm, period, turned, unit
 
 _A, _E, _I, _RAAN, _ARGP, _NU = range(6)
@@ -36,13 +37,13 @@ class OnEllipse(End):
     epoch: Scalar
     axes: Rows | None
     gm: Scalar
-    drifts: Flag
+    j2: J2Terms
     lunar: Flag
 
     def state(
         self, moon: Table, epoch: Scalar, at: Scalar, centroid: Scalar
     ) -> tuple[Scalar, Vector, Vector]:
-        setting = self.epoch, self.axes, self.drifts, self.lunar
+        setting = self.epoch, self.axes, self.j2, self.lunar
         path = ellipse_path(jnp, self.gm, self.elements.value, *setting)
         # Counting from the burn keeps a change of size from moving the station round its orbit.
         anomaly = jnp.where(self.relaxed, self.anomaly.value, path.mean_anomaly)
@@ -69,8 +70,8 @@ def on_ellipse(orbit: Orbit, model: Model, values: Rows, anomaly: Unknown, relax
     signed = free[_E] & ~(free[_ARGP] & free[_NU]), *[free[_I] & ~free[_RAAN:].all()] * 2
     bounded = np.array([*[free[:_I].any()] * 2, free[_E], *signed])
     elements = Unknown(given * ~free + values * free, scales)
-    gm, drifts = model.gm_moon if lunar else model.gm_earth, orbit.drifts(model)
-    setting = orbit.epoch, own_axes(orbit), gm, np.bool_(drifts), np.bool_(lunar)
+    gm = model.gm_moon if lunar else model.gm_earth
+    setting = orbit.epoch, own_axes(orbit), gm, j2_terms(orbit, model), np.bool_(lunar)
     return OnEllipse(elements, anomaly, relaxed, bounded, *setting)
 
 
@@ -82,7 +83,7 @@ class FreeOrbitSite(StationSite):
     def __init__(self, orbit: Orbit, model: Model, world: World) -> None:
         super().__init__(orbit, model, world, orbit)
         self.given, self.free = np.array(elements_of(orbit)), np.isin(ELEMENTS, orbit.free)
-        self._own_axes = own_axes(orbit)
+        self._own_axes, self._j2 = own_axes(orbit), j2_terms(orbit, model)
         self.axes = np.eye(3) if self._own_axes is None else self._own_axes
         circle = self.given[_E] == 0 and not self.free[_E]
         flat = self.given[_I] == 0 and not self.free[_I]
@@ -92,8 +93,8 @@ class FreeOrbitSite(StationSite):
 
     def path_of(self, choice: Choice) -> Path:
         """The path with these elements."""
-        setting = self.place.epoch, self._own_axes, self.place.drifts(self.model)
-        return ellipse_path(np, self.gm(self.body), choice, *setting, self.body == "moon")
+        setting = self.place.epoch, self._own_axes, self._j2, self.body == "moon"
+        return ellipse_path(np, self.gm(self.body), choice, *setting)
 
     def end(self, t: Scalar, choice: Choice = None, phase: Phase | None = None) -> End:
         path, relaxed = self.path_of(choice), self.free_phase or phase is not None
@@ -107,12 +108,14 @@ class FreeOrbitSite(StationSite):
 
     def choose(self, t: float, r: np.ndarray, v: np.ndarray, offset: float) -> tuple[Choice, float]:
         gm, choice, free = self.gm(self.body), self.given.copy(), self.free
+        if self._j2.short_period and np.isfinite(period(gm, r, v)):
+            mean = elements_through(np, gm, r, v, self._j2.short_period)
+            r, v = ellipse_path(np, gm, mean, t, None, J2Terms(), False).local_state(t, xp=np)
         if np.isfinite(revolution := period(gm, r, v)):
             size = np.cbrt(gm * (revolution / (2 * np.pi)) ** 2), eccentricity(gm, r, v)
             choice[:_I] = np.where(free[:_I], size, choice[:_I])
         a, e = choice[:_I]
-        cos_i, drifts = unit(cross(r, v))[2], self.place.drifts(self.model)
-        rates = drift_rates(np.sqrt(gm / a**3), a, e, cos_i, drifts)
+        rates = secular_rates(self._j2.secular, np.sqrt(gm / a**3), a, e, unit(cross(r, v))[2])
         node_turn, apsis_turn = np.array(rates[1:]) * (t - self.place.epoch)
         r, v = turned(np.array([r, v]), NORTH, np.asarray(-node_turn)) @ self.axes.T
         pole = unit(cross(r, v))
@@ -137,6 +140,12 @@ class FreeOrbitSite(StationSite):
 
     def choice_of(self, place: Orbit) -> Choice:
         return np.array(elements_of(place))
+
+    def lowest(self, t: float) -> float:
+        if self.free[:_I].any():  # then the solver keeps it above the floor
+            return np.inf
+        path = self.path._replace(i=0.0) if self.free[_I] else self.path
+        return path.lowest - RADIUS[self.place.body]
 
     def revolution(self, t: Scalar, choice: Choice = None) -> float:
         return float(2 * np.pi / self.path_of(choice).mean_rate)

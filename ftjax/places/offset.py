@@ -104,6 +104,9 @@ class OffsetSite(Site):
     def orbit(self, t: Scalar) -> Path:
         return self.base.orbit(t)
 
+    def lowest(self, t: float) -> float:
+        return self.base.lowest(t) + float(self._rtn[0])
+
     def exact_end(self, t: Scalar) -> End:
         return self.end(t)
 

@@ -9,18 +9,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ftjax.core.constants import EARTH_J2, EARTH_RADIUS
 from ftjax.core.types import Flag, Scalar, Vector
 from ftjax.ephemeris.table import Table
+from ftjax.twobody.brouwer import secular_rates, short_period
 
 _HALLEY_STEPS = 7  # from Danby's starter, enough up to e = 0.9999
+_MEAN_TURNS = 6
 
 
 class Path(NamedTuple):
     """An ellipse about the point that is `moon_share` of the way from the Earth to the Moon.
 
     A share of 0 is an Earth orbit and 1 a lunar one. L1 is a share between, with `a` zero. The
-    mean anomaly, the node and the periapsis each turn at their own rate from `epoch`.
+    mean anomaly, the node and the periapsis each turn at their own rate from `epoch`. With an
+    `oblateness` (J2·R², km²) these are mean elements, and the state has J2's short-period terms.
     """
 
     a: Scalar
@@ -34,6 +36,7 @@ class Path(NamedTuple):
     node_rate: Scalar
     argp_rate: Scalar
     moon_share: Scalar
+    oblateness: Scalar = 0.0
 
     def local_state(
         self, t: Scalar, phase_offset: Scalar = 0.0, xp: Any = jnp
@@ -42,25 +45,45 @@ class Path(NamedTuple):
 
         With NumPy as `xp`, `t` may be an array, and nothing is compiled.
         """
-
-        def turned(angle: Scalar, rate: Scalar, *state: Scalar) -> tuple[Scalar, ...]:
-            """A point and its velocity in a plane, after a turn that is still going on."""
-            x, y, vx, vy = state
-            cos, sin, vx, vy = xp.cos(angle), xp.sin(angle), vx - rate * y, vy + rate * x
-            return cos * x - sin * y, sin * x + cos * y, cos * vx - sin * vy, sin * vx + cos * vy
-
-        elapsed, e = t - self.epoch, self.e
+        elapsed, a, e = t - self.epoch, self.a, self.e
         mean = self.mean_anomaly + self.mean_rate * (elapsed + phase_offset)
         mean -= 2 * np.pi * xp.rint(mean / (2 * np.pi))
-        anomaly = _traced_anomaly(mean, e) if xp is jnp else _anomaly(np, _python_loop, mean, e)
-        cos, sin, minor = xp.cos(anomaly), xp.sin(anomaly), self.a * xp.sqrt(1 - e**2)
-        rate = self.mean_rate / (1 - e * cos)
-        ellipse = self.a * (cos - e), minor * sin, -self.a * rate * sin, minor * rate * cos
-        x, y, vx, vy = turned(self.argp + self.argp_rate * elapsed, self.argp_rate, *ellipse)
-        flat, up = xp.cos(self.i), xp.sin(self.i)
-        node = self.raan + self.node_rate * elapsed
-        level = turned(node, self.node_rate, x, flat * y, vx, flat * vy)
-        return _vector(xp, *level[:2], up * y), _vector(xp, *level[2:], up * vy)
+        true = _true_anomaly(xp, mean, e)
+        argp = self.argp + self.argp_rate * elapsed
+        terms = short_period(xp, self.oblateness, a, e, self.i, argp, true, mean)
+
+        square = 1 - e**2
+        motion = self.mean_rate / secular_rates(self.oblateness, 1.0, a, e, xp.cos(self.i))[0]
+        speed = motion * a / xp.sqrt(square)
+        reach = 1 / (1 + e * xp.cos(true)) + terms.radius
+        radius = a * square * reach
+        climb = speed * (e * xp.sin(true) + terms.climb)
+        # The short-period terms hold the ellipse's own turning. With none, it is added.
+        turning = self.oblateness == 0
+        sweep = speed * (1 + terms.momentum) / reach + turning * self.argp_rate * radius
+        spin = turning * self.node_rate
+
+        latitude, inclination = argp + true + terms.latitude, self.i + terms.inclination
+        node = self.raan + self.node_rate * elapsed + terms.node
+        cos_u, sin_u = xp.cos(latitude), xp.sin(latitude)
+        cos_i, sin_i = xp.cos(inclination), xp.sin(inclination)
+        cos_node, sin_node = xp.cos(node), xp.sin(node)
+
+        def in_space(outward: Scalar, ahead: Scalar) -> tuple[Scalar, Scalar, Scalar]:
+            x, y = cos_u * outward - sin_u * ahead, sin_u * outward + cos_u * ahead
+            level = cos_i * y
+            return cos_node * x - sin_node * level, sin_node * x + cos_node * level, sin_i * y
+
+        (x, y, z), (vx, vy, vz) = in_space(radius, 0.0), in_space(climb, sweep)
+        return _vector(xp, x, y, z), _vector(xp, vx - spin * y, vy + spin * x, vz)
+
+    @property
+    def lowest(self) -> float:
+        """km from its centre that a concrete path never comes within."""
+        a, e = self.a, self.e
+        # The short-period terms are lowest over the poles.
+        terms = short_period(np, self.oblateness, a, e, self.i, 0.5 * np.pi, 0.0, 0.0)
+        return float(a * (1 - e) + a * (1 - e**2) * terms.radius)
 
     def state(self, moon: Table, t: Scalar, phase_offset: Scalar = 0.0) -> tuple[Vector, Vector]:
         """km and km/s from the Earth."""
@@ -72,17 +95,54 @@ class Path(NamedTuple):
         return r, v
 
 
+class J2Terms(NamedTuple):
+    """J2·R² (km²) in an ellipse's `secular` rates, and in its `short_period` terms."""
+
+    secular: Scalar = 0.0
+    short_period: Scalar = 0.0
+
+
 def ellipse_path(
-    xp: Any, gm: Scalar, elements: Any, epoch: Scalar, axes: Any, drifts: Flag, lunar: Flag
+    xp: Any, gm: Scalar, elements: Any, epoch: Scalar, axes: Any, j2: J2Terms, lunar: Flag
 ) -> Path:
     """The path of a, e, i, raan, argp and nu, which are in J2000 or else in these `axes`."""
     a, e, i, raan, argp, nu = elements
     if axes is not None:
         i, raan, argp = _in_j2000(xp, axes, i, raan, argp)
     anomaly = xp.arctan2(xp.sqrt(1 - e**2) * xp.sin(nu), e + xp.cos(nu))
-    rates = drift_rates((gm / a**3) ** 0.5, a, e, xp.cos(i), drifts)
+    rates = secular_rates(j2.secular, (gm / a**3) ** 0.5, a, e, xp.cos(i))
     mean = anomaly - e * xp.sin(anomaly)
-    return Path(a, e, i, raan, argp, mean, epoch, *rates, np.float64(1.0) * lunar)
+    return Path(a, e, i, raan, argp, mean, epoch, *rates, np.float64(1) * lunar, j2.short_period)
+
+
+def elements_through(
+    xp: Any, gm: Scalar, r: Vector, v: Vector, oblateness: Scalar
+) -> tuple[Scalar, ...]:
+    """The mean a, e, i, raan, argp and nu of the path through states from a body's centre.
+
+    With no `oblateness` they are the osculating ones. An open orbit has NaN.
+    """
+    kepler_r, kepler_v, j2 = r, v, J2Terms(oblateness, oblateness)
+    # Each turn takes the short-period terms off again, and gains over two digits.
+    for _ in range(_MEAN_TURNS if oblateness else 0):
+        elements = _osculating(xp, gm, kepler_r, kepler_v)
+        found = ellipse_path(xp, gm, elements, 0.0, None, j2, False).local_state(0.0, xp=xp)
+        kepler_r, kepler_v = kepler_r + (r - found[0]), kepler_v + (v - found[1])
+    return _osculating(xp, gm, kepler_r, kepler_v)
+
+
+def _osculating(xp: Any, gm: Scalar, r: Vector, v: Vector) -> tuple[Scalar, ...]:
+    h = xp.cross(r, v)
+    radius, momentum = xp.linalg.norm(r, axis=-1), xp.linalg.norm(h, axis=-1)
+    i = xp.arctan2(xp.hypot(h[..., 0], h[..., 1]), h[..., 2])
+    raan = xp.arctan2(h[..., 0], 0.0 - h[..., 1])  # zero on the equator, where -0.0 would give π
+    along_node = r[..., 0] * xp.cos(raan) + r[..., 1] * xp.sin(raan)
+    across = r[..., 1] * xp.cos(raan) - r[..., 0] * xp.sin(raan)
+    latitude = xp.arctan2(across * xp.cos(i) + r[..., 2] * xp.sin(i), along_node)
+    e_cos = momentum**2 / (gm * radius) - 1
+    e_sin = (r * v).sum(-1) * momentum / (gm * radius)
+    a, nu = 1 / (2 / radius - (v * v).sum(-1) / gm), xp.arctan2(e_sin, e_cos)
+    return xp.where(a > 0, a, np.nan)[()], xp.hypot(e_cos, e_sin), i, raan, latitude - nu, nu
 
 
 def _in_j2000(xp: Any, axes: Any, i: Scalar, raan: Scalar, argp: Scalar) -> tuple[Scalar, ...]:
@@ -95,19 +155,17 @@ def _in_j2000(xp: Any, axes: Any, i: Scalar, raan: Scalar, argp: Scalar) -> tupl
     return tilt, xp.arctan2(pole[0], -pole[1]), argp + xp.arctan2(node[2], apex[2])
 
 
-def drift_rates(
-    motion: Scalar, a: Scalar, e: Scalar, cos_i: Scalar, drifts: Flag
-) -> tuple[Scalar, Scalar, Scalar]:
-    """rad/s of the mean anomaly, the node and the periapsis: J2's secular rates if `drifts`."""
-    k = drifts * 0.75 * motion * EARTH_J2 * (EARTH_RADIUS / (a * (1 - e**2))) ** 2
-    mean_rate = motion + k * (1 - e**2) ** 0.5 * (3 * cos_i**2 - 1)
-    return mean_rate, -2 * k * cos_i, k * (5 * cos_i**2 - 1)
-
-
 def _vector(xp: Any, *components: Scalar) -> Vector:
     """With the components last. On a few numbers, `stack` would take longer than all the rest."""
     vector = xp.array(components)
     return vector.transpose(*range(1, vector.ndim), 0)
+
+
+def _true_anomaly(xp: Any, mean: Scalar, e: Scalar) -> Scalar:
+    """In the same revolution as the `mean` one, which is within half a turn."""
+    eccentric = _traced_anomaly(mean, e) if xp is jnp else _anomaly(np, _python_loop, mean, e)
+    lead = e * xp.sin(eccentric) / (1 + xp.sqrt(1 - e**2) - e * xp.cos(eccentric))
+    return eccentric + 2 * xp.arctan(lead)
 
 
 def _anomaly(xp: Any, loop: Callable[..., Scalar], mean: Scalar, e: Scalar) -> Scalar:

@@ -12,7 +12,7 @@ from ftjax.forces.model import Model
 from ftjax.forces.world import World
 from ftjax.places.ends import Coasting, End
 from ftjax.places.path import Path
-from ftjax.places.sites import EXACT, ROUGH, Site, States, osculating
+from ftjax.places.sites import EXACT, ROUGH, Site, States, path_through
 from ftjax.places.track import Track, coasted
 from ftjax.twobody.geometry import norm
 
@@ -69,7 +69,7 @@ class PeriodicSite(Site):
         return coasted(self.track(times.min(), times.max()), self.world, t, EXACT)
 
     def orbit(self, t: Scalar) -> Path:
-        return osculating(self.gm("earth"), np.float64(t), *self.state(t), lunar=False)
+        return path_through(self.model, "earth", t, *self.state(t))
 
     def exact_end(self, t: Scalar) -> End:
         return Coasting(np.float64(t), *self.state(t))

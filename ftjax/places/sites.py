@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ftjax.core.constants import MOON_DISTANCE, MOON_SPHERE
+from ftjax.core.constants import EARTH_OBLATENESS, MOON_DISTANCE, MOON_SPHERE, RADIUS
 from ftjax.core.records import DEFAULT_SHIP, State
 from ftjax.core.types import Scalar
 from ftjax.flight.sampling import coast_through
@@ -14,10 +14,10 @@ from ftjax.forces.model import Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.places.ends import Coasting, End, OnPath, on_path
-from ftjax.places.path import Path
+from ftjax.places.path import J2Terms, Path, elements_through, ellipse_path
 from ftjax.places.station import Station
 from ftjax.runtime.devices import to_host
-from ftjax.twobody.geometry import cross, eccentricity, norm, period
+from ftjax.twobody.geometry import eccentricity, norm, period
 
 States: TypeAlias = tuple[np.ndarray, np.ndarray]
 Choice: TypeAlias = Any
@@ -112,6 +112,10 @@ class Site(abc.ABC):
         """km³/s² of the Moon, or else of the Earth."""
         return float(self.model.gm_moon if body == "moon" else self.model.gm_earth)
 
+    def lowest(self, t: float) -> float:
+        """The least km above its `body` at which a ship may leave or meet it, near the time `t`."""
+        return self.orbit(t).lowest - RADIUS[self.body] if self.body else np.inf
+
     def visits(self, body: str) -> bool:
         """Whether conics about `body` may describe a route to or from here."""
         loose = self.model.moon and self.radius * (1 + self.eccentricity) > 0.6 * MOON_DISTANCE
@@ -198,22 +202,25 @@ class CraftSite(Site):
         r, v = self.state(t)
         if self.body == "moon":
             r, v = np.subtract((r, v), self.moon(np.asarray(t)))
-        return osculating(self.gm(self.body), np.float64(t), r, v, self.body == "moon")
+        return path_through(self.model, self.body or "earth", t, r, v)
+
+    def lowest(self, t: float) -> float:
+        """Its periapsis; or if that is underground or it has none, where it is at `t`."""
+        body, t = self.body or "earth", np.clip(t, *self.span)
+        periapsis = self.orbit(t).lowest - RADIUS[body]
+        if periapsis > 0:
+            return periapsis
+        return float(norm(self.states(np.asarray(t), body)[0])) - RADIUS[body]
 
     def exact_end(self, t: Scalar) -> End:
         return Coasting(np.float64(t), *self.state(t))
 
 
-def osculating(gm: float, t: Scalar, r: np.ndarray, v: np.ndarray, lunar: bool) -> Path:
-    """The ellipse through this state about a body, which is the Moon if `lunar`."""
-    h = cross(r, v)
-    i, raan = np.arctan2(np.hypot(h[0], h[1]), h[2]), np.arctan2(h[0], -h[1])
-    node = np.array([np.cos(raan), np.sin(raan), 0.0])
-    a = 1 / (2 / norm(r) - v @ v / gm)
-    e_cos, e_sin = 1 - norm(r) / a, r @ v / np.sqrt(gm * a)
-    e, anomaly = np.hypot(e_cos, e_sin), np.arctan2(e_sin, e_cos)
-    true = np.arctan2(np.sqrt(1 - e**2) * np.sin(anomaly), np.cos(anomaly) - e)
-    argp = np.arctan2(r @ cross(h, node) / norm(h), r @ node) - true
-    return Path._make(
-        np.array([a, e, i, raan, argp, anomaly - e_sin, t, np.sqrt(gm / a**3), 0, 0, lunar])
-    )
+def path_through(model: Model, body: str, t: Scalar, r: np.ndarray, v: np.ndarray) -> Path:
+    """The ellipse through this state from `body`. Under J2 it is the mean one, which drifts."""
+    lunar = body == "moon"
+    gm, oblateness = model.gm_moon if lunar else model.gm_earth, EARTH_OBLATENESS * model.j2
+    j2 = J2Terms(*np.full(2, 0.0 if lunar else oblateness))
+    with np.errstate(invalid="ignore"):
+        elements = elements_through(np, gm, r, v, j2.short_period)
+        return ellipse_path(np, gm, elements, np.float64(t), None, j2, lunar)

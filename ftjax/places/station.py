@@ -9,8 +9,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ftjax.core.constants import BODIES, L1_GAMMA, RADIUS
-from ftjax.core.inputs import as_choice, as_flag, as_items, as_number, as_record, is_traced
+from ftjax.core.constants import BODIES, DAY, EARTH_OBLATENESS, EARTH_SPHERE, L1_GAMMA, RADIUS
+from ftjax.core.inputs import (
+    arrays_for,
+    as_angle,
+    as_choice,
+    as_flag,
+    as_items,
+    as_number,
+    as_record,
+    is_traced,
+)
 from ftjax.core.records import State
 from ftjax.core.time import Date, as_time, to_iso, to_seconds
 from ftjax.core.types import Rows, Scalar
@@ -18,7 +27,7 @@ from ftjax.ephemeris.sources import load_table
 from ftjax.ephemeris.table import Table
 from ftjax.forces.model import DEFAULT_MODEL, Model
 from ftjax.frames.axes import equator_axes
-from ftjax.places.path import Path, ellipse_path
+from ftjax.places.path import J2Terms, Path, elements_through, ellipse_path
 
 EPOCH = to_seconds("2026-10-01")  # of the named stations
 ELEMENTS = "a", "e", "i", "raan", "argp", "nu"
@@ -48,12 +57,15 @@ class Station(eqx.Module):
 class Orbit(Station):
     """A station-kept ellipse, by its elements (km, radians) at `epoch`. `nu` is the true anomaly.
 
+    In a model with J2 an Earth orbit's elements are Brouwer's mean ones: `state` adds the
+    short-period terms, and `from_state` takes them off.
+
     Args:
         body: "earth" or "moon".
         axes: "j2000", or "equator" for the body's own equator at the epoch.
         free: The elements that the planner may choose. Their values here are only a hint.
         drifts: Whether, in a model with J2, an Earth orbit drifts at the first-order secular
-            rates. One that does not is `held`.
+            rates. One that does not is `held` on its Keplerian ellipse.
     """
 
     a: Scalar
@@ -87,9 +99,9 @@ class Orbit(Station):
         self.a = as_number("a", a, "km", least="positive")
         self.e = as_number("e", e, least="zero")
         self.i = as_number("i", i, "rad")
-        self.raan = as_number("raan", raan, "rad")
-        self.argp = as_number("argp", argp, "rad")
-        self.nu = as_number("nu", nu, "rad")
+        self.raan = as_angle("raan", raan)
+        self.argp = as_angle("argp", argp)
+        self.nu = as_angle("nu", nu)
         self.epoch = to_seconds(epoch)
         self.body = as_choice("body", body, BODIES)
         self.axes = as_choice("axes", axes, AXES)
@@ -105,6 +117,11 @@ class Orbit(Station):
             raise ValueError(f"e is {self.e}. An Orbit is an ellipse: give a State for a flyby.")
         if np.any(np.abs(self.i) > np.pi + 1e-9):
             raise ValueError(f"i is {self.i} rad. Give radians, from 0 to π.")
+        if np.any(self.a > EARTH_SPHERE):
+            raise ValueError(
+                f"a is {np.max(self.a):,.0f} km, and nothing orbits the {self.body.title()} beyond "
+                f"{EARTH_SPHERE:,.0f} km. Give km, not metres."
+            )
         periapsis = np.min(self.a * (1 - self.e))
         if periapsis < RADIUS[self.body]:
             raise ValueError(
@@ -113,14 +130,46 @@ class Orbit(Station):
                 "Give a as a distance from the centre, not as an altitude."
             )
 
+    @classmethod
+    def from_state(
+        cls, state: State, model: Model = DEFAULT_MODEL, *, body: str = "earth"
+    ) -> "Orbit":
+        """The orbit about `body` that is at `state` in `model`, with that time for its epoch.
+
+        The state may be traced, or have a leading axis. The angles are in [0, 2π).
+        """
+        as_record("state", state, State)
+        as_record("model", model, Model)
+        r, v, gm = state.r, state.v, model.gm_earth
+        if (body := as_choice("body", body, BODIES)) == "moon":
+            moon = body_state("moon", state.t, model)
+            r, v, gm = r - moon.r, v - moon.v, model.gm_moon
+        oblateness = EARTH_OBLATENESS * (model.j2 and body == "earth")
+        xp = arrays_for((r, v, gm))
+        with np.errstate(invalid="ignore"):
+            a, e, i, *angles = elements_through(xp, gm, r, v, oblateness * model.mean_elements)
+        if xp is np and not np.isfinite(a).all():
+            raise ValueError(
+                f"state is on no ellipse about the {body.title()}. Use it as it is, or give "
+                "elements_from_state its r and v."
+            )
+        return cls(a, e, i, *(each % (2 * np.pi) for each in angles), epoch=state.t, body=body)
+
     def drifts(self, model: Model) -> bool:
         """Whether its plane and its periapsis turn in `model`."""
         return model.j2 and self.body == "earth" and not self.held
 
     def path(self, model: Model) -> Path:
-        lunar, xp = self.body == "moon", jnp if is_traced(self) else np
-        gm, setting = model.gm_moon if lunar else model.gm_earth, (self.drifts(model), lunar)
-        return ellipse_path(xp, gm, elements_of(self), self.epoch, own_axes(self), *setting)
+        lunar = self.body == "moon"
+        gm = model.gm_moon if lunar else model.gm_earth
+        setting = self.epoch, own_axes(self), j2_terms(self, model), lunar
+        return ellipse_path(arrays_for(self), gm, elements_of(self), *setting)
+
+
+def j2_terms(orbit: Orbit, model: Model) -> J2Terms:
+    """What J2 does to `orbit` in `model`."""
+    oblateness = np.float64(EARTH_OBLATENESS * orbit.drifts(model))
+    return J2Terms(oblateness, oblateness * model.mean_elements)
 
 
 def elements_of(orbit: Orbit) -> tuple[Scalar, ...]:
@@ -150,9 +199,10 @@ def require_covered(table: Table, t: Scalar) -> None:
     first, last = np.asarray(table.span)
     outside = np.extract((t < first) | (t > last), t)
     if outside.size:
+        # Whole days, so that any time on a date that is named will do.
         raise ValueError(
-            f"The date {to_iso(outside[0])[:10]} is outside the ephemeris. "
-            f"Give one from {to_iso(first)[:10]} to {to_iso(last)[:10]}."
+            f"The date {to_iso(outside[0])[:16]} is outside the ephemeris. "
+            f"Give one from {to_iso(first + DAY)[:10]} to {to_iso(last - DAY)[:10]}."
         )
 
 

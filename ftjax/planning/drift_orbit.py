@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ftjax.core.constants import DAY, EARTH_J2, EARTH_RADIUS
+from ftjax.core.constants import DAY, EARTH_J2, EARTH_OBLATENESS, EARTH_RADIUS
 from ftjax.core.records import State
 from ftjax.core.types import Scalar
 from ftjax.flight.sampling import coast_through
 from ftjax.numerics.optimise.descent import damped_solve
 from ftjax.places.free_orbit import has_free_plane
-from ftjax.places.path import drift_rates
 from ftjax.places.sites import Site
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.strategy import floor_radius, on_ellipses
+from ftjax.twobody.brouwer import secular_rates
 from ftjax.twobody.geometry import (
     NORTH,
     angle_between,
@@ -118,9 +118,13 @@ def _entry(origin: Site, drift: Drift) -> tuple[float, np.ndarray]:
 def _rate_derivatives(gm: float, a: float, i: float) -> np.ndarray:
     """Of the rates of the node and of the angle from it, in log a and in i."""
     a_near, i_near = a * np.array([1, 1 + 1e-6, 1]), i + np.array([0, 0, 1e-6])
-    mean, node, apsis = drift_rates(np.sqrt(gm / a_near**3), a_near, 0.0, np.cos(i_near), True)
+    mean, node, apsis = _circular_rates(gm, a_near, i_near)
     rates = np.array([node, mean + apsis])
     return 1e6 * (rates[:, 1:] - rates[:, :1])
+
+
+def _circular_rates(gm: float, a: np.ndarray, i: np.ndarray) -> tuple[Scalar, Scalar, Scalar]:
+    return secular_rates(EARTH_OBLATENESS, np.sqrt(gm / a**3), a, 0.0, np.cos(i))
 
 
 def _best_from(request: Request, start: float) -> Drift:
@@ -134,7 +138,7 @@ def _best_from(request: Request, start: float) -> Drift:
     for _ in range(_ZOOMS):
         size, i = (each.ravel() for each in np.meshgrid(*(centre[:, None] + span[:, None] * _GRID)))
         a, i = np.maximum(np.exp(size), lowest), np.clip(i, 0.0, np.pi)
-        turn = drift_rates(np.sqrt(gm / a**3), a, 0.0, np.cos(i), True)[1] * (end - start)
+        turn = _circular_rates(gm, a, i)[1] * (end - start)
         entered, left = (_Mean(a, 0 * a, i, node) for node in (first.node, first.node + turn))
         dv = _transfer(gm, first, entered) + _transfer(gm, left, last)
         best = dv.argmin()

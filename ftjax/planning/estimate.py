@@ -22,7 +22,7 @@ from ftjax.forces.model import DEFAULT_MODEL
 from ftjax.places.catalogue import STATIONS
 from ftjax.places.entry import Entry
 from ftjax.places.offset import Offset
-from ftjax.places.path import Path, ellipse_path
+from ftjax.places.path import J2Terms, Path, ellipse_path
 from ftjax.places.periodic_station import PeriodicStation
 from ftjax.places.place import Place, as_place, ship_at
 from ftjax.places.station import EPOCH, Orbit, Station, own_axes
@@ -102,7 +102,7 @@ def estimate(origin: Place, target: Place, *, ship: Ship = DEFAULT_SHIP) -> Esti
 
     def cost(choices: list[np.ndarray]) -> float:
         for (k, orbit), choice in zip(free.items(), choices, strict=True):
-            setting = orbit.epoch, axes[k], False, orbit.body == "moon"
+            setting = orbit.epoch, axes[k], J2Terms(), orbit.body == "moon"
             ends[k] = ellipse_path(np, _GM[orbit.body], choice, *setting)
         first = _views("origin", ends[0], moon)
         if isinstance(target, Entry):

@@ -16,7 +16,7 @@ from ftjax.core.schema import Number, Open, Strict, checked, within
 from ftjax.forces.field import MAX_DEGREE, SHIPPED, GravityField, field_of, is_shipped
 from ftjax.forces.force import Force
 from ftjax.forces.icgem import Coefficients
-from ftjax.forces.model import DEFAULT_MODEL, Model
+from ftjax.forces.model import Model
 from ftjax.plans.schema import FieldEntry, ModelEntry
 
 _OWN = "user"
@@ -36,8 +36,10 @@ class _OwnForce(Open):
 
 
 def model_document(model: Model) -> dict[str, Any]:
-    """The ephemeris, J2 and the Sun, and whatever else is not the default."""
-    changed = [key for key in _FLAGS + _GMS if getattr(model, key) != getattr(DEFAULT_MODEL, key)]
+    """The ephemeris, J2 and the Sun, and whatever else is not as in `Model()`."""
+    plain = Model()
+    changed = [key for key in _FLAGS + _GMS if getattr(model, key) != getattr(plain, key)]
+    changed += ["mean_elements"] * model.j2
     document = {key: _plain(getattr(model, key)) for key in (*_ALWAYS, *changed)}
     document |= {key: _field_document(each) for key in _FIELDS if (each := getattr(model, key))}
     return document | ({"forces": list(map(_force_document, model.forces))} if model.forces else {})
@@ -54,6 +56,7 @@ def read_model(key: str, entry: ModelEntry, forces: Iterable[Force] | Force) -> 
         )
     given = {name: value for name, value in asdict(entry).items() if value is not None}
     given["forces"] = read
+    given["mean_elements"] = entry.mean_elements or not entry.j2
     for name in given.keys() & _FIELDS:
         with within(f"{key}.{name}"):
             given[name] = _read_field(given[name])

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import equinox as eqx
 import numpy as np
 from msgspec.structs import asdict
 
-from ftjax.core.constants import DAY
+from ftjax.core.constants import DAY, EARTH_SPHERE
 from ftjax.core.inputs import as_choice
 from ftjax.core.records import State
 from ftjax.core.schema import within
@@ -20,7 +21,7 @@ from ftjax.places.place import Place, id_of, name_of
 from ftjax.places.slot import GeoSlot
 from ftjax.places.station import ELEMENTS, Orbit
 from ftjax.places.track import Track, rows_over
-from ftjax.plans.schema import PLACES, PlaceEntry
+from ftjax.plans.schema import PLACES, OrbitEntry, PlaceEntry
 from ftjax.runtime.devices import on_host
 
 _SAMPLES = 65
@@ -75,13 +76,24 @@ def read_place(key: str, entry: str | PlaceEntry) -> Place:
         base = read_place(f"{key}.offset.place", entry.offset.place)
         with within(f"{key}.offset"):
             return Offset(base, entry.offset.rtn)
-    kinds: dict[str, Any] = {"on_equator": Orbit, "orbit": Orbit, "state": State}
-    for name, kind in (kinds | {"entry": Entry, "geo_slot": GeoSlot, "track": Track}).items():
+    for name, axes in (("on_equator", "equator"), ("orbit", "j2000")):
         if (given := getattr(entry, name)) is not None:
-            axes = {"axes": "equator"} if name == "on_equator" else {}
             with within(f"{key}.{name}"):
-                return kind(**asdict(given), **axes)
+                return _read_orbit(given, axes)
+    kinds: dict[str, Any] = {"state": State, "entry": Entry, "geo_slot": GeoSlot, "track": Track}
+    for name, kind in kinds.items():
+        if (given := getattr(entry, name)) is not None:
+            with within(f"{key}.{name}"):
+                return kind(**asdict(given))
     raise ValueError(f"{key} is no place, and must be {PLACES}. Correct it.")
+
+
+def _read_orbit(entry: OrbitEntry, axes: str) -> Orbit:
+    """As it was saved, even if `Orbit` would take its size for metres or an angle for degrees."""
+    saved = np.array([entry.a, entry.raan, entry.argp, entry.nu])
+    plausible = {"a": min(entry.a, EARTH_SPHERE), "raan": 0.0, "argp": 0.0, "nu": 0.0}
+    orbit = Orbit(**asdict(entry) | plausible, axes=axes)
+    return eqx.tree_at(lambda at: (at.a, at.raan, at.argp, at.nu), orbit, tuple(saved))
 
 
 def state_document(state: State) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from ftjax.plans.model_file import model_document
 from ftjax.plans.place_file import described, fields_of, place_document, state_document
 from ftjax.plans.records import Goal, Leg, PlannedBurn, PlanRecord
 
-FORMAT, VERSION = "ftjax-plan", 2
+FORMAT, VERSION = "ftjax-plan", 3
 FLIGHT_FORMAT, FLIGHT_VERSION = "ftjax-flight", 1
 
 _SHIP_KEYS = "dry_mass", "propellant", "cargo", "thrust", "isp"

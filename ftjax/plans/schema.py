@@ -6,6 +6,10 @@ from msgspec import Meta, field
 
 from ftjax.core.schema import Number, Open, Positive, Size, Span, Strict, Triple
 
+Interval: TypeAlias = Annotated[
+    list[Number], Meta(min_length=2, max_length=2, description="a start and a stop")
+]
+
 
 class StateEntry(Open):
     t: Number
@@ -48,7 +52,7 @@ class TrackEntry(Open):
     r: list[Triple]
     v: list[Triple]
     name: str = ""
-    gaps: list[tuple[Number, Number]] = field(default_factory=list)
+    gaps: list[Interval] = field(default_factory=list)
     cycle: Number | None = None
 
 
@@ -94,6 +98,7 @@ class ModelEntry(Strict):
     sun: bool
     moon: bool = True
     switch_frames: bool = False
+    mean_elements: bool = False
     gm_earth: Number | None = None
     gm_moon: Number | None = None
     gm_sun: Number | None = None

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ftjax.core.derivatives import differentiable_only_if
-from ftjax.core.inputs import as_float, as_number, as_record, as_vector, is_traced
+from ftjax.core.inputs import as_angle, as_float, as_number, as_record, as_vector, is_traced
 from ftjax.core.process import require_working_jax
 from ftjax.core.types import Flag, Scalar, Vector
 from ftjax.core.vectors import cross, dot, norm, unit
@@ -42,10 +42,10 @@ class Elements(eqx.Module):
         nu: Scalar = 0.0,
     ) -> None:
         self.e = as_number("e", e, least="zero")
-        self.i = as_number("i", i, "rad")
-        self.raan = as_number("raan", raan, "rad")
-        self.argp = as_number("argp", argp, "rad")
-        self.nu = as_number("nu", nu, "rad")
+        self.i = as_angle("i", i)
+        self.raan = as_angle("raan", raan)
+        self.argp = as_angle("argp", argp)
+        self.nu = as_angle("nu", nu)
         if p is None and a is None:
             raise ValueError("p and a are both None. Give the orbit's size as one of them, in km.")
         ratio = (1 - self.e) * (1 + self.e)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ftjax.core.constants import MOON_DISTANCE, MOON_SPHERE
-from ftjax.places.path import drift_rates
+from ftjax.core.constants import EARTH_RADIUS, MOON_DISTANCE, MOON_SPHERE
 from ftjax.planning.spirals.elements import TURN, axis_of, eccentricity_of, motion_of
 from ftjax.planning.spirals.hamiltonian import Dynamics
 from ftjax.planning.spirals.terminus import SECONDS, Terminus
+from ftjax.twobody.brouwer import secular_rates
 
 SEGMENTS = 12
 
@@ -120,7 +120,7 @@ def drift_of(dynamics: Dynamics, slow: np.ndarray) -> np.ndarray:
     """rad/s of the periapsis's longitude and of the node."""
     tilt = slow[..., 3] ** 2 + slow[..., 4] ** 2
     size = motion_of(dynamics, slow), axis_of(dynamics, slow), eccentricity_of(slow)
-    _, node, argp = drift_rates(*size, (1 - tilt) / (1 + tilt), dynamics.j2 > 0)
+    _, node, argp = secular_rates(dynamics.j2 * EARTH_RADIUS**2, *size, (1 - tilt) / (1 + tilt))
     return np.stack([node + argp, node], -1)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from ftjax.core.constants import RADIUS
 from ftjax.places.free_orbit import FreeOrbitSite
-from ftjax.places.path import Path, drift_rates
-from ftjax.places.sites import Site, StationSite
+from ftjax.places.path import Path
+from ftjax.places.sites import Site
 from ftjax.planning.spirals.elements import (
     elements_of,
     mean_longitude,
@@ -80,12 +80,7 @@ class Terminus(NamedTuple):
 
     def tracking(self, dynamics: Dynamics) -> "Terminus":
         """This end with the path that the site has at its time, which for a craft changes."""
-        site = self.chosen(dynamics)
-        path = site.orbit(self.time(dynamics))
-        if dynamics.j2 and not isinstance(site, StationSite) and not path.node_rate:
-            rates = drift_rates(path.mean_rate, path.a, path.e, np.cos(path.i), True)
-            path = path._replace(node_rate=rates[1], argp_rate=rates[2])
-        end = self._replace(path=path)
+        end = self._replace(path=self.chosen(dynamics).orbit(self.time(dynamics)))
         return end.tied_near(dynamics, self.elements(dynamics)[LONGITUDE]) if self.tied else end
 
     def exact(self, dynamics: Dynamics) -> "Terminus":

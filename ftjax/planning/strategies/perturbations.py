@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from ftjax.core.constants import EARTH_OBLATENESS
 from ftjax.core.types import Rows
-from ftjax.places.path import drift_rates
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.conic_route import Route
+from ftjax.twobody.brouwer import secular_rates
 from ftjax.twobody.geometry import cross, eccentricity, norm, period, unit
 
 
@@ -29,5 +30,5 @@ def precession(request: Request, body: str, r: Rows, v: Rows, seconds: Rows) -> 
     gm = request.origin.gm(body)
     motion = 2 * np.pi / period(gm, r, v)
     elements = np.cbrt(gm / motion**2), eccentricity(gm, r, v), unit(cross(r, v))[..., 2]
-    mean, node, apsis = drift_rates(motion, *elements, True)
+    mean, node, apsis = secular_rates(EARTH_OBLATENESS, motion, *elements)
     return np.nan_to_num(np.stack([node, apsis + mean - motion], -1) * seconds[..., None])

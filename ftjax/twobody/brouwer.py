@@ -1,0 +1,71 @@
+"""Brouwer's theory of an orbit under J2, to first order: secular rates and short-period terms.
+
+`oblateness` is J2 times the square of the body's radius, in km². At zero both vanish.
+"""
+
+from typing import Any, NamedTuple
+
+from ftjax.core.types import Scalar
+
+
+class ShortPeriod(NamedTuple):
+    """Osculating less mean, in polar-nodal variables, which are regular at e = 0 and i = 0.
+
+    `radius` is in semi-latus recta, `climb` in units of h/p, and `momentum` is a share of h. The
+    argument of `latitude`, the `node` and the `inclination` are in radians.
+    """
+
+    radius: Scalar
+    climb: Scalar
+    momentum: Scalar
+    latitude: Scalar
+    node: Scalar
+    inclination: Scalar
+
+
+def secular_rates(
+    oblateness: Scalar, motion: Scalar, a: Scalar, e: Scalar, cos_i: Scalar
+) -> tuple[Scalar, Scalar, Scalar]:
+    """rad/s of the mean anomaly, the node and the periapsis, for a Keplerian mean `motion`."""
+    k = 3 * motion * _strength(oblateness, a, e)
+    mean_rate = motion + k * (1 - e**2) ** 0.5 * (3 * cos_i**2 - 1)
+    return mean_rate, -2 * k * cos_i, k * (5 * cos_i**2 - 1)
+
+
+def short_period(
+    xp: Any,
+    oblateness: Scalar,
+    a: Scalar,
+    e: Scalar,
+    i: Scalar,
+    argp: Scalar,
+    true_anomaly: Scalar,
+    mean_anomaly: Scalar,
+) -> ShortPeriod:
+    """The terms for these mean elements, with both anomalies in the same revolution."""
+    strength = _strength(oblateness, a, e)
+    root = xp.sqrt(1 - e**2)
+    cos_i, sin_i = xp.cos(i), xp.sin(i)
+    tilt = sin_i**2
+    zonal = 2 - 3 * tilt
+    e_cos, e_sin = e * xp.cos(true_anomaly), e * xp.sin(true_anomaly)
+    closeness = 1 + e_cos
+    centre = true_anomaly - mean_anomaly
+    cos_2u, sin_2u = xp.cos(2 * (argp + true_anomaly)), xp.sin(2 * (argp + true_anomaly))
+
+    radius = tilt * cos_2u - zonal * (1 + e_cos / (1 + root) + 2 * root / closeness)
+    climb = zonal * e_sin * (root + closeness**2 / (1 + root)) - 2 * tilt * closeness**2 * sin_2u
+    torque = (3 + 4 * e_cos) * cos_2u + 2 * e_sin * sin_2u
+    node = (3 + 4 * e_cos) * sin_2u - 2 * e_sin * (3 + cos_2u) - 6 * centre
+    latitude = (
+        (12 - 15 * tilt) * centre
+        - (3 - 3.5 * tilt + 2 * zonal * e_cos) * sin_2u
+        + e_sin * (10 - 12 * tilt + zonal * (2 + e_cos) / (1 + root) + (2 - 4 * tilt) * cos_2u)
+    )
+    terms = radius, climb, tilt * torque, latitude, cos_i * node, cos_i * sin_i * torque
+    return ShortPeriod._make(strength * term for term in terms)
+
+
+def _strength(oblateness: Scalar, a: Scalar, e: Scalar) -> Scalar:
+    """J2 (R/p)² / 4. A path of no size, as L1's is, has no oblateness either."""
+    return 0.25 * oblateness / ((a * (1 - e**2)) ** 2 + 1e-30)
