@@ -1,1 +1,1 @@
-"""Where the Moon and the Sun are: any source, fitted to one kind of polynomial table."""
+"""Where the Moon and the Sun are: any source, as one kind of polynomial table."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from ftjax.core.files import PathLike
 from ftjax.core.inputs import as_choice
 from ftjax.core.process import require_working_jax
-from ftjax.ephemeris import almanac, spk
-from ftjax.ephemeris.table import Table, fit_table
+from ftjax.ephemeris import almanac, de440, spk
+from ftjax.ephemeris.table import Table, as_table, fit_table
 from ftjax.runtime.kernel import on_cpu
 
 EPHEMERIDES = ("almanac", "de440")
@@ -25,9 +25,9 @@ def as_ephemeris(source: PathLike) -> str:
 
 
 def load_table(source: str, body: str) -> Table:
-    """The path of `body` ("moon" or "sun") about the Earth, in the ephemeris `source`."""
+    """The path of a body of `spk.NAIF_IDS` about the Earth. The Almanac has no barycentres."""
     require_working_jax()
-    return _fitted(source, body, on_cpu(), last_change(source))
+    return _table(source, body, on_cpu(), last_change(source))
 
 
 def last_change(source: str) -> int:
@@ -39,10 +39,12 @@ def last_change(source: str) -> int:
 
 
 @functools.lru_cache(maxsize=8)
-def _fitted(source: str, body: str, _on_cpu: bool, _changed: int) -> Table:
+def _table(source: str, body: str, _on_cpu: bool, _changed: int) -> Table:
     """One copy for each kind of device, so that no call carries a table across."""
     if source == "almanac":
         return fit_table({"moon": almanac.moon_position, "sun": almanac.sun_position}[body])
+    if source == "de440":
+        return as_table(de440.coefficients_of(body))
     with spk.open_kernel(source) as kernel:
         ids = spk.NAIF_IDS[body], spk.NAIF_IDS["earth"]
         return fit_table(functools.partial(spk.relative_position, kernel, *ids))

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ftjax.core.constants import DAY
+from ftjax.core.time import to_iso
 from ftjax.core.types import Count, Flag, Scalar, Vector
 from ftjax.runtime.idioms import once, table_rows
 
@@ -37,6 +38,11 @@ class Table(NamedTuple):
     def covers(self, t: Scalar) -> Flag:
         """Whether there is data at `t`."""
         return (t >= self.span[0]) & (t <= self.span[1])
+
+    def dates(self) -> tuple[str, str]:
+        """The first and the last whole second of UTC that have data, for a message to name."""
+        first, last = np.asarray(self.span)
+        return to_iso(first + 0.5, decimals=0), to_iso(last - 0.5, decimals=0)
 
     def piece(self, index: Count) -> Array:
         """The coefficients of the piece at each `index`, which is their last axis."""
@@ -76,12 +82,17 @@ def fit_table(position: Callable[[np.ndarray], np.ndarray], terms: int = TERMS) 
     middles = FIRST + PIECE * (np.arange(PIECES) + 0.5)
     samples = position(np.add.outer(offsets, middles).ravel()).reshape(terms, -1)
     powers = np.vander(offsets * (2 / PIECE), increasing=True)
-    coefficients = np.linalg.solve(powers, samples).reshape(terms, PIECES, 3).swapaxes(0, 1).copy()
+    coefficients = np.linalg.solve(powers, samples).reshape(terms, PIECES, 3)
+    return as_table(coefficients.swapaxes(0, 1).copy())
+
+
+def as_table(coefficients: np.ndarray) -> Table:
+    """The table that takes over these `coefficients`, which are NaN in a piece with no data."""
     coefficients[[0, -1]] = np.nan
-    known = middles[np.isfinite(coefficients).all(axis=(1, 2))]
+    known = np.flatnonzero(np.isfinite(coefficients).all(axis=(1, 2)))
     if not known.size:
         raise ValueError("it covers no four whole days from 1950 to 2100.")
-    span = np.array([known[0] - 0.5 * PIECE, known[-1] + 0.5 * PIECE - 1e-3])
+    span = np.array([FIRST + known[0] * PIECE, FIRST + (known[-1] + 1) * PIECE - 1e-3])
     # The table is cached, so it must be concrete even if a trace asked for it first.
     with jax.ensure_compile_time_eval():
         return Table(jax.device_put(coefficients), span)
