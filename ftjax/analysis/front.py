@@ -72,7 +72,7 @@ def pareto_front(
     if np.ndim(flights) == 0:
         count = as_count("flights", flights, 2, MAX_POINTS)
         rows = list(solve_rows(cheapest, [journey], journey, "Cheapest", progress=False))
-        (depart, arrive, *_), stays, reason = rows[0].numbers(), sum(journey.stays), rows[0].reason
+        (depart, arrive, *_), stays, reason = rows[0].numbers(), sum(journey.dwells), rows[0].reason
         shares = np.geomspace(_QUICKEST, 1.0, count)[:-1]
         if spirals and reason is None:
             soonest = [journey.with_goal(objective="time")]

@@ -18,6 +18,7 @@ from ftjax.core.types import Count, Scalar, Vector
 from ftjax.core.vectors import cross, dot, norm, unit
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
 from ftjax.forces.world import World
+from ftjax.places.floors import under_ends
 from ftjax.places.locate import site_of
 from ftjax.places.place import Place, as_place
 from ftjax.places.sites import Site
@@ -143,7 +144,7 @@ def porkchop(
     (r1, v1, leaving), (r2, v2, arriving) = map(_end, sites, times, [body] * 2)
     setting = _Setting(
         np.float64(sites[0].gm(body)),
-        RADIUS[body] + getattr(floors, body),
+        RADIUS[body] + getattr(under_ends(floors, sites), body),
         np.int32(Status.HIT_MOON if lunar else Status.HIT_EARTH),
         np.int32(max_revs),
         (leaving, arriving),

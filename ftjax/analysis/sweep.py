@@ -13,7 +13,7 @@ from ftjax.core.records import Ship
 from ftjax.core.time import Date
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
 from ftjax.places.flyby import Via
-from ftjax.places.place import Place, ship_at
+from ftjax.places.place import Place
 from ftjax.planning.journey import Journey
 from ftjax.planning.planner import legs_or_reason
 from ftjax.planning.request import Options
@@ -56,7 +56,7 @@ def sweep_ships(
     solver: str = "dopri8",
     objective: str | Callable[[Any], Any] = "dv",
     constraints: Sequence[Callable[[Any], Any]] = (),
-    min_coast: float = 0.0,
+    min_coast: float | None = None,
     keep_out: float = 0.0,
     progress: bool = True,
 ) -> Sweep:
@@ -78,8 +78,7 @@ def sweep_ships(
     journey = Journey.checked(origin, target, via, date, first, model, options)
 
     def solve(k: int) -> Task[Row]:
-        ship = ship_at(journey.stops[0].place, Ship(*(column[k] for column in columns), **sunlit))
-        own = journey._replace(ship=ship)
+        own = journey.flown_by(Ship(*(column[k] for column in columns), **sunlit))
         return Row(own, *(yield from legs_or_reason(own)))
 
     rows = list(solve_rows(solve, range(columns[0].size), journey, "Ships", progress))

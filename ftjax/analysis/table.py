@@ -111,8 +111,9 @@ class PlanTable:
 
     def __str__(self) -> str:
         shown = np.sort(np.argsort(self.dv)[: min(_SHOWN, self.ok.sum())])
+        model = f"Model: {self._journey.stops[0].model}"
         if not shown.size:
-            return self._reason
+            return f"{self._reason}\n{model}"
         lines = [
             f"{i:5d}  {to_iso(self.depart[i])[:16]}  {to_iso(self.arrive[i])[:16]}  "
             f"{(self.arrive[i] - self.depart[i]) / DAY:10.2f}  {self.dv[i]:9.4f}  "
@@ -122,7 +123,7 @@ class PlanTable:
         title = repr(self)[1:-1]
         if self.ok.sum() > _SHOWN:
             title += f", and these {_SHOWN} are cheapest"
-        return "\n".join([title, "", _HEADER, *lines])
+        return "\n".join([title, model, "", _HEADER, *lines])
 
     def _columns(self) -> dict[str, list[Any]]:
         def dates(times: np.ndarray) -> list[str]:

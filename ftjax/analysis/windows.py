@@ -64,7 +64,7 @@ def search_windows(
     solver: str = "dopri8",
     objective: str | Callable[[Any], Any] = "dv",
     constraints: Sequence[Callable[[Any], Any]] = (),
-    min_coast: float = 0.0,
+    min_coast: float | None = None,
     keep_out: float = 0.0,
     margin: float = 0.1,
     progress: bool = True,

@@ -57,7 +57,7 @@ def _ftjax(
 ) -> None:
     """Plan finite-burn flights between stations about the Earth and the Moon.
 
-    Exit status: 0 done, 1 no route or no docking, 2 bad input.
+    Exit status: 0 done, 1 no route, no docking or too small a tank, 2 bad input.
     FTJAX_CACHE_DIR moves the compilation cache.
 
     Examples:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ftjax.cli.fly import PlanFile, routed_plan
+from ftjax.cli.fly import PlanFile, routed_plan, short_tank
 from ftjax.cli.outputs import check_outputs, deliver, output_flag, writing
 from ftjax.cli.terminal import DONE, FAILED, tell
 from ftjax.cli.values import count_flag, duration
@@ -43,6 +43,9 @@ def export(
     check_outputs({"--oem": oem, "--opm": opm, "--csv": csv}, [path])
     seconds = duration("--step", step)
     if (plan := routed_plan(path)) is None:
+        return FAILED
+    if not plan.enough:
+        tell(f"{short_tank(plan)} Nothing is written: plan again with a larger --propellant.")
         return FAILED
     craft: dict[str, Any] = {"name": name, "object_id": object_id}
     deliver(

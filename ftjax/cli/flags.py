@@ -102,7 +102,9 @@ class LimitFlags:
     max_flight: Annotated[
         str | None, limit_flag("TIME", "Longest time from ignition to the last dock, as in 4d.")
     ] = None
-    arrive_by: Annotated[str | None, limit_flag("DATE", "The last date to dock.")] = None
+    arrive_by: Annotated[
+        str | None, limit_flag("DATE", "The last date to dock. It replaces both default times.")
+    ] = None
     max_burns: Annotated[int | None, count_flag("Most burns, of all legs.", "Limits")] = None
     steering: Annotated[
         str | None,
@@ -120,7 +122,9 @@ class LimitFlags:
     objective: Annotated[
         str | None, limit_flag("NAME", "dv (default), or time for the earliest arrival.")
     ] = None
-    min_coast: Annotated[str | None, limit_flag("TIME", "Shortest rest between two burns.")] = None
+    min_coast: Annotated[
+        str | None, limit_flag("TIME", "Shortest rest between burns (default: --max-burn-time).")
+    ] = None
     keep_out: Annotated[
         float | None,
         number_flag(
@@ -151,21 +155,28 @@ class SkyFlags:
     """The changes to a `Model` that move the stations."""
 
     real: Annotated[
-        bool, typer.Option("--real", help="DE440 with the Sun and J2.", rich_help_panel="Model")
-    ] = False
+        bool | None,
+        typer.Option(
+            "--real/--simple",
+            help="DE440 with the Sun and J2 (default); or Free Trader's two point masses.",
+            rich_help_panel="Model",
+        ),
+    ] = None
     ephemeris: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="almanac (default), de440 or an SPK file.", rich_help_panel="Model"
+            metavar="NAME", help="de440 (default), almanac or an SPK file.", rich_help_panel="Model"
         ),
     ] = None
     j2: Annotated[bool | None, _switch("j2", "The Earth's oblateness.")] = None
 
     def applied_to(self, model: Model) -> Model:
-        """`model` with these changes. The other flags override --real."""
-        if self.real:
-            real = Model.real()
-            model = dataclasses.replace(model, ephemeris=real.ephemeris, j2=real.j2, sun=real.sun)
+        """`model` with these changes. The other flags override --real and --simple."""
+        if self.real is not None:
+            sky = Model.real() if self.real else Model()
+            model = dataclasses.replace(model, ephemeris=sky.ephemeris, j2=sky.j2, sun=sky.sun)
+        if self.real is False:
+            model = dataclasses.replace(model, earth_field=None, moon_field=None)
         return dataclasses.replace(model, **_given(ephemeris=self.ephemeris, j2=self.j2))
 
 
@@ -199,7 +210,9 @@ class ModelFlags(SkyFlags):
     ] = None
 
     def applied_to(self, model: Model) -> Model:
-        model = SkyFlags(self.real or self.precise, self.ephemeris, self.j2).applied_to(model)
+        if self.precise and self.real is False:
+            raise ValueError("--simple and --precise are two models. Give one.")
+        model = SkyFlags(self.precise or self.real, self.ephemeris, self.j2).applied_to(model)
         base = Model.precise(moon=model.moon) if self.precise else model
         fields: dict[str, Any] = {
             "earth_field": _field("--earth-field", self.earth_field, base.earth_field),

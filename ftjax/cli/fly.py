@@ -47,7 +47,7 @@ def fly(
         lambda: extras.draw(plan),
         lambda: extras.differentiate(plan),
     )
-    return DONE if flight.docked else FAILED
+    return DONE if flight.docked and plan.enough else FAILED
 
 
 def routed_plan(path: Path) -> Plan | None:
@@ -57,6 +57,14 @@ def routed_plan(path: Path) -> Plan | None:
         return plan
     tell(f"{path} has nothing to fly. {plan}")
     return None
+
+
+def short_tank(plan: Plan) -> str:
+    """What a plan that is not `enough` lacks."""
+    return (
+        f"The plan needs {plan.propellant:,.0f} kg of propellant, and the tank holds "
+        f"{plan.ship.propellant:,.0f} kg."
+    )
 
 
 def _report(flight: flying.PlannedFlight) -> list[str]:
@@ -70,12 +78,9 @@ def _report(flight: flying.PlannedFlight) -> list[str]:
         flight.message,
     ]
     if not plan.enough:
-        outcome.append(
-            f"It needs {plan.propellant:,.0f} kg of propellant, and its tank holds "
-            f"{plan.ship.propellant:,.0f} kg."
-        )
+        outcome.append(short_tank(plan))
     return [
-        f"Flight from {name_of(plan.origin)} to {name_of(plan.target)}",
+        f"Flight from {name_of(plan.origin)} to {name_of(plan.target)}\nModel: {plan.model}",
         columns([("UTC", "Event", "Mass (kg)"), *events], words=2),
         "\n".join(outcome),
     ]

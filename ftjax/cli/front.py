@@ -42,7 +42,7 @@ def front(
         lambda: typer.echo(naming_flags(str(found))),
         writing(plot, lambda file: _draw(found, file)),
     )
-    return DONE if found.ok.any() else FAILED
+    return DONE if found.enough.any() else FAILED
 
 
 def _draw(found: Front, path: Path) -> None:

@@ -7,6 +7,7 @@ import typer
 
 from ftjax.cli.extras import Extras
 from ftjax.cli.flags import EarliestDate, LimitFlags, MaxWait, ModelFlags, ShipFlags
+from ftjax.cli.fly import short_tank
 from ftjax.cli.outputs import check_outputs, deliver, output_flag, writing
 from ftjax.cli.route import Route
 from ftjax.cli.terminal import DONE, FAILED, tell
@@ -35,7 +36,7 @@ def plan(
       ftjax plan leo geo --date 2026-10-07 --cargo 5000 -o plan.json
       ftjax plan leo llo --date 2026-10-07 --max-flight 4d --plot plan.png
       ftjax plan leo geo --date 2026-10-07 --via polar --propellant 250000
-      ftjax plan leo iss.oem --date 2026-10-07 --real
+      ftjax plan leo iss.oem --date 2026-10-07
       ftjax plan leo longitude_deg=-101 --date 2026-10-07 --max-burn-time 4min
       ftjax plan depot geo --date 2026-10-07 --scenario mission.toml --json
     """
@@ -50,7 +51,7 @@ def plan(
         lambda: extras.draw(found),
         lambda: extras.differentiate(found, aside=as_json),
     )
-    return DONE if found.ok else FAILED
+    return DONE if found.ok and found.enough else FAILED
 
 
 def _show(found: Plan, as_json: bool) -> None:
@@ -60,3 +61,5 @@ def _show(found: Plan, as_json: bool) -> None:
     typer.echo(found.to_json().encode(), nl=False)  # bytes, so that Windows keeps the line ends
     if found.reason:
         tell(naming_flags(found.reason))
+    elif not found.enough:
+        tell(short_tank(found))

@@ -34,7 +34,7 @@ def stations(
 
     Examples:
       ftjax stations
-      ftjax stations --date 2026-10-07 --real
+      ftjax stations --date 2026-10-07 --simple
       ftjax stations --scenario mission.toml
     """
     t = date_or_now("--date", date)
@@ -49,7 +49,7 @@ def stations(
     ]
     states = [(name, *_state(station.state(t, model))) for name, station in fixed]
     typer.echo(columns([_ORBIT, *orbits], words=2))
-    typer.echo(f"\nAt {to_iso(t, decimals=0)} UTC, Earth-centred J2000")
+    typer.echo(f"\nAt {to_iso(t, decimals=0)} UTC, Earth-centred J2000\nModel: {model}")
     typer.echo(columns([_STATE, *states], words=1))
     return DONE
 

@@ -14,7 +14,7 @@ from ftjax.core.time import to_seconds
 
 _SECONDS = {"s": 1.0, "m": 60.0, "min": 60.0, "h": HOUR, "d": DAY}
 _PART = r"(\d+(?:\.\d*)?|\.\d+) ?(min|[smhd]) ?"
-_LIMITS = "max_wait|max_flight|max_burns|arrive_by|max_burn_time|min_coast|keep_out"
+_LIMITS = "max_(?:wait|flight|burns|burn_time)|arrive_by|min_coast|keep_out|(?:earth|moon)_floor"
 _ARGUMENT = re.compile(rf"(?<![\w./-])({_LIMITS})\b(?![/-]|\.\w)")
 
 
@@ -68,7 +68,7 @@ def date_or_now(flag: str, text: str | None) -> float:
 
 def naming_flags(message: str) -> str:
     """A message of the library's, with its limits spelled as their flags."""
-    units = {"keep_out": "-km"}
+    units = dict.fromkeys(("keep_out", "earth_floor", "moon_floor"), "-km")
     return _ARGUMENT.sub(
         lambda name: f"--{name[0].replace('_', '-')}{units.get(name[0], '')}", message
     )

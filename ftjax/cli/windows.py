@@ -55,7 +55,7 @@ def windows(
         lambda: typer.echo(naming_flags(str(found))),
         writing(plot, lambda file: _draw(found, file)),
     )
-    return DONE if found.ok.any() else FAILED
+    return DONE if found.enough.any() else FAILED
 
 
 def _draw(found: Windows, path: Path) -> None:

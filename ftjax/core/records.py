@@ -29,7 +29,7 @@ _ROUNDING = 1e-6  # seconds
 class Ship(eqx.Module):
     """A ship with one engine of constant thrust. Masses in kg, thrust in N, Isp in s.
 
-    `max_burn_time` is the longest that a plan may run the engine at a time, in s. An engine that
+    `max_burn_time` is the longest that the engine may run at a time, in s. An engine that
     `needs_sunlight` may not run while the Earth hides the Sun's centre.
     """
 
@@ -70,6 +70,11 @@ class Ship(eqx.Module):
     def full_mass(self) -> Scalar:
         """kg with the cargo aboard and the tank full."""
         return self.empty_mass + self.propellant
+
+    @property
+    def rest(self) -> Scalar:
+        """Seconds between two burns, unless a plan's `min_coast` says otherwise."""
+        return 0.0 if self.max_burn_time is None else self.max_burn_time
 
     @property
     def exhaust_speed(self) -> Scalar:

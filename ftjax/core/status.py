@@ -27,6 +27,9 @@ class Status(enum.IntEnum):
     STEP_TOO_LARGE = 12
     JUMPS_TOO_LARGE = 13
     THRUST_IN_SHADOW = 14
+    BURN_TOO_LONG = 15
+    REST_TOO_SHORT = 16
+    OUT_OF_PROPELLANT = 17
 
     @property
     def message(self) -> str:
@@ -50,6 +53,9 @@ _MESSAGES = {
     Status.STEP_TOO_LARGE: "Two bodies came too close for this step. Shorten it, or use dopri8.",
     Status.JUMPS_TOO_LARGE: "The burns do not lead from each of the plan's nodes to the next.",
     Status.THRUST_IN_SHADOW: "The engine needs sunlight, and a burn is in the Earth's shadow.",
+    Status.BURN_TOO_LONG: "The engine runs for longer than the ship's max_burn_time.",
+    Status.REST_TOO_SHORT: "The engine rests between two burns for less than min_coast.",
+    Status.OUT_OF_PROPELLANT: "The tank runs dry.",
 }
 
 

@@ -38,14 +38,16 @@ PROGRESS = Columns(Progress, r=3, v=3)
 
 
 def trace_chain(physics: Physics, world: World, start: Progress, arcs: Arc) -> Progress:
-    """One traced ship at the end of `arcs`, whose fields have a leading axis."""
+    """One traced ship after each of `arcs`, whose fields have a leading axis."""
 
-    def link(at: Progress, arc: Arc) -> tuple[Progress, None]:
-        return _advanced(functools.partial(fly_arc, physics, world), at, arc), None
+    def link(at: Progress, arc: Arc) -> tuple[Progress, Progress]:
+        at = _advanced(functools.partial(fly_arc, physics, world), at, arc)
+        return at, at
 
     if len(arcs.duration) == 1:  # a scan would differentiate in all that it carries
-        return link(start, jax.tree.map(lambda field: field[0], arcs))[0]
-    return lax.scan(link, start, arcs)[0]
+        end = link(start, jax.tree.map(lambda field: field[0], arcs))[0]
+        return jax.tree.map(lambda field: field[None], end)
+    return lax.scan(link, start, arcs)[1]
 
 
 def chain_flyer(solver: str, world: World, fleet: bool = False, steered: bool = False) -> Lanes:

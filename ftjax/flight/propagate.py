@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ftjax.core.derivatives import differentiable_only_if
 from ftjax.core.inputs import (
     arrays_for,
     as_choice,
@@ -18,9 +19,10 @@ from ftjax.core.inputs import (
     is_traced,
 )
 from ftjax.core.records import DEFAULT_SHIP, Burn, Ship, State
-from ftjax.core.status import Result
+from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.types import Count, Rows, Scalar
 from ftjax.flight.chain import PROGRESS, Progress
+from ftjax.flight.engine_limits import engine_status
 from ftjax.flight.schedule import Schedule, Sortie, fly_sorties, log_sorties, trace_sortie
 from ftjax.forces.model import DEFAULT_MODEL, SURFACE, Floors, Model
 from ftjax.forces.world import World
@@ -59,7 +61,8 @@ def propagate(
 
     Args:
         burns: In any order. Only the part of a burn inside the flight is flown, and a burn stops
-            when the tank is empty. A `Burn` whose fields have a leading axis is many burns.
+            when the tank is empty. A `Burn` whose fields have a leading axis is many burns. The
+            flight fails if they break the ship's `max_burn_time` or `needs_sunlight`.
         rtol: Each step's relative error. The absolute error is 1e4·rtol km and 10·rtol km/s.
         solver: "dopri5", or "dopri8", which is several times as fast at tight tolerances.
         floors: The altitudes that count as an impact, which ends the flight.
@@ -77,9 +80,11 @@ def propagate(
         raise ValueError("ship holds arrays. Give one ship, or use propagate_many or jax.vmap.")
     sortie = Sortie(*start, duration, schedule, ship, floors, rtol)
     if is_traced((sortie, world)):
-        return _flight(state.t, trace_sortie(solver, world, sortie))
-    end = log_sorties(solver, world, to_host(sortie._replace(r=np.asarray(state.r)[None])))[0, -1]
-    return _on_device(np.append(end, state.t))
+        flight = _flight(state.t, trace_sortie(solver, world, sortie))
+    else:
+        log = log_sorties(solver, world, to_host(sortie._replace(r=np.asarray(state.r)[None])))
+        flight = _on_device(np.append(log[0, -1], state.t))
+    return _held_to_the_ship(flight, solver, model, sortie)
 
 
 def propagate_many(
@@ -120,12 +125,28 @@ def propagate_many(
         return Sortie(t, r, v, mass, duration, schedule, ship, floors, rtol)
 
     if xp is jnp:
-        return _flight(t, jax.vmap(lambda *row: trace_sortie(solver, world, sortie(*row)))(*rows))
-    ends, size = [], max(_MOST_ARCS // (2 * schedule.t0.size + 1), 1)
-    for first in range(0, len(states), size):
-        some = jax.tree.map(operator.itemgetter(slice(first, first + size)), rows)
-        ends.append(fly_sorties(solver, world, to_host(sortie(*some)), fleet=True))
-    return _flight(t, Progress._make(map(np.concatenate, zip(*ends, strict=True))))
+        end = jax.vmap(lambda *row: trace_sortie(solver, world, sortie(*row)))(*rows)
+    else:
+        ends, size = [], max(_MOST_ARCS // (2 * schedule.t0.size + 1), 1)
+        for first in range(0, len(states), size):
+            some = jax.tree.map(operator.itemgetter(slice(first, first + size)), rows)
+            ends.append(fly_sorties(solver, world, to_host(sortie(*some)), fleet=True))
+        end = Progress._make(map(np.concatenate, zip(*ends, strict=True)))
+    return _held_to_the_ship(_flight(t, end), solver, model, sortie(*rows))
+
+
+def _held_to_the_ship(flight: Flight, solver: str, model: Model, sorties: Sortie) -> Flight:
+    """`flight`, which fails if its burns break a limit of the ship's engine."""
+    if sorties.ship.max_burn_time is None and not sorties.ship.needs_sunlight:
+        return flight
+    broken = engine_status(solver, model, sorties)
+    status = first_failure((~flight.ok, flight.status), (broken != Status.OK.value, broken))
+    final = flight.final
+    if is_traced(final):
+        kept = (broken == Status.OK.value)[..., None]
+        r, v = differentiable_only_if(kept, (final.r, final.v), (final.r, final.v))
+        final = State(final.t, r, v, final.mass)
+    return Flight(final, flight.steps, status)
 
 
 def _setting(

@@ -125,14 +125,18 @@ def log_sorties(solver: str, world: World, sorties: Sortie, fleet: bool = False)
     return fly_chains(chain_flyer(solver, world, fleet, sorties.schedule.steered), start, arcs)
 
 
+def trace_log(solver: str, world: World, sortie: Sortie) -> Progress:
+    """`log_sorties`, for one traced ship."""
+    arcs = ARC.broadcast(jnp, arcs_of(jnp, world, sortie), 2 * sortie.schedule.t0.size + 1)
+    start = jax.tree.map(jnp.float64, _start(jnp, world, sortie))
+    return trace_chain(Physics(solver, steered=sortie.schedule.steered), world, start, arcs)
+
+
 @functools.partial(jax.jit, static_argnums=0)
 @jax.numpy_rank_promotion("allow")
 def trace_sortie(solver: str, world: World, sortie: Sortie) -> Progress:
     """Where one traced ship ends. If it fails, the derivatives are NaN."""
-    arcs = ARC.broadcast(jnp, arcs_of(jnp, world, sortie), 2 * sortie.schedule.t0.size + 1)
-    start = jax.tree.map(jnp.float64, _start(jnp, world, sortie))
-    physics = Physics(solver, steered=sortie.schedule.steered)
-    *state, steps, status = trace_chain(physics, world, start, arcs)
+    *state, steps, status = (field[-1] for field in trace_log(solver, world, sortie))
     inputs = sortie, world.gms, world.plug_ins
     state = differentiable_only_if(status == Status.OK.value, state, inputs)
     return Progress._make([*state, steps, status])

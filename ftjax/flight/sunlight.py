@@ -1,15 +1,18 @@
 """Whether an engine runs in the Earth's shadow, where the Earth's sphere hides the Sun's centre."""
 
+from typing import Any
+
 import numpy as np
 
 from ftjax.core.constants import EARTH_RADIUS
+from ftjax.core.types import Rows
 from ftjax.ephemeris.table import Table
 from ftjax.flight.nodes import NodeFlight
 from ftjax.flight.schedule import Sortie, fly_sorties
 from ftjax.forces.world import World
-from ftjax.twobody.geometry import dot, norm, unit
+from ftjax.twobody.geometry import norm
 
-_ALLOWED = 0.25  # km into the shadow, and km within which that is known
+ALLOWED_DEPTH = 0.25  # km into the shadow, and km within which that is known
 _SHORT = 0.3  # radians over which a ship's speed changes little
 _SWEEP = 2.1e-7  # rad/s at which the shadow turns
 _AT_ONCE = 8192  # flights
@@ -17,10 +20,15 @@ _AT_ONCE = 8192  # flights
 
 def shadow_depth(sun: Table, t: np.ndarray, r: np.ndarray) -> np.ndarray:
     """km by which `r` from the Earth is inside its shadow. Outside, it is minus the distance."""
-    toward = unit(sun.states(t)[0] - r)
-    sunward = dot(r, toward)
-    depth = EARTH_RADIUS - norm(r - sunward[..., None] * toward)
-    return np.where(sunward > 0, -np.hypot(sunward, np.minimum(depth, 0.0)), depth)
+    return depth_in_shadow(np, sun.states(t)[0], r)
+
+
+def depth_in_shadow(xp: Any, sun: Rows, r: Rows) -> Rows:
+    """`shadow_depth`, with the Sun at these km from the Earth."""
+    toward = (sun - r) / xp.linalg.norm(sun - r, axis=-1, keepdims=True)
+    sunward = xp.vecdot(r, toward)
+    depth = EARTH_RADIUS - xp.linalg.norm(r - sunward[..., None] * toward, axis=-1)
+    return xp.where(sunward > 0, -xp.hypot(sunward, xp.minimum(depth, 0.0)), depth)
 
 
 def thrust_in_shadow(
@@ -52,11 +60,11 @@ def thrust_in_shadow(
         both = np.array([spans, ends])
         t, r, v = both[..., 0], both[..., 1:4], both[..., 4:7]
         depths = shadow_depth(sun, t, r)
-        if (depths > _ALLOWED).any():
-            return float(t[depths > _ALLOWED].min())
+        if (depths > ALLOWED_DEPTH).any():
+            return float(t[depths > ALLOWED_DEPTH].min())
         reach = 1.2 * (norm(v) + _SWEEP * norm(r)).max(axis=0) * spans[:, -1]
         long = reach > _SHORT * norm(r).min(axis=0)
-        unsure = long | (depths.sum(axis=0) + reach > 4 * _ALLOWED)
+        unsure = long | (depths.sum(axis=0) + reach > 4 * ALLOWED_DEPTH)
         spans, ends = spans[unsure], ends[unsure]
         if len(spans):
             spans[:, -1] /= 2

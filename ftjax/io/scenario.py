@@ -20,13 +20,13 @@ from ftjax.forces.radiation import RadiationPressure
 from ftjax.forces.relativity import Relativity
 from ftjax.io.read import read_state
 from ftjax.io.scenario_places import date_in, place_in
-from ftjax.io.scenario_schema import ModelTable, PlanTable, ScenarioDocument, StopTable, given_in
+from ftjax.io.scenario_schema import PlanTable, ScenarioDocument, StopTable, given_in
 from ftjax.places.catalogue import STATIONS
 from ftjax.places.flyby import Flyby
 from ftjax.places.place import Place, Stop
 from ftjax.planning.request import Options
 
-VERSION = 1
+VERSION = 2
 
 _MAX_BYTES = 1_000_000
 
@@ -54,7 +54,7 @@ def load_scenario(path: PathLike) -> Scenario:
     """The scenario in a TOML file. Whatever the file leaves out keeps its default."""
     with reading(path, _MAX_BYTES) as content:
         document = _document(as_text(content))
-        ship, model = Ship(**given_in(document.ship)), _model(document.model, Path(path).parent)
+        ship, model = Ship(**given_in(document.ship)), _model(document, Path(path).parent)
         scenario = Scenario(ship, model, _stations(document.stations, Path(path).parent, model))
         return dataclasses.replace(scenario, options=_options(document.plan, scenario))
 
@@ -78,7 +78,10 @@ def _document(text: str) -> ScenarioDocument:
     return document
 
 
-def _model(table: ModelTable, folder: Path) -> Model:
+def _model(document: ScenarioDocument, folder: Path) -> Model:
+    if (table := document.model) is None:
+        return DEFAULT_MODEL
+
     def located(name: str) -> PathLike:
         return folder / name.strip() if Path(name.strip()).suffix else name.strip()
 
@@ -93,7 +96,8 @@ def _model(table: ModelTable, folder: Path) -> Model:
         kind(**given_in(given.pop(key))) for key, kind in surfaces if key in given
     ]
     forces += [Relativity()] * given.pop("relativity")
-    real, precise = given.pop("real"), given.pop("precise")
+    # The table of a version 1 file lists its changes to `Model()`.
+    real, precise = given.pop("real", document.version >= 2), given.pop("precise")
     with within("model"):
         return (Model.precise if precise else Model.real if real else Model)(forces=forces, **given)
 

@@ -17,6 +17,7 @@ from ftjax.io.scenario_schema import (
     OffsetTable,
     OrbitTable,
     SlotTable,
+    SunSynchronousTable,
     TrackTable,
     given_in,
 )
@@ -26,6 +27,7 @@ from ftjax.places.offset import Offset
 from ftjax.places.place import Place
 from ftjax.places.slot import geo_slot
 from ftjax.places.station import Orbit
+from ftjax.places.sun_synchronous import sun_synchronous
 
 _CIRCLE = ("altitude_km",)
 _APSIDES = "periapsis_altitude_km", "apoapsis_altitude_km"
@@ -48,6 +50,10 @@ def place_in(
     `find` gives the place of a name, for a time. A track's file is found from `folder`, and read
     for `model`. If the table was `typed`, its numbers are text.
     """
+    if "node_local_time" in table:
+        return _sun_synchronous(
+            key, checked(table, SunSynchronousTable, key, not typed), model, epoch
+        )
     marked = (kind for kind in _KINDS if table.keys() & {*kind.__struct_fields__} - {"epoch"})
     given: Any = checked(table, next(marked, OrbitTable), key, strict=not typed)
     if isinstance(given, OrbitTable):
@@ -75,10 +81,29 @@ def _orbit(key: str, table: OrbitTable, default_epoch: float) -> Orbit:
     body = as_choice(f"{key}.body", table.body, BODIES)
     size, t = _size(key, given_in(table), RADIUS[body]), date_in(f"{key}.epoch", table.epoch)
     angles = table.raan_deg, table.argument_of_periapsis_deg, table.true_anomaly_deg
-    i, raan, argp, nu = map(math.radians, (table.inclination_deg, *angles))
+    i, raan, argp, nu = map(_radians, (table.inclination_deg, *angles))
     setting: Any = {"body": body, "axes": table.axes, "free": table.free, "drifts": table.drifts}
     with within(key):
         return Orbit(*size, i, raan, argp, nu, epoch=default_epoch if t is None else t, **setting)
+
+
+def _sun_synchronous(key: str, table: SunSynchronousTable, model: Model, epoch: float) -> Orbit:
+    t = date_in(f"{key}.epoch", table.epoch)
+    with within(key):
+        return sun_synchronous(
+            table.altitude_km,
+            table.node_local_time,
+            epoch=epoch if t is None else t,
+            descending=table.descending,
+            nu=_radians(table.true_anomaly_deg),
+            free=table.free,
+            model=model,
+        )
+
+
+def _radians(degrees: float) -> float:
+    """Within a turn, since `Orbit` takes a far larger angle for one in degrees."""
+    return math.radians(math.fmod(degrees, 360))
 
 
 def _size(key: str, table: dict[str, Any], radius: float) -> tuple[float, float]:

@@ -34,7 +34,7 @@ class FieldTable(Strict):
 
 
 class ModelTable(Strict):
-    real: bool = False
+    real: bool | None = None
     precise: bool = False
     earth_field: FieldTable | None = None
     moon_field: FieldTable | None = None
@@ -66,6 +66,15 @@ class OrbitTable(Strict):
     axes: str = "j2000"
     free: list[str] | str = field(default_factory=list)
     drifts: bool = True
+
+
+class SunSynchronousTable(Strict):
+    altitude_km: Size
+    node_local_time: Any  # text, hours, or one of TOML's own times
+    descending: bool = False
+    true_anomaly_deg: Number = 0.0
+    epoch: Any = None
+    free: list[str] | str = field(default_factory=list)
 
 
 class SlotTable(Strict):
@@ -115,7 +124,7 @@ class PlanTable(Strict):
 class ScenarioDocument(Strict):
     version: Any = None
     ship: ShipTable = field(default_factory=ShipTable)
-    model: ModelTable = field(default_factory=ModelTable)
+    model: ModelTable | None = None
     stations: dict[str, Any] = field(default_factory=dict)
     plan: PlanTable = field(default_factory=PlanTable)
 

@@ -79,6 +79,7 @@ class EntrySite(Site):
         super().__init__(entry, model, world)
         self.body, self.radius = "earth", EARTH_RADIUS + float(entry.altitude)
         self.period, self.eccentricity = np.inf, 0.0
+        self.lowest = float(entry.altitude)
 
     def states(self, t: np.ndarray, about: str = "earth") -> States:
         nowhere = np.full((*np.shape(t), 3), np.nan)
@@ -92,9 +93,6 @@ class EntrySite(Site):
 
     def exact_end(self, t: Scalar) -> End:
         raise TypeError("An entry has an end only for a choice.")
-
-    def lowest(self, t: float) -> float:
-        return float(self.place.altitude)
 
     def visits(self, body: str) -> bool:
         return False

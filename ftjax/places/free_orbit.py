@@ -1,6 +1,7 @@
 """An orbit with elements that the planner chooses."""
 
 import dataclasses
+import functools
 
 import jax.numpy as jnp
 import numpy as np
@@ -141,11 +142,12 @@ class FreeOrbitSite(StationSite):
     def choice_of(self, place: Orbit) -> Choice:
         return np.array(elements_of(place))
 
-    def lowest(self, t: float) -> float:
+    @functools.cached_property
+    def lowest(self) -> float:
         if self.free[:_I].any():  # then the solver keeps it above the floor
             return np.inf
         path = self.path._replace(i=0.0) if self.free[_I] else self.path
-        return path.lowest - RADIUS[self.place.body]
+        return float(path.lowest) - RADIUS[self.place.body]
 
     def revolution(self, t: Scalar, choice: Choice = None) -> float:
         return float(2 * np.pi / self.path_of(choice).mean_rate)

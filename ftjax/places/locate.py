@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from ftjax.core.constants import RADIUS
+from ftjax.core.constants import EARTH_SPHERE, RADIUS
 from ftjax.core.records import State
 from ftjax.forces.model import Model
 from ftjax.forces.world import World
@@ -22,6 +22,8 @@ from ftjax.places.station import Orbit, Station, require_covered
 from ftjax.places.track import Track, TrackSite, rows_over
 from ftjax.runtime.devices import to_host
 from ftjax.twobody.geometry import norm
+
+_FASTEST, _FARTHEST = 100.0, 4 * EARTH_SPHERE  # km/s and km, past which a craft is in metres
 
 
 def site_of(place: Place, model: Model, world: World, near: float) -> Site:
@@ -81,6 +83,11 @@ def _overlaid(track: Track, saved: Track) -> Track:
 def _require_in_space(place: State | Track, model: Model, world: World) -> None:
     t, r = np.asarray(place.t), np.asarray(place.r)
     require_covered(world.moon, t)
+    if (speed := norm(np.asarray(place.v)).max()) > _FASTEST or norm(r).max() > _FARTHEST:
+        raise ValueError(
+            f"The {type(place).__name__} is {norm(r).max():,.0f} km from the Earth, at "
+            f"{speed:,.6g} km/s. Give km and km/s from the Earth, not metres."
+        )
     for body in ("earth", "moon")[: 1 + model.moon]:
         distance = norm(r - (body == "moon") * world.moon.states(t)[0]).min()
         if distance < RADIUS[body]:

@@ -90,6 +90,7 @@ class OffsetSite(Site):
         self.base, self._rtn = base, np.asarray(offset.rtn)
         for name in ("body", "period", "radius", "eccentricity", "span", "cycle", "open"):
             setattr(self, name, getattr(base, name))
+        self.lowest = base.lowest + float(self._rtn[0])
         self._centre = "moon" if base.cycle else base.body
 
     def states(self, t: np.ndarray, about: str = "earth") -> States:
@@ -103,9 +104,6 @@ class OffsetSite(Site):
 
     def orbit(self, t: Scalar) -> Path:
         return self.base.orbit(t)
-
-    def lowest(self, t: float) -> float:
-        return self.base.lowest(t) + float(self._rtn[0])
 
     def exact_end(self, t: Scalar) -> End:
         return self.end(t)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from ftjax.core.inputs import arrays_for
 from ftjax.core.types import Flag, Scalar, Vector
 from ftjax.ephemeris.table import Table
 from ftjax.twobody.brouwer import secular_rates, short_period
@@ -78,12 +79,12 @@ class Path(NamedTuple):
         return _vector(xp, x, y, z), _vector(xp, vx - spin * y, vy + spin * x, vz)
 
     @property
-    def lowest(self) -> float:
-        """km from its centre that a concrete path never comes within."""
+    def lowest(self) -> Scalar:
+        """km from its centre that it never comes within."""
         a, e = self.a, self.e
-        # The short-period terms are lowest over the poles.
-        terms = short_period(np, self.oblateness, a, e, self.i, 0.5 * np.pi, 0.0, 0.0)
-        return float(a * (1 - e) + a * (1 - e**2) * terms.radius)
+        # The short-period terms bring it lowest where it is furthest from the equator.
+        terms = short_period(arrays_for(self), self.oblateness, a, e, self.i, np.pi / 2, 0.0, 0.0)
+        return a * (1 - e) + a * (1 - e**2) * terms.radius
 
     def state(self, moon: Table, t: Scalar, phase_offset: Scalar = 0.0) -> tuple[Vector, Vector]:
         """km and km/s from the Earth."""

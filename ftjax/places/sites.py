@@ -112,9 +112,10 @@ class Site(abc.ABC):
         """km³/s² of the Moon, or else of the Earth."""
         return float(self.model.gm_moon if body == "moon" else self.model.gm_earth)
 
-    def lowest(self, t: float) -> float:
-        """The least km above its `body` at which a ship may leave or meet it, near the time `t`."""
-        return self.orbit(t).lowest - RADIUS[self.body] if self.body else np.inf
+    @functools.cached_property
+    def lowest(self) -> float:
+        """The least km above its `body` at which a ship may leave or meet it."""
+        return np.inf
 
     def visits(self, body: str) -> bool:
         """Whether conics about `body` may describe a route to or from here."""
@@ -160,6 +161,10 @@ class StationSite(Site):
     def exact_end(self, t: Scalar) -> End:
         return self._end
 
+    @functools.cached_property
+    def lowest(self) -> float:
+        return float(self.path.lowest) - RADIUS[self.body] if self.body else np.inf
+
 
 class CraftSite(Site):
     """A `place` that is where a `craft` coasts in the model."""
@@ -176,6 +181,7 @@ class CraftSite(Site):
         self.body = "moon" if near_moon and lunar_period < longest else "earth"
         if self.body == "moon":
             r, v = r - moon_r, v - moon_v
+        self._from_its_body = t, r, v
         gm, passing = self.gm(self.body), near_moon and self.body == "earth"
         self.period = np.inf if passing else float(period(gm, r, v))
         axis = np.cbrt(gm * (self.period / (2 * np.pi)) ** 2)
@@ -204,13 +210,12 @@ class CraftSite(Site):
             r, v = np.subtract((r, v), self.moon(np.asarray(t)))
         return path_through(self.model, self.body or "earth", t, r, v)
 
-    def lowest(self, t: float) -> float:
-        """Its periapsis; or if that is underground or it has none, where it is at `t`."""
-        body, t = self.body or "earth", np.clip(t, *self.span)
-        periapsis = self.orbit(t).lowest - RADIUS[body]
-        if periapsis > 0:
-            return periapsis
-        return float(norm(self.states(np.asarray(t), body)[0])) - RADIUS[body]
+    @functools.cached_property
+    def lowest(self) -> float:
+        """Its periapsis; or if that is underground or it has none, where it was given."""
+        body, (t, r, v) = self.body or "earth", self._from_its_body
+        periapsis = path_through(self.model, body, t, r, v).lowest - RADIUS[body]
+        return float(periapsis if periapsis > 0 else norm(r) - RADIUS[body])
 
     def exact_end(self, t: Scalar) -> End:
         return Coasting(np.float64(t), *self.state(t))

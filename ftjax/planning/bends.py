@@ -17,9 +17,9 @@ def bend(request: Request, found: Fit) -> Task[Fit]:
     """`found` with spare burns spent in this way, if the user allowed them or the tank is short."""
     short = found.solution.shot.mass[0] > request.mass
     rests = request.goal.min_coast or request.ship.max_burn_time is not None
-    if rests or (request.options.max_burns is None and not short):
+    if rests or (request.options.tidy and not short):
         return found
-    enough = _WORTH_IT_WHEN_SHORT if request.options.max_burns is None else TIE
+    enough = _WORTH_IT_WHEN_SHORT if request.options.tidy else TIE
     while found.guess.burns < request.max_burns:
         guess, durations = found.guess, found.solution.shot.duration
         sweeps = durations * norm(cross(guess.r, guess.v)) / dot(guess.r, guess.r)

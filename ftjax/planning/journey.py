@@ -75,8 +75,18 @@ class Journey(NamedTuple):
                 f"arrive_by is {t - options.arrive_by:g} s before the date. Move it later."
             )
         stays = 0.0, *(as_scalar("stay", each.stay, "s") for each in via), 0.0
-        ship = ship_at(stops["origin"].place, one_record("ship", ship, Ship))
-        return cls(tuple(stops.values()), stays, t, ship, options, tuple(flybys))
+        ship = one_record("ship", ship, Ship)
+        return cls(tuple(stops.values()), stays, t, ship, options, tuple(flybys)).flown_by(ship)
+
+    def flown_by(self, ship: Ship) -> "Journey":
+        """This journey for `ship`, with what the origin leaves in its tank and its own defaults."""
+        ship = ship_at(self.stops[0].place, ship)
+        return self._replace(ship=ship, options=self.options.resolved(ship, len(self.stops) - 1))
+
+    @property
+    def dwells(self) -> tuple[float, ...]:
+        """The least seconds at each stop: its stay, or the engine's rest if that is longer."""
+        return 0.0, *(max(stay, self.options.goal.min_coast) for stay in self.stays[1:-1]), 0.0
 
     def request(self, stretch: float = 1.0) -> Request:
         """The first leg's, as if it were the only one."""
@@ -114,7 +124,7 @@ class Journey(NamedTuple):
         options, legs = self.options, len(self.stops) - 1
         if legs == 1:
             return self
-        changes, stays = dict[str, float](), sum(self.stays[1:])
+        changes, stays = dict[str, float](), sum(self.dwells)
         if options.max_flight is not None:
             changes["max_flight"] = share * (options.max_flight - stays)
         if options.arrive_by is not None:
@@ -140,7 +150,7 @@ class Journey(NamedTuple):
 
     def just_before(self, depart: float, arrive: float) -> "Journey | None":
         """Limits for a first leg that leaves the others free to `depart` and `arrive` then."""
-        depart -= self.stays[1]
+        depart -= self.dwells[1]
         date = max(self.date, arrive - (self.options.max_flight or np.inf))
         wait = min(self.request().limits.latest, depart) - date
         first = self.rationed()._replace(date=date)
@@ -153,7 +163,7 @@ class Journey(NamedTuple):
             deadlines.append(options.arrive_by)
         if options.max_flight is not None:
             deadlines.append(float(leg.start.t) + options.max_flight)
-        stops, date = (reached, *self.stops[2:]), leg.end + self.stays[1]
+        stops, date = (reached, *self.stops[2:]), leg.end + self.dwells[1]
         rest = self._replace(stops=stops, stays=self.stays[1:], flybys=self.flybys[1:], date=date)
         return rest.with_options(
             max_wait=None,

@@ -25,9 +25,9 @@ def split_routes(request: Request, best: Impulses) -> list[Impulses]:
     """Routes like `best` with their long burns split, if that would save enough."""
     if best.firings(request).max() > 1 and (routes := at_one_point(request, best)):
         return routes
-    asked, totals = request.options.max_burns is not None, list[int]()
+    tidy, totals = request.options.tidy, list[int]()
     for counts, saving in _more_passes(request, best):
-        if saving < (TIE if asked else (_ANOTHER_PASS if totals else SPLIT) * best.cost):
+        if saving < ((_ANOTHER_PASS if totals else SPLIT) * best.cost if tidy else TIE):
             break
         totals.append(counts.sum())
     # More passes take more time, so fall back on fewer until they fit the limits.

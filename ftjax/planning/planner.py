@@ -12,6 +12,7 @@ from ftjax.core.time import Date
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
 from ftjax.places.flyby import Via
 from ftjax.places.place import Place
+from ftjax.planning.binding import binding_limits
 from ftjax.planning.journey import Journey
 from ftjax.planning.objectives import pursued
 from ftjax.planning.refusal import explain, no_route, obstacle, too_small_a_tank
@@ -51,7 +52,7 @@ def plan(
     solver: str = "dopri8",
     objective: str | Callable[[Any], Any] = "dv",
     constraints: Sequence[Callable[[Any], Any]] = (),
-    min_coast: float = 0.0,
+    min_coast: float | None = None,
     keep_out: float = 0.0,
 ) -> Plan:
     """The least Δv that it can find from `origin` to a dock at `target`, leaving from `date` on.
@@ -67,22 +68,23 @@ def plan(
         max_wait: Seconds until the first ignition: by default 2 days between Earth orbits, else 30.
         max_flight: Seconds from then to the last dock: by default twice the Hohmann time between
             Earth orbits (at least half a day), else 10 days.
-        arrive_by: The last date to dock.
-        max_burns: Of all legs. If it is set, a long burn is split for any saving over 1 m/s, and
-            else only for one over 1.5%.
+        arrive_by: The last date to dock. It takes the place of both of those defaults.
+        max_burns: Of all legs: by default 8 a leg, or 40 for a ship with a `max_burn_time`. A long
+            burn is then split only to save 1.5%, and with any other count to save 1 m/s.
         steering: "inertial" holds each burn's direction. "orbit" turns the first and the last
             with the orbit, and those between where that is cheaper. "free" plans a spiral, whose
             burns follow tables, and which seldom waits. By default it is "inertial", or "free"
             for a ship that is too weak for separate burns.
         via: Places or `Stop`s to dock at on the way, in order. The legs share the time. A
             `Flyby` makes its leg pass the Moon. Unasked, a route by the Moon or the Sun is sought
-            for a periodic orbit, and wherever `max_flight` or `arrive_by` leaves room for one.
-        floors: The least altitudes above the Earth and the Moon.
+            wherever the limits leave room for one.
+        floors: The least altitudes above the Earth and the Moon. One that is at its default gives
+            way near an end that is itself lower.
         solver: The integrator: "dopri8", or "dopri5", which takes several times as long.
         objective: "dv"; "time", for the earliest arrival on the tank; or a JAX function of a
             trial, as `shooting` gives one, to make least on the last leg.
         constraints: JAX functions of a leg's trial, none of whose values may be negative.
-        min_coast: The least seconds between two burns of a leg.
+        min_coast: The least seconds between two burns: by default the ship's `max_burn_time`.
         keep_out: The least km from the craft that an `Offset` target stands beside.
     """
     began = time.perf_counter()
@@ -164,4 +166,5 @@ def plan_of(journey: Journey, legs: Legs, reason: str | None = None) -> Plan:
         closing=max((leg.closing for leg in legs), default=math.nan),
         settings=SETTINGS | {"solver": journey.options.solver},
         goal=journey.options.goal,
+        binding=binding_limits(journey, legs) if legs else None,
     )

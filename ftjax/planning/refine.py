@@ -19,7 +19,10 @@ from ftjax.targeting.problem import Problem
 from ftjax.targeting.solve import Solution, solve
 from ftjax.targeting.terms import EarliestArrival, LeastDv
 from ftjax.targeting.transcription import Setting
+from ftjax.targeting.trial_terms import OwnConstraint
 from ftjax.twobody.geometry import norm
+
+BINDS = 1e-4  # a scaled slack under which a constraint is active
 
 _GENTLE_SWEEP = 0.5  # radians: a burn this short is close enough to its impulse
 _HALVINGS = 2
@@ -77,6 +80,17 @@ class Fit(NamedTuple):
             return self.dv
         since = self.problem.epoch if isinstance(objective, EarliestArrival) else 0.0
         return float(self.solution.found.jets[0, 0] * np.ravel(vars(objective)["scale"])[0] + since)
+
+    @property
+    def own_constraints(self) -> list[OwnConstraint]:
+        """The user's."""
+        return [each for each in self.problem.constraints if isinstance(each, OwnConstraint)]
+
+    @property
+    def own_slacks(self) -> list[np.ndarray]:
+        """The scaled values of each of `own_constraints`, which follow those of the times."""
+        sizes = np.cumsum([each.scale.size for each in self.own_constraints], dtype=int)
+        return np.split(self.solution.slack[self.guess.t.size + 3 :], sizes)[:-1]
 
     @property
     def promise(self) -> float:

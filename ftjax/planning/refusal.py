@@ -10,6 +10,7 @@ from ftjax.core.records import State
 from ftjax.core.status import Status
 from ftjax.core.time import to_iso
 from ftjax.forces.model import SURFACE
+from ftjax.places.floors import under_ends
 from ftjax.places.place import name_of
 from ftjax.places.sites import Site
 from ftjax.places.station import free_elements
@@ -21,7 +22,6 @@ from ftjax.planning.shortlist import shortlist
 from ftjax.planning.tasks import Task
 from ftjax.planning.travel import Legs, travel
 from ftjax.planning.verify import Docked
-from ftjax.targeting.trial_terms import OwnConstraint
 
 _EASING = 3.0  # of the user's time limits, each turn of the search for the nearest route
 _ROOM = 0.1  # km between a station and a floor, for the solver's margin
@@ -43,7 +43,8 @@ def obstacle(journey: Journey) -> str | None:
     """What rules out any route before a search, if anything does."""
     for stop in journey.stops:
         for body in BODIES[: 1 + stop.model.moon]:
-            floor, altitude = float(getattr(journey.options.floors, body)), _highest(stop, body)
+            floor = float(getattr(under_ends(journey.options.floors, [stop]), body))
+            altitude = _highest(stop, body)
             if altitude < floor + _ROOM:
                 return (
                     f"{no_route(journey)}: {name_of(stop.place)} is never more than "
@@ -57,7 +58,7 @@ def obstacle(journey: Journey) -> str | None:
                 f"{no_route(journey)}: the craft hits a surface between its own time, "
                 f"{_when(stop.place.t)}, and {_when(journey.date)}. Give a date nearer to its own."
             )
-    stays, options = sum(journey.stays), journey.options
+    stays, options = sum(journey.dwells), journey.options
     time = min(options.max_flight or np.inf, (options.arrive_by or np.inf) - journey.date)
     if stays and stays >= time:
         return (
@@ -181,13 +182,11 @@ def _broken_constraint(leg: Docked, constraints: tuple[Any, ...]) -> Task[str | 
     found = yield from fit(request, leg.found.guess)
     if found.solution.status == Status.NOT_CONVERGED:
         found = yield from fit(request, leg.found.guess, ROUGH._replace(iterations=0))
-    own = [each for each in found.problem.constraints if isinstance(each, OwnConstraint)]
-    scales = np.concatenate([each.scale for each in own])
-    slack = found.solution.slack[found.guess.t.size + 3 :][: scales.size]
+    k = int(np.argmin([slack.min() for slack in found.own_slacks]))
+    slack, scales = found.own_slacks[k], found.own_constraints[k].scale
     if (slack >= 0).all():
         return None
     row = slack.argmin()
-    k = np.repeat(np.arange(len(own)), [each.scale.size for each in own])[row]
     name = getattr(constraints[k], "__name__", "<lambda>")
     label = f"constraints[{k}]" + f" ({name})" * (name != "<lambda>")
     return f"{label}: it stayed at {slack[row] * scales[row]:.4g}, and must reach 0"
@@ -235,7 +234,8 @@ def _eased(journey: Journey) -> list[Journey]:
             if (limit := getattr(options, name)) is not None:
                 changes[name] = max(limit, min(factor * max(limit, least), _MOST))
         if options.arrive_by is not None:
-            changes["arrive_by"] = date + factor * max(options.arrive_by - date, HOUR)
+            allowed = options.arrive_by - date
+            changes["arrive_by"] = date + max(allowed, min(factor * max(allowed, HOUR), 2 * _MOST))
         steps.append(journey.with_options(**changes))
     return list({step.request().limits[:3]: step for step in steps}.values())
 

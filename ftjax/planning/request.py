@@ -1,6 +1,7 @@
 """What is asked of one leg, checked and with its defaults filled in."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from ftjax.core.time import Date, one_time
 from ftjax.forces.model import DEFAULT_FLOORS, Floors
 from ftjax.forces.world import World
 from ftjax.numerics.ode.runge_kutta import SOLVERS
+from ftjax.places.floors import under_ends
 from ftjax.places.flyby import Flyby
 from ftjax.places.sites import Site
 from ftjax.plans.records import OBJECTIVES, SETTINGS, Goal
@@ -42,6 +44,8 @@ class Options:
     hasty: bool = False  # whether any route that docks will do
     traced: dict[Any, Any] = dataclasses.field(default_factory=dict)  # the user's functions
     may_spiral: bool = False  # whether a weak ship's burns may follow tables, unasked
+    default_rest: bool = False  # whether `min_coast` follows the ship
+    tidy: bool = True  # whether a burn past the fewest must save much, as by default
 
     @classmethod
     def checked(
@@ -55,14 +59,15 @@ class Options:
         solver: str = SETTINGS["solver"],
         objective: Any = "dv",
         constraints: Any = (),
-        min_coast: Any = 0.0,
+        min_coast: Any = None,
         keep_out: Any = 0.0,
     ) -> "Options":
         """The options of `plan`, or a ValueError that names the bad one."""
+        rest = 0.0 if min_coast is None else min_coast
         goal = Goal(
             objective if callable(objective) else as_choice("objective", objective, OBJECTIVES),
             as_items("constraints", constraints, Callable, "functions of a trial"),
-            as_scalar("min_coast", min_coast, "s", least="zero", most=MAX_FLIGHT),
+            as_scalar("min_coast", rest, "s", least="zero", most=MAX_FLIGHT),
             as_scalar("keep_out", keep_out, "km", least="zero"),
         )
         return cls(
@@ -75,7 +80,14 @@ class Options:
             as_choice("solver", solver, SOLVERS),
             goal,
             may_spiral=steering is None,
+            default_rest=min_coast is None,
         )
+
+    def resolved(self, ship: Ship, legs: int) -> "Options":
+        """These options, with the defaults that depend on the `ship` and the count of `legs`."""
+        options = self.with_goal(min_coast=float(ship.rest)) if self.default_rest else self
+        tidy = self.max_burns in (None, legs * _default_burns(ship))
+        return dataclasses.replace(options, tidy=tidy)
 
     def with_goal(self, **changes: Any) -> "Options":
         """These options, with some of the goal changed."""
@@ -109,8 +121,13 @@ class Request:
 
     @property
     def max_burns(self) -> int:
-        default = _DEFAULT_BURNS if self.ship.max_burn_time is None else MOST_PASSES
-        return min(self.options.max_burns or default, MOST_PASSES)
+        most = _default_burns(self.ship) if self.options.tidy else MOST_PASSES
+        return min(self.options.max_burns or _default_burns(self.ship), most)
+
+    @functools.cached_property
+    def floors(self) -> Floors:
+        """The lowest that it may come to: those of the options, unless one gives way to an end."""
+        return under_ends(self.options.floors, (self.origin, self.target))
 
     @property
     def coasts_in(self) -> bool:
@@ -149,21 +166,30 @@ def resolve_limits(
     stretch: float = 1.0,
     by_the_moon: bool = False,
 ) -> Limits:
-    """The user's limits, and `stretch` times the default for each that is not set."""
+    """The user's limits, and `stretch` times the default for each that is not set.
+
+    A deadline takes the place of both defaults.
+    """
     wait, flight = 30 * DAY, 10 * DAY
     near = all(end.body == "earth" and end.radius < _NEAR_EARTH for end in (origin, target))
     if near and not by_the_moon:
         hohmann = half_period(origin.gm("earth"), origin.radius, target.radius)
         wait, flight = 2 * DAY, max(2 * float(hohmann), 0.5 * DAY)
-    wait = stretch * wait if options.max_wait is None else options.max_wait
-    flight += 3 * options.goal.min_coast
-    flight = stretch * flight if options.max_flight is None else options.max_flight
+    wait, flight = stretch * wait, stretch * (flight + 3 * options.goal.min_coast)
+    if options.arrive_by is not None:
+        wait, flight = MAX_WAIT, MAX_FLIGHT
+    wait = wait if options.max_wait is None else options.max_wait
+    flight = flight if options.max_flight is None else options.max_flight
     # Nothing can be planned past the end of the ephemeris.
     arrive_by = min(float(np.asarray(origin.world.moon.span)[1]) - DAY, target.span[1])
     if options.arrive_by is not None:
         arrive_by = min(options.arrive_by, arrive_by)
     earliest, latest = max(date, origin.span[0]), min(date + wait, arrive_by, origin.span[1])
     return Limits(earliest, latest, min(flight, arrive_by - earliest), arrive_by)
+
+
+def _default_burns(ship: Ship) -> int:
+    return _DEFAULT_BURNS if ship.max_burn_time is None else MOST_PASSES
 
 
 def _duration(name: str, seconds: Any, least: str, most: float) -> float | None:

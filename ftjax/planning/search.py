@@ -13,7 +13,7 @@ from ftjax.planning.drift_orbit import cheapest_drift, without_drifting
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.more_burns import with_missing_burns
 from ftjax.planning.passes import split_routes
-from ftjax.planning.refine import Fit, first_fits, fit
+from ftjax.planning.refine import BINDS, Fit, first_fits, fit
 from ftjax.planning.request import Request
 from ftjax.planning.settle import settle
 from ftjax.planning.shortlist import best_in_slots, in_slots, shortlist
@@ -21,11 +21,9 @@ from ftjax.planning.strategies.strategy import on_ellipses
 from ftjax.planning.tasks import Task, together
 from ftjax.planning.verify import Docked, finish
 from ftjax.planning.worth import TIE
-from ftjax.targeting.trial_terms import OwnConstraint
 
 _SAME_TIME, _SAME_COST = 300.0, 5e-5  # seconds and km/s within which two optima are one
 _FORESEEN, _DISAPPOINTING = 1.005, 1.05  # of a route's cost
-_BINDS = 1e-4  # a scaled slack
 _AIDED_TRIES, _ROUGHNESS = 6, 0.05  # routes, and the km/s by which their costs may be too high
 _VARIED_MARGIN, _MOST_VARIED = 0.3, 72  # a share of the least cost, and a count of routes
 
@@ -78,9 +76,7 @@ def _constrained(request: Request) -> Task[Docked | None]:
 
 
 def _is_bound(found: Fit) -> bool:
-    own = (each for each in found.problem.constraints if isinstance(each, OwnConstraint))
-    slack = found.solution.slack[found.guess.t.size + 3 :][: sum(each.scale.size for each in own)]
-    return bool(slack.min() < _BINDS)
+    return any(slack.min() < BINDS for slack in found.own_slacks)
 
 
 def varied_routes(request: Request) -> list[Impulses]:

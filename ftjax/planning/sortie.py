@@ -38,9 +38,8 @@ def sortie_of(request: Request, origin: Site, found: Fit) -> tuple[Sortie, float
     # Rounded up, so that the last burn is never cut short.
     end = float(np.nextafter(t0[-1] + dt[-1], np.inf))
     start = t0[0], *origin.state(t0[0]), shot.mass[0]
-    return Sortie(
-        *start, end - t0[0], schedule, request.ship, request.options.floors, FINE.rtol
-    ), end
+    floors = found.problem.least_floors
+    return Sortie(*start, end - t0[0], schedule, request.ship, floors, FINE.rtol), end
 
 
 def nodes_of(request: Request, target: Site, found: Fit, sortie: Sortie) -> tuple[State, ...]:

@@ -10,6 +10,7 @@ from ftjax.core.constants import DAY
 from ftjax.core.records import Limits
 from ftjax.flight.arc import Steering
 from ftjax.numerics.optimise.unknown import Unknown
+from ftjax.places.floors import floors_along
 from ftjax.places.free_orbit import FreeOrbitSite
 from ftjax.places.offset import OffsetSite
 from ftjax.places.sites import Phase
@@ -17,7 +18,7 @@ from ftjax.planning.cutting import FLYBY_TIME, cuts_of, flyby_altitudes
 from ftjax.planning.guess import Guess
 from ftjax.planning.request import Request
 from ftjax.planning.stretches import stretches_for
-from ftjax.targeting.problem import Burns, Departure, Problem
+from ftjax.targeting.problem import Burns, Cuts, Departure, Problem
 from ftjax.targeting.terms import (
     AboveFloors,
     ArrivesAfter,
@@ -162,12 +163,13 @@ def _least_dv(request: Request, guess: Guess, rtol: float, smoothing: float) -> 
         for site in (request.origin, request.target)
     ):
         constraints.append(_IN_BOUNDS)
+    cuts = cuts_of(request, guess, speed)
     return Problem(
         epoch,
         origin=ends[0],
         target=ends[1],
         burns=Burns(dv, Unknown(times, time_scales), steering, guess.lunar, next_pass),
-        cuts=cuts_of(request, guess, speed),
+        cuts=cuts,
         departure=Departure(
             request.ship, float(request.mass), float(request.reserve), pinned, limits.earliest
         ),
@@ -176,4 +178,18 @@ def _least_dv(request: Request, guess: Guess, rtol: float, smoothing: float) -> 
         floors=request.options.floors,
         rtol=rtol,
         max_steps=_STEPS[request.options.solver] * (5 + flight / 5000),
+        lowered=_lowered_floors(request, guess, cuts),
     )
+
+
+def _lowered_floors(request: Request, guess: Guess, cuts: Cuts) -> np.ndarray | None:
+    """`Problem.lowered`. A coast has the lower floors of the two burns that it joins."""
+    if request.floors is request.options.floors:
+        return None
+    distances = np.where(guess.lunar[:, None] == [False, True], norm(guess.r)[:, None], np.inf)
+    at_burns = floors_along(request.options.floors, (request.origin, request.target), distances)
+    if at_burns is None:
+        return None
+    burns = np.arange(guess.t.size)
+    backward = (cuts.coast[None] < burns[:, None]).sum(axis=1) % 2
+    return np.stack([at_burns, np.minimum(at_burns, at_burns[burns + 1 - 2 * backward])], axis=1)

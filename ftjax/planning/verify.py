@@ -90,6 +90,7 @@ class Docked(NamedTuple):
             asked=asked_of(request),
             nodes=self.nodes,
             flyby=request.flyby,
+            lowered_floors=None if self.found.problem.lowered is None else self.sortie.floors,
             **self._route(),
         )
 

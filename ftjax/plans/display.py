@@ -4,12 +4,12 @@ import html
 import math
 from collections.abc import Iterator
 
-from ftjax.core.constants import DAY, HOUR
+from ftjax.core.constants import BODIES, DAY, HOUR
 from ftjax.core.time import to_iso
 from ftjax.core.types import Scalar
 from ftjax.places.place import name_of
 from ftjax.places.station import Orbit
-from ftjax.plans.records import PlannedBurn, PlanRecord
+from ftjax.plans.records import BindingLimit, PlannedBurn, PlanRecord
 from ftjax.twobody.rocket import holds
 
 _SPEEDS = "Delta-v", "Prograde", "Radial", "Normal"
@@ -31,8 +31,7 @@ def brief(plan: PlanRecord) -> str:
 def as_text(plan: PlanRecord) -> str:
     """The heading, the totals and the burns, in columns."""
     lines = _heading(plan)
-    if plan.legs:
-        lines += ["", *(f"{name:<12}{value}" for name, value in _totals(plan))]
+    lines += ["", *(f"{name:<12}{value}" for name, value in _totals(plan))]
     if plan.burns:
         rows = [_HEADINGS, _UNITS, *_rows(plan)]
         widths = [max(map(len, column)) for column in zip(*filter(_is_cells, rows), strict=True)]
@@ -60,9 +59,8 @@ def as_html(plan: PlanRecord) -> str:
 
     title, *reason = map(html.escape, _heading(plan))
     parts = [f"<p><strong>{title}</strong></p>", *(f"<p>{text}</p>" for text in reason)]
-    if plan.legs:
-        totals = (cell("th", name, True) + cell("td", text, True) for name, text in _totals(plan))
-        parts += ["<table>", *(f"<tr>{each}</tr>" for each in totals), "</table>"]
+    totals = (cell("th", name, True) + cell("td", text, True) for name, text in _totals(plan))
+    parts += ["<table>", *(f"<tr>{each}</tr>" for each in totals), "</table>"]
     if plan.burns:
         parts += ["<table><thead>", line("th", _HEADINGS), line("th", _UNITS), "</thead><tbody>"]
         parts += [*(line("td", row) for row in _rows(plan)), "</tbody></table>"]
@@ -82,12 +80,18 @@ def _notes(plan: PlanRecord) -> list[str]:
 def _heading(plan: PlanRecord) -> list[str]:
     notes = ", ".join(_notes(plan) if plan.legs else ["no route"])
     title = f"Plan from {_route(plan)}" + f": {notes}" * bool(notes)
-    # A reason may come from a file, and a terminal would obey its control characters.
-    reason = "".join(c if c.isprintable() else " " for c in plan.reason or "")
-    return [title, reason] if reason else [title]
+    return [title, _printable(plan.reason)] if plan.reason else [title]
+
+
+def _printable(text: str) -> str:
+    """Text may come from a file, and a terminal would obey its control characters."""
+    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def _totals(plan: PlanRecord) -> list[tuple[str, str]]:
+    model = ("Model", str(plan.model))
+    if not plan.legs:
+        return [model]
     tank = float(plan.ship.propellant)
     short = f": {plan.propellant - tank:,.0f} kg short" * (not holds(tank, plan.propellant))
     miss = f"{1e3 * plan.miss:.3f} m" if plan.miss < 1 else f"{plan.miss:,.3f} km"
@@ -100,7 +104,34 @@ def _totals(plan: PlanRecord) -> list[tuple[str, str]]:
         *[("Burns", _thrusting(plan))] * (plan.steered or len(plan.burns) > _MOST_ROWS),
         ("Miss", f"{miss} at {1e3 * plan.closing:,.3f} m/s"),
         *_choices(plan),
+        *_limits(plan),
+        model,
     ]
+
+
+def _limits(plan: PlanRecord) -> Iterator[tuple[str, str]]:
+    """Those that bind, and any floor that gave way."""
+    if plan.binding is not None:
+        yield "Bound by", _printable(", ".join(map(_limit, plan.binding))) or "no limit"
+    for body in BODIES:
+        least = min(float(getattr(plan.floors_of(leg), body)) for leg in plan.legs)
+        if least < getattr(plan.floors, body):
+            yield "Floor", f"{least:.1f} km above the {body.title()} next to a lower end"
+
+
+def _limit(limit: BindingLimit) -> str:
+    name, value, default = limit
+    if value is None:
+        return name
+    if name == "arrive_by":
+        shown = f"{_date(value)} UTC"
+    elif name == "max_burns":
+        shown = f"{value:g}"
+    elif name == "keep_out" or name.endswith("floor"):
+        shown = f"{value:g} km"
+    else:
+        shown = _duration(value)
+    return f"{name} {shown}" + " (default)" * default
 
 
 def _thrusting(plan: PlanRecord) -> str:

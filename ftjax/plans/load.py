@@ -22,7 +22,7 @@ from ftjax.core.schema import (
     within,
 )
 from ftjax.forces.force import Force
-from ftjax.forces.model import DEFAULT_FLOORS, Floors
+from ftjax.forces.model import Floors
 from ftjax.numerics.ode.runge_kutta import SOLVERS
 from ftjax.places.flyby import Flyby
 from ftjax.places.place import Place
@@ -32,12 +32,21 @@ from ftjax.plans.model_file import read_model
 from ftjax.plans.place_file import described, read_place
 from ftjax.plans.plan import Plan
 from ftjax.plans.plan_file import FORMAT, VERSION
-from ftjax.plans.records import ROUTES, Goal, Leg, PlannedBurn
-from ftjax.plans.schema import BurnEntry, LegEntry, PlaceEntry, PlanEntry, SettingsEntry
+from ftjax.plans.records import ROUTES, BindingLimit, Goal, Leg, PlannedBurn
+from ftjax.plans.schema import (
+    BindingEntry,
+    BurnEntry,
+    FloorsEntry,
+    LegEntry,
+    PlaceEntry,
+    PlanEntry,
+    SettingsEntry,
+)
 
 READERS = "load_plan reads what Plan.save wrote, and load_flight what a flight's save wrote."
 
 _ROUNDING = 1e-6  # seconds by which the rounding of `t` may put two times out of order
+_UNSTATED_FLOORS = Floors(100.0, 10.0)  # those of a file that has none
 
 
 def load_plan(path: PathLike, *, forces: Iterable[Force] | Force = ()) -> Plan:
@@ -81,13 +90,14 @@ def read_plan(document: Any, forces: Iterable[Force] | Force, key: str = "") -> 
         target=target,
         model=read_model(f"{at}model", entry.model, forces),
         ship=ship,
-        floors=Floors(**asdict(entry.floors)) if entry.floors else DEFAULT_FLOORS,
+        floors=_floors(entry.asked_floors or entry.floors) or _UNSTATED_FLOORS,
         requested=entry.requested,
         legs=tuple(legs),
         miss=math.nan if entry.miss is None else entry.miss,
         closing=math.nan if entry.closing is None else entry.closing,
         settings=_settings(f"{at}settings", entry.settings),
         goal=Goal(goal.objective, tuple(goal.constraints), goal.min_coast, goal.keep_out),
+        binding=_binding(entry.binding),
     )
 
 
@@ -118,7 +128,16 @@ def _leg(key: str, entry: LegEntry, place: Place, free_from: float, *, first: bo
     flight = start, entry.end, tuple(burns), limits
     more = entry.planned_end, asked, entry.stay, _nodes(key, entry)
     route = as_choice(f"{key}.route", entry.route, ROUTES)
-    return Leg(origin, target, *flight, *more, route, *_flyby(f"{key}.flyby", entry))
+    flyby = _flyby(f"{key}.flyby", entry)
+    return Leg(origin, target, *flight, *more, route, *flyby, _floors(entry.floors))
+
+
+def _floors(entry: FloorsEntry | None) -> Floors | None:
+    return None if entry is None else Floors(**asdict(entry))
+
+
+def _binding(entries: list[BindingEntry] | None) -> tuple[BindingLimit, ...] | None:
+    return None if entries is None else tuple(BindingLimit(**asdict(each)) for each in entries)
 
 
 def _flyby(key: str, entry: LegEntry) -> tuple[float | None, Flyby | None]:

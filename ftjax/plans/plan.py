@@ -19,6 +19,7 @@ class Plan(PlanRecord):
 
     `miss` and `closing` are the worst of any dock when the burns are flown open loop. `settings`
     are the integrator's, and `stats` holds the solver's counts and the seconds that it took.
+    `binding` lists the limits that it is at, and is None for burns that were edited or given.
     An edited plan that fails keeps its legs and its numbers, with `ok` false and a `reason`.
     """
 
@@ -29,6 +30,13 @@ class Plan(PlanRecord):
         It is NaN for a plan that `ftjax.primer` refuses.
         """
         return primer_peak(self)
+
+    def loaded(self) -> "Plan":
+        """This plan for the same ship, with a tank that holds what it needs."""
+        if self.enough or not self.legs:
+            return self
+        tank = float(self.legs[0].start.mass or 0.0) - self.ship.empty_mass
+        return dataclasses.replace(self, ship=dataclasses.replace(self.ship, propellant=tank))
 
     def with_burn(
         self,

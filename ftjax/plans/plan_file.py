@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ftjax.core.constants import BODIES
 from ftjax.core.records import State
 from ftjax.plans.model_file import model_document
 from ftjax.plans.place_file import described, fields_of, place_document, state_document
@@ -24,9 +25,13 @@ def plan_to_json(plan: PlanRecord) -> str:
     return _text(_plan(plan))
 
 
-def flight_to_json(plan: PlanRecord, now: float, state: State) -> str:
-    """The text of the file of a flight of `plan`, which is at `state` at the time `now`."""
+def flight_to_json(plan: PlanRecord, now: float, state: State, loaded: bool) -> str:
+    """The text of the file of a flight of `plan`, which is at `state` at the time `now`.
+
+    If it is `loaded`, its ship left with more than the tank holds.
+    """
     head = {"format": FLIGHT_FORMAT, "version": FLIGHT_VERSION}
+    head |= {"loaded": True} if loaded else {}
     return _text({**head, "now": now, "state": state_document(state), "plan": _plan(plan)})
 
 
@@ -48,10 +53,11 @@ def _plan(plan: PlanRecord) -> dict[str, Any]:
         "target": stops[-1],
         "model": model_document(plan.model),
         "ship": fields_of(plan.ship, *_SHIP_KEYS, *optional),
-        "floors": fields_of(plan.floors, "earth", "moon"),
+        **_floors(plan),
         **({"goal": _goal(plan.goal)} if plan.goal != Goal() else {}),
         **fields_of(plan, "requested", "depart", "arrive", "wait"),
         **fields_of(plan, "dv", "propellant", "enough", "miss", "closing"),
+        **({} if plan.binding is None else {"binding": [each._asdict() for each in plan.binding]}),
         "settings": dict(sorted(plan.settings.items())),
         "legs": [_leg(leg, *stops[k : k + 2]) for k, leg in enumerate(plan.legs)],
     }
@@ -69,6 +75,14 @@ def _stops(plan: PlanRecord) -> list[Any]:
         else each | {"asked": described(asked, times)}
         for each, (_, asked) in zip(documents, places, strict=True)
     ]
+
+
+def _floors(plan: PlanRecord) -> dict[str, Any]:
+    """The least that hold for the whole flight, and those that were asked for if they differ."""
+    asked = fields_of(plan.floors, *BODIES)
+    each_leg = [asked, *(fields_of(plan.floors_of(leg), *BODIES) for leg in plan.legs)]
+    least = {body: min(floors[body] for floors in each_leg) for body in BODIES}
+    return {"floors": least} | ({} if least == asked else {"asked_floors": asked})
 
 
 def _goal(goal: Goal) -> dict[str, Any]:
@@ -99,6 +113,7 @@ def _leg(leg: Leg, origin: Any, target: Any) -> dict[str, Any]:
         **fields_of(leg, "end", *optional),
         **({"route": leg.route} if leg.route != "direct" else {}),
         **({"flyby": _flyby(leg)} if leg.flyby_time is not None else {}),
+        **({"floors": fields_of(leg.lowered_floors, *BODIES)} if leg.lowered_floors else {}),
         "start": state_document(leg.start),
         "limits": fields_of(leg.limits, *leg.limits._fields),
         "burns": list(map(_burn, leg.burns)),

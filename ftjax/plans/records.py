@@ -1,6 +1,7 @@
 """The parts of a plan: its legs, and their burns."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -67,6 +68,17 @@ class Periapsis(NamedTuple):
     speed: float
 
 
+class BindingLimit(NamedTuple):
+    """A limit that a plan is at: its argument's `name`, its `value`, and if that is the `default`.
+
+    The floors are "earth_floor" and "moon_floor". A function of the user's has no value.
+    """
+
+    name: str
+    value: float | None = None
+    default: bool = False
+
+
 approaches_of: Provided[tuple[Periapsis, ...]] = Provided()
 
 
@@ -98,7 +110,8 @@ class Leg:
     A flight that is too sensitive to repeat open loop goes on from each of its `nodes`.
 
     `route` is one of `ROUTES`. One that passes the Moon does so at about `flyby_time`, which for a
-    powered flyby is its burn's ignition. `flyby` is the `Flyby` that was asked for, if any.
+    powered flyby is its burn's ignition. `flyby` is the `Flyby` that was asked for, if any. Where
+    a floor gives way to a low end, `lowered_floors` are those that hold for the whole leg.
     """
 
     origin: Place
@@ -114,6 +127,7 @@ class Leg:
     route: str = "direct"
     flyby_time: float | None = None
     flyby: Flyby | None = None
+    lowered_floors: Floors | None = None
 
     @property
     def open_ends(self) -> tuple[Place, Place]:
@@ -125,6 +139,12 @@ class Leg:
     def steered(self) -> bool:
         """Whether any of its burns follows a table."""
         return any(burn.times is not None for burn in self.burns)
+
+    @property
+    def shortest_rest(self) -> float:
+        """The least seconds from a cut-off to the next ignition."""
+        pairs = itertools.pairwise(burn for burn in self.burns if burn.dt)
+        return min((float(after.t0 - burn.t0 - burn.dt) for burn, after in pairs), default=math.inf)
 
     @property
     def dv(self) -> float:
@@ -155,6 +175,11 @@ class PlanRecord:
     settings: dict[str, Any]
     stats: dict[str, float] = dataclasses.field(default_factory=dict)
     goal: Goal = Goal()
+    binding: tuple[BindingLimit, ...] | None = None
+
+    def floors_of(self, leg: Leg) -> Floors:
+        """The floors that hold for the whole of one of its legs."""
+        return leg.lowered_floors or self.floors
 
     @property
     def burns(self) -> tuple[PlannedBurn, ...]:

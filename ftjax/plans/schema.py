@@ -129,6 +129,12 @@ class FloorsEntry(Open):
     moon: Number
 
 
+class BindingEntry(Open):
+    name: str
+    value: Number | None = None
+    default: bool = False
+
+
 class SettingsEntry(Open):
     solver: str | None = None
     rtol: Annotated[float, Meta(gt=0, lt=1, description="between 0 and 1")] | None = None
@@ -171,6 +177,7 @@ class LegEntry(Open):
     nodes: list[StateEntry] = field(default_factory=list)
     route: str = "direct"
     flyby: FlybyEntry | None = None
+    floors: FloorsEntry | None = None
 
 
 class PlanEntry(Open):
@@ -186,10 +193,13 @@ class PlanEntry(Open):
     settings: dict[str, Any]
     legs: list[LegEntry]
     floors: FloorsEntry | None = None
+    asked_floors: FloorsEntry | None = None
     goal: GoalEntry = field(default_factory=GoalEntry)
+    binding: list[BindingEntry] | None = None
 
 
 class FlightEntry(Open):
     now: Number
     state: StateEntry
     plan: dict[str, Any]
+    loaded: bool = False

@@ -12,7 +12,8 @@ from ftjax.places.locate import site_of
 from ftjax.places.sites import Site
 from ftjax.plans.plan import Plan
 from ftjax.plot.style import route
-from ftjax.replay.fly import PlannedFlight, fly
+from ftjax.replay.fly import PlannedFlight, flight_along, require_legs
+from ftjax.replay.trajectory import Trajectory
 from ftjax.twobody.geometry import cross, dot, norm, unit
 
 FRAMES = {
@@ -26,11 +27,17 @@ _POINTS, _POINTS_A_BURN = 1500, 100
 _MOST_MARKED = 40  # burns
 
 
+def _as_planned(plan: Plan) -> PlannedFlight:
+    """A plan is drawn as it was found, even if its ship's tank is too small for that."""
+    require_legs(plan)
+    return flight_along(Trajectory(plan))
+
+
 class Voyage:
     """A flight's sampled path, with the Moon's km and km/s at each of its times."""
 
     def __init__(self, plan: Plan | PlannedFlight) -> None:
-        self.flight = plan if isinstance(plan, PlannedFlight) else fly(plan)
+        self.flight = plan if isinstance(plan, PlannedFlight) else _as_planned(plan)
         self.plan = plan = self.flight.plan
         path = self.flight.path(
             None if plan.steered else _POINTS + _POINTS_A_BURN * len(plan.burns)

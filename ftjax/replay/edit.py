@@ -14,6 +14,7 @@ from ftjax.places.sites import Site
 from ftjax.plans.plan import Plan, edit_burn
 from ftjax.plans.records import Leg, PlannedBurn
 from ftjax.replay.burn_frame import axes_about, nearer_the_moon
+from ftjax.replay.floors import against_floors
 from ftjax.replay.trajectory import IMPACTS, FlownLeg, Trajectory
 from ftjax.runtime.devices import on_host
 from ftjax.twobody.geometry import norm, unit
@@ -111,14 +112,17 @@ def _room(plan: Plan, index: int, k: int) -> tuple[Bound, Bound]:
     """The earliest ignition and the latest cut-off of a leg's burn `k`, each with its cause."""
     leg = plan.legs[index]
     earliest = (plan.requested, "the plan's requested date")
+    rest = plan.goal.min_coast
+    resting = ", with the engine's rest" * bool(rest)
     if k:
         earliest = (float(leg.burns[k - 1].t0 + leg.burns[k - 1].dt), "the burn before it ends")
     elif index:
-        earliest = (plan.legs[index - 1].end, "the leg before it docks")
+        earliest = (plan.legs[index - 1].end + rest, "the leg before it docks" + resting)
     if k + 1 < len(leg.burns):
         return earliest, (float(leg.burns[k + 1].t0), "the next burn's ignition")
     bounds = [((leg.planned_end or leg.end) + MOST_DELAY, "a day past the planned dock")]
-    bounds += [(float(later.start.t), "the next leg's start") for later in plan.legs[index + 1 :]]
+    starts = (float(later.start.t) for later in plan.legs[index + 1 :])
+    bounds += [(start - rest, "the next leg's start" + resting) for start in starts]
     return earliest, min(bounds)
 
 
@@ -194,13 +198,10 @@ def judged(plan: Plan, changed: float, failure: str = "The edited plan fails.") 
             burns[k] = _relabelled(burns[k], flown.site, State(*state))
         legs[index] = dataclasses.replace(flown.leg, burns=tuple(burns))
     faults = trajectory.faults()
-    low = Trajectory(plan, plan.floors).legs[-1]
-    if low.status in IMPACTS and low.status != trajectory.status:
-        body = IMPACTS[low.status]
-        faults.append(
-            f"It sinks under the {getattr(plan.floors, body):g} km floor of the {body.title()} "
-            f"at {to_iso(low.end)}."
-        )
+    for index, flown in enumerate(trajectory.legs):
+        lowered, sinking = against_floors(plan, flown)
+        legs[index] = dataclasses.replace(legs[index], lowered_floors=lowered)
+        faults += [sinking] if sinking else []
     return dataclasses.replace(
         plan,
         ok=not faults,
@@ -209,4 +210,5 @@ def judged(plan: Plan, changed: float, failure: str = "The edited plan fails.") 
         miss=trajectory.miss,
         closing=trajectory.closing,
         stats={},
+        binding=None,
     )

@@ -14,7 +14,13 @@ from ftjax.replay.survey import Survey, pace
 from ftjax.replay.trajectory import IMPACTS, FlownLeg, Ride, Samples
 from ftjax.twobody.geometry import dot, norm
 
-_MISSES = Status.MISSED_DOCK, Status.JUMPS_TOO_LARGE, Status.THRUST_IN_SHADOW
+_MISSES = (
+    Status.MISSED_DOCK,
+    Status.JUMPS_TOO_LARGE,
+    Status.THRUST_IN_SHADOW,
+    Status.BURN_TOO_LONG,
+    Status.REST_TOO_SHORT,
+)
 _ON_TIME = 1e-5  # seconds
 _MOST_ITERATIONS = 40
 _LEVEL = 1e-6  # radians of climb under which an orbit is a circle, with no apsis

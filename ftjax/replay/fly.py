@@ -8,9 +8,9 @@ import equinox as eqx
 import numpy as np
 
 from ftjax.core.files import PathLike, write_text
-from ftjax.core.inputs import as_number, is_traced
+from ftjax.core.inputs import as_number, as_record, as_scalar, is_traced
 from ftjax.core.provided import Provided
-from ftjax.core.records import State
+from ftjax.core.records import Ship, State
 from ftjax.core.status import Status
 from ftjax.core.time import Date, as_time, one_time, to_iso
 from ftjax.flight.propagate import Flight
@@ -131,8 +131,9 @@ class PlannedFlight(Flight):
         """A new plan from the actual state at the date `t`, or at `now`, with what is in the tank.
 
         It keeps the model, the floors, the solver, the goal, and the target, the stops and the
-        flybys still to come as they were asked for. A spiral is planned as a spiral again.
-        `options` are those of `ftjax.plan`, and may replace any of those.
+        flybys still to come as they were asked for. A spiral is planned as a spiral again, and
+        an engine that has just run has its rest first. `options` are those of `ftjax.plan`, and
+        may replace any of those.
         """
         now, trajectory = self.now if t is None else one_time("t", t), self._forecast.trajectory
         old, state = self.plan, self.state_at(now)
@@ -141,9 +142,8 @@ class PlannedFlight(Flight):
                 f"t is {to_iso(now)}, and the flight ended at {to_iso(state.t)}. {self.message} "
                 "Give an earlier t."
             )
-        # Until it leaves, a plan's ship may be loaded with more than its tank holds.
-        left = np.asarray(state.mass) - old.ship.empty_mass
-        left = float(left if now > old.depart else old.ship.propellant)
+        left = float(np.asarray(state.mass) - old.ship.empty_mass)
+        left = left if now > old.depart else float(old.ship.propellant)
         ship = dataclasses.replace(old.ship, propellant=max(left, 0.0))
         origin = trajectory.docked_at(now)
         if origin is None or isinstance(origin, State):
@@ -157,6 +157,7 @@ class PlannedFlight(Flight):
         kept = vars(old.goal) | {
             "objective": old.goal.objective or "dv",
             "keep_out": 0.0 if "target" in options else old.goal.keep_out,
+            "min_coast": None if old.goal.min_coast == old.ship.rest else old.goal.min_coast,
             "via": _still_to_come(old.legs[docks:], now),
             "ship": ship,
             "model": old.model,
@@ -170,14 +171,30 @@ class PlannedFlight(Flight):
         elif 0 < docks < len(old.legs):
             stay = old.legs[docks - 1].end + old.legs[docks - 1].stay
             now = stay if now < min(stay, old.legs[docks].start.t) else now
-        return plan_again(origin, date=now, **chosen)
+        return plan_again(origin, date=max(now, self._rested(state, chosen)), **chosen)
+
+    def _rested(self, state: State, options: dict[str, Any]) -> float:
+        """When the engine may next ignite, if it is off from `state` on, under these `options`."""
+        rest = options["min_coast"]
+        if rest is None:
+            rest = as_record("ship", options["ship"], Ship).rest
+        if not (rest := as_scalar("min_coast", rest, "s", least="zero")):
+            return -np.inf
+        now, legs = float(state.t), self._forecast.trajectory.legs
+        cut_offs = [min(each.end, now) for leg in legs for each in leg.firings if each.begin < now]
+        if cut_offs:
+            return max(cut_offs) + rest
+        # A plan that was itself made in flight begins when the engine has rested.
+        return self.plan.requested if isinstance(self.plan.origin, State) else -np.inf
 
     def save(self, path: PathLike) -> None:
         """Write the plan and `now`, atomically, for `load_flight`."""
-        write_text(path, flight_to_json(self.plan, self.now, self.state))
+        loaded = self._forecast.trajectory.loaded
+        write_text(path, flight_to_json(self.plan, self.now, self.state, loaded))
 
     def __repr__(self) -> str:
-        return f"<Flight of {self.plan!r} at {to_iso(self.now)}. {self.message}>"
+        outcome = f"{self.message} Model: {self.plan.model}"
+        return f"<Flight of {self.plan!r} at {to_iso(self.now)}. {outcome}>"
 
 
 def _still_to_come(legs: tuple[Leg, ...], now: float) -> list[Stop | Flyby]:
@@ -189,8 +206,16 @@ def _still_to_come(legs: tuple[Leg, ...], now: float) -> list[Stop | Flyby]:
 
 
 def fly(plan: Plan) -> PlannedFlight:
-    """Fly `plan` as it stands, with no guidance. A leg starts only if the one before it docked."""
-    trajectory = trajectory_of(plan)
+    """Fly `plan` as it stands, with no guidance. A leg starts only if the one before it docked.
+
+    The ship has only what its own tank holds. To fly it with all that it needs, give
+    `plan.loaded()`.
+    """
+    return flight_along(trajectory_of(plan))
+
+
+def flight_along(trajectory: Trajectory) -> PlannedFlight:
+    """The flight, at its plan's requested date."""
     return PlannedFlight(
         final=State(*trajectory.legs[-1].final.take(0)),
         steps=sum(leg.steps for leg in trajectory.legs),
@@ -199,15 +224,20 @@ def fly(plan: Plan) -> PlannedFlight:
         miss=trajectory.miss,
         closing=trajectory.closing,
         jumps=tuple(trajectory.jumps.tolist()),
-        now=plan.requested,
+        now=trajectory.plan.requested,
         _forecast=_Forecast(trajectory),
     )
 
 
 def trajectory_of(plan: Plan) -> Trajectory:
-    """The trajectory of a user's `plan`, if it has a route."""
+    """The trajectory of a user's `plan` on the ship's own tank, if it has a route."""
+    require_legs(plan)
+    return Trajectory(plan, own_tank=True)
+
+
+def require_legs(plan: Plan) -> None:
+    """Refuse what is not a plan with something to fly."""
     if not isinstance(plan, Plan):
         raise ValueError(f"plan is {plan!r}. Give a Plan, from ftjax.plan or ftjax.load_plan.")
     if not plan.legs:
         raise ValueError(f"plan has no route, so there is nothing to fly. {plan.reason}")
-    return Trajectory(plan)

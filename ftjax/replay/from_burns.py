@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ftjax.core.constants import MAX_FLIGHT
-from ftjax.core.inputs import as_items, as_number, one_record
+from ftjax.core.inputs import as_items, as_number, as_scalar, one_record
 from ftjax.core.records import DEFAULT_SHIP, Burn, Limits, Ship, State
 from ftjax.core.time import Date, one_time, to_iso
 from ftjax.flight.schedule import Schedule
@@ -39,12 +39,14 @@ def plan_from_burns(
     ship: Ship = DEFAULT_SHIP,
     model: Model = DEFAULT_MODEL,
     floors: Floors = DEFAULT_FLOORS,
+    min_coast: float | None = None,
 ) -> Plan:
     """The plan that flies these `burns` from `origin`, and ends at the date `until`.
 
     A ship leaves a station at its first ignition, and a `State` at that state's time. With no
     `target`, it ends wherever it gets to. Nothing is optimised or mended: if the ship misses,
-    sinks under a floor or runs dry, the plan's `ok` is false and its `reason` says so.
+    sinks under a floor, runs dry or breaks a limit of its engine, the plan's `ok` is false and its
+    `reason` says so. `min_coast` is as for `plan`.
     """
     model, end = one_record("model", model, Model, arrays=True), one_time("until", until)
     origin, world = as_place("origin", origin), World.of(model)
@@ -52,6 +54,7 @@ def plan_from_burns(
         ship_at(origin, one_record("ship", ship, Ship)),
         one_record("floors", floors, Floors),
     )
+    rest = as_scalar("min_coast", ship.rest if min_coast is None else min_coast, "s", least="zero")
     planned = _in_order(as_items("burns", burns, Burn, "ftjax.Burn records"), ship, end)
     times = [float(burn.t0) for burn in planned[:1]]
     begin = min([*times, end, float(origin.t) if isinstance(origin, State) else end])
@@ -77,7 +80,7 @@ def plan_from_burns(
         flown = FlownLeg(plan, leg, start, float(ship.full_mass), Floors(0.5, 0.5)).final.take(0)
         place = State(*flown[:3])
     legs = (dataclasses.replace(leg, target=place),)
-    plan = dataclasses.replace(plan, target=place, legs=legs, goal=Goal(None))
+    plan = dataclasses.replace(plan, target=place, legs=legs, goal=Goal(None, (), rest))
     return judged(plan, -math.inf, "The burns fail.")
 
 

@@ -11,7 +11,8 @@ from ftjax.forces.force import Force
 from ftjax.plans.load import READERS, read_plan
 from ftjax.plans.plan_file import FLIGHT_FORMAT, FLIGHT_VERSION
 from ftjax.plans.schema import FlightEntry
-from ftjax.replay.fly import PlannedFlight, fly
+from ftjax.replay.fly import PlannedFlight, flight_along, fly
+from ftjax.replay.trajectory import Trajectory
 from ftjax.twobody.geometry import norm
 
 
@@ -22,7 +23,10 @@ def load_flight(path: PathLike, *, forces: Iterable[Force] | Force = ()) -> Plan
         require_format(document, FLIGHT_FORMAT, READERS)
         require_version(document, FLIGHT_FORMAT, FLIGHT_VERSION)
         saved = checked(document, FlightEntry)
-        flight = fly(read_plan(saved.plan, forces, "plan")).at(saved.now)
+        plan = read_plan(saved.plan, forces, "plan")
+        # Before version 3, a ship whose tank was too small flew with all that the plan needs.
+        loaded = plan.legs and (saved.plan["version"] < 3 or saved.loaded)
+        flight = (flight_along(Trajectory(plan)) if loaded else fly(plan)).at(saved.now)
         apart = norm(np.subtract(flight.state.r, saved.state.r))
         if not apart <= DOCK_DISTANCE:
             raise ValueError(

@@ -11,6 +11,7 @@ from ftjax.core.status import Status
 from ftjax.core.time import to_iso
 from ftjax.ephemeris.sources import load_table
 from ftjax.flight.chain import Progress
+from ftjax.flight.engine_limits import TOLERANCE, burns_too_long
 from ftjax.flight.nodes import fly_through_nodes, too_large
 from ftjax.flight.schedule import Schedule, Sortie, fly_sorties
 from ftjax.flight.sunlight import thrust_in_shadow
@@ -23,6 +24,7 @@ from ftjax.places.station import require_covered
 from ftjax.plans.plan import Plan
 from ftjax.plans.records import SETTINGS, Leg
 from ftjax.runtime.devices import on_host
+from ftjax.twobody.rocket import holds
 
 IMPACTS = {Status.HIT_EARTH: "earth", Status.HIT_MOON: "moon"}
 
@@ -101,6 +103,10 @@ class FlownLeg:
         captured = self.miss <= DOCK_DISTANCE and self.closing <= DOCK_SPEED
         if self.status == Status.OK and not captured:
             self.status = Status.MISSED_DOCK
+        if self.status == Status.OK and burns_too_long(self._schedule, self.ship):
+            self.status = Status.BURN_TOO_LONG
+        if self.status == Status.OK and leg.shortest_rest < plan.goal.min_coast - TOLERANCE:
+            self.status = Status.REST_TOO_SHORT
         self.in_shadow: float | None = None
         if self.status == Status.OK and self.ship.needs_sunlight:
             sun = load_table(plan.model.ephemeris, "sun")
@@ -135,13 +141,15 @@ class FlownLeg:
         """The states at the times `t`, each flown on from its row of `before`, past any node."""
         return _samples(before, t, self._fly(before, t))
 
+    def above(self, floors: Floors, before: Samples, t: np.ndarray) -> Progress:
+        """Flights from each row of `before` to its `t`, which end early at that row's `floors`."""
+        burns, rtol = self._schedule.during(before.t, t), self._settings["rtol"]
+        sorties = Sortie(*before, t - before.t, burns, self.ship, floors, rtol)
+        return fly_sorties(self._settings["solver"], self.site.world, sorties)
+
     def _fly(self, before: Samples, t: np.ndarray) -> Progress:
-        (solver, rtol), parts = (self._settings[key] for key in ("solver", "rtol")), []
-        for first in range(0, t.size, _AT_ONCE):
-            some, until = before.take(slice(first, first + _AT_ONCE)), t[first : first + _AT_ONCE]
-            burns = self._schedule.during(some.t, until)
-            sorties = Sortie(*some, until - some.t, burns, self.ship, self._floors, rtol)
-            parts.append(fly_sorties(solver, self.site.world, sorties))
+        blocks = (slice(first, first + _AT_ONCE) for first in range(0, t.size, _AT_ONCE))
+        parts = [self.above(self._floors, before.take(rows), t[rows]) for rows in blocks]
         return Progress._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -151,12 +159,13 @@ Span = Ride | FlownLeg
 class Trajectory:
     """Where a plan's ship is at any time. `legs` stops at the first that does not dock.
 
-    The `floors` that end it are by default the surfaces, or the plan's own if those are lower.
+    The ship leaves with the plan's own mass, and is `loaded` if that is more than its tank allows,
+    unless it flies on its `own_tank`. The `floors` that end it are the surfaces, or the plan's
+    if those are lower.
     """
 
-    def __init__(self, plan: Plan, floors: Floors | None = None) -> None:
-        if floors is None:
-            floors = Floors(min(plan.floors.earth, 0.0), min(plan.floors.moon, 0.0))
+    def __init__(self, plan: Plan, own_tank: bool = False) -> None:
+        floors = Floors(min(plan.floors.earth, 0.0), min(plan.floors.moon, 0.0))
         self.plan, self.floors = plan, floors
         self.legs, self.spans = list[FlownLeg](), list[Span]()
         with on_host():
@@ -164,6 +173,9 @@ class Trajectory:
             require_covered(self.world.moon, np.array([plan.depart, plan.arrive]))
             site = site_of(plan.origin, plan.model, self.world, plan.depart)
             since, mass = -np.inf, float(plan.legs[0].start.mass or plan.ship.full_mass)
+            self.loaded = not holds(plan.ship.full_mass, mass)
+            if self.loaded and own_tank:
+                self.loaded, mass = False, float(plan.ship.full_mass)
             for leg in plan.legs:
                 # The anchor's own mass replays the plan to the last bit, but must not refuel it.
                 if leg.start.mass is not None and abs(leg.start.mass - mass) < _SAME_MASS:

@@ -1,16 +1,17 @@
 """A plan's problem with some of its numbers changed. Any of the new ones may be traced."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ftjax.core.constants import DAY
+from ftjax.core.constants import BODIES, DAY, EARTH_SPHERE, RADIUS
 from ftjax.core.inputs import arrays_for
 from ftjax.core.records import Ship, State
-from ftjax.core.types import Flag, Scalar
+from ftjax.core.types import Flag, Rows, Scalar
 from ftjax.flight.propagate import propagate
 from ftjax.flight.sampling import CRAFT_SOLVER
 from ftjax.forces.model import Model
@@ -96,6 +97,25 @@ def with_ship(problem: Problem, ship: Ship, mass: Scalar, reserve: Scalar) -> Pr
     return problem._replace(
         departure=problem.departure._replace(ship=ship, mass=mass, reserve=reserve)
     )
+
+
+def lowest_of(ends: Iterable[Place], model: Model) -> Rows:
+    """The least km over the Earth and the Moon of those `ends` that are orbits or entries."""
+    lowest = dict.fromkeys(BODIES, jnp.float64(EARTH_SPHERE))
+    for end in ends:
+        end = end.place if isinstance(end, Offset) else end
+        if isinstance(end, Entry):
+            lowest["earth"] = jnp.minimum(lowest["earth"], end.altitude)
+        elif isinstance(end, Orbit):
+            altitude = end.path(model).lowest - RADIUS[end.body]
+            lowest[end.body] = jnp.minimum(lowest[end.body], altitude)
+    return jnp.stack(list(lowest.values()))
+
+
+def with_lowered_floors_moved(problem: Problem, rise: Rows) -> Problem:
+    """With the floors that gave way to an end following it, by so many km over each body."""
+    gave_way = problem.lowered < np.array([[[problem.floors.earth, problem.floors.moon]]])
+    return problem._replace(lowered=problem.lowered + gave_way * rise[None, None])
 
 
 def with_goal(problem: Problem, burns: int, min_coast: Scalar, keep_out: Scalar) -> Problem:

@@ -15,8 +15,10 @@ from ftjax.core.inputs import as_number, is_traced
 from ftjax.core.records import Burn, Ship, State
 from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.time import Date, as_time
-from ftjax.core.types import Count, Flag, Scalar
-from ftjax.forces.model import Model
+from ftjax.core.types import Count, Flag, Scalar, Vector
+from ftjax.flight.engine_limits import engine_status
+from ftjax.flight.schedule import Schedule, Sortie
+from ftjax.forces.model import SURFACE, Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.program import Effort
 from ftjax.places.flyby import Via, stops_and_flybys
@@ -30,8 +32,10 @@ from ftjax.sensitivity.changes import (
     held,
     in_model,
     leaving,
+    lowest_of,
     require_like,
     with_goal,
+    with_lowered_floors_moved,
     with_ship,
 )
 from ftjax.sensitivity.derivative_rules import opened, optimum
@@ -113,7 +117,7 @@ def differentiable(plan: Plan) -> Callable[..., Optimum]:
         target: Place | None = None,
         depart: Date | None = None,
         via: Via | None = None,
-        min_coast: Scalar = plan.goal.min_coast,
+        min_coast: Scalar | None = None,
         keep_out: Scalar = plan.goal.keep_out,
     ) -> Optimum:
         changes = ("origin", origin, 0), ("depart", depart, 0), ("target", target, len(planned) - 2)
@@ -130,6 +134,8 @@ def differentiable(plan: Plan) -> Callable[..., Optimum]:
         if isinstance(origin, State) and origin.mass is not None:
             ship = dataclasses.replace(ship, propellant=origin.mass - ship.empty_mass)
         pinned = None if depart is None else _one("depart", as_time(depart), "s")
+        if min_coast is None:
+            min_coast = ship.rest if plan.goal.min_coast == plan.ship.rest else plan.goal.min_coast
         goal = _one("min_coast", min_coast, "s"), _one("keep_out", keep_out, "km")
         stays = [0.0, *(each.stay for each in stops)]
         return _solve_again(plan, legs, _Asked(ship, model, places, stays, pinned, *goal))
@@ -153,6 +159,11 @@ def _following_the_ship(plan: Plan) -> Callable[..., Optimum]:
                 )
         if isinstance(origin := others.get("origin"), State) and origin.mass is not None:
             ship = dataclasses.replace(ship, propellant=origin.mass - ship.empty_mass)
+        if ship.needs_sunlight != plan.ship.needs_sunlight or ship.max_burn_time is not None:
+            raise ValueError(
+                "ship has another needs_sunlight or max_burn_time than the spiral was planned "
+                "for. Plan again for it."
+            )
         dv, propellant, arrive, found = with_ship(ship)
         status = first_failure(
             (~is_flyable(ship), Status.INVALID_INPUT), (~found, Status.NO_SOLUTION)
@@ -214,6 +225,10 @@ def _solve_again(plan: Plan, legs: list[_Leg], asked: _Asked) -> Optimum:
             origin=end_at(first, old.origin, asked.model, began),
             target=end_at(last, old.target, asked.model, ended),
         )
+        if old.lowered is not None:
+            planned = places_of(plan)[leg.stop : leg.stop + 2]
+            rise = lowest_of((first, last), asked.model) - lowest_of(planned, plan.model)
+            problem = with_lowered_floors_moved(problem, rise)
         problem = with_goal(problem, len(leg.frames), asked.min_coast, asked.keep_out)
         problem = in_model(problem, asked.model, plan.solver)
         old = with_ship(old, *old.departure[:2], plan.ship.empty_mass)
@@ -221,13 +236,16 @@ def _solve_again(plan: Plan, legs: list[_Leg], asked: _Asked) -> Optimum:
             problem = leaving(problem, asked.depart, np.True_)
             old = leaving(old, plan.depart, np.True_)
         elif arrived is not None and not overloaded:
-            problem = leaving(problem, arrived + asked.stays[leg.stop], problem.departure.pinned)
+            dwell = jnp.maximum(asked.stays[leg.stop], asked.min_coast)
+            problem = leaving(problem, arrived + dwell, problem.departure.pinned)
         start = None
         if len({jax.tree.structure(each) for each in (old, problem)}) == 1:
             start = Setting(World.of(plan.model), plan.solver).numbers(old)[1]
         found = optimum(plan.solver, World.of(asked.model), problem, leg.effort, start)
         rows = len(problem.burns.lunar), len(problem.cuts.coast)
         solved.append(_settle(leg.frames, rows, ship, mass, reserve, found))
+        if ship.needs_sunlight:
+            solved[-1] = _in_sunlight(solved[-1], old.burns.lunar[0], plan.solver, asked)
         mass, arrived = solved[-1].first if overloaded else solved[-1].last, solved[-1].arrive
     return _gather(overloaded, np.float64(plan.requested), ship, solved[:: -1 if overloaded else 1])
 
@@ -241,7 +259,18 @@ class _Solved(NamedTuple):
     first: Scalar
     last: Scalar
     arrive: Scalar
+    start: tuple[Vector, Vector]
     status: Count
+
+
+def _in_sunlight(leg: _Solved, lunar: Flag, solver: str, asked: _Asked) -> _Solved:
+    """`leg`, which fails if its optimum has moved a burn into the Earth's shadow."""
+    t = leg.burns[0].t0
+    r, v = jnp.stack(leg.start) + lunar * jnp.stack(World.of(asked.model).moon.state(t))
+    engine = dataclasses.replace(asked.ship, max_burn_time=None)  # which the solver has kept
+    flight = leg.first, leg.arrive - t, Schedule.of(leg.burns), engine, SURFACE, AGAIN.rtol
+    shadow = engine_status(solver, asked.model, Sortie(t, r, v, *flight))
+    return leg._replace(status=jnp.where(leg.status == Status.OK.value, shadow, leg.status))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -252,7 +281,8 @@ def _settle(
     ratio, burns = jnp.exp(total / ship.exhaust_speed), burns_of(frames, shot)
     first, arrive = jnp.maximum(mass, reserve * ratio), shot.epoch + shot.ignition + shot.duration
     sizes = shot.dv[: len(frames)]
-    return _Solved(burns, sizes, total, first, first / ratio, arrive[-1], status.astype(int))
+    masses, start = (first, first / ratio), (shot.r[0], shot.v[0])
+    return _Solved(burns, sizes, total, *masses, arrive[-1], start, status.astype(int))
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -291,11 +321,12 @@ class Sensitivities:
     cargo: float
     thrust: float
     isp: float
+    model: Model = dataclasses.field(repr=False, compare=False)
 
     def __str__(self) -> str:
         units = {"cargo": "kg of cargo", "thrust": "kN of thrust", "isp": "s of Isp"}
         lines = [f"{getattr(self, name):+10.4g} kg for each {unit}" for name, unit in units.items()]
-        return "\n".join(["Propellant", *lines])
+        return "\n".join(["Propellant", *lines, f"Model: {self.model}"])
 
 
 def sensitivities(plan: Plan) -> Sensitivities:
@@ -309,4 +340,5 @@ def sensitivities(plan: Plan) -> Sensitivities:
     gradient, found = jax.grad(propellant, has_aux=True)(plan.ship)
     if not found.ok:
         raise ValueError(f"plan has no sensitivities, since it is at no optimum. {found.message}")
-    return Sensitivities(float(gradient.cargo), 1e3 * float(gradient.thrust), float(gradient.isp))
+    slopes = float(gradient.cargo), 1e3 * float(gradient.thrust), float(gradient.isp)
+    return Sensitivities(*slopes, plan.model)

@@ -66,7 +66,9 @@ class Departure(NamedTuple):
 class Problem(NamedTuple):
     """The least `objective` from `origin` to `target` that keeps the `constraints`.
 
-    Heights are measured from the `floors`. Each arc is flown at `rtol`, in at most `max_steps`.
+    Heights are measured from the `floors`. Where those give way to a low end, `lowered` has the
+    Earth's and the Moon's for each burn, and for the coast that is flown after it. Each arc is
+    flown at `rtol`, in at most `max_steps`.
     """
 
     epoch: Scalar
@@ -80,3 +82,9 @@ class Problem(NamedTuple):
     floors: Floors
     rtol: Scalar
     max_steps: Scalar
+    lowered: Rows | None = None
+
+    @property
+    def least_floors(self) -> Floors:
+        """Those that hold for the whole leg."""
+        return self.floors if self.lowered is None else Floors(*self.lowered.min(axis=(0, 1)))

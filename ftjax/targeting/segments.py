@@ -119,7 +119,7 @@ class _Arcs:
         next_pass: int | None = None,
     ) -> Anchor:
         """Add a coast `after` a burn or an anchor, which may lead to that burn's `next_pass`."""
-        arc = self.blank._replace(duration=until, mass=mass)
+        arc = self.blank._replace(duration=until, mass=mass, floors=self._floors(after, 1))
         if next_pass is not None:
             lunar = self.sources.problem.burns.lunar[next_pass]
             arc = arc._replace(revolutions=self.sources.timing.revolutions[next_pass], lunar=lunar)
@@ -139,6 +139,7 @@ class _Arcs:
             mass_flow=timing.mass_flow,
             steering=burns.steering[k],
             lunar=burns.lunar[k],
+            floors=self._floors(k, 0),
         )
         end = self._add(stage, start, arc, False)
         self.burns[k] = [end.end if backward else start.t, end.direction, end.entry, end.clearance]
@@ -162,6 +163,10 @@ class _Arcs:
             clearance,
             epoch,
         )
+
+    def _floors(self, burn: int | None, coast: int) -> np.ndarray:
+        lowered = self.sources.problem.lowered
+        return self.blank.floors if lowered is None or burn is None else lowered[burn, coast]
 
     def _add(self, stage: int, start: Anchor, arc: Arc, until: bool) -> ArcEnd:
         fields = ARC.to_rows(arc._replace(start=start.t, r=start.r, v=start.v), ())

@@ -78,7 +78,10 @@ def disperse(
 
 def _voyage(plan: Plan, pilots: list[Pilot], draws: Draws) -> tuple[np.ndarray, ...]:
     """The arrays of a `Dispersion`, for ships that fly each leg until they miss a dock."""
-    count, mass = draws.size, np.float64(plan.legs[0].start.mass)
+    count, mass = (
+        draws.size,
+        np.float64(plan.legs[0].start.mass if plan.enough else plan.ship.full_mass),
+    )
     waiting = np.full(count, -np.inf)  # so that an early ignition is not held
     ships = Ships(
         waiting, np.full(count, mass), np.zeros(count, np.int32), np.full((count, 6), np.nan)

@@ -11,7 +11,8 @@ from ftjax.twobody.geometry import cross, norm, unit
 class Fleet:
     """Ships in the states `x`, which change as they fly. The `floors` end a flight.
 
-    One whose `status` is not OK stays where it stopped. Each engine is `free` from a time.
+    One whose `status` is not OK stays where it stopped. Each engine is `free` from a time. A
+    ship that burns down to the `empty_mass` fails.
     """
 
     def __init__(
@@ -19,6 +20,7 @@ class Fleet:
     ) -> None:
         self.flyer, self.x, self.status, self.floors = flyer, x, status, floors
         self.free, self._timed = x[:, CLOCK].copy(), cutoff == "time"
+        self.empty_mass = 0.0
 
     @property
     def flying(self) -> np.ndarray:
@@ -50,8 +52,14 @@ class Fleet:
                 share = self.flyer.burned(dv, believed[:, MASS]) / x[:, MASS]
                 share *= (1 + x[:, THRUST]) / (1 + believed[:, THRUST])
                 size = -self.flyer.ship.exhaust_speed * np.log1p(-np.minimum(share, 1 - 1e-9))
-            true = stage._replace(dv=size[:, None] * unit(dv + cross(turn[rows], dv)))
-            self._moved(rows, self.flyer.burn(x, true, self.floors, solid=True))
+            with np.errstate(divide="ignore"):
+                left = self.flyer.ship.exhaust_speed * np.log(x[:, MASS] / self.empty_mass)
+            aim = unit(dv + cross(turn[rows], dv))
+            true = stage._replace(dv=np.minimum(size, left)[:, None] * aim)
+            flown = self.flyer.burn(x, true, self.floors, solid=True)
+            dry = (size > left) & (flown.status == Status.OK)
+            status = np.where(dry, Status.OUT_OF_PROPELLANT, flown.status)
+            self._moved(rows, flown._replace(status=status))
             self.free[rows] = self.x[rows, CLOCK]
         return np.asarray(self.flyer.ship.exhaust_speed * np.log(before / self.x[:, MASS]))
 

@@ -63,6 +63,7 @@ class StationKeeping:
     dv: np.ndarray
     distance: np.ndarray
     status: np.ndarray
+    model: Model = dataclasses.field(repr=False)
 
     def __len__(self) -> int:
         return len(self.status)
@@ -97,7 +98,7 @@ class StationKeeping:
             lines.append(
                 f"Farthest from the track at a burn: {self.distance[self.ok].max():,.1f} km."
             )
-        return "\n".join(lines)
+        return "\n".join([*lines, f"Model: {self.model}."])
 
 
 def station_keeping(
@@ -146,7 +147,8 @@ def station_keeping(
             blocks.append(_hold(course, solvers, draws))
             advance(draws.size)
     days, t = course.times[len(solvers)] / DAY, course.flyer.epoch + course.times[: len(solvers)]
-    return StationKeeping(track, float(days), t, *map(np.concatenate, zip(*blocks, strict=True)))
+    dv, distance, status = map(np.concatenate, zip(*blocks, strict=True))
+    return StationKeeping(track, float(days), t, dv, distance, status, model)
 
 
 def _hold(course: Course, solvers: list[Retargeter], draws: Draws) -> tuple[np.ndarray, ...]:

@@ -48,7 +48,7 @@ class Pilot:
         leg, world, rtol = self.leg, World.of(plan.model), (SETTINGS | plan.settings)["rtol"]
         self.ports, self.guided = Ports(plan, leg, world), bool(corrections)
         flyer = Flyer(world, plan.solver, rtol, plan.ship, self.ports.epoch, leg.steered)
-        floors, self.enters = plan.floors, self.ports.target.passive
+        floors, self.enters = plan.floors_of(leg), self.ports.target.passive
         if self.enters:
             floors = Floors(
                 min(floors.earth, self.ports.target.place.altitude - _UNDER_ENTRY), floors.moon
@@ -126,7 +126,10 @@ class Pilot:
         x[:, Y] = self.ports.departures(x[:, CLOCK]) + draws.undocking(self.index)
         x[:, MASS], x[:, THRUST] = ships.mass, draws.thrust()
         surface = Floors(min(floors.earth, 0.0), min(floors.moon, 0.0))
-        return Fleet(self.course.flyer, x, ships.status.copy(), surface, self.sigmas.cutoff)
+        fleet = Fleet(self.course.flyer, x, ships.status.copy(), surface, self.sigmas.cutoff)
+        # A budget is what the errors would need. But a plan that is short has no budget to find.
+        fleet.empty_mass = 0.0 if self.plan.enough else float(self.plan.ship.empty_mass)
+        return fleet
 
     def _decide(self, fleet: Fleet, k: int, draws: Draws) -> np.ndarray:
         """What each ship means to do from stage `k` to the next decision, given its estimate."""

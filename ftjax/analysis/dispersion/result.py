@@ -15,9 +15,8 @@ from ftjax.plans.plan import Plan
 from ftjax.twobody.geometry import norm
 from ftjax.twobody.rocket import holds
 
-_DRY = "OUT_OF_PROPELLANT"
 _FAILURES = {
-    _DRY: "need more propellant than the tank holds",
+    "OUT_OF_PROPELLANT": "need more propellant than the tank holds",
     "MISSED_DOCK": "miss a dock",
     "NOT_CONVERGED": "are too far off the plan to be corrected",
     "HIT_EARTH": "hit the Earth or its floor",
@@ -94,16 +93,13 @@ class Dispersion:
     @property
     def enough(self) -> np.ndarray:
         """Whether the tank holds each flight's propellant."""
-        return holds(self.plan.ship.propellant, self.propellant)
+        dry = self.status == Status.OUT_OF_PROPELLANT
+        return holds(self.plan.ship.propellant, self.propellant) & ~dry
 
     @property
     def docked(self) -> np.ndarray:
-        """Whether each passed every capture check, on the propellant that it had.
-
-        A plan that is for a ship loaded past its tank has no such limit.
-        """
-        loaded = not holds(self.plan.ship.full_mass, self.plan.legs[0].start.mass)
-        return (self.status == Status.OK) & (self.enough | loaded)
+        """Whether each passed every capture check, on the propellant that it had."""
+        return (self.status == Status.OK) & self.enough
 
     @property
     def probability(self) -> float:
@@ -112,10 +108,10 @@ class Dispersion:
 
     @property
     def failures(self) -> dict[str, int]:
-        """How many did not dock, by the name of their `Status`, or as OUT_OF_PROPELLANT."""
-        codes, counts = np.unique(self.status[~self.docked], return_counts=True)
-        names = (Status(code).name if code else _DRY for code in codes)
-        return dict(zip(names, counts.tolist(), strict=True))
+        """How many did not dock, by the name of their `Status`."""
+        outcomes = np.where(self.status == Status.OK, Status.OUT_OF_PROPELLANT, self.status)
+        codes, counts = np.unique(outcomes[~self.docked], return_counts=True)
+        return {Status(code).name: int(count) for code, count in zip(codes, counts, strict=True)}
 
     def dv_budget(self, share: float = 0.99) -> float:
         """km/s with which `share` of the flights dock, whatever the tank. Infinite if fewer can."""
@@ -175,9 +171,14 @@ class Dispersion:
                     f"{name:20}{1e3 * each.mean:10.2f}{1e3 * each.p99:10.2f}{each.flights:10,}"
                 )
             lines.append("")
-        return "\n".join([*lines, self._budget_in_words()])
+        return "\n".join([*lines, self._budget_in_words(), f"Model: {self.plan.model}."])
 
     def _budget_in_words(self) -> str:
+        if not self.plan.enough:
+            return (
+                f"The plan needs a tank of {self.plan.propellant:,.0f} kg. For its Δv budget, "
+                "disperse plan.loaded()."
+            )
         if not np.isfinite(budget := self.dv_budget()):
             return "There is no 99% Δv budget, since over 1% of the flights fail on any tank."
         extra, low, high = 1e3 * (np.array([budget, *self.dv_budget_interval()]) - self.plan.dv)

@@ -56,7 +56,7 @@ class Side(NamedTuple):
 
     def coasted(self, t: np.ndarray, y: np.ndarray, until: np.ndarray) -> np.ndarray:
         """Those states at the times `until`. NaN after an impact, or on the burn's other side."""
-        site, floors = self.request.origin, self.request.options.floors
+        site, floors = self.request.origin, self.request.floors
         end = fly_fan(site, (t, y[:, :3], y[:, 3:]), until - t, floors, _STEPS)
         flown = (end.status == Status.OK) & (self.way * (until - t) > 0)
         y = np.hstack([end.r, end.v]) - np.hstack(site.moon(until))

@@ -36,10 +36,6 @@ def searches(request: Request, dearest: float) -> list[Search]:
     near_earth = [end.body == "earth" for end in ends]
     if not (request.origin.model.moon and request.origin.gm("moon") > 0):
         return []
-    # The default limits are for quick answers. Only a periodic orbit's are meant for a flyby.
-    unasked = request.options.max_flight is None and request.options.arrive_by is None
-    if not request.flyby and unasked and not any(end.cycle for end in ends):
-        return []
     if not any(near_earth):
         room = max_flight > SHORTEST_MEETING and request.max_burns > 2 and dearest > _SLIGHT
         return [between_lunar_ends] if room and any(map(is_loose, ends)) else []

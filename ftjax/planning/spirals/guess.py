@@ -43,7 +43,7 @@ def equations_for(request: Request) -> Equations:
         j2=EARTH_J2 * bulges,
         gm_other=origin.gm("earth" if lunar else "moon") * model.moon,
         gm_sun=model.gm_sun * model.sun,
-        floor=(RADIUS[body] + getattr(request.options.floors, body) + _HEADROOM) / length,
+        floor=(RADIUS[body] + getattr(request.floors, body) + _HEADROOM) / length,
     )
     shadowed, sky = ship.needs_sunlight, Sky(None, None)
     if bulges or model.moon or model.sun or shadowed:

@@ -50,7 +50,7 @@ class Passage(NamedTuple):
         times, ship = np.array([self.handover]) if times is None else times, request.ship
         mass -= ship.mass_flow * self.burn.dt * (self.handover < self.docked)
         r, v = (np.tile(each, (times.size, 1)) for each in self.site.state(self.docked))
-        given = Schedule.of([self.burn]), ship, request.options.floors, SETTINGS["rtol"]
+        given = Schedule.of([self.burn]), ship, request.floors, SETTINGS["rtol"]
         sorties = Sortie(self.docked, r, v, mass, times - self.docked, *given)
         end = fly_sorties(request.options.solver, request.world, sorties)
         return State(times, end.r, end.v, end.mass)
@@ -107,7 +107,7 @@ def passages(request: Request, times: np.ndarray, arriving: bool) -> list[Passag
         *(each[:, None] for each in (times[at] - arriving * dt, dt, direction, frame, about))
     )
     start = times[at], r[at], v[at], mass - arriving * dt * ship.mass_flow
-    rest = dataclasses.replace(ship, dry_mass=1e-3, cargo=0.0), request.options.floors, _ROUGH
+    rest = dataclasses.replace(ship, dry_mass=1e-3, cargo=0.0), request.floors, _ROUGH
     flown = fly_sorties(
         request.options.solver, request.world, Sortie(*start, sense * dt, burns, *rest)
     )

@@ -186,9 +186,9 @@ def _unsupported(journey: Journey) -> str | None:
         "function as its objective": callable(goal.objective),
         "constraints": goal.constraints,
         "Flyby": any(journey.flybys),
+        "max_burn_time": journey.ship.max_burn_time,
         "min_coast": goal.min_coast,
         "keep_out": goal.keep_out,
-        "max_burn_time": journey.ship.max_burn_time,
         "Entry as its target": journey.stops[-1].passive,
     }
     return next((name for name, value in given.items() if value), None)

@@ -36,7 +36,7 @@ def flown(request: Request, tables: Tables) -> Spiral | Status:
     )
     # Whether the tank holds enough is asked afterwards, so that a refusal can give the amount.
     ship = dataclasses.replace(request.ship, dry_mass=1e-3, cargo=0.0)
-    given = Schedule.of(tables.burns), ship, request.options.floors, SETTINGS["rtol"]
+    given = Schedule.of(tables.burns), ship, request.floors, SETTINGS["rtol"]
     sortie, nodes = Sortie(t, r, v, mass, tables.end - t, *given), tables.nodes
 
     def fly(sortie: Sortie, nodes: list[State] = []) -> NodeFlight:  # noqa: B006
@@ -61,6 +61,8 @@ def flown(request: Request, tables: Tables) -> Spiral | Status:
     origin, target = (end.place for end in tables.ends)
     flying = tables.start, tables.end, _planned(request, tables, flight), request.limits
     leg = Leg(origin, target, *flying, asked=asked_of(request), nodes=tuple(nodes))
+    if request.floors is not request.options.floors:
+        leg = dataclasses.replace(leg, lowered_floors=request.floors)
     return Spiral(request, tables.ends, leg, *gap(flight).tolist())
 
 

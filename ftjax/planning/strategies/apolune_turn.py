@@ -45,7 +45,7 @@ class ApoluneTurn(Injection):
         for routes in injections(between, "earth", outward, docks=False):
             routes = routes if outward else routes.reversed()
             routes = _captured(routes, lunar, floor_radius(request, "moon"), 1 if outward else -1)
-            if request.options.max_burns is None:
+            if request.options.tidy:
                 routes = routes._replace(cost=(1 + DETOUR) * routes.cost)
             if np.isfinite(request.slot):  # one in every slot would take minutes to solve
                 routes = routes.take(np.argsort(routes.cost)[:1])

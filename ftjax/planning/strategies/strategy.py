@@ -53,7 +53,7 @@ def on_ellipses(request: Request, body: str) -> bool:
 
 def floor_radius(request: Request, body: str) -> float:
     """km from the body's centre."""
-    return RADIUS[body] + float(getattr(request.options.floors, body))
+    return RADIUS[body] + float(getattr(request.floors, body))
 
 
 def dip_cost(lowest: Scalar, floor: Scalar) -> Scalar:

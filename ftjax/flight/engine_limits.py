@@ -1,0 +1,65 @@
+"""Whether given burns keep a ship's own limits: its longest burn, and its need for sunlight."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ftjax.core.inputs import arrays_for
+from ftjax.core.records import Ship
+from ftjax.core.status import Status, first_failure
+from ftjax.core.types import Count, Flag
+from ftjax.ephemeris.sources import load_table
+from ftjax.ephemeris.table import Table
+from ftjax.flight.schedule import Schedule, Sortie, trace_log
+from ftjax.flight.sunlight import ALLOWED_DEPTH, depth_in_shadow
+from ftjax.forces.model import Model
+from ftjax.forces.world import World
+
+TOLERANCE = 1e-3  # seconds by which a burn may be too long, or a rest too short
+
+_SAMPLES = 32  # of a burn with one direction; a table is sampled at its rows
+
+
+def burns_too_long(schedule: Schedule, ship: Ship) -> Flag:
+    """Whether one burn, or several that touch, outlast the ship's `max_burn_time`."""
+    if ship.max_burn_time is None or not schedule.t0.size:
+        return np.False_
+    xp = arrays_for((schedule, ship))
+    order = xp.argsort(schedule.t0)
+    ignition, cut_off = schedule.t0[order], (schedule.t0 + schedule.dt)[order]
+    from_rest = xp.append(True, ignition[1:] > cut_off[:-1] + TOLERANCE)
+    running_since = xp.maximum.accumulate(xp.where(from_rest, ignition, -np.inf))
+    return (cut_off - running_since).max() > ship.max_burn_time + TOLERANCE
+
+
+@functools.partial(jax.jit, static_argnums=0)
+@jax.numpy_rank_promotion("allow")
+def _burns_in_shadow(solver: str, world: World, sun: Table, sortie: Sortie) -> Flag:
+    """Whether one traced flight is in the Earth's shadow at any sample of its burns."""
+    world, sortie = jax.lax.stop_gradient((world, sortie))
+    burns = sortie.schedule
+    if not burns.steered:
+        parts = jax.tree.map(lambda field: jnp.repeat(field, _SAMPLES, axis=0), burns)
+        dt = parts.dt / _SAMPLES
+        burns = parts._replace(t0=parts.t0 + dt * (np.arange(dt.size) % _SAMPLES), dt=dt)
+    log = trace_log(solver, world, sortie._replace(schedule=burns))
+    dark = depth_in_shadow(jnp, sun.state(sortie.t, log.elapsed)[0].T, log.r) > ALLOWED_DEPTH
+    # The log is of coasts and burns by turns, and a burn that is flown changes the mass.
+    flown = log.mass[:-1:2] != log.mass[1::2]
+    return (flown & (dark[:-1:2] | dark[1::2])).any()
+
+
+def engine_status(solver: str, model: Model, sorties: Sortie) -> Count:
+    """For one flight, or for many with the same burns: OK, or the ship's limit that is broken."""
+    dark: Any = np.False_
+    if sorties.ship.needs_sunlight and sorties.schedule.t0.size:
+        sun = load_table(model.ephemeris, "sun")
+        check: Any = functools.partial(_burns_in_shadow, solver, World.of(model), sun)
+        if np.ndim(sorties.t):
+            check = jax.vmap(check, (Sortie(0, 0, 0, 0, 0, None, 0, None, None, None),))  # type: ignore[arg-type]
+        dark = check(sorties)
+    too_long = burns_too_long(sorties.schedule, sorties.ship)
+    return first_failure((too_long, Status.BURN_TOO_LONG), (dark, Status.THRUST_IN_SHADOW))

@@ -1,0 +1,34 @@
+"""How a default floor gives way to an end that is itself lower, and only near that end."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ftjax.core.constants import BODIES, RADIUS
+from ftjax.forces.model import DEFAULT_FLOORS, Floors
+from ftjax.places.sites import Site
+
+ROOM = 0.5  # km between an end and the floor under it, for the solver's margin and for rounding
+
+
+def under_ends(floors: Floors, ends: Iterable[Site]) -> Floors:
+    """`floors`, with each that is at its default brought under the lowest of the `ends`."""
+    altitudes = {body: float(getattr(floors, body)) for body in BODIES}
+    for end in ends:
+        if end.body and getattr(floors, end.body) == getattr(DEFAULT_FLOORS, end.body):
+            altitudes[end.body] = min(altitudes[end.body], end.lowest - ROOM)
+    return floors if altitudes == vars(floors) else Floors(**altitudes)
+
+
+def floors_along(floors: Floors, ends: Iterable[Site], distances: np.ndarray) -> np.ndarray | None:
+    """The Earth's and the Moon's floor (km) at each point of a leg, or None if neither gives way.
+
+    The points are its start, its burns and its end in turn, at these `distances` (km) from the two
+    bodies. A floor gives way from an end that is under it, up to the first point that is not.
+    """
+    firm, lowest = (
+        np.array([each.earth, each.moon]) for each in (floors, under_ends(floors, ends))
+    )
+    under = (distances - [RADIUS[body] for body in BODIES] < firm + ROOM) & (lowest < firm)
+    near_an_end = np.logical_and.accumulate(under) | np.logical_and.accumulate(under[::-1])[::-1]
+    return np.where(near_an_end, lowest, firm) if near_an_end.any() else None
