@@ -20,6 +20,7 @@ NAIF_IDS = {
 }
 
 _J2000_FRAME = 1
+_CHEBYSHEV_TYPES = 2, 3  # jplephem takes type 9 too, and draws straight lines through it
 
 
 @contextlib.contextmanager
@@ -82,6 +83,11 @@ def _chain(segments: list[Any], body: int, t: float) -> tuple[list[Any], int]:
 
 
 def _link_position(segment: Any, t: np.ndarray) -> np.ndarray:
+    if segment.data_type not in _CHEBYSHEV_TYPES:
+        raise ValueError(
+            f"body {segment.target} is in a segment of type {segment.data_type}. Give a planetary "
+            "ephemeris, whose segments are of type 2 or 3."
+        )
     if segment.frame != _J2000_FRAME:
         raise ValueError(f"body {segment.target} is in NAIF frame {segment.frame}, not J2000.")
     days, seconds = np.divmod(t, DAY)

@@ -172,3 +172,14 @@ def test_each_segment_of_an_spk_file_is_followed_to_its_own_centre(tmp_path):
     with spiceypy.KernelPool(path):
         wanted = [spiceypy.spkgps(301, each, "J2000", 399)[0] for each in t]
     np.testing.assert_allclose(load_table(path, "moon").states(t)[0], wanted, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("kind", [9, 13])
+def test_a_segment_of_listed_states_is_refused_by_its_type(kind, tmp_path):
+    path, t = str(tmp_path / "listed.bsp"), T0 + DAY * np.arange(40.0)
+    file, write = spiceypy.spkopn(path, "test", 0), getattr(spiceypy, f"spkw{kind:02d}")
+    listed = np.hstack(jpl("moon", t)).tolist()
+    write(file, 301, 399, "J2000", t[0], t[-1], "s", 7, len(t), listed, t)
+    spiceypy.spkcls(file)
+    with pytest.raises(ValueError, match=f"listed.bsp .* body 301 is in a segment of type {kind}"):
+        load_table(path, "moon")
