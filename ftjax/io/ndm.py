@@ -4,11 +4,17 @@ import dataclasses
 import re
 from xml.etree import ElementTree
 
+from ftjax.core.truncation import require_whole_number
 from ftjax.io.keywords import Keywords
 
 STATE_UNITS = dict.fromkeys("XYZ", "km") | dict.fromkeys(("X_DOT", "Y_DOT", "Z_DOT"), "km/s")
 
 _VERSION = re.compile(r"^[^\S\n]*CCSDS_(\w+)_VERS[^\S\n]*=", re.IGNORECASE | re.MULTILINE)
+_THIRD_COMPONENT = re.compile("Z|Z_DOT|MAN_DV_3")
+_USED_NUMBER = re.compile(
+    "[XYZ](_DOT)?|MASS|MAN_(DURATION|DV_[123])|BSTAR|NORAD_CAT_ID|MEAN_(MOTION|ANOMALY)"
+    "|ECCENTRICITY|INCLINATION|RA_OF_ASC_NODE|ARG_OF_PERICENTER"
+)
 _KINDS = "OEM", "OPM", "OMM"
 
 
@@ -85,11 +91,8 @@ def _from_kvn(text: str) -> list[Part]:
             raise garbled(number, line)
     if closer:
         raise ValueError(f"it is cut short, since {closer} is missing. Fetch it again.")
-    if not text[-1].isspace() and _ends_inside_a_number([each.strip() for each in lines[-3:]]):
-        raise ValueError(
-            f"it seems to stop in the middle of a number on line {len(lines)}, as if cut short. "
-            "Fetch it again or, if it is whole, end that line with a line break."
-        )
+    if not text[-1].isspace():
+        _require_whole_last_line(lines)
     return parts
 
 
@@ -105,16 +108,19 @@ def _is_segment(part: Part, parts: list[Part]) -> bool:
     return bool(parts) and part is parts[-1]
 
 
-def _ends_inside_a_number(lines: list[str]) -> bool:
-    """A cut number still parses. A velocity then has fewer digits than the two before it."""
-    if lines[-1].startswith("Z_DOT"):
-        numbers = [line.rpartition("=")[2].partition("[")[0] for line in lines]
-    elif lines[-1][0].isdigit():
-        numbers = lines[-1].split()[4:7]
-    else:
-        return bool(re.fullmatch(r"MASS\s*=\s*\d+|BSTAR\s*=[^E\[]*", lines[-1]))
-    digits = [len(number.strip().partition(".")[2]) for number in numbers]
-    return len(digits) == 3 and digits[0] == digits[1] > max(digits[2], 3)
+def is_used_number(key: str) -> bool:
+    """Whether a reader takes a number from this key."""
+    return bool(_USED_NUMBER.fullmatch(key))
+
+
+def _require_whole_last_line(lines: list[str]) -> None:
+    """A vector's last component is judged by the two before it. A lone number has none."""
+    key, equals, value = map(str.strip, lines[-1].partition("="))
+    if not equals and len(row := key.split()) == 7 and key[0].isdigit():
+        require_whole_number(row[6], row[4:6], len(lines))
+    elif equals and is_used_number(key):
+        before = [line.partition("=")[2].strip() for line in lines[-9:-1] if "=" in line][-2:]
+        require_whole_number(value, before if _THIRD_COMPONENT.fullmatch(key) else [], len(lines))
 
 
 def _from_xml(text: str) -> list[Part]:

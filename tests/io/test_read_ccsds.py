@@ -221,3 +221,26 @@ REFUSED = {
 def test_what_cannot_be_read_is_refused_by_name(tmp_path, cause):
     with pytest.raises(ValueError, match=f"craft.txt: .*{cause}"):
         read_states(saved(tmp_path, REFUSED[cause]))
+
+
+LAST_NUMBERS = {
+    "mass": (opm(tail="MASS = "), "5.2000e+04"),
+    "mass with a unit": (opm(tail="MASS = "), "52000.25[kg]"),
+    "velocity": (
+        opm(tail="").rpartition("X_DOT")[0] + "X_DOT = 1.5e+00\nY_DOT = 7.25e+00\nZ_DOT = ",
+        "4.125e-01",
+    ),
+    "short velocity": (oem(segment([0])).rsplit(" ", 3)[0] + " 0.5 7.25 ", "1.25"),
+    "manoeuvre": (opm() + manoeuvre(minute(5), 0).removesuffix("0\n"), "0.02"),
+}
+
+
+@pytest.mark.parametrize("case", LAST_NUMBERS)
+def test_a_cut_inside_the_last_number_is_refused_and_the_whole_is_read(tmp_path, case):
+    before, number = LAST_NUMBERS[case]
+    for length in range(len(number)):
+        with pytest.raises(ValueError, match=r"cut short|Write a number"):
+            read_states(saved(tmp_path, (before + number[:length]).rstrip()))
+    bare, ended = (read_states(saved(tmp_path, before + number + end)) for end in ("", "\n"))
+    np.testing.assert_array_equal(bare.y, ended.y)
+    np.testing.assert_array_equal(bare.mass, ended.mass)
