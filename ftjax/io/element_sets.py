@@ -82,7 +82,7 @@ def _states(sets: list[ElementSet], t: np.ndarray) -> State:
         fault, teme[row, :3], teme[row, 3:] = each.record.sgp4_tsince((t[row] - each.epoch) / 60)
         if fault or not np.isfinite(teme[row]).all():
             raise _no_state(each, t[row], fault)
-    y = to_j2000("TEME", t, teme)
+    y = to_j2000("teme", t, teme)
     return State(t, y[:, :3], y[:, 3:])
 
 

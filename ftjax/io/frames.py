@@ -1,75 +1,106 @@
-"""States in a file's frame and about its centre, to Earth-centred J2000."""
+"""The frames that files name, and states in them turned to J2000's axes."""
 
 import re
+from typing import NamedTuple
 
 import erfa
 import numpy as np
 
 from ftjax.core.constants import DAY
-from ftjax.core.time import J2000, to_iso
-from ftjax.ephemeris.sources import load_table
+from ftjax.core.time import J2000
 from ftjax.frames.fixed import BODY_OF, from_fixed
+from ftjax.frames.theories import earth_rotation
 
-# These differ by 0.023″ at most, and JPL's ephemerides take them as one too.
-J2000_FRAMES = ("J2000", "EME2000", "GCRF", "ICRF", "ICRF2", "ICRF3")
-FRAMES_OF_DATE = ("MOD", "TOD", "TEME")
-
-# Every realisation of a frame is taken as one, and so are the Earth's with and without polar
-# motion. A bare FIXED, or MOON_FIXED, does not say which of the Moon's two it is.
-_SPELLINGS = {
-    "itrf": r"ITRF([-_ ]?(\d\d){1,2})?|ITRS|ECEF|WGS[-_ ]?84|GRC|TDR|GTOD|EFG",
-    "moon_pa": r"MOON[-_ ]PA(_DE\d{3})?",
-    "moon_me": r"MOON[-_ ]ME(_DE\d{3}(_ME421)?)?|IAU_MOON",
-}
+_ECLIPTIC = erfa.rx(84381.448 * erfa.DAS2R, np.eye(3))  # by the IAU's 1976 obliquity, as JPL's is
 
 
-def fixed_frame(name: str) -> str | None:
-    """The body-fixed frame that a file means by `name`, if it means one."""
-    return next((ours for ours, form in _SPELLINGS.items() if re.fullmatch(form, name)), None)
+class _Spelling(NamedTuple):
+    """The `names` of one set of `axes`, which hold about that `centre` only, or about any."""
+
+    axes: str
+    names: str
+    centre: str | None = None
+    needs_epoch: bool = False
 
 
-def check_frame(frame: str, centre: str, key: str = "REF_FRAME") -> None:
-    """Refuse, by name, a frame or a centre that cannot be converted."""
-    if centre not in ("EARTH", "MOON"):
-        raise ValueError(
-            f"CENTER_NAME is {centre}, which ftjax does not convert. Export it about EARTH or MOON."
-        )
-    # About the Moon, "of date" may mean the Earth's equator or the Moon's.
-    frames = J2000_FRAMES + (FRAMES_OF_DATE if centre == "EARTH" else ())
-    fixed = [ours for ours, body in BODY_OF.items() if body == centre.lower()]
-    if frame not in frames and fixed_frame(frame) not in fixed:
-        raise ValueError(
-            f"{key} is {frame}, which ftjax does not convert about {centre}. "
-            f"Export it in one of {', '.join([*frames, *fixed]).upper()}."
-        )
+# The standard's names, those of its SANA registry, and those that tools write. Every realisation
+# of a frame is taken as one: J2000's differ by 0.023″ at most, and the Earth's by polar motion.
+# About the Moon, a bare "of date" may mean either equator, and a bare FIXED either of its frames.
+_SPELLINGS = (
+    _Spelling("j2000", r"J2000A?|EME2000|[GI]CRF\d?|[GI]CRS|MJ2000EQ"),
+    _Spelling("j2000", "INERTIAL_CB", "earth"),
+    _Spelling("ecliptic", "J2000_ECLIPTIC|ECLIPJ2000|MJ2000EC"),
+    _Spelling("mod", "MOD_EARTH"),
+    _Spelling("mod", "MOD|MOD_CB", "earth"),
+    _Spelling("mod", "MOE_EARTH", needs_epoch=True),
+    _Spelling("mod", "MOE_CB", "earth", needs_epoch=True),
+    _Spelling("tod", "TOD_EARTH"),
+    _Spelling("tod", "TOD|TOD_CB", "earth"),
+    _Spelling("tod", "TOE_EARTH", needs_epoch=True),
+    _Spelling("tod", "TOE_CB", "earth", needs_epoch=True),
+    _Spelling("teme", "TEME|TEMEOFDATE", "earth"),
+    _Spelling("teme", "TEMEOFEPOCH", "earth", needs_epoch=True),
+    _Spelling("cirs", "CIRS", "earth"),
+    _Spelling("aligned", "ALIGN_(EARTH|CB)", "earth", needs_epoch=True),
+    _Spelling(
+        "itrf",
+        r"[ID]TRF([-_ ]?(\d\d){1,2})?|ITRS|TIRS|ECEF|WGS[-_ ]?84|GRC|TDR|GTOD|EFG|FIXED_(EARTH|CB)",
+        "earth",
+    ),
+    _Spelling("moon_pa", r"MOON[-_ ]PA((_DE)?\d{3})?", "moon"),
+    _Spelling("moon_me", r"MOON[-_ ]ME((_DE)?\d{3}(_ME421)?)?|IAU_MOON", "moon"),
+)
+_OFFERED = {"earth": ", MOD, TOD, TEME, ITRF", "moon": ", MOON_ME, MOON_PA"}
+
+DATED = "mod", "tod", "teme", "cirs", "aligned"  # the inertial axes that an epoch can fix
 
 
-def to_j2000(frame: str, t: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Rows `y` of position and velocity, turned from the axes that `frame` has at `t`.
+def axes_named(name: str) -> str | None:
+    """The axes that `name` stands for about their own body: "j2000", one of `BODY_OF`, or other."""
+    return next((each.axes for each in _SPELLINGS if re.fullmatch(each.names, name)), None)
 
-    The frames of date follow IAU 1976 precession and IAU 1980 nutation. As is usual, they count
-    as inertial: their slow turning adds nothing to the velocity.
+
+def axes_of(name: str, centre: str, key: str, has_epoch: bool) -> str:
+    """The axes that a file means by `name`, the value of `key`, about `centre`; or a refusal."""
+    for each in _SPELLINGS:
+        if re.fullmatch(each.names, name) and each.centre in (None, centre):
+            if each.needs_epoch and not has_epoch:
+                raise ValueError(
+                    f"{key} is {name}, which has the axes of one epoch. Give REF_FRAME_EPOCH."
+                )
+            return each.axes
+    raise ValueError(
+        f"{key} is {name:.40}, which ftjax does not convert about {centre.upper()}. "
+        f"Export it in one of EME2000, ICRF, J2000_ECLIPTIC{_OFFERED.get(centre, '')}."
+    )
+
+
+def to_j2000(axes: str, t: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Rows `y` of position and velocity, turned from those `axes` as they are at `t`.
+
+    MOD, TOD and TEME follow IAU 1976 precession and IAU 1980 nutation. As is usual, the `DATED`
+    count as inertial: their slow turning adds nothing to the velocity.
     """
-    if frame in J2000_FRAMES:
+    if axes == "j2000":
         return y
-    if fixed := fixed_frame(frame):
-        return np.hstack(from_fixed(fixed, t, y[:, :3], y[:, 3:]))
+    if axes in BODY_OF:
+        return np.hstack(from_fixed(axes, t, y[:, :3], y[:, 3:]))
+    return (y.reshape(-1, 2, 3) @ _rotation(axes, t)).reshape(-1, 6)
+
+
+def _rotation(axes: str, t: np.ndarray) -> np.ndarray:
+    """From J2000 to inertial `axes`."""
     days = t / DAY
-    axes = erfa.pmat76(J2000, days) if frame == "MOD" else erfa.pnm80(J2000, days)
-    if frame == "TEME":
-        axes = erfa.rz(erfa.nut80(J2000, days)[0] * np.cos(erfa.obl80(J2000, days)), axes)
-    return (y.reshape(-1, 2, 3) @ axes).reshape(-1, 6)
-
-
-def from_moon(t: np.ndarray, y: np.ndarray, ephemeris: str) -> np.ndarray:
-    """Rows `y` of position (km) and velocity (km/s) about the Moon, moved to the Earth."""
-    table = load_table(ephemeris, "moon")
-    moon = np.hstack(table.states(t))
-    unknown = np.isnan(moon[:, 0])
-    if unknown.any():
-        first, last = (to_iso(float(end))[:10] for end in table.span)
-        raise ValueError(
-            f"it is Moon-centred at {to_iso(t[unknown][0])}, and the ephemeris {ephemeris} has "
-            f"the Moon only from {first} to {last}. Export it about EARTH."
-        )
-    return y + moon
+    match axes:
+        case "ecliptic":
+            return _ECLIPTIC
+        case "mod":
+            return erfa.pmat76(J2000, days)
+        case "tod":
+            return erfa.pnm80(J2000, days)
+        case "teme":
+            equinoxes = erfa.nut80(J2000, days)[0] * np.cos(erfa.obl80(J2000, days))
+            return erfa.rz(equinoxes, erfa.pnm80(J2000, days))
+        case "cirs":
+            return erfa.c2i00b(J2000, days)
+    return earth_rotation(t)

@@ -29,9 +29,9 @@ def read_states(
 ) -> State:
     """Every state in a file, as one Earth-centred J2000 `State` of rows.
 
-    An OEM gives its useable states, a Horizons vector table its rows, an OPM its one state with
-    its mass, and a TLE or an OMM each set's state at its epoch. `craft` keeps one craft, by name,
-    id or catalogue number. `ephemeris` is the Moon that Moon-centred states are added to.
+    An OEM gives its useable states, a Horizons table its rows, an OPM its one state with its mass,
+    and a TLE or an OMM each current set's state at its epoch. `craft` keeps one craft, by name, id
+    or catalogue number. `ephemeris` places the centre of states that are not about the Earth.
     """
     ephemeris = as_ephemeris(ephemeris)
     with reading(path) as content:
@@ -81,7 +81,7 @@ def records_of(
     if read_tle.recognises(text):
         return _sound(read_tle.parse(text), craft)
     cause = "has no CCSDS version line and no element line" if text.strip() else "is empty"
-    raise ValueError(f"it {cause}. Give an OEM, an OPM, an OMM, a TLE or a Horizons vector table.")
+    raise ValueError(f"it {cause}. Give an OEM, an OPM, an OMM, a TLE or a Horizons table.")
 
 
 def _from_messages(

@@ -6,6 +6,7 @@ import numpy as np
 
 from ftjax.core.time import to_iso
 from ftjax.io import frames
+from ftjax.io.centres import centre_of, to_earth
 from ftjax.io.craft import Craft
 from ftjax.io.keywords import NUMBER, Keywords
 from ftjax.io.ndm import STATE_UNITS, Part, garbled
@@ -17,7 +18,7 @@ _SPAN_SLACK = 1.0  # seconds: START_TIME and STOP_TIME are often rounded to the 
 _ROW = re.compile(rf"\S+(?:\s+(?a:{NUMBER})){{6}}(?:(?:\s+{NUMBER}){{3}})?")
 _METADATA = "OBJECT_(NAME|ID)|CENTER_NAME|REF_FRAME(_EPOCH)?|TIME_SYSTEM"
 _OEM_KEYS = re.compile(rf"{_METADATA}|(USEABLE_)?(START|STOP)_TIME|INTERPOLATION(_DEGREE)?")
-_OPM_KEYS = re.compile(
+OPM_KEYS = re.compile(
     rf"{_METADATA}|CREATION_DATE|ORIGINATOR|MESSAGE_ID|CLASSIFICATION|EPOCH|[XYZ](_DOT)?|MASS"
     r"|SEMI_MAJOR_AXIS|ECCENTRICITY|INCLINATION|RA_OF_ASC_NODE|ARG_OF_PERICENTER|GM"
     r"|(TRUE|MEAN)_ANOMALY|(SOLAR_RAD|DRAG)_(AREA|COEFF)|COV_REF_FRAME|C[XYZ](_DOT)?_[XYZ](_DOT)?"
@@ -26,7 +27,7 @@ _MANOEUVRE_KEYS = re.compile("MAN_(EPOCH_IGNITION|DURATION|DELTA_MASS|REF_FRAME|
 
 
 def segment_of(part: Part, ephemeris: str) -> Segment:
-    """A part of an OEM or an OPM. `ephemeris` places one that is about the Moon."""
+    """A part of an OEM or an OPM. `ephemeris` places one that is not about the Earth."""
     return (_from_oem if part.kind == "OEM" else _from_opm)(part, ephemeris)
 
 
@@ -80,15 +81,21 @@ def _from_opm(part: Part, ephemeris: str) -> Segment:
     y = _in_j2000(
         keys, t, np.array([[keys.number(*each) for each in STATE_UNITS.items()]]), ephemeris
     )
-    keys.require_known(_OPM_KEYS, "OPM")
+    keys.require_known(OPM_KEYS, "OPM")
+    mass, manoeuvres = mass_of(keys), tuple(span_of(keys, each) for each in part.manoeuvres)
+    return Segment(craft_of(part), t, y, t[0], t[0], mass, manoeuvres)
+
+
+def mass_of(keys: Keywords) -> float | None:
+    """An OPM's kg, if it gives them."""
     mass = keys.number("MASS", "kg") if "MASS" in keys else 0.0  # writers put zero for "unknown"
     if mass < 0:
         raise ValueError(f"MASS is {mass:g} kg. Give a finite number above zero.")
-    manoeuvres = tuple(_span(keys, each) for each in part.manoeuvres)
-    return Segment(craft_of(part), t, y, t[0], t[0], mass or None, manoeuvres)
+    return mass or None
 
 
-def _span(keys: Keywords, manoeuvre: Keywords) -> tuple[float, float]:
+def span_of(keys: Keywords, manoeuvre: Keywords) -> tuple[float, float]:
+    """The `t` at which an OPM's manoeuvre starts, and that at which it ends."""
     manoeuvre.require_known(_MANOEUVRE_KEYS, "OPM")
     (start,) = _seconds(keys, manoeuvre.text("MAN_EPOCH_IGNITION"))
     if (duration := manoeuvre.number("MAN_DURATION", "s")) < 0:
@@ -96,16 +103,20 @@ def _span(keys: Keywords, manoeuvre: Keywords) -> tuple[float, float]:
     return start, start + duration
 
 
+def axes_times(keys: Keywords, axes: str, t: np.ndarray) -> np.ndarray:
+    """The times at which to take these `axes`, for vectors at `t`."""
+    # A body-fixed frame's epoch dates its realisation, and does not stop it turning.
+    frozen = "REF_FRAME_EPOCH" in keys and axes in frames.DATED
+    return _seconds(keys, keys.text("REF_FRAME_EPOCH")) if frozen else t
+
+
 def _in_j2000(keys: Keywords, t: np.ndarray, y: np.ndarray, ephemeris: str) -> np.ndarray:
-    frame, centre = keys.text("REF_FRAME"), keys.text("CENTER_NAME")
-    frames.check_frame(frame, centre)
+    centre = centre_of(keys.text("CENTER_NAME"))
+    axes = frames.axes_of(keys.text("REF_FRAME"), centre, "REF_FRAME", "REF_FRAME_EPOCH" in keys)
     broken = ~np.isfinite(y).all(axis=1)
     if broken.any():
         raise ValueError(f"the state at {to_iso(t[broken][0])} UTC is not finite. Correct it.")
-    # A body-fixed frame's epoch dates its realisation, and does not stop it turning.
-    frozen = "REF_FRAME_EPOCH" in keys and not frames.fixed_frame(frame)
-    y = frames.to_j2000(frame, _seconds(keys, keys.text("REF_FRAME_EPOCH")) if frozen else t, y)
-    return frames.from_moon(t, y, ephemeris) if centre == "MOON" else y
+    return to_earth(centre, t, frames.to_j2000(axes, axes_times(keys, axes, t), y), ephemeris)
 
 
 def _seconds(keys: Keywords, *epochs: str) -> np.ndarray:

@@ -1,29 +1,34 @@
-"""A table of state vectors from JPL's Horizons, with labels or without, or as CSV."""
+"""A table of vectors or elements from JPL's Horizons, with labels or without, or as CSV."""
 
 import re
 
-import erfa
 import numpy as np
 
 from ftjax.core.constants import AU, DAY
 from ftjax.io import frames
+from ftjax.io.centres import centre_named, to_earth
 from ftjax.io.craft import Craft
 from ftjax.io.keywords import NUMBER
 from ftjax.io.ndm import garbled
 from ftjax.io.segments import Segment
 from ftjax.io.time_systems import epochs_to_seconds
+from ftjax.runtime.devices import on_host
+from ftjax.twobody.elements import Elements, state_from_elements
 
 _START, _END = "$$SOE", "$$EOE"
 _UNITS = {"KM-S": (1.0, 1.0), "KM-D": (1.0, 1 / DAY), "AU-D": (AU, AU / DAY)}
-_CENTRES = {"399": "EARTH", "301": "MOON"}
-_COLUMNS = ["X", "Y", "Z", "VX", "VY", "VZ"]
+_GM_UNITS = {"KM^3/S^2": 1.0, "KM^3/D^2": DAY**-2, "AU^3/D^2": AU**3 / DAY**2}
+_VECTORS, _ELEMENTS = "GEOMETRIC CARTESIAN", "GEOMETRIC OSCULATING"
+_COLUMNS = {
+    _VECTORS: ["X", "Y", "Z", "VX", "VY", "VZ"],
+    _ELEMENTS: ["QR", "EC", "IN", "OM", "W", "TA"],
+}
 _MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
-_ECLIPTIC = erfa.rx(84381.448 * erfa.DAS2R, np.eye(3))  # Horizons's, by the IAU's 1976 obliquity
 
 _SPACED = str.maketrans(',;"', "   ")  # however a spreadsheet has parted the cells
 _RECORD = re.compile(
     r"(?:\d{7}\.\d+ ?=? ?)?A\.D\. (\d{4})-([A-Z]{3})-(\d\d) (\d\d:\d\d(?::\d\d(?:\.\d+)?)?)"
-    r"(?: (?:TDB|TT|UTC?|CT))?(?: \[DEL_T=[^]]*\])?"
+    r"(?: \(?(?:TDB|TT|UTC?|CT)(?: ?\))?)?(?: \[DEL_T=[^]]*\])?"
 )
 _SCALE = re.compile(r"\bJD(TDB|TT|UT|CT)\b|CALENDAR DATE \((TDB|TT|UT|CT) ?\)")
 _SCALES = {"TDB": "TDB", "CT": "TDB", "TT": "TT", "UT": "UTC"}
@@ -35,7 +40,7 @@ def recognises(text: str) -> bool:
 
 
 def parse(text: str, ephemeris: str) -> list[Segment]:
-    """A segment for each table in `text`. `ephemeris` places one that is about the Moon."""
+    """A segment for each table in `text`. `ephemeris` places one that is not about the Earth."""
     lines = [" ".join(line.split()) for line in text.upper().translate(_SPACED).split("\n")]
     marks = [k for k, line in enumerate(lines) if line.startswith((_START, _END))]
     found = [lines[k][:5] for k in marks]
@@ -53,34 +58,54 @@ def parse(text: str, ephemeris: str) -> list[Segment]:
 
 def _segment(header: list[str], rows: list[tuple[int, str]], ephemeris: str) -> Segment:
     said = {key.strip(): value.strip() for key, _, value in (h.partition(":") for h in header)}
-    if not _said(said, "Output type").startswith("GEOMETRIC CARTESIAN"):
-        raise _unsupported(said, "Output type", "a vector table with no correction (VEC_CORR=NONE)")
+    if (kind := " ".join(_said(said, "Output type").split()[:2])) not in _COLUMNS:
+        raise _unsupported(said, "Output type", "elements, or vectors with VEC_CORR=NONE")
     if (units := _UNITS.get(_said(said, "Output units").partition(" ")[0])) is None:
         raise _unsupported(said, "Output units", ", ".join(_UNITS))
-    centre = _CENTRES.get(_body(_said(said, "Center body name"))[0])
+    centre = centre_named(_body(_said(said, "Center body name"))[0])
     if centre is None:
-        raise _unsupported(said, "Center body name", "the Earth (500@399) or the Moon (500@301)")
+        raise _unsupported(said, "Center body name", "the centre 500@399, @301, @10, @3 or @0")
     if not _said(said, "Center-site name").startswith(("BODY CENTER", "GEOCENTRIC")):
         raise _unsupported(said, "Center-site name", "the body's centre, as in 500@399")
 
-    names, scale = _columns(header)
-    epochs, y = _rows(rows, names)
-    t, y = epochs_to_seconds(epochs, scale), y * np.repeat(units, 3)
-    if _is_ecliptic(said):
-        y = (y.reshape(-1, 2, 3) @ _ECLIPTIC).reshape(-1, 6)
+    names, scale = _columns(header, _COLUMNS[kind])
+    epochs, y = _rows(rows, names, _COLUMNS[kind])
+    t = epochs_to_seconds(epochs, scale)
+    y = y * np.repeat(units, 3) if kind == _VECTORS else _from_elements(_gm(said), y, units[0])
+    y = frames.to_j2000("ecliptic" if _is_ecliptic(said) else "j2000", t, y)
     order = np.argsort(t)
-    t, y = t[order], y[order]
-    y = frames.from_moon(t, y, ephemeris) if centre == "MOON" else y
+    t, y = t[order], to_earth(centre, t[order], y[order], ephemeris)
     id_, name = _body(_said(said, "Target body name"))
     craft = Craft.named(id_, name)._replace(aliases=(name.partition(" (")[0],))
     return Segment(craft, t, y, t[0], t[-1])
 
 
+def _gm(said: dict[str, str]) -> float:
+    """The km³/s² that the elements were taken with. Older tables name them otherwise."""
+    key = "System GM" if "SYSTEM GM" in said else "Keplerian GM"
+    number, _, unit = _said(said, key).partition(" ")
+    if not re.fullmatch(NUMBER, number, re.ASCII) or unit not in _GM_UNITS or float(number) <= 0:
+        raise _unsupported(said, key, "the table again")
+    return float(number) * _GM_UNITS[unit]
+
+
+def _from_elements(gm: float, rows: np.ndarray, km: float) -> np.ndarray:
+    """Rows of km and km/s. The periapsis, in units of so many `km`, suits every conic."""
+    periapsis, e = rows[:, :2].T
+    i, raan, argp, nu = np.radians(rows[:, 2:].T)
+    elements = Elements(km * periapsis * (1 + e), e=e, i=i, raan=raan, argp=argp, nu=nu)
+    with on_host():
+        y = np.hstack(state_from_elements(gm, elements))
+    if not np.isfinite(y).all():
+        raise ValueError("it has elements that give no state. Fetch it again.")
+    return y
+
+
 def _said(said: dict[str, str], key: str) -> str:
     if key.upper() not in said:
         raise ValueError(
-            f"it has no line {key!r}. Save the whole of a vector table (EPHEM_TYPE=VECTORS), with "
-            "its header."
+            f"it has no line {key!r}. Save the whole of a table (EPHEM_TYPE=VECTORS or ELEMENTS), "
+            "with its header."
         )
     return said[key.upper()]
 
@@ -109,21 +134,24 @@ def _is_ecliptic(said: dict[str, str]) -> bool:
     raise _unsupported(said, culprit, "the ICRF, or the ecliptic of J2000")
 
 
-def _columns(header: list[str]) -> tuple[list[str], str]:
+def _columns(header: list[str], wanted: list[str]) -> tuple[list[str], str]:
     """The names of the numbers that follow a date, and the dates' time system."""
     for k in reversed(range(len(header))):
         if scale := _SCALE.search(header[k]):
             legend = re.sub(r"CALENDAR DATE \([^)]*\)|\bJD\w+|\*", " ", " ".join(header[k:]))
             names = legend.split()
-            if not set(_COLUMNS) <= set(names):
+            if lacking := [name for name in wanted if name not in names]:
                 raise ValueError(
-                    "its table lacks positions or velocities. Ask Horizons for VEC_TABLE=2."
+                    f"its table lacks positions or velocities, with no {', '.join(lacking)}. "
+                    "Ask Horizons for EPHEM_TYPE=VECTORS and VEC_TABLE=2."
                 )
             return names, _SCALES[scale[1] or scale[2]]
     raise ValueError("it does not name its columns and their time scale. Save it with its header.")
 
 
-def _rows(lines: list[tuple[int, str]], names: list[str]) -> tuple[list[str], np.ndarray]:
+def _rows(
+    lines: list[tuple[int, str]], names: list[str], wanted: list[str]
+) -> tuple[list[str], np.ndarray]:
     records: list[tuple[int, str, list[str]]] = []
     for number, line in lines:
         if match := _RECORD.match(line):
@@ -146,7 +174,7 @@ def _rows(lines: list[tuple[int, str]], names: list[str]) -> tuple[list[str], np
                 f"the state at line {number} has {len(cells)} numbers for {len(names)} columns. "
                 "Fetch it again."
             )
-        cells[:] = [cells[names.index(name)] for name in _COLUMNS]
+        cells[:] = [cells[names.index(name)] for name in wanted]
         if not all(re.fullmatch(NUMBER, each, re.ASCII) for each in cells):
             raise garbled(number, " ".join(cells))
     y = np.array([cells for *_, cells in records], float)

@@ -26,7 +26,7 @@ _SHORTEST_GAP = 1.0  # seconds: a segment often starts a tick after the one befo
 def read_track(
     path: PathLike, craft: str | int | None = None, *, ephemeris: PathLike = "de440"
 ) -> Track:
-    """The `Track` of an OEM or a Horizons vector table, with its manoeuvres.
+    """The `Track` of an OEM or a Horizons table, with its manoeuvres.
 
     It runs over the useable span of each segment, and has a gap wherever none is useable. Where
     segments overlap it follows the one that starts later. The arguments are those of `read_states`.
@@ -38,7 +38,7 @@ def read_track(
         if kind is not segments or all(each.t.size == 1 for each in records):
             raise ValueError(
                 "it lists no path, only elements or a single state. Give an OEM or a Horizons "
-                "vector table, or let its craft coast, as read_state does."
+                "table, or let its craft coast, as read_state does."
             )
         spans, rows, gaps = list(_spans(records)), [], []
         if not spans:

@@ -16,7 +16,7 @@ from ftjax.forces.radiation import RadiationPressure
 from ftjax.frames.fixed import BODY_OF
 from ftjax.frames.theories import SPIN
 from ftjax.io.arcs import Arc, arcs_of, epoch_of
-from ftjax.io.frames import J2000_FRAMES, fixed_frame
+from ftjax.io.frames import axes_named
 from ftjax.io.message import Block, Key, States, as_kvn, as_xml, keys
 from ftjax.places.body_fixed import BodyFixed
 from ftjax.places.place import name_of
@@ -129,9 +129,9 @@ def _header(trajectory: Trajectory, originator: str, created: Date | None) -> Bl
 def _frame(frame: str) -> tuple[str, str | None]:
     """REF_FRAME as it is to be written, and the body-fixed frame that it means, if any."""
     spelled = str(frame).strip().upper()
-    if not (fixed := fixed_frame(spelled)) and spelled not in J2000_FRAMES:
+    if (axes := axes_named(spelled)) not in ("j2000", *BODY_OF):
         as_choice("frame", frame, ["EME2000", *map(str.upper, BODY_OF)])
-    return spelled, fixed
+    return spelled, axes if axes in BODY_OF else None
 
 
 def _craft(name: str, object_id: str, frame: str = "EME2000", body: str = "earth") -> list[Key]:

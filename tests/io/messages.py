@@ -115,8 +115,12 @@ def omm_csv(delimiter=","):
     return "".join(delimiter.join(map(str, row)) + "\n" for row in (named, named.values()))
 
 
-def horizons(rows=(ROW, ROW + 1), csv=False, labels=True, scale="TDB", **changes):
-    """A vector table as Horizons lays it out, with a row each minute from noon."""
+VECTORS = ("X ", "Y ", "Z ", "VX", "VY", "VZ", "LT", "RG", "RR")
+ELEMENTS = ("EC", "QR", "IN", "OM", "W ", "Tp", "N ", "MA", "TA", "A ", "AD", "PR")
+
+
+def horizons(rows=(ROW, ROW + 1), csv=False, labels=True, scale="TDB", names=VECTORS, **changes):
+    """A table as Horizons lays it out, with a row each minute from noon."""
     said = {
         "Target body name": "Tug (spacecraft) (-1024)        {source: tug_merged}",
         "Center body name": "Earth (399)                     {source: DE441}",
@@ -125,12 +129,12 @@ def horizons(rows=(ROW, ROW + 1), csv=False, labels=True, scale="TDB", **changes
         "Output type": "GEOMETRIC cartesian states",
         "Reference frame": "ICRF",
     } | {key.replace("_", " "): value for key, value in changes.items()}
-    stars, names = "*" * 79, ["X ", "Y ", "Z ", "VX", "VY", "VZ", "LT", "RG", "RR"]
+    stars, threes = "*" * 79, range(0, len(names), 3)
     lines = [stars, *(f"{key:16}: {value}" for key, value in said.items()), stars]
     if csv:
         lines.append(f"  JD{scale},  Calendar Date ({scale}),  delta-T,  {',  '.join(names)},")
     else:
-        lines += [f"JD{scale}", *("   " + "    ".join(names[k : k + 3]) for k in (0, 3, 6))]
+        lines += [f"JD{scale}", *("   " + "    ".join(names[k : k + 3]) for k in threes)]
     lines += [stars, "$$SOE"]
     for n, row in enumerate(rows):
         day, date = f"{2461321 + n / 1440:.9f}", f"A.D. 2026-Oct-07 12:{n:02d}:00.0000"
@@ -139,7 +143,7 @@ def horizons(rows=(ROW, ROW + 1), csv=False, labels=True, scale="TDB", **changes
             lines.append(", ".join([day, date, "69.18", *cells]) + ",")
             continue
         cells = [f" {f'{name}=' * labels}{cell}" for name, cell in zip(names, cells, strict=True)]
-        lines += [f"{day} = {date} {scale} ", *("".join(cells[k : k + 3]) for k in (0, 3, 6))]
+        lines += [f"{day} = {date} {scale} ", *("".join(cells[k : k + 3]) for k in threes)]
     return "\n".join([*lines, "$$EOE\n"])
 
 

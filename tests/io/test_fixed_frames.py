@@ -12,8 +12,9 @@ from tests.planning.flown import to_geo, to_moon
 pytestmark = pytest.mark.filterwarnings("ignore::erfa.ErfaWarning")
 
 EARTHS = "ITRF ITRF-93 ITRF93 itrf-97 ITRF2000 ITRF2014 ITRF_2020 ITRF08 ECEF GRC TDR WGS84"
+EARTHS += " FIXED_EARTH FIXED_CB TIRS DTRF2020"
 MOONS = {"MOON_PA": "moon_pa", "MOON_PA_DE440": "moon_pa", "MOON_ME": "moon_me"}
-MOONS |= {"MOON_ME_DE421": "moon_me", "IAU_MOON": "moon_me"}
+MOONS |= {"MOON_ME_DE421": "moon_me", "IAU_MOON": "moon_me", "MOON_PA440": "moon_pa"}
 
 
 @pytest.mark.parametrize("spelling", EARTHS.split())
@@ -32,8 +33,8 @@ def test_vallados_example_in_each_spelling(spelling, tmp_path):
 @pytest.mark.parametrize(("spelling", "frame"), MOONS.items())
 def test_the_moons_frames(spelling, frame, tmp_path):
     path = saved(tmp_path, opm(REF_FRAME=spelling, CENTER_NAME="MOON"))
-    expected = ft.BodyFixed(NOON, ROW[:3], ROW[3:], frame).to_state()
-    assert_allclose(ft.read_states(path, ephemeris="almanac")[0].y, expected.y, rtol=0, atol=1e-8)
+    expected = ft.BodyFixed(NOON, ROW[:3], ROW[3:], frame).to_state(ft.Model.real())
+    assert_allclose(ft.read_states(path)[0].y, expected.y, rtol=0, atol=1e-8)
 
 
 def test_a_frames_epoch_does_not_stop_the_earth(tmp_path):
@@ -56,7 +57,7 @@ def test_another_bodys_frame_or_an_unclear_one_is_refused(frame, centre, tmp_pat
 
 def test_a_manoeuvre_in_itrf_is_only_turned(tmp_path):
     text = opm(tail=manoeuvre(NOON, 5.0).replace("RTN", "ITRF2000"))
-    (burn,) = ft.read_burns(saved(tmp_path, text))
+    (burn,) = ft.read_burns(saved(tmp_path, text), ship=ft.Ship())
     assert_allclose(burn.direction, ft.BodyFixed(NOON, [0, 0.01, 0]).to_state().r, atol=1e-15)
 
 
