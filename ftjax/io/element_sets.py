@@ -1,5 +1,6 @@
 """SGP4's mean elements, from a TLE or an OMM, turned into states."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,18 +13,23 @@ from ftjax.io.frames import to_j2000
 
 _CHECKS = 64  # on each revolution, that the craft is still in orbit
 _MOST_CHECKS = 100_000
+_SAME_EPOCH = 0.01  # seconds: a set that is issued again may differ in its epoch's last digit
+_SAME_PLACE = 0.01  # km
 
 
 class ElementSet(NamedTuple):
     """A `record` of the sgp4 package at the time `epoch`, or the `fault` that keeps it unread.
 
-    A catalogue is read whole, and a fault stops only those who ask for that craft.
+    A catalogue is read whole, and a fault stops only those who ask for that craft. Of sets
+    with one epoch, the current one is the last `created` (`t`), or else has the highest `number`.
     """
 
     craft: Craft
     epoch: float = np.nan
     record: Any = None
     fault: str = ""
+    created: float = np.nan
+    number: float = np.nan
 
 
 def sgp4() -> Any:
@@ -48,6 +54,25 @@ def require_sound(sets: list[ElementSet]) -> None:
             raise ValueError(each.fault)
 
 
+def current(sets: list[ElementSet]) -> list[ElementSet]:
+    """Those that no later issue for the same craft and epoch replaces, in their order."""
+    order = sorted(range(len(sets)), key=lambda k: (sets[k].craft.identity, sets[k].epoch))
+    issues = [order[:1]]
+    for before, k in itertools.pairwise(order):
+        same_craft = sets[k].craft.identity == sets[before].craft.identity
+        if not same_craft or sets[k].epoch - sets[before].epoch > _SAME_EPOCH:
+            issues.append([])
+        issues[-1].append(k)
+    kept = []
+    for rivals in issues:
+        for field in ("created", "number"):
+            ranks = [getattr(sets[k], field) for k in rivals]
+            if len(rivals) > 1 and np.isfinite(ranks).all():
+                rivals = list(itertools.compress(rivals, np.equal(ranks, max(ranks))))
+        kept += rivals
+    return [sets[k] for k in sorted(kept)]
+
+
 def epochs(sets: list[ElementSet]) -> np.ndarray:
     """Each set's own time."""
     return np.array([each.epoch for each in sets])
@@ -62,7 +87,15 @@ def state_for(sets: list[ElementSet], t: float) -> State:
     """The state at `t`, from the set whose epoch is nearest."""
     nearest = sets[int(np.abs(epochs(sets) - t).argmin())]
     _require_in_orbit(nearest, t)
-    return _states([nearest], np.array([t]))[0]
+    rivals = [each for each in sets if abs(each.epoch - nearest.epoch) <= _SAME_EPOCH]
+    states = _states(rivals, np.full(len(rivals), t))
+    if (apart := np.linalg.norm(states.r - states.r[:1], axis=1).max()) > _SAME_PLACE:
+        raise ValueError(
+            f"satellite {nearest.craft.id} has sets of the epoch {to_iso(nearest.epoch)} that "
+            f"are {apart:.3g} km apart at {to_iso(t)}, and neither a CREATION_DATE nor a set "
+            "number says which is current. Keep only one."
+        )
+    return states[0]
 
 
 def _require_in_orbit(elements: ElementSet, t: float) -> None:

@@ -141,8 +141,12 @@ def _from_xml(text: str) -> list[Part]:
     for message in messages:
         kind = _checked_kind(_tag(message))
         segments = (each for each in message.iter() if _tag(each) == "SEGMENT")
+        dates = (each.text for each in message.iter() if _tag(each) == "CREATION_DATE")
+        created = next(dates, None) if kind == "OMM" else None
         for segment in segments:
-            parts.append(_xml_part(kind, segment, f"segment {len(parts) + 1}"))
+            parts.append(part := _xml_part(kind, segment, f"segment {len(parts) + 1}"))
+            if created:
+                part.add("CREATION_DATE", created, "the header")
     return parts
 
 

@@ -101,4 +101,4 @@ def _sound(
 ) -> tuple[ModuleType, list[Any]]:
     chosen = of_craft(sets, craft)
     element_sets.require_sound(chosen)
-    return element_sets, chosen
+    return element_sets, element_sets.current(chosen)

@@ -1,5 +1,6 @@
 """Orbit mean-elements messages (OMM), in KVN or XML, or as the catalogues' JSON and CSV."""
 
+import contextlib
 import csv
 import datetime as dt
 import math
@@ -8,9 +9,11 @@ from typing import Any
 
 from ftjax.core.constants import DAY
 from ftjax.core.time import one_time, to_iso
+from ftjax.core.truncation import require_whole_number
 from ftjax.io.craft import Craft
 from ftjax.io.element_sets import ElementSet, require_sgp4_type, sgp4
 from ftjax.io.keywords import Keywords
+from ftjax.io.ndm import is_used_number
 
 # JSON and CSV leave these out, since a catalogue has no other values.
 _SETTING = {
@@ -20,6 +23,7 @@ _SETTING = {
     "MEAN_ELEMENT_THEORY": ("SGP4", "SGP/SGP4", "SDP4", "SGP4/SDP4", "TLE"),
 }
 _ANGLES = "ARG_OF_PERICENTER", "INCLINATION", "MEAN_ANOMALY", "RA_OF_ASC_NODE"
+_ELEMENTS = "EPOCH", "MEAN_MOTION", "ECCENTRICITY", *_ANGLES
 _SGP4_ZERO = dt.datetime(1949, 12, 31)
 
 
@@ -38,9 +42,19 @@ def element_set(keys: Keywords, *, standard: bool) -> ElementSet:
                 )
         require_sgp4_type(keys.text("EPHEMERIS_TYPE", "0").removesuffix(".0"), craft)
         epoch = one_time("EPOCH", keys.text("EPOCH"))
-        return ElementSet(craft, epoch, _record(keys, epoch))
+        return ElementSet(craft, epoch, _record(keys, epoch), **_issue(keys))
     except ValueError as error:
         return ElementSet(craft, fault=str(error))
+
+
+def _issue(keys: Keywords) -> dict[str, Any]:
+    """What orders the sets of one epoch. Catalogues leave these blank, or fill them with words."""
+    known = {}
+    with contextlib.suppress(ValueError):
+        known["created"] = one_time("CREATION_DATE", keys.text("CREATION_DATE"))
+    with contextlib.suppress(ValueError):
+        known["number"] = keys.number("ELEMENT_SET_NO")
+    return known
 
 
 def _record(keys: Keywords, epoch: float) -> Any:
@@ -61,13 +75,15 @@ def _record(keys: Keywords, epoch: float) -> Any:
 
 
 def from_json(document: Any) -> list[ElementSet]:
-    """The sets in a list of objects, or in one."""
-    records = document if isinstance(document, list) else [document]
-    if not all(isinstance(each, dict) for each in records) or not any(
-        key.strip().upper() == "MEAN_MOTION" for each in records for key in each
-    ):
+    """The sets in a list of objects, or in one. A null, or a name with no elements, is no set."""
+    records = enumerate(document if isinstance(document, list) else [document], 1)
+    objects = {f"object {k}": each for k, each in records if each is not None}
+    if strays := [place for place, each in objects.items() if not isinstance(each, dict)]:
+        raise ValueError(f"{strays[0]} has no keys. Give a list of OMM objects.")
+    listed = [_keywords(place, list(each.items())) for place, each in objects.items()]
+    if not any("MEAN_MOTION" in keys for keys in listed):
         raise ValueError("it is JSON with no MEAN_MOTION in it. Give a list of OMM objects.")
-    return [_from_fields(f"object {k}", list(each.items())) for k, each in enumerate(records, 1)]
+    return [element_set(keys, standard=False) for keys in listed if _has_elements(keys)]
 
 
 def is_csv(text: str) -> bool:
@@ -89,13 +105,19 @@ def from_csv(text: str) -> list[ElementSet]:
             continue
         # A spreadsheet that separates by semicolons writes a decimal comma.
         cells = row if delimiter == "," else [_with_a_point(cell) for cell in row]
-        found = _from_fields(f"line {number}", list(zip(header, cells, strict=False)))
+        keys = _keywords(f"line {number}", list(zip(header, cells, strict=False)))
+        found = element_set(keys, standard=False)
         if len(row) < needed or "".join(row[len(header) :]).strip():
             fault = f"line {number} has {len(row)} cells for {needed} columns. Fetch it again."
-            found = ElementSet(found.craft, fault=fault)
-        sets.append(found)
+            sets.append(ElementSet(found.craft, fault=fault))
+        elif _has_elements(keys):
+            sets.append(found)
     if not sets:
-        raise ValueError("it has a header and no rows, so it is cut short. Fetch it again.")
+        raise ValueError("it has a header and no rows of elements. Fetch it again.")
+    number, row = body[-1]
+    if row[-1] and lines[-1].endswith(row[-1]) and is_used_number(header[-1].strip().upper()):
+        above = [_with_a_point(each[-1]) for _, each in body[-3:-1]]
+        require_whole_number(_with_a_point(row[-1]), above, number)
     return sets
 
 
@@ -113,9 +135,13 @@ def _with_a_point(cell: str) -> str:
     return cell.replace(",", ".") if re.fullmatch(r"[-+\d\s]*,[-+\dEe\s]+", cell) else cell
 
 
-def _from_fields(place: str, fields: list[tuple[str, Any]]) -> ElementSet:
+def _has_elements(keys: Keywords) -> bool:
+    return any(key in keys for key in _ELEMENTS)
+
+
+def _keywords(place: str, fields: list[tuple[str, Any]]) -> Keywords:
     keys = Keywords()
     for key, value in fields:
         if key.strip() and isinstance(value, str | int | float):
             keys.add(key.strip().upper(), str(value), place)
-    return element_set(keys, standard=False)
+    return keys

@@ -96,7 +96,8 @@ def _element_set(craft: Craft, *pair: _Line) -> ElementSet:
     powers = map(_one_digit_power, (first[44:52], first[53:61]))
     first = first[:44] + " ".join(powers) + first[61:]
     record = sgp4().Satrec.twoline2rv(first[:_WIDTH], second[:_WIDTH])
-    return ElementSet(craft, utc_days_to_seconds(record.jdsatepoch, record.jdsatepochF), record)
+    epoch = utc_days_to_seconds(record.jdsatepoch, record.jdsatepochF)
+    return ElementSet(craft, epoch, record, number=record.elnum)
 
 
 def _one_digit_power(field: str) -> str:
