@@ -11,7 +11,7 @@ from ftjax.replay.survey import EXPORT_TURN, surveys_of
 from ftjax.replay.trajectory import Ride, Samples, Trajectory
 from ftjax.runtime.devices import on_host
 
-MAX_STATES = 400_000  # as many as `read_states` takes back
+MAX_STATES = 400_000  # that a `step` may ask for
 
 _DECIMALS = 6
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ftjax.io.ndm import STATE_UNITS
 
-_ASCII = str.maketrans({"×": "x", "°": " deg"})
+_ASCII = str.maketrans({"×": "x", "°": " deg"}) | dict.fromkeys([*range(32), 127], " ")
 _NUMBER = "{:z.15e}"  # the 16 digits that the standard allows
 
 

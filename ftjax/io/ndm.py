@@ -9,6 +9,8 @@ from ftjax.io.keywords import Keywords
 
 STATE_UNITS = dict.fromkeys("XYZ", "km") | dict.fromkeys(("X_DOT", "Y_DOT", "Z_DOT"), "km/s")
 
+MAX_BYTES = 200_000_000  # of a file of states: room for the most that a step gives, as XML
+
 _VERSION = re.compile(r"^[^\S\n]*CCSDS_(\w+)_VERS[^\S\n]*=", re.IGNORECASE | re.MULTILINE)
 _THIRD_COMPONENT = re.compile("Z|Z_DOT|MAN_DV_3")
 _USED_NUMBER = re.compile(

@@ -34,7 +34,7 @@ def read_states(
     or catalogue number. `ephemeris` places the centre of states that are not about the Earth.
     """
     ephemeris = as_ephemeris(ephemeris)
-    with reading(path) as content:
+    with reading(path, ndm.MAX_BYTES) as content:
         kind, records = records_of(content, craft, ephemeris)
         return kind.all_states(records)
 
@@ -49,7 +49,7 @@ def read_state(
     `date`. The other arguments are those of `read_states`.
     """
     t, ephemeris = one_time("date", date), as_ephemeris(ephemeris)
-    with reading(path) as content:
+    with reading(path, ndm.MAX_BYTES) as content:
         kind, records = records_of(content, craft, ephemeris)
         require_one_craft(records)
         epochs = kind.epochs(records)

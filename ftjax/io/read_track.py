@@ -13,7 +13,7 @@ from ftjax.ephemeris.sources import as_ephemeris
 from ftjax.flight.propagate import propagate
 from ftjax.flight.sampling import CRAFT_SOLVER
 from ftjax.forces.model import Model
-from ftjax.io import segments
+from ftjax.io import ndm, segments
 from ftjax.io.craft import require_one_craft
 from ftjax.io.read import records_of
 from ftjax.io.segments import SAME_TIME, Segment, segment_at
@@ -32,7 +32,7 @@ def read_track(
     segments overlap it follows the one that starts later. The arguments are those of `read_states`.
     """
     ephemeris = as_ephemeris(ephemeris)
-    with reading(path) as content:
+    with reading(path, ndm.MAX_BYTES) as content:
         kind, records = records_of(content, craft, ephemeris)
         require_one_craft(records)
         if kind is not segments or all(each.t.size == 1 for each in records):

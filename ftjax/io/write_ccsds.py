@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import math
 import re
 from typing import Any
 
@@ -18,6 +19,7 @@ from ftjax.frames.theories import SPIN
 from ftjax.io.arcs import Arc, arcs_of, epoch_of
 from ftjax.io.frames import axes_named
 from ftjax.io.message import Block, Key, States, as_kvn, as_xml, keys
+from ftjax.io.ndm import MAX_BYTES
 from ftjax.places.body_fixed import BodyFixed
 from ftjax.places.place import name_of
 from ftjax.plans.model_file import model_document
@@ -47,7 +49,7 @@ def write_oem(
 ) -> None:
     """Write `plan`'s flight as an OEM, atomically, with a segment for each burn, coast and hold.
 
-    It is in UTC, and in XML if `path` ends in .xml.
+    It is in UTC, and in XML if `path` ends in .xml. A plan that needs a larger tank is refused.
 
     Args:
         step: The most seconds between states. By default they are close enough to interpolate.
@@ -57,7 +59,7 @@ def write_oem(
         created: CREATION_DATE, by default the present. Nothing else differs between two writes.
     """
     frame, fixed = _frame(frame)
-    trajectory, body = trajectory_of(plan), BODY_OF[fixed] if fixed else "earth"
+    trajectory, body = _flown(plan), BODY_OF[fixed] if fixed else "earth"
     craft, header = _craft(name, object_id, frame, body), _header(trajectory, originator, created)
     arcs = arcs_of(trajectory, step, SPIN[body] if fixed else 0.0)
     segments = [_segment(plan, arc, craft, fixed) for arc in arcs]
@@ -79,7 +81,7 @@ def write_opm(
     `leg` keeps the leg of that index, from its own departure: an OPM cannot say that a ship rides
     a station between legs. It is in EME2000, and the other arguments are those of `write_oem`.
     """
-    trajectory, craft = trajectory_of(plan), _craft(name, object_id)
+    trajectory, craft = _flown(plan), _craft(name, object_id)
     plan.require_no_table("an OPM, unlike an OEM,")
     legs = list(enumerate(trajectory.legs))
     if leg is not None:
@@ -109,6 +111,18 @@ def write_opm(
             )
     segment = Block("segment", [Block("metadata", craft), Block("data", data)])
     _write(path, "OPM", [_header(trajectory, originator, created), Block("body", [segment])])
+
+
+def _flown(plan: Plan) -> Trajectory:
+    """Other tools would take the path of a ship with a larger tank for that of the user's own."""
+    if isinstance(plan, Plan) and plan.ok and plan.legs and not plan.enough:
+        loaded = (plan.legs[0].start.mass or 0.0) - plan.ship.empty_mass
+        needed = math.ceil(max(plan.propellant, loaded))
+        raise ValueError(
+            f"plan needs a tank of {needed:,} kg, and its ship has {plan.ship.propellant:,.0f} kg "
+            f"of propellant. Plan again for a ship with propellant={needed}, and export that."
+        )
+    return trajectory_of(plan)
 
 
 def _header(trajectory: Trajectory, originator: str, created: Date | None) -> Block:
@@ -157,8 +171,9 @@ def _segment(plan: Plan, arc: Arc, craft: list[Key], fixed: str | None) -> Block
     meta = [*craft, *keys(START_TIME=epochs[0], STOP_TIME=epochs[-1])]
     if degree := min(INTERPOLATION_DEGREE, len(epochs) - 1):
         meta += keys(INTERPOLATION="LAGRANGE", INTERPOLATION_DEGREE=str(degree))
-    data = Block("data", [States(epochs, np.hstack([r, v]))])
-    return Block("segment", [Block("metadata", meta, [title]), data])
+    # The standard allows a comment in the metadata too, but GMAT's reader crashes on it.
+    data = Block("data", [States(epochs, np.hstack([r, v]))], [title])
+    return Block("segment", [Block("metadata", meta), data])
 
 
 def _areas(plan: Plan) -> list[Key]:
@@ -220,7 +235,13 @@ def _text(argument: str, value: str) -> str:
 
 def _write(path: PathLike, kind: str, blocks: list[Block]) -> None:
     if as_path("path", path).suffix.lower() == ".xml":
-        write_text(path, as_xml(kind, "2.0", blocks))
+        text = as_xml(kind, "2.0", blocks)
     else:
         # GMAT reads no later OEM, and this one uses nothing of a later version.
-        write_text(path, as_kvn(kind, "1.0" if kind == "OEM" else "2.0", blocks))
+        text = as_kvn(kind, "1.0" if kind == "OEM" else "2.0", blocks)
+    if len(text) > MAX_BYTES:
+        raise ValueError(
+            f"The {kind} would be {len(text) / 1e6:.3g} MB, over the {MAX_BYTES / 1e6:g} MB that "
+            "ftjax reads. Give a longer step, or a path that does not end in .xml."
+        )
+    write_text(path, text)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import ftjax as ft
-from ftjax.core.files import MAX_BYTES
+from ftjax.io.ndm import MAX_BYTES
 from ftjax.io.read import read_state, read_states
 from tests.io.messages import (
     DATA,
@@ -88,7 +88,7 @@ def test_a_file_past_the_size_limit_is_refused(tmp_path):
     path = saved(tmp_path, oem())
     with path.open("ab") as file:
         file.truncate(MAX_BYTES + 1)
-    with pytest.raises(ValueError, match="over the limit of 64 MB"):
+    with pytest.raises(ValueError, match="over the limit of 200 MB"):
         read_states(path)
 
 

@@ -11,6 +11,9 @@ from astropy.utils import iers
 from oem import OrbitEphemerisMessage
 
 import ftjax as ft
+from ftjax.io import write_ccsds
+from ftjax.io.arcs import MAX_STATES
+from ftjax.io.ndm import MAX_BYTES
 from tests.flight.support import apart
 from tests.planning.flown import (
     DATE,
@@ -235,4 +238,27 @@ def test_an_oem_keeps_to_what_gmat_reads(tmp_path):
             "UTC",
             "LAGRANGE",
         )
+        assert not meta.comment
+        assert segment.data.comment[0].startswith(("Burn", "Coast"))
         assert len(segment.data.state_vector_epochs) > meta.interpolation_degree
+
+
+@pytest.mark.parametrize("name", ["plan.oem", "plan.xml"])
+def test_no_oem_is_written_that_is_too_large_to_read(name, tmp_path, monkeypatch):
+    ft.write_oem(to_geo(), path := tmp_path / name, step=60)
+    size = path.stat().st_size
+    assert size / len(ft.read_states(path)) * MAX_STATES < MAX_BYTES
+    monkeypatch.setattr(write_ccsds, "MAX_BYTES", size)
+    with pytest.raises(ValueError, match=r"MB that ftjax reads. Give a longer step"):
+        ft.write_oem(to_geo(), path, step=50)
+    assert path.stat().st_size == size
+
+
+@pytest.mark.parametrize("kind", ["oem", "opm"])
+def test_a_plan_that_needs_a_larger_tank_is_refused_with_its_size(kind, tmp_path):
+    ship = dataclasses.replace(to_geo().ship, propellant=1000.0)
+    plan = dataclasses.replace(to_geo(), ship=ship)
+    # The sample leaves with a full 40 t, which its burns are timed for.
+    with pytest.raises(ValueError, match=r"needs a tank of 40,000 kg, and its ship has 1,000 kg"):
+        WRITERS[kind](plan, tmp_path / "plan")
+    assert not list(tmp_path.iterdir())
