@@ -29,12 +29,12 @@ def read_states(
 ) -> State:
     """Every state in a file, as one Earth-centred J2000 `State` of rows.
 
-    An OEM gives its useable states, a Horizons vector table its rows, an OPM its one state with
-    its mass, and a TLE or an OMM each set's state at its epoch. `craft` keeps one craft, by name,
-    id or catalogue number. `ephemeris` is the Moon that Moon-centred states are added to.
+    An OEM gives its useable states, a Horizons table its rows, an OPM its one state with its mass,
+    and a TLE or an OMM each current set's state at its epoch. `craft` keeps one craft, by name, id
+    or catalogue number. `ephemeris` places the centre of states that are not about the Earth.
     """
     ephemeris = as_ephemeris(ephemeris)
-    with reading(path) as content:
+    with reading(path, ndm.MAX_BYTES) as content:
         kind, records = records_of(content, craft, ephemeris)
         return kind.all_states(records)
 
@@ -49,7 +49,7 @@ def read_state(
     `date`. The other arguments are those of `read_states`.
     """
     t, ephemeris = one_time("date", date), as_ephemeris(ephemeris)
-    with reading(path) as content:
+    with reading(path, ndm.MAX_BYTES) as content:
         kind, records = records_of(content, craft, ephemeris)
         require_one_craft(records)
         epochs = kind.epochs(records)
@@ -81,7 +81,7 @@ def records_of(
     if read_tle.recognises(text):
         return _sound(read_tle.parse(text), craft)
     cause = "has no CCSDS version line and no element line" if text.strip() else "is empty"
-    raise ValueError(f"it {cause}. Give an OEM, an OPM, an OMM, a TLE or a Horizons vector table.")
+    raise ValueError(f"it {cause}. Give an OEM, an OPM, an OMM, a TLE or a Horizons table.")
 
 
 def _from_messages(
@@ -101,4 +101,4 @@ def _sound(
 ) -> tuple[ModuleType, list[Any]]:
     chosen = of_craft(sets, craft)
     element_sets.require_sound(chosen)
-    return element_sets, chosen
+    return element_sets, element_sets.current(chosen)

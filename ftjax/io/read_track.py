@@ -13,7 +13,7 @@ from ftjax.ephemeris.sources import as_ephemeris
 from ftjax.flight.propagate import propagate
 from ftjax.flight.sampling import CRAFT_SOLVER
 from ftjax.forces.model import Model
-from ftjax.io import segments
+from ftjax.io import ndm, segments
 from ftjax.io.craft import require_one_craft
 from ftjax.io.read import records_of
 from ftjax.io.segments import SAME_TIME, Segment, segment_at
@@ -26,19 +26,19 @@ _SHORTEST_GAP = 1.0  # seconds: a segment often starts a tick after the one befo
 def read_track(
     path: PathLike, craft: str | int | None = None, *, ephemeris: PathLike = "de440"
 ) -> Track:
-    """The `Track` of an OEM or a Horizons vector table, with its manoeuvres.
+    """The `Track` of an OEM or a Horizons table, with its manoeuvres.
 
     It runs over the useable span of each segment, and has a gap wherever none is useable. Where
     segments overlap it follows the one that starts later. The arguments are those of `read_states`.
     """
     ephemeris = as_ephemeris(ephemeris)
-    with reading(path) as content:
+    with reading(path, ndm.MAX_BYTES) as content:
         kind, records = records_of(content, craft, ephemeris)
         require_one_craft(records)
         if kind is not segments or all(each.t.size == 1 for each in records):
             raise ValueError(
                 "it lists no path, only elements or a single state. Give an OEM or a Horizons "
-                "vector table, or let its craft coast, as read_state does."
+                "table, or let its craft coast, as read_state does."
             )
         spans, rows, gaps = list(_spans(records)), [], []
         if not spans:
