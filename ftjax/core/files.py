@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -64,18 +65,37 @@ def as_text(content: bytes) -> str:
 
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """A scratch path beside `path`, with its suffix, which replaces it if the block succeeds."""
+    """A scratch path beside `path`, with its suffix, which replaces it if the block succeeds.
+
+    A file that is replaced keeps its permissions. Until then only its writer can read the new one.
+    """
     target = as_path("path", path).resolve()
     if target.exists() and not target.is_file():
         raise ValueError(f"{os.fspath(path)} is not a regular file. Give the path of one.")
     scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
+        if overwrites := target.exists():
+            scratch.touch(0o600, exist_ok=False)
         yield scratch
+        if overwrites:
+            with contextlib.suppress(OSError):  # where that is not allowed, it stays private
+                _copy_permissions(target, scratch)
         scratch.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    was, made = old.stat(), new.stat()
+    # The group comes first, or the mode would let another group in.
+    if made.st_gid != was.st_gid:
+        os.chown(new, -1, was.st_gid)
+    shutil.copystat(old, new)  # unlike `copymode`, with any access control list
+    os.utime(new, ns=(made.st_atime_ns, made.st_mtime_ns))
+    if made.st_uid != was.st_uid:
+        os.chown(new, was.st_uid, -1)
 
 
 def write_text(path: PathLike, text: str) -> None:
