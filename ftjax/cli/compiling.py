@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import jax
 
 from ftjax.cli.terminal import tell
-from ftjax.runtime.cache import use_cache
+from ftjax.runtime.cache import make_private, use_cache
 
 
 class _Notice(logging.Handler):
@@ -29,13 +29,16 @@ def compilation_cached() -> Iterator[None]:
     """Turn on ftjax's cache and JAX's, and announce the first compilation in the block."""
     folder = use_cache()
     try:
-        (folder / "jax").mkdir(parents=True, exist_ok=True)
+        make_private(folder)
+        make_private(folder / "jax")
         tempfile.TemporaryFile(dir=folder / "jax").close()
-    except OSError:  # JAX would warn at every function that it could not store
+    except OSError as error:  # JAX would warn at every function that it could not store
         remark = (
-            f"Compiling, which takes some seconds. Cannot keep the result in {folder}: "
-            "set FTJAX_CACHE_DIR to a folder that you can write to."
+            f"Compiling, which takes some seconds. Cannot keep the result in {folder}. "
+            f"{error.strerror}: set FTJAX_CACHE_DIR to a new folder, or one that only you can "
+            "write to."
         )
+        jax.config.update("jax_compilation_cache_dir", None)  # the environment may name it too
     else:
         remark = "Compiling, once: this takes some seconds, and later runs reuse it."
         jax.config.update("jax_compilation_cache_dir", str(folder / "jax"))

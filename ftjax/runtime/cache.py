@@ -5,13 +5,16 @@ everything that decides that program, which is known without tracing.
 """
 
 import contextlib
+import errno
 import functools
 import hashlib
 import io
+import logging
 import os
 import pickle
 import platform
 import re
+import stat
 import sys
 import types
 from importlib import metadata
@@ -23,6 +26,8 @@ import platformdirs
 from jax.experimental import serialize_executable
 
 from ftjax.core.files import PathLike, as_path, replacing
+
+log = logging.getLogger("ftjax")
 
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = "jax", "jaxlib", "diffrax", "equinox", "numpy"
@@ -36,8 +41,8 @@ def use_cache(folder: PathLike | None = None) -> Path:
     """Keep the planner's compiled code on disk from now on, and return the folder.
 
     The default is `FTJAX_CACHE_DIR`, or else the user's cache folder. Setting that variable also
-    turns the cache on. The folder holds code that will be run, so only you should be able to
-    write to it. It is safe to delete.
+    turns the cache on. The folder holds code that will be run, so it is made private (0700), and
+    one that is not yours, or that others can write to, is not used. It is safe to delete.
     """
     global _folder
     default = os.environ.get("FTJAX_CACHE_DIR") or platformdirs.user_cache_dir("ftjax")
@@ -45,11 +50,21 @@ def use_cache(folder: PathLike | None = None) -> Path:
     return _folder
 
 
+def make_private(folder: Path) -> None:
+    """Make `folder`, or close it to others. An OSError if they could have put code in it."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    found = folder.stat()
+    _require_own(found)
+    if found.st_mode & 0o077:
+        with contextlib.suppress(OSError):  # on a read-only disk it is still safe to load from
+            folder.chmod(found.st_mode & stat.S_IRWXU)
+
+
 def entry_for(name: str, program: Any) -> Path | None:
     """The file for a `program`: a function, with its static arguments and the others' shapes.
 
-    None with no cache, or if a name might not tell what code is meant. That is so of a user's
-    own, and of ours once its files have changed, since a notebook may have reloaded them.
+    None with no safe cache, or if a name might not tell what code is meant. That is so of a
+    user's own, and of ours once its files have changed, since a notebook may have reloaded them.
     """
     if _folder is None or _source_hash() != _IMPORTED:
         return None
@@ -58,35 +73,64 @@ def entry_for(name: str, program: Any) -> Path | None:
         _KnownCode(spelled).dump(program)
     except (pickle.PicklingError, AttributeError, TypeError):
         return None
+    try:
+        make_private(_folder)
+    except OSError as error:
+        _warn_once(_folder, error.strerror)
+        return None
     settings = _device().id, jax.enable_x64.value, os.environ.get("XLA_FLAGS")
     key = f"{_IMPORTED} {_environment()} {settings}".encode() + spelled.getvalue()
     return _folder / f"{name}-{hashlib.sha256(key).hexdigest()[:32]}.xla"
 
 
 def load(entry: Path) -> tuple[Any, Any] | None:
-    """What `store` was given, or None if the file is missing or damaged."""
+    """What `store` was given, or None if the file is missing, damaged or not the user's alone."""
     try:
-        stored = entry.read_bytes()
-    except OSError:
+        with entry.open("rb") as file:
+            _require_own(os.fstat(file.fileno()))  # the folder may have been swapped by now
+            stored = file.read()
+        if hashlib.sha256(stored[32:]).digest() != stored[:32]:
+            return None
+        (serialised, arguments, results), example = pickle.loads(stored[32:])
+        code = serialize_executable.deserialize_and_load(
+            serialised, arguments, results, execution_devices=[_device()], backend="cpu"
+        )
+    except Exception as error:  # whatever is wrong, compiling gives the same code
+        log.debug("Cannot load %s: %s", entry, error)
         return None
-    if hashlib.sha256(stored[32:]).digest() != stored[:32]:
-        return None
-    (serialised, arguments, results), example = pickle.loads(stored[32:])
-    code = serialize_executable.deserialize_and_load(
-        serialised, arguments, results, execution_devices=[_device()], backend="cpu"
-    )
     return code, jax.tree.structure(example)
 
 
 def store(entry: Path, code: Any, results: Any) -> None:
-    """Keep an executable and its results' form. A folder that cannot be written is no error."""
-    # The structure of an Equinox module does not survive pickling, and an instance does.
-    example = results.unflatten([0] * results.num_leaves)
-    stored = pickle.dumps((serialize_executable.serialize(code), example))
-    with contextlib.suppress(OSError):
-        entry.parent.mkdir(parents=True, exist_ok=True)
+    """Keep an executable and its results' form. A failure costs only the next process's time."""
+    try:
+        # The structure of an Equinox module does not survive pickling, and an instance does.
+        example = results.unflatten([0] * results.num_leaves)
+        stored = pickle.dumps((serialize_executable.serialize(code), example))
+        entry.unlink(missing_ok=True)  # or one that `load` refused would pass its mode on
         with replacing(entry) as scratch:
+            scratch.touch(0o600)
             scratch.write_bytes(hashlib.sha256(stored).digest() + stored)
+    except Exception as error:
+        log.debug("Cannot store %s: %s", entry, error)
+
+
+def _require_own(found: os.stat_result) -> None:
+    if os.name != "posix":  # Windows reports neither an owner nor a true mode
+        return
+    if found.st_uid != os.geteuid():
+        raise PermissionError(errno.EACCES, "It belongs to another user")
+    if found.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise PermissionError(errno.EACCES, "Others can write to it")
+
+
+@functools.cache
+def _warn_once(folder: Path, reason: str) -> None:
+    log.warning(
+        "Not using the compile cache %s: %s. Name a new folder, in FTJAX_CACHE_DIR or use_cache.",
+        folder,
+        reason,
+    )
 
 
 class _KnownCode(pickle.Pickler):

@@ -4,6 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
+import pytest
+
 from ftjax.cli.compiling import compilation_cached
 
 # ftjax announces what goes to its own cache, and JAX counts the rest as misses of its cache.
@@ -54,3 +57,23 @@ def test_a_cache_that_cannot_be_written_is_named_and_stops_nothing(capsys, monke
     with compilation_cached():
         logging.getLogger("ftjax").info("Compiling one")
     assert "set FTJAX_CACHE_DIR" in capsys.readouterr().err
+
+
+def test_jaxs_cache_is_private(monkeypatch):
+    monkeypatch.setenv("FTJAX_CACHE_DIR", "cache")
+    with compilation_cached():
+        assert Path(jax.config.jax_compilation_cache_dir) == Path("cache/jax")
+    assert [os.stat(each).st_mode & 0o777 for each in ("cache", "cache/jax")] == [0o700, 0o700]
+
+
+@pytest.mark.parametrize("shared", ["cache", "cache/jax"])
+def test_jax_is_kept_from_a_cache_that_others_can_write_to(shared, capsys, monkeypatch):
+    for each in "cache", "cache/jax":
+        Path(each).mkdir(0o700)
+    Path(shared).chmod(0o777)
+    monkeypatch.setenv("FTJAX_CACHE_DIR", "cache")
+    jax.config.update("jax_compilation_cache_dir", "cache/jax")
+    with compilation_cached():
+        logging.getLogger("ftjax").info("Compiling one")
+        assert jax.config.jax_compilation_cache_dir is None
+    assert "Others can write to it" in capsys.readouterr().err

@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import stat
 import subprocess
 import sys
 from pathlib import Path
@@ -65,6 +66,60 @@ def test_records_come_back_whole_from_stored_code(folder):
 
 def test_a_folder_that_cannot_be_written_is_no_error(folder, caplog):
     folder.write_text("a file, where the folder should be")
+    assert [compiles(caplog), compiles(caplog)] == [True, True]
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+def test_the_cache_is_private_whatever_the_umask(folder, caplog):
+    before = os.umask(0)
+    try:
+        assert [compiles(caplog), compiles(caplog)] == [True, False]
+    finally:
+        os.umask(before)
+    assert [mode(each) for each in (folder, *folder.iterdir())] == [0o700, 0o600]
+
+
+def test_a_cache_that_others_could_only_read_is_closed_and_used(folder, caplog):
+    compiles(caplog)
+    folder.chmod(0o755)
+    next(folder.iterdir()).chmod(0o644)
+    assert (compiles(caplog), mode(folder)) == (False, 0o700)
+
+
+@pytest.mark.parametrize("shared", [0o770, 0o707, 0o1777], ids=oct)
+def test_a_cache_that_others_can_write_to_is_named_and_left_alone(folder, caplog, shared):
+    compiles(caplog)
+    folder.chmod(shared)
+    assert compiles(caplog)
+    assert f"{folder}: Others can write to it" in caplog.text
+    next(folder.iterdir()).unlink()
+    assert compiles(caplog)
+    assert (mode(folder), list(folder.iterdir())) == (shared, [])
+
+
+def test_another_users_cache_is_not_loaded_from(folder, caplog, monkeypatch):
+    compiles(caplog)
+    monkeypatch.setattr(os, "geteuid", lambda: folder.stat().st_uid + 1)
+    assert compiles(caplog)
+    assert "belongs to another user" in caplog.text
+    assert cache.load(next(folder.iterdir())) is None
+
+
+def test_a_file_that_others_can_write_to_is_replaced(folder, caplog):
+    compiles(caplog)
+    next(folder.iterdir()).chmod(0o666)
+    assert [compiles(caplog), compiles(caplog)] == [True, False]
+
+
+@pytest.mark.parametrize("step", ["serialize", "deserialize_and_load"])
+def test_code_that_cannot_be_stored_or_loaded_is_compiled(folder, caplog, monkeypatch, step):
+    def fail(*_, **__):
+        raise RuntimeError("UNIMPLEMENTED")
+
+    monkeypatch.setattr(cache.serialize_executable, step, fail)
     assert [compiles(caplog), compiles(caplog)] == [True, True]
 
 
