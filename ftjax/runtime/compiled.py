@@ -14,6 +14,7 @@ import numpy as np
 from ftjax.core.process import require_working_jax
 from ftjax.runtime import cache
 from ftjax.runtime.kernel import on_cpu
+from ftjax.runtime.settings import with_present_settings
 
 log = logging.getLogger("ftjax")
 
@@ -90,7 +91,7 @@ class Compiled:
             except Exception as error:
                 future.set_exception(error)
 
-        threading.Thread(target=finish, name="ftjax-compile").start()
+        threading.Thread(target=with_present_settings(finish), name="ftjax-compile").start()
         return future
 
 

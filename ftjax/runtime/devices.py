@@ -10,11 +10,13 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax import lax
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ftjax.core.inputs import is_traced
 from ftjax.runtime.compiled import CPU_OPTIONS
+from ftjax.runtime.settings import with_present_settings
 
 _ROWS = PartitionSpec("rows")
 _in_callback = contextvars.ContextVar("in_callback", default=False)
@@ -27,28 +29,38 @@ def on_host() -> Iterator[None]:
         yield
 
 
-def host_call(function: Callable[[np.ndarray], Any], shapes: Any, vector: Any) -> Any:
-    """The NumPy `function` of a `vector` that may be traced. `shapes` are those of its results.
+def host_call(function: Callable[[np.ndarray], np.ndarray], result: Any, vector: Any) -> Any:
+    """The NumPy `function` of a float64 `vector` that may be traced, in the shape of `result`.
 
-    `function` takes a matrix, whose rows are `vmap`'s, and gives its results a leading axis too.
+    `function` takes a matrix, whose rows are `vmap`'s, and gives its result a leading axis too.
+    It has no derivative until the caller gives it one, by `custom_jvp`.
     """
 
     def call(vectors: Any) -> Any:
         with on_host():
             results = function(np.asarray(vectors).reshape(-1, vectors.shape[-1]))
-        return jax.tree.map(lambda each: each.reshape(vectors.shape[:-1] + each.shape[1:]), results)
+        return results.reshape(vectors.shape[:-1] + results.shape[1:])
 
-    def from_compiled_code(vectors: Any) -> Any:
+    def from_compiled_code(words: Any) -> np.ndarray:
         # XLA runs what this thread asks for inline. What another asks for might wait for this.
         token = _in_callback.set(True)
         try:
-            return call(vectors)
+            results = call(np.ascontiguousarray(words).view(np.float64)[..., 0])
         finally:
             _in_callback.reset(token)
+        return np.ascontiguousarray(results, np.float64)[..., None].view(np.uint32)
 
     if not is_traced(vector):
         return call(vector)
-    return jax.pure_callback(from_compiled_code, shapes, vector, vmap_method="broadcast_all")
+    # On XLA's own thread float64 may be off, and JAX would round the numbers on their way in and
+    # out. So each crosses as two words.
+    words = jax.pure_callback(
+        with_present_settings(from_compiled_code),
+        jax.ShapeDtypeStruct((*result.shape, 2), np.uint32),
+        lax.bitcast_convert_type(vector, np.uint32),
+        vmap_method="broadcast_all",
+    )
+    return lax.bitcast_convert_type(words, np.float64)
 
 
 def cores() -> int:
@@ -63,14 +75,13 @@ def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list:
     helpers = min(len(items), cores()) - 1
     if helpers < 1:
         return [function(item) for item in items]
-    device, turns, results = jax.default_device.value, iter(range(len(items))), [None] * len(items)
+    turns, results = iter(range(len(items))), [None] * len(items)
 
     def work() -> None:
-        with jax.default_device(device):
-            for k in turns:
-                results[k] = function(items[k])
+        for k in turns:
+            results[k] = function(items[k])
 
-    helping = [_pool(os.getpid()).submit(work) for _ in range(helpers)]
+    helping = [_pool(os.getpid()).submit(with_present_settings(work)) for _ in range(helpers)]
     work()
     for helper in helping:
         if not helper.cancel():
