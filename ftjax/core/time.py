@@ -1,6 +1,7 @@
 """Dates to and from `t`, the TT seconds since J2000.0. A date with no zone is UTC."""
 
 import datetime as dt
+import math
 import re
 import sys
 import warnings
@@ -36,14 +37,35 @@ _DAY_NUMBERS = {
     "Julian date": (2433282.5, 2488069.5, J2000),
     "modified Julian date": (44239.0, 73051.0, J2000 - 2400000.5),
 }
+# A date's digits run together, for the years 1950 to 2100.
+_YEAR, _MONTH, _DAY = r"(19[5-9]\d|20\d\d|2100)", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_WHOLE_DATE = re.compile(rf"{_YEAR}{_MONTH}{_DAY}(([01]\d|2[0-3])([0-5]\d){{0,2}})?")
+_OTHER_DIGITS = re.compile(
+    rf"{_YEAR}{_MONTH}? | [23]\d{_MONTH}{_DAY} | 20\d\d(?!000)([0-2]\d\d|3[0-5]\d|36[0-6])"
+    rf"| ([1-9]|[12]\d|3[01]){_DAY}{_YEAR}",
+    re.VERBOSE,
+)
+_UNIX = 1_577_836_800, 2_208_988_800  # from 2020 to 2040, which as `t` would be 2050 to 2070
 
 
 def to_seconds(date: Date) -> Scalar:
     """TT seconds since J2000.0 of an ISO string, `datetime`, `date`, `datetime64` or `t` itself.
 
-    An astropy `Time` will do too. A number that looks like a Julian date draws a warning.
+    An astropy `Time` will do too. A plain number that reads as another kind of date, such as
+    20261007, 2026 or 2461320.5, is refused: give that instant as text. NumPy floats, which is what
+    this returns, arrays and traced values are always taken as `t`.
     """
-    t = as_number("date", as_time(date), "s")
+    return as_date("date", date)
+
+
+def as_date(name: str, date: Date) -> Scalar:
+    """`to_seconds` of the argument of that `name`. Pass computed seconds as a NumPy float."""
+    try:
+        if kind := _mistaken_for(date):
+            raise _slip(date, kind)
+        t = as_number("date", as_time(date), "s")
+    except ValueError as error:
+        raise ValueError(re.sub("^date", name, str(error))) from None
     if not isinstance(date, str):
         _warn_of_day_number(t, "modified Julian date")
     return t
@@ -52,6 +74,7 @@ def to_seconds(date: Date) -> Scalar:
 def as_time(date: Date, *, calendar: bool = True) -> Scalar:
     """`to_seconds` for traced code, which reports a NaN as a status and not as an error.
 
+    Any small number will do, so of the slips only an integer such as 20261007 is refused.
     Without a `calendar`, a number may count from any zero, and no size of it is suspect.
     """
     if isinstance(date, str):
@@ -69,6 +92,9 @@ def as_time(date: Date, *, calendar: bool = True) -> Scalar:
     kind = getattr(date, "dtype", np.dtype(float))
     if calendar and (isinstance(date, dt.timedelta) or kind.kind == "m"):
         raise ValueError(f"date is {date!r:.80}, which is a duration. Add it to a date.")
+    typed = date if isinstance(date, list | tuple) else [date]
+    if calendar and typed and all(map(_is_whole_date, typed)):
+        raise _slip(typed[0], "a calendar date")
     t = as_float("date", date, "s")
     if calendar and kind == np.float32 and not is_traced(t) and (abs(t) > 2**24).any():
         raise ValueError(
@@ -81,10 +107,7 @@ def as_time(date: Date, *, calendar: bool = True) -> Scalar:
 
 def one_time(name: str, date: Date) -> float:
     """`date` as one concrete `t`."""
-    try:
-        t = to_seconds(date)
-    except ValueError as error:
-        raise ValueError(re.sub("^date", name, str(error))) from None
+    t = as_date(name, date)
     if is_traced(t) or np.ndim(t):
         raise ValueError(f"{name} is {date!r:.80}. Give one date. search_windows covers a span.")
     return float(t)
@@ -129,6 +152,46 @@ def sidereal_time(ut1: Scalar) -> Scalar:
     centuries = ut1 / CENTURY
     drift = centuries * (8640184.812866 + centuries * (0.093104 - 6.2e-6 * centuries))
     return (67310.54841 + ut1 % DAY + drift) % DAY * (2 * jnp.pi / DAY)
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64)
+
+
+def _is_whole_date(value: Any) -> bool:
+    return _is_integer(value) and 0 < value < 1e14 and bool(_WHOLE_DATE.fullmatch(str(value)))
+
+
+def _mistaken_for(date: Any) -> str | None:
+    """The other kind of date that a number seems to be, if it is plain and round, as one typed is.
+
+    Seconds that come from a UTC date are not round, since TT is ahead by a time that ends in .184.
+    """
+    integer = _is_integer(date)
+    if not (integer or type(date) is float) or not 0 < date < 1e14 or round(date, 2) != date:
+        return None
+    for kind, (low, high, _) in _DAY_NUMBERS.items():
+        if low <= date <= high:
+            return f"a {kind}"
+    digits = str(int(date))
+    may_have_a_fraction = len(digits) in (4, 8)  # of a year, or of a day
+    if (date % 1 == 0 or may_have_a_fraction) and (
+        _WHOLE_DATE.fullmatch(digits) or _OTHER_DIGITS.fullmatch(digits)
+    ):
+        return "a calendar date"
+    if (integer or date % 60 == 0) and any(_UNIX[0] <= date / k < _UNIX[1] for k in (1, 1000)):
+        return "a Unix time"
+    return None
+
+
+def _slip(number: Any, kind: str) -> ValueError:
+    meant = ""
+    if number < _LAST:
+        meant = f' If you do mean those seconds, give "{iso_dates(np.array([number]), 3)[0]}".'
+    return ValueError(
+        f"date is {number}, which looks like {kind}, but a number is TT seconds since J2000.0. "
+        f'Give the date as text, as in "2026-10-07" or "2026-10-07T12:30" (UTC).{meant}'
+    )
 
 
 def _warn_of_day_number(t: Scalar, kind: str) -> None:
@@ -190,4 +253,6 @@ def _parse(text: str) -> float:
     if fault not in (0, 1):
         raise ValueError(f"date {text!r} is not a date (that minute has no such second). {advice}")
     whole, fraction, _ = erfa.ufunc.taitt(*erfa.ufunc.utctai(*julian)[:2])
-    return float((whole - J2000) * DAY + fraction * DAY)
+    t = float((whole - J2000) * DAY + fraction * DAY)
+    # Text is never a slip, so its seconds must not pass for one when they are handed on.
+    return math.nextafter(t, math.inf) if _mistaken_for(t) else t
