@@ -52,17 +52,11 @@ def test_a_batch_is_in_float64():
 
 @pytest.mark.usefixtures("float64_in_this_thread_alone")
 def test_a_call_from_compiled_code_is_in_float64():
-    threads = set()
-
     def doubled(rows):
-        threads.add(threading.current_thread())
         return np.asarray(2 * jnp.asarray(rows))
 
-    @jax.jit
-    def program(x):
-        largest = jnp.minimum(x[:, None], x[None]).max(axis=1)  # enough for XLA to take a thread
-        return devices.host_call(doubled, x, largest)
-
-    for _ in range(2):
-        np.testing.assert_array_equal(program(NUMBERS), 2 * NUMBERS)
-    assert threads != {threading.current_thread()}
+    x = jnp.asarray(NUMBERS)
+    program = jax.jit(lambda x: devices.host_call(doubled, x, x)).lower(x).compile()
+    with jax.enable_x64(False):  # as on a thread of XLA's, which it takes only for some programs
+        found = np.asarray(program(x))
+    np.testing.assert_array_equal(found, 2 * NUMBERS)
