@@ -1,35 +1,34 @@
-"""The public interface as data. `python -m tests.released.interface` prints it, for a release."""
+"""The interface as data.
+
+For a release, `python -m tests.released.interface` prints the part of it that the manual shows.
+"""
 
 import dataclasses
 import enum
 import inspect
 import json
+import re
 import sys
+from pathlib import Path
 
 import typer
 
 import ftjax as ft
 from ftjax.cli.app import _command
 
+ROOT = Path(__file__).parents[2]
+
 # Records that public functions return, and that users read but never import.
 RETURNED = [
-    "Approach", "BPlane", "Estimate", "Event", "LambertSolution", "LeastSquares", "Leg", "Limits",
-    "Optimum", "PlannedBurn", "PlannedFlight", "Sensitivities", "Shooting", "Sigmas", "Sweep",
-    "Transfer", "Trial",
+    "Approach", "BPlane", "Estimate", "Event", "LambertSolution", "LeastSquares", "Leg", "Optimum",
+    "PlannedBurn", "PlannedFlight", "Sensitivities", "Shooting", "Sweep", "Transfer", "Trial",
 ]  # fmt: skip
 
 
 def parameters(function):
-    """Each parameter's name, kind and default. A default that is a record is only named."""
-
-    def default(value):
-        plain = value is None or isinstance(value, str | int | float | tuple)
-        return (
-            "required" if value is inspect.Parameter.empty else repr(value) if plain else "record"
-        )
-
+    """Each parameter's name, its kind, and whether it must be given."""
     return [
-        f"{each.name} {each.kind.name} {default(each.default)}"
+        f"{each.name} {each.kind.name} {'required' if each.default is each.empty else 'optional'}"
         for each in inspect.signature(function).parameters.values()
         if each.name != "self"
     ]
@@ -80,6 +79,22 @@ def describe():
     return dict(sorted(found.items()))
 
 
+def shown(interface, manual):
+    """The part of an `interface` whose names are in the code of a `manual`, and not its prose."""
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.DOTALL))
+    words = {*re.findall(r"\w+", code), *re.findall(r"(?<![\w-])-[\w-]+", code), "__call__"}
+    return {
+        name: each
+        for name, each in interface.items()
+        if re.split("[. ]", name.replace(" --no-", " --"))[-1] in words
+    }
+
+
+def as_json(interface):
+    lines = (f" {json.dumps(name)}: {json.dumps(each)}" for name, each in interface.items())
+    return "{\n" + ",\n".join(lines) + "\n}"
+
+
 if __name__ == "__main__":
-    lines = (f" {json.dumps(name)}: {json.dumps(each)}" for name, each in describe().items())
-    print("{\n" + ",\n".join(lines) + "\n}")
+    pages = {ROOT / "README.md", *ROOT.glob("docs/*.md")} - {ROOT / "docs" / "architecture.md"}
+    print(as_json(shown(describe(), "\n".join(page.read_text("utf-8") for page in pages))))

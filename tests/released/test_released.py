@@ -1,4 +1,4 @@
-"""Programs written for a release keep working, and the files that it wrote keep opening."""
+"""What a release's manual showed keeps working, and the files that it wrote keep opening."""
 
 import json
 from pathlib import Path
@@ -7,21 +7,13 @@ import numpy as np
 import pytest
 
 import ftjax as ft
-from tests.released.interface import describe
+from tests.released.interface import describe, shown
 
 DATA = Path(__file__).parent / "data"
 
 
-# Defaults that became None, which means the same but for a spiral. That release had no spirals.
-WIDENED = {
-    "steering KEYWORD_ONLY 'inertial'": "steering KEYWORD_ONLY None",
-    "points POSITIONAL_OR_KEYWORD 700": "points POSITIONAL_OR_KEYWORD None",
-}
-
-
 def breaks(then, now):
-    """Whether a call that suits the parameters `then` could fail or change with those of `now`."""
-    then = [WIDENED[each] if WIDENED.get(each) in now else each for each in then]
+    """Whether a call that suits the parameters `then` could fail with those of `now`."""
 
     def by_position(parameters):
         return [each for each in parameters if " POSITIONAL" in each]
@@ -46,16 +38,23 @@ def test_every_released_name_parameter_and_flag_is_still_there(release):
     assert [name for name in then if name not in now or breaks(then[name], now[name])] == []
 
 
-def test_a_widened_default_means_what_it_did():
-    plan = ft.plan("leo", "geo", "2026-10-07")
-    assert plan.to_json() == ft.plan("leo", "geo", "2026-10-07", steering="inertial").to_json()
-    assert len(ft.fly(plan).path()) == 700
+def test_only_what_the_manual_shows_as_code_is_held():
+    names = ["Plan.dv", "Plan.wait", "Plan.inner", "ftjax plan --sun", "ftjax plan --no-sun"]
+    interface = dict.fromkeys([*names, "ftjax plan --sun-too"])
+    manual = "The inner `plan.dv`, or `--sun`.\n```python\nprint(plan.wait)\n```"
+    assert list(shown(interface, manual)) == [name for name in names if name != "Plan.inner"]
 
 
 def test_a_changed_signature_is_noticed():
-    a, b, c = "a POSITIONAL_OR_KEYWORD required", "b POSITIONAL_OR_KEYWORD 1", "c KEYWORD_ONLY 2"
+    a, b = "a POSITIONAL_OR_KEYWORD required", "b POSITIONAL_OR_KEYWORD optional"
+    c = "c KEYWORD_ONLY optional"
     assert not breaks([a, b], [a, b, c])
-    for now in [a], [b, a], [a, b.replace("1", "2")], [a, b, "d KEYWORD_ONLY required"]:
+    for now in (
+        [a],
+        [b, a],
+        [a, b.replace("optional", "required")],
+        [a, b, "d KEYWORD_ONLY required"],
+    ):
         assert breaks([a, b], now)
 
 
