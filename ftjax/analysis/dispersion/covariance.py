@@ -37,7 +37,7 @@ class Spread(NamedTuple):
 def undocking(sigmas: Sigmas, rate: np.ndarray, spent: float) -> np.ndarray:
     """The first root. The origin's state has this `rate`, and timed burns have `spent` kg."""
     root = np.zeros((_SIZE, _SIZE))
-    root[Y, Y] = np.diag(sigmas.of_errors().state)
+    root[Y, Y] = np.diag(sigmas.undocking)
     root[THRUST, [THRUST, MASS]] = sigmas.thrust, -sigmas.thrust * spent
     root[_LATE, Y], root[_LATE, [CLOCK, _LATE]] = sigmas.timing * rate, sigmas.timing
     return root

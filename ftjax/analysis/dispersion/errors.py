@@ -19,15 +19,6 @@ _LARGEST = {
 }
 
 
-class Errors(NamedTuple):
-    """A relative `thrust`, the `state` at undocking, and each burn's `turn` (rad) and delay (s)."""
-
-    thrust: float
-    state: np.ndarray
-    turn: float
-    late: float
-
-
 class Sigmas(NamedTuple):
     """Standard deviations: relative, radians, seconds, km and km/s.
 
@@ -69,10 +60,10 @@ class Sigmas(NamedTuple):
             as_choice("cutoff", cutoff, CUTOFFS),
         )
 
-    def of_errors(self) -> Errors:
-        """The standard deviation of each kind of error in a flight."""
-        state = np.repeat([self.position, self.velocity], 3)
-        return Errors(self.thrust, state, self.pointing, self.timing)
+    @property
+    def undocking(self) -> np.ndarray:
+        """Those of the six numbers of a state, at undocking."""
+        return np.repeat([self.position, self.velocity], 3)
 
     @property
     def estimate(self) -> np.ndarray:
@@ -100,7 +91,7 @@ class Draws(NamedTuple):
 
     def undocking(self, leg: int) -> np.ndarray:
         """km and km/s from the origin."""
-        return self.sigmas.of_errors().state * self._normal(6, _UNDOCKING, leg, 0)
+        return self.sigmas.undocking * self._normal(6, _UNDOCKING, leg, 0)
 
     def burn(self, leg: int, number: int) -> tuple[np.ndarray, np.ndarray]:
         """The rotation vector (rad) of that burn, and the seconds by which it is late."""
