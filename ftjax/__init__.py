@@ -60,7 +60,7 @@ from ftjax.twobody.lambert import lambert
 from ftjax.twobody.rocket import burn_duration, burn_dv, centroid_delay, propellant_for
 from ftjax.twobody.transfers import bielliptic, hohmann
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BodyFixed",
