@@ -12,6 +12,7 @@ from ftjax.planning.request import Request
 from ftjax.planning.sortie import chosen_ends, replay, sortie_of
 from ftjax.planning.tasks import Task, call
 from ftjax.planning.transcribe import KEEP_OUT_MARGIN, keep_out_radius
+from ftjax.planning.worth import BURN
 from ftjax.twobody.geometry import dot, norm
 
 _TURNS = 8  # of solving, and looking again
@@ -19,7 +20,7 @@ _A_REVOLUTION, _A_BURN, _MOST = 200, 24, 20_000  # samples
 _SAME_PASS = 0.1  # revolutions
 # Near a craft the whole flight is a few km, which a rough solve's noise would swamp.
 _CAREFUL = ROUGH._replace(rtol=1e-11, miss=3e-6, residual=1e-8, gain=1e-7)
-_DEAR = 1.01  # of the Δv with no keep-out, from which another burn is tried
+_DEAR = 1 + 2 * BURN  # of the Δv with no keep-out, from which another burn is tried
 
 
 def kept_out(request: Request, found: Fit, precision: Precision = ROUGH) -> Task[Fit]:
@@ -29,10 +30,29 @@ def kept_out(request: Request, found: Fit, precision: Precision = ROUGH) -> Task
     held = yield from _held(request, found, precision)
     may_add = precision is ROUGH and found.guess.burns < request.max_burns
     if may_add and held.dv > _DEAR * found.dv:
-        guess = with_correction((held if held.ok else found).guess)
+        guess = _with_a_last_lap(request, found.guess)
+        guess = guess or with_correction((held if held.ok else found).guess)
         other = yield from _held(request, (yield from fit(request, guess)), precision)
         return min(held, other, key=lambda each: each.worth)
     return held
+
+
+def _with_a_last_lap(request: Request, guess: Guess) -> Guess | None:
+    """The guess with a little of its last burn put off by a revolution, if there is time.
+
+    That costs nothing, and the ship then stops well short of the craft and drifts in slowly.
+    """
+    target = request.target
+    assert isinstance(target, OffsetSite)
+    arrival = guess.t[-1] + target.period
+    if guess.coasts_in or not request.allows(guess.t[0], arrival):
+        return None
+    drift_speed = np.pi * norm(target.place.rtn) / target.period
+    share = min(drift_speed / norm(guess.dv[-1]), 0.5)
+    lapped = guess.keeping(np.r_[: guess.t.size, guess.t.size - 1])
+    lapped.t[-1] = arrival
+    lapped.dv[-2:] *= [[1 - share], [share]]
+    return lapped
 
 
 def near_passes(

@@ -40,12 +40,16 @@ def test_a_catalogue_may_have_long_numbers_and_other_crafts_faults(tmp_path):
 def test_a_placeholder_in_a_catalogue_is_no_set():
     states = ft.read_states(DATA / "omm_placeholder.json")
     assert len(states) == 2
-    np.testing.assert_allclose(states.r[1], [2232.299196, -2098.293683, 6619.052191], atol=REFERENCE_ERROR)
+    np.testing.assert_allclose(
+        states.r[1], [2232.299196, -2098.293683, 6619.052191], atol=REFERENCE_ERROR
+    )
 
 
 def test_a_set_that_was_issued_again_replaces_the_first():
     state = ft.read_state(DATA / "omm_reissued.json", "2026-10-08")
-    np.testing.assert_allclose(state.r, [-1450.689534, 3828.488618, 5515.484189], atol=REFERENCE_ERROR)
+    np.testing.assert_allclose(
+        state.r, [-1450.689534, 3828.488618, 5515.484189], atol=REFERENCE_ERROR
+    )
 
 
 STALE, EARLIER = {"MEAN_ANOMALY": 19.2}, "2026-10-07T11:00:00"
