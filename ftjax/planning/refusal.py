@@ -131,13 +131,10 @@ def explain(journey: Journey) -> Task[str]:
             if legs := (yield from travel(eased)):
                 return f"{start} {_too_slow(journey, legs)}"
     free = journey.with_options(max_wait=None, max_flight=None, arrive_by=None)
-    if options.max_burns is not None and (
-        legs := (yield from travel(free.with_options(max_burns=None)))
-    ):
-        count = sum(len(leg.leg().burns) for leg in legs)
-        return (
-            f"{start} was found in {options.max_burns} burns: one was in {count}. Raise max_burns."
-        )
+    if (most := options.max_burns) is not None:
+        legs = yield from travel(free.with_options(max_burns=None))
+        if (count := sum(len(leg.leg().burns) for leg in legs or ())) > most:
+            return f"{start} was found in {most} burns: one was in {count}. Raise max_burns."
     floors = f"floors of {options.floors.earth:g} km (Earth) and {options.floors.moon:g} km (Moon)"
     if (yield from travel(free.with_options(floors=SURFACE))):
         return f"{start} was found above the {floors}: one was under them. Lower the floors."

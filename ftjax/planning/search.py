@@ -119,14 +119,19 @@ def best_of(request: Request, routes: list[Impulses]) -> Task[Docked | None]:
     """The cheapest that docks, of `routes` (cheapest first) and their likes with split burns."""
     splits, race = split_routes(request, routes[0]), Race(TIE)
     fits = yield from first_fits(request, splits, race)
-    unsplit = [each for each in routes if all(_at_best(request, each) < found.dv for found in fits)]
-    fits += yield from first_fits(request, unsplit, race)
+    least = min((found.dv for found in fits), default=np.inf)
+    hopeful = [route for route in routes if _at_best(request, route) < least]
+    outbid = [route for route in routes if _at_best(request, route) >= least]
+    fits += yield from first_fits(request, hopeful, race)
     if not any(each.ok for each in fits):
         guesses = filter(None, (in_short_burns(request, route) for route in routes[:3]))
         fits += yield from together(fit(request, guess) for guess in guesses)
     if request.options.hasty:
         fits = sorted(fits, key=lambda each: each.dv)[:2]
     docked = yield from _first_to_dock(request, fits)
+    if docked is None and outbid:  # by fits that then failed their check
+        fits = yield from first_fits(request, outbid, Race(TIE))
+        docked = yield from _first_to_dock(request, fits)
     if docked is None or not request.options.persistent or _is_foreseen(docked, routes):
         return docked
     return (yield from with_missing_burns(docked))
