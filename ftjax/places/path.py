@@ -54,8 +54,7 @@ class Path(NamedTuple):
         terms = short_period(xp, self.oblateness, a, e, self.i, argp, true, mean)
 
         square = 1 - e**2
-        motion = self.mean_rate / secular_rates(self.oblateness, 1.0, a, e, xp.cos(self.i))[0]
-        speed = motion * a / xp.sqrt(square)
+        speed = self.mean_rate / self._speedup(xp) * a / xp.sqrt(square)
         reach = 1 / (1 + e * xp.cos(true)) + terms.radius
         radius = a * square * reach
         climb = speed * (e * xp.sin(true) + terms.climb)
@@ -77,6 +76,27 @@ class Path(NamedTuple):
 
         (x, y, z), (vx, vy, vz) = in_space(radius, 0.0), in_space(climb, sweep)
         return _vector(xp, x, y, z), _vector(xp, vx - spin * y, vy + spin * x, vz)
+
+    def mean_state(self, t: Scalar) -> tuple[Vector, Vector]:
+        """km and km/s from its centre, on the Kepler ellipse of its mean elements at `t`."""
+        if not self.oblateness:
+            return self.local_state(t, xp=np)
+        elapsed, speedup = t - self.epoch, self._speedup(np)
+        ellipse = self._replace(
+            raan=self.raan + self.node_rate * elapsed,
+            argp=self.argp + self.argp_rate * elapsed,
+            mean_anomaly=self.mean_anomaly + self.mean_rate * elapsed,
+            epoch=t,
+            mean_rate=self.mean_rate / speedup,
+            node_rate=0.0,
+            argp_rate=0.0,
+            oblateness=0.0,
+        )
+        return ellipse.local_state(t, xp=np)
+
+    def _speedup(self, xp: Any) -> Scalar:
+        """The rate of its mean anomaly, over Kepler's."""
+        return secular_rates(self.oblateness, 1.0, self.a, self.e, xp.cos(self.i))[0]
 
     @property
     def lowest(self) -> Scalar:
@@ -177,7 +197,7 @@ def _anomaly(xp: Any, loop: Callable[..., Scalar], mean: Scalar, e: Scalar) -> S
         error, slope = anomaly - bend - mean, 1 - e * xp.cos(anomaly)
         return anomaly - error * slope / (slope**2 - 0.5 * error * bend)
 
-    return loop(0, (e != 0) * _HALLEY_STEPS, halley, mean + 0.85 * e * xp.sign(mean))
+    return loop(0, xp.any(e != 0) * _HALLEY_STEPS, halley, mean + 0.85 * e * xp.sign(mean))
 
 
 def _python_loop(start: int, stop: int, body: Callable[..., Scalar], value: Scalar) -> Scalar:

@@ -60,6 +60,11 @@ class Site(abc.ABC):
     def states(self, t: np.ndarray, about: str = "earth") -> States:
         """km and km/s from the body `about`, at times of any shape. NaN after an impact."""
 
+    def mean_states(self, t: np.ndarray, about: str) -> States:
+        """`states` less J2's short-period terms, which a search on conics would take for real."""
+        r, v = self.states(t, about)
+        return without_short_period(self.model, r, v) if about == "earth" else (r, v)
+
     @abc.abstractmethod
     def state(self, t: Scalar) -> States:
         """km and km/s from the Earth at one time, as exactly as docking needs."""
@@ -149,6 +154,9 @@ class StationSite(Site):
             return r + share * moon_r, v + share * moon_v
         return r, v
 
+    def mean_states(self, t: np.ndarray, about: str) -> States:
+        return self.path.mean_state(t) if about == self.body else self.states(t, about)
+
     def state(self, t: Scalar) -> States:
         return self.states(np.asarray(t))
 
@@ -219,6 +227,17 @@ class CraftSite(Site):
 
     def exact_end(self, t: Scalar) -> End:
         return Coasting(np.float64(t), *self.state(t))
+
+
+def without_short_period(model: Model, r: np.ndarray, v: np.ndarray) -> States:
+    """The states on the mean ellipses through these, from the Earth, where they have one."""
+    if not model.j2:
+        return r, v
+    with np.errstate(all="ignore"):
+        mean_r, mean_v = path_through(model, "earth", 0.0, r, v).mean_state(0.0)
+    # The theory fails for a path that is open, or that dives deep.
+    sound = (norm(mean_r - r) < 10 * EARTH_OBLATENESS / norm(r))[..., None]
+    return np.where(sound, mean_r, r), np.where(sound, mean_v, v)
 
 
 def path_through(model: Model, body: str, t: Scalar, r: np.ndarray, v: np.ndarray) -> Path:

@@ -53,11 +53,15 @@ def sun_synchronous(
     return Orbit(a, 0.0, xp.arccos(cos_i), raan, 0.0, nu, epoch=t, free=free)
 
 
+def _time_of_day(hour: str, minute: str, second: str = "0") -> dt.time:
+    return dt.time(int(hour), int(minute), int(second))
+
+
 def _hours(local_time: Any) -> Scalar:
     given = local_time
     if isinstance(given, str):
         with contextlib.suppress(ValueError):
-            given = dt.time(*map(int, given.split(":", 2))) if ":" in given else float(given)
+            given = _time_of_day(*given.split(":", 2)) if ":" in given else float(given)
     if isinstance(given, dt.time):
         return given.hour + given.minute / 60 + given.second / 3600
     if not isinstance(given, str):

@@ -67,10 +67,10 @@ def _on_the_burn_count(journey: Journey, legs: Legs) -> Iterator[BindingLimit]:
     most = journey.options.max_burns
     counts = [len(leg.leg().burns) for leg in legs]
     if sum(counts) == most:
-        yield BindingLimit("max_burns", most)
+        yield BindingLimit("max_burns", float(most))
     for leg, count in zip(legs, counts, strict=True):
         if most is None and isinstance(leg, Docked) and count == leg.request.max_burns:
-            yield BindingLimit("max_burns", count, default=True)
+            yield BindingLimit("max_burns", float(count), default=True)
 
 
 def _on_the_engine(leg: Docked) -> Iterator[BindingLimit]:

@@ -17,15 +17,16 @@ from ftjax.core.constants import (
 )
 from ftjax.core.inputs import one_record
 from ftjax.core.records import DEFAULT_SHIP, Ship, State
-from ftjax.ephemeris.almanac import moon_position
+from ftjax.ephemeris.sources import load_table
 from ftjax.forces.model import DEFAULT_MODEL
 from ftjax.places.catalogue import STATIONS
 from ftjax.places.entry import Entry
 from ftjax.places.offset import Offset
-from ftjax.places.path import J2Terms, Path, ellipse_path
+from ftjax.places.path import Path, ellipse_path
 from ftjax.places.periodic_station import PeriodicStation
 from ftjax.places.place import Place, as_place, ship_at
-from ftjax.places.station import EPOCH, Orbit, Station, own_axes
+from ftjax.places.sites import without_short_period
+from ftjax.places.station import EPOCH, Orbit, Station, j2_terms, own_axes
 from ftjax.places.track import Track
 from ftjax.planning.conics import (
     Conic,
@@ -88,26 +89,27 @@ def estimate(origin: Place, target: Place, *, ship: Ship = DEFAULT_SHIP) -> Esti
     """The impulsive patched-conic cost from `origin` to `target`, if time is no object.
 
     Each is a place, as for `plan`, and free elements are chosen. Phases are taken to fit, so two
-    places in one orbit cost nothing. A plan also pays for its burns' length, and may save by a
-    third burn.
+    places in one orbit cost nothing. Planes are those of the default model at the later end's
+    epoch. A plan also pays for its burns' length, and may save by a third burn.
     """
     origin, target = as_place("origin", origin), as_place("target", target)
     ship = ship_at(origin, one_record("ship", ship, Ship))
     if isinstance(origin, Entry):
         raise ValueError("origin is an Entry, which no ship leaves. Give it as the target.")
     ends = [_as_path(place) for place in (origin, target) if not isinstance(place, Entry)]
-    moon = _moon_orbit(max(_epoch(end) for end in ends))
+    t = max(_epoch(end) for end in ends)
+    moon = _moon_orbit(t)
     free = {k: x for k, x in enumerate((origin, target)) if isinstance(x, Orbit) and x.free}
     axes = {k: own_axes(orbit) for k, orbit in free.items()}
 
     def cost(choices: list[np.ndarray]) -> float:
         for (k, orbit), choice in zip(free.items(), choices, strict=True):
-            setting = orbit.epoch, axes[k], J2Terms(), orbit.body == "moon"
+            setting = orbit.epoch, axes[k], j2_terms(orbit, DEFAULT_MODEL), orbit.body == "moon"
             ends[k] = ellipse_path(np, _GM[orbit.body], choice, *setting)
-        first = _views("origin", ends[0], moon)
+        first = _views("origin", ends[0], t, moon)
         if isinstance(target, Entry):
             return _to_entry(first, target, moon)
-        return _cost(first, _views("target", ends[1], moon), moon)
+        return _cost(first, _views("target", ends[1], t, moon), moon)
 
     radii = [(RADIUS[orbit.body], _WIDEST[orbit.body]) for orbit in free.values()]
     dv = cost(cheapest_elements(list(free.values()), radii, cost) if free else [])
@@ -183,8 +185,8 @@ def _pole(i: float, node: float) -> Triple:
     return math.sin(i) * math.sin(node), -math.sin(i) * math.cos(node), math.cos(i)
 
 
-def _views(name: str, end: Path | State, moon: Conic) -> dict[str, Conic | _Craft]:
-    """The place as seen from each body whose conics can reach it."""
+def _views(name: str, end: Path | State, t: float, moon: Conic) -> dict[str, Conic | _Craft]:
+    """The place at `t`, as seen from each body whose conics can reach it."""
     if isinstance(end, State):
         return _craft_views(name, end)
     a, e, i, raan, argp, moon_share = map(float, (*end[:5], end.moon_share))
@@ -194,6 +196,8 @@ def _views(name: str, end: Path | State, moon: Conic) -> dict[str, Conic | _Craf
             body: moon._replace(gm=_GM[body], p=share * moon.p, speed=share * moon.speed)
             for body, share in shares.items()
         }
+    raan += float(end.node_rate * (t - end.epoch))
+    argp += float(end.argp_rate * (t - end.epoch))
     body, p = "moon" if moon_share else "earth", a * (1 - e**2)
     node, normal = (math.cos(raan), math.sin(raan), 0.0), _pole(i, raan)
     periapsis = combine(math.cos(argp), node, math.sin(argp), cross(normal, node))
@@ -202,11 +206,12 @@ def _views(name: str, end: Path | State, moon: Conic) -> dict[str, Conic | _Craf
 
 def _craft_views(name: str, state: State) -> dict[str, Conic | _Craft]:
     r, v = tuple(state.r.tolist()), tuple(state.v.tolist())
-    views = {"earth": _Craft(r, v)}
+    mean_r, mean_v = without_short_period(DEFAULT_MODEL, np.array(r), np.array(v))
+    views = {"earth": _Craft(tuple(mean_r.tolist()), tuple(mean_v.tolist()))}
     if abs(math.hypot(*r) - MOON_DISTANCE) < 1.5 * MOON_SPHERE:
-        before, now, after = moon_position(float(state.t) + np.array([-10.0, 0.0, 10.0])).tolist()
-        moon_v = combine(0.05, after, -0.05, before)
-        lunar = _Craft(combine(1.0, r, -1.0, now), combine(1.0, v, -1.0, moon_v))
+        moon = load_table(DEFAULT_MODEL.ephemeris, "moon").states(np.asarray(state.t))
+        moon_r, moon_v = np.array(moon).tolist()
+        lunar = _Craft(combine(1.0, r, -1.0, moon_r), combine(1.0, v, -1.0, moon_v))
         depth = math.hypot(*lunar.r) / MOON_SPHERE
         if depth < 1:
             views = {"moon": lunar} | (views if depth > 0.5 else {})

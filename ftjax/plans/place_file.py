@@ -92,7 +92,8 @@ def _read_orbit(entry: OrbitEntry, axes: str) -> Orbit:
     """As it was saved, even if `Orbit` would take its size for metres or an angle for degrees."""
     saved = np.array([entry.a, entry.raan, entry.argp, entry.nu])
     plausible = {"a": min(entry.a, EARTH_SPHERE), "raan": 0.0, "argp": 0.0, "nu": 0.0}
-    orbit = Orbit(**asdict(entry) | plausible, axes=axes)
+    fields: dict[str, Any] = asdict(entry) | plausible
+    orbit = Orbit(**fields, axes=axes)
     return eqx.tree_at(lambda at: (at.a, at.raan, at.argp, at.nu), orbit, tuple(saved))
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import ftjax as ft
 from ftjax.core.constants import DAY, EARTH_RADIUS, GM_EARTH, MOON_RADIUS
-from tests.planning.judge import assert_docks, moon
+from tests.planning.judge import assert_docks
 
 DATE = "2029-05-17"
 ENTRY, STRONG = ft.Entry(121.92, np.radians(-6)), ft.Ship(thrust=2e6)
@@ -38,7 +38,7 @@ def test_a_free_return_takes_one_burn_and_says_how_near_it_passes():
     assert plan.dv < 3.19  # Apollo's injections
     (perilune,) = plan.approaches
     times = perilune.t + np.linspace(-60, 60, 13)
-    apart = ft.fly(plan).state_at(times).r - np.array([moon(t) for t in times])
+    apart = ft.fly(plan).state_at(times).r - ft.body_state("moon", times).r
     heights = np.linalg.norm(apart, axis=1) - MOON_RADIUS
     assert (heights.argmin(), heights.min()) == (6, pytest.approx(perilune.altitude, abs=1e-3))
     assert 100 <= perilune.altitude <= 1000

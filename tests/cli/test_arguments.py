@@ -53,7 +53,8 @@ def test_defaults_are_the_librarys_and_the_date_is_now(asked):
     before = ft.to_seconds(np.datetime64(int(time.time()), "s"))
     given = asked("LEO Geo")
     assert (given["origin"], given["target"]) == (ft.station("leo"), ft.station("geo"))
-    assert (given["ship"], given["model"], given["floors"]) == (ft.Ship(), ft.Model(), ft.Floors())
+    assert (given["ship"], given["floors"]) == (ft.Ship(), ft.Floors())
+    assert given["model"] == ft.Model.real()
     assert before - 60 <= given["date"] <= ft.to_seconds(np.datetime64("now"))
 
 
@@ -91,11 +92,13 @@ def test_durations(asked, text, seconds):
     [
         ("--real", ft.Model.real()),
         ("--no-sun --real --ephemeris almanac", ft.Model(j2=True)),
-        ("--ephemeris DE440 --sun", ft.Model("de440", sun=True)),
-        ("--j2 --switch-frames", ft.Model(j2=True, switch_frames=True)),
+        ("--simple", ft.Model()),
+        ("--no-j2", ft.Model("de440", sun=True)),
+        ("--simple --ephemeris DE440 --sun", ft.Model("de440", sun=True)),
+        ("--simple --j2 --switch-frames", ft.Model(j2=True, switch_frames=True)),
         (
             "--drag-area-m2 20 --radiation-area-m2 30 --radiation-cr 1.8 --relativity",
-            ft.Model(forces=[ft.Drag(20), ft.RadiationPressure(30, 1.8), ft.Relativity()]),
+            ft.Model.real(forces=[ft.Drag(20), ft.RadiationPressure(30, 1.8), ft.Relativity()]),
         ),
     ],
 )
@@ -127,7 +130,7 @@ def test_files_as_places_are_read_at_the_date(asked):
 
 def test_a_moon_centred_file_takes_the_models_moon(asked):
     Path("lunar.opm").write_text(messages.opm(CENTER_NAME="MOON"))
-    target = asked("leo lunar.opm --date 2026-10-07")["target"]
+    target = asked("leo lunar.opm --date 2026-10-07 --simple")["target"]
     almanac = ft.read_state("lunar.opm", "2026-10-07", ephemeris="almanac")
     np.testing.assert_array_equal(target.r, almanac.r)
 

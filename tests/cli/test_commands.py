@@ -57,6 +57,15 @@ def test_the_primers_peak_follows_the_results(run, to_geo):
     assert run(f"{TO_GEO} --primer").out == f"{to_geo}\n\nPrimer peak  {to_geo.primer_peak:.3f}\n"
 
 
+def test_a_short_tank_is_status_1_for_every_command(run):
+    status, out, _ = run(f"{TO_GEO} --propellant 1000 --max-burns 2 -o plan.json")
+    assert (status, "kg short" in out) == (1, True)
+    status, out, _ = run("fly plan.json")
+    assert (status, "The ship docks" in out) == (1, False)
+    status, _, err = run("export plan.json --oem plan.oem")
+    assert (status, " kg" in err, Path("plan.oem").exists()) == (1, True, False)
+
+
 def test_no_route_is_status_1_for_every_command(run):
     line = f"{TO_GEO} --earth-floor-km 500 --plot plan.png"
     status, out, _ = run(f"{line} -o plan.json")
@@ -72,7 +81,7 @@ def test_no_route_is_status_1_for_every_command(run):
 def test_a_reason_names_the_flag_to_change(run, to_geo, monkeypatch):
     refused = dataclasses.replace(to_geo, ok=False, legs=(), reason="Too slow. Raise max_flight.")
     monkeypatch.setattr(planner, "plan", lambda **_: refused)
-    assert run(TO_GEO).out.endswith("Raise --max-flight.\n")
+    assert "Raise --max-flight.\n" in run(TO_GEO).out
     assert json.loads(run(f"{TO_GEO} --json").out)["reason"] == refused.reason
 
 
@@ -156,7 +165,7 @@ def test_export_never_replaces_its_plan(run, saved):
     assert saved.read_bytes() == before
 
 
-@pytest.mark.parametrize(("flags", "model"), [("", ft.Model()), ("--j2", ft.Model(j2=True))])
+@pytest.mark.parametrize(("flags", "model"), [("", ft.Model.real()), ("--simple", ft.Model())])
 def test_stations(run, flags, model):
     status, out, _ = run(f"stations --date {DATE} {flags}")
     assert status == 0

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import ftjax as ft
 from ftjax.analysis.dispersion import errors as module
+from tests.flight.support import SIMPLE
 from tests.planning.routes import planned, to_geo, to_moon
 
 SMALL = {
@@ -19,7 +20,7 @@ USUAL = SMALL | {"thrust_sigma": 1e-3, "pointing_sigma": 1e-3}
 
 
 def two_legs():
-    return planned("leo", "polar", via=("geo",), max_burns=4)
+    return planned("leo", "polar", via=("geo",), max_burns=4).loaded()
 
 
 @pytest.mark.parametrize("route", [to_geo, to_moon, two_legs])
@@ -32,7 +33,8 @@ def test_with_no_errors_every_flight_is_the_plan(route):
 
 
 def test_a_tenth_of_a_percent_of_thrust_moves_the_arrival_at_geo_by_290_km():
-    cloud = ft.disperse(to_geo(), samples=10_000, thrust_sigma=1e-3)
+    plan = planned("leo", "geo", model=SIMPLE, max_burns=2)
+    cloud = ft.disperse(plan, samples=10_000, thrust_sigma=1e-3)
     assert np.sqrt(np.mean(cloud.miss**2)) == pytest.approx(290, rel=0.02)
     assert np.sqrt(np.trace(cloud.linear_covariance()[:3, :3])) == pytest.approx(290, rel=0.01)
     assert cloud.probability < 0.01
@@ -42,8 +44,8 @@ def test_a_tenth_of_a_percent_of_thrust_moves_the_arrival_at_geo_by_290_km():
 
 @pytest.mark.parametrize("cargo", [5000.0, 15000.0])
 def test_a_thrust_error_holds_the_burn_times_even_when_the_plan_ends_dry(cargo):
-    plan = to_geo(cargo)
-    assert plan.enough == (cargo == 5000)
+    assert to_geo(cargo).enough == (cargo == 5000)
+    plan = to_geo(cargo).loaded()
     cloud = ft.disperse(plan, samples=8, thrust_sigma=1e-3)
     factors = cloud.propellant / plan.propellant
     assert factors.min() < 1 < factors.max()
@@ -208,7 +210,6 @@ def test_a_flight_goes_on_from_the_plan_s_nodes():
         ({"navigation_sigma": (1.0, -1)}, r"navigation_sigma\[1\] is -1"),
         ({"navigation_sigma": (1.0, 0.0)}, "Ask for corrections too"),
         ({"corrections": ["2026-10-06"]}, "not coasting on a leg"),
-        ({"corrections": ["2026-10-07T02:25"]}, "not coasting on a leg"),
         ({"corrections": np.arange(101) + 8e8}, "at most 100"),
         ({"plan": "plan.json"}, "ftjax.load_plan"),
     ],
@@ -216,6 +217,11 @@ def test_a_flight_goes_on_from_the_plan_s_nodes():
 def test_bad_input_is_refused_by_name(arguments, words):
     with pytest.raises(ValueError, match=words):
         ft.disperse(**{"plan": to_geo()} | arguments)
+
+
+def test_a_correction_in_a_burn_is_refused():
+    with pytest.raises(ValueError, match="not coasting on a leg"):
+        ft.disperse(to_geo(), corrections=[to_geo().depart + 60])
 
 
 def test_a_plan_with_no_route_is_refused_with_its_reason():

@@ -55,7 +55,7 @@ def test_ships_that_stray_are_counted_and_have_no_cost():
 
 
 def test_a_track_from_another_model_is_not_held_for_nothing():
-    run = ft.station_keeping(nrho(), model=ft.Model(gm_moon=4903.0), samples=1)
+    run = ft.station_keeping(nrho(), model=ft.Model.real(gm_moon=4903.0), samples=1)
     assert run.dv_per_year[0] > 1e-4
 
 

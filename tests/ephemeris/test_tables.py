@@ -134,7 +134,7 @@ def test_a_users_own_spk_file_flies_as_de440_inside_its_span_only(tmp_path):
     own, whole = (end_of(start, DAY, model=each) for each in (model, ft.Model("de440")))
     np.testing.assert_allclose(own.r, whole.r, atol=1e-6, rtol=0)
     assert fly(start, 200 * DAY, model=model).status == ft.Status.OUTSIDE_EPHEMERIS
-    with pytest.raises(ValueError, match=r"2027-06-01 is outside the ephemeris.*from 2026-09"):
+    with pytest.raises(ValueError, match=r"2027-06-01T00:00 is outside.*from 2026-09"):
         ft.station("l1").state("2027-06-01", model)
 
 

@@ -13,6 +13,7 @@ EARTH_RADIUS, MOON_RADIUS = 6378.137, 1737.4
 DAY = 86400.0
 T0 = 844603269.0  # early on 2026-10-07
 
+SIMPLE = ft.Model()
 TWO_BODY = ft.Model(gm_moon=0.0)
 FREE_SPACE = ft.Model(gm_earth=0.0, gm_moon=0.0)
 WITH_J2 = ft.Model(j2=True, gm_moon=0.0)
@@ -28,9 +29,8 @@ def on_orbit(periapsis, e=0.0, i_deg=51.6, nu=0.0, gm=GM_EARTH, argp=0.0):
 
 
 def moon(t):
-    """The Almanac's Moon, through the public L1."""
-    l1 = ft.station("l1").state(t)
-    return ft.State(t, *(np.asarray(part) / (1 - 0.1509342834) for part in (l1.r, l1.v)))
+    """The Almanac's Moon."""
+    return ft.body_state("moon", t, SIMPLE)
 
 
 def about_moon(state):
@@ -39,10 +39,10 @@ def about_moon(state):
     return ft.State(state.t, centre.r + state.r, centre.v + state.v)
 
 
-def fly(state, duration, burns=(), **settings):
+def fly(state, duration, burns=(), model=SIMPLE, **settings):
     """`ft.propagate`. Any burns are padded to two, so that they share one compilation."""
     idle = [ft.Burn(T0, 0.0, [1, 0, 0])] * (2 - len(burns)) if burns else []
-    return ft.propagate(state, duration, burns=[*burns, *idle], **settings)
+    return ft.propagate(state, duration, burns=[*burns, *idle], model=model, **settings)
 
 
 def end_of(state, duration, burns=(), **settings):

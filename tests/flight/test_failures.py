@@ -39,7 +39,7 @@ def test_a_fall_from_rest_ends_on_the_floor_at_keplers_time(floor, sense):
 def test_a_fall_onto_the_moon_ends_on_its_floor():
     flight = fly(about_moon(on_orbit(1000.0, 0.8, nu=-2.8, gm=GM_MOON)), DAY, floors=ft.Floors())
     assert flight.status == ft.Status.HIT_MOON
-    assert apart(flight.final.r, moon(flight.final.t).r) == pytest.approx(1747.4, abs=1e-4)
+    assert apart(flight.final.r, moon(flight.final.t).r) == pytest.approx(1757.4, abs=1e-4)
 
 
 @pytest.mark.parametrize("solver", ["dopri5", "dopri8"])

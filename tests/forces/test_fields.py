@@ -57,7 +57,7 @@ def gap_to(case):
         model = ft.Model(gm_earth=0, gm_moon=field.gm, switch_frames=True, moon_field=field)
     else:
         model = ft.Model(moon=False, gm_earth=field.gm, earth_field=field)
-    centre = lunar * np.asarray(ft.body_state("moon", t).y)
+    centre = lunar * np.asarray(ft.body_state("moon", t, model).y)
     start = ft.State(t[0], *(centre[0] + case["start"]).reshape(2, 3))
     end = ft.propagate(start, case["duration"], model=model, rtol=1e-13, solver="dopri8").final
     return 1e3 * np.linalg.norm(end.r - centre[1, :3] - np.array(case["end"]))

@@ -93,7 +93,7 @@ def test_the_table_holds_its_theory(body, tolerance):
 @pytest.mark.parametrize("frame", FRAMES)
 def test_the_velocity_is_the_rate_of_the_position_and_the_way_back_is_exact(frame):
     t = T0 + 1e5 * np.arange(8)[:, None] + 0.25 * np.array([-2, -1, 0, 1, 2])
-    state = ft.station("leo" if frame == "itrf" else "llo").state(t)
+    state = ft.station("leo" if frame == "itrf" else "llo").state(t, ft.Model("de440"))
     fixed = ft.BodyFixed.from_state(state, frame)
     rate = np.array([1, -8, 0, 8, -1]) / 3 @ fixed.r
     assert_allclose(fixed.v[:, 2], rate, rtol=0, atol=1e-8)

@@ -34,9 +34,29 @@ def test_the_version_1_sample_keeps_its_meaning():
     assert molniya == ft.Orbit(26600, 0.74, i, 0, argp, epoch="2026-10-07")
 
 
+def test_the_version_2_sample_keeps_its_meaning():
+    scenario = ft.load_scenario(SAMPLE.with_name("scenario-v2.toml"))
+    imager, parking = scenario.stations.values()
+    assert scenario.model == ft.Model.real(sun=False)
+    assert imager == ft.sun_synchronous(705, "10:30", descending=True, epoch="2026-10-07")
+    assert parking.raan == pytest.approx(math.radians(30))
+
+
+@pytest.mark.parametrize("time", ["10:30:00", "'10:30'", "10.5"])
+def test_a_local_time_may_be_tomls_own_or_text_or_hours(load, time):
+    (orbit,) = load(f"{DEPOT}altitude_km = 600\nnode_local_time = {time}").stations.values()
+    assert orbit == ft.sun_synchronous(600, "10:30", epoch=orbit.epoch)
+
+
+def test_the_model_table_changes_the_default_of_its_version(load):
+    assert load("model.sun = true").model == ft.Model(sun=True)
+    assert load("model.j2 = false", head="version = 2\n").model == ft.Model.real(j2=False)
+    assert load("model.real = false", head="version = 2\n").model == ft.Model()
+
+
 def test_what_is_left_out_keeps_its_default(load):
     scenario = load("")
-    assert (scenario.ship, scenario.model, scenario.stations) == (ft.Ship(), ft.Model(), {})
+    assert (scenario.ship, scenario.model, scenario.stations) == (ft.Ship(), ft.Model.real(), {})
 
 
 def test_real_is_a_base_that_other_keys_change(load):
@@ -118,8 +138,8 @@ def test_a_mistake_is_named_with_its_file(load, text, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no version. Put version = 1"),
-        ("version = 2\n[tanker]", "version 2 .* Upgrade ftjax"),
+        ("", "no version. Put version = 2"),
+        ("version = 3\n[tanker]", "version 3 .* Upgrade ftjax"),
         ("version = 'one'", 'version is "one"'),
     ],
 )

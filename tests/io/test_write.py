@@ -92,7 +92,8 @@ def test_an_opm_alone_flies_to_the_dock(name, tmp_path):
     listed, start = manoeuvres(plan, path), ft.read_states(path)[0]
     assert [each.man_ref_frame for each in listed] == ["EME2000"] * 2
     burns = [ft.Burn(each.man_epoch_ignition, each.man_duration, dv_of(each)) for each in listed]
-    end = ft.propagate(start, plan.arrive - start.t, burns=burns, ship=plan.ship).final
+    flown = {"burns": burns, "ship": plan.ship, "model": plan.model}
+    end = ft.propagate(start, plan.arrive - start.t, **flown).final
     assert apart(end.r, ft.station("geo").state(plan.arrive).r) < 1e-3
     assert start.mass + sum(each.man_delta_mass for each in listed) == pytest.approx(end.mass)
     assert sum(np.linalg.norm(dv_of(each)) for each in listed) == pytest.approx(

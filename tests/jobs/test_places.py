@@ -12,7 +12,7 @@ import ftjax as ft
 from ftjax.core.constants import EARTH_RADIUS, GM_EARTH, MOON_RADIUS
 from tests.jobs import cases
 from tests.jobs.cases import DATE, DAY, STRONG, T0, circle, hohmann
-from tests.planning.judge import assert_docks, moon
+from tests.planning.judge import assert_docks
 
 
 def test_a_free_node_and_phase_cost_no_more_than_hohmann():
@@ -73,7 +73,8 @@ def test_a_slot_is_over_its_longitude_on_any_date(date):
 
 
 def test_the_moons_state_is_the_ephemeris_and_the_suns_is_an_au_off():
-    np.testing.assert_allclose(ft.body_state("Moon", T0).r, moon(T0), atol=1e-3)
+    moon = erfa.moon98(2451545.0, T0 / DAY)["p"] * 149597870.7  # good to 32 km
+    np.testing.assert_allclose(ft.body_state("Moon", T0).r, moon, atol=32)
     earth = erfa.epv00(2451545.0, T0 / DAY)[0]["p"] * 149597870.7
     np.testing.assert_allclose(ft.body_state("sun", DATE, ft.Model.real()).r, -earth, atol=50)
     with pytest.raises(ValueError, match="body 'mars'"):
@@ -110,6 +111,17 @@ def test_a_hop_between_hold_points_keeps_out_only_if_asked():
     assert ranges(kept).min() >= 1.9
     assert ranges(kept)[-1] == pytest.approx(2, abs=1e-3)
     assert free.dv < kept.dv < 2 * free.dv
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("behind", [0.5, 0.5 + 1e-9, 0.6])
+def test_keeping_out_on_the_way_up_to_a_hold_point_costs_next_to_nothing(behind):
+    start, hold = circle(250, 51.6, nu=-behind), ft.Offset(circle(420, 51.6), [0, -2, 0])
+    job = {"ship": ft.Ship(10000, 1500, 0, 1600, 300), "max_wait": 6 * 3600}
+    free, kept = (ft.plan(start, hold, DATE, keep_out=km, **job) for km in (0, 1.5))
+    assert_docks(kept, within=0.01)
+    assert ranges(kept).min() >= 1.5
+    assert kept.dv < 1.005 * free.dv
 
 
 def test_a_track_coasts_from_its_last_state_and_can_be_docked_with():
@@ -163,6 +175,12 @@ def test_windows_and_sweeps_choose_free_elements_for_each_row():
         (lambda: ft.geo_slot(-101), "Give radians"),
         (lambda: ft.Offset(circle(400, free="nu"), [0, 1, 0]), "no free element"),
         (lambda: ft.Stop("geo", -1), "stay"),
+        (lambda: ft.Orbit(6778e3, epoch=DATE), "km, not metres"),
+        (lambda: ft.Orbit(7000, raan=210, epoch=DATE), "raan is 210 rad.*radians"),
+        (lambda: ft.Orbit(7000, nu=-90, epoch=DATE), "nu is -90 rad"),
+        (lambda: ft.Elements(7000, 0, 1, 0, 270, 0), "argp is 270 rad"),
+        (lambda: ft.plan(ft.State(T0, [7e6, 0, 0], [0, 7546, 0]), "geo", DATE), "metres"),
+        (lambda: ft.plan("leo", ft.Entry(121_920, -0.1), DATE), "km, not metres"),
         (lambda: ft.plan(ft.Entry(120, -0.1), "geo", DATE), "origin is an Entry"),
         (lambda: ft.plan("leo", "geo", DATE, keep_out=1), "Give an Offset"),
         (lambda: ft.plan("leo", ft.Offset("geo", [0, 1, 0]), DATE, keep_out=2), "that far"),

@@ -78,8 +78,8 @@ def test_slopes_in_a_slot_and_in_the_longest_burn():
 
 
 def test_a_longer_stay_puts_off_the_next_leg_by_as_much():
-    via = [ft.Stop(circle(1500, 20), stay=DAY)]
-    plan = ft.plan(circle(400, 20), circle(3000, 20, free="nu"), DATE, ship=STRONG, via=via)
+    via = [ft.Stop(circle(1500), stay=DAY)]
+    plan = ft.plan(circle(400), circle(3000, free="nu"), DATE, ship=STRONG, via=via)
     solve, idle = ft.differentiable(plan), plan.legs[1].start.t - plan.legs[0].end
     found = solve(via=[replace(via[0], stay=idle + 300)])
     assert found.burns[2].t0 - (found.burns[1].t0 + found.burns[1].dt) >= idle + 300 - 1e-3

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 from scipy.integrate import solve_ivp
-from scipy.interpolate import CubicHermiteSpline
 
 import ftjax as ft
-from tests.flight.support import GM_EARTH, GM_MOON, moon
+from tests.planning.truth import Gravity, axes
 
 DATE = "2026-10-07"
 SAMPLE = Path(__file__).parents[1] / "released" / "data" / "leo_geo_v1.json"
@@ -59,20 +58,13 @@ def rewritten(plan, path, change):
     return path
 
 
-def axes(r, v):
-    prograde, normal = v / np.linalg.norm(v), np.cross(r, v) / np.linalg.norm(np.cross(r, v))
-    return np.array([prograde, np.cross(prograde, normal), normal])
-
-
 class OnSciPy:
-    """One leg in the default model, on DOP853. Calling it gives r, v and mass as seven numbers."""
+    """One leg in its model, on DOP853. Calling it gives r, v and mass as seven numbers."""
 
     def __init__(self, plan, leg=0, until=None):
         self.ship, leg = plan.ship, plan.legs[leg]
         self.t0, last = leg.start.t, (until or leg.end) - leg.start.t
-        grid = np.arange(-200.0, last + 400.0, 200.0)
-        centre = moon(self.t0 + grid)
-        self.spline = CubicHermiteSpline(grid, centre.r, centre.v)
+        self.gravity = Gravity(plan.model, self.t0, last)
         y, now, self.arcs = np.r_[leg.start.r, leg.start.v, leg.start.mass], 0.0, []
         for burn in leg.burns:
             lit = burn.t0 - self.t0
@@ -88,8 +80,7 @@ class OnSciPy:
 
     def about(self, body, t):
         """r and v from that body's centre."""
-        centre = np.r_[self.spline(t - self.t0), self.spline(t - self.t0, 1)]
-        return np.split(self(t)[:6] - centre * (body == "moon"), 2)
+        return np.split(self(t)[:6] - self.gravity.centre(body, t - self.t0), 2)
 
     def _arc(self, y, begin, end, burn):
         if end <= begin:
@@ -100,15 +91,11 @@ class OnSciPy:
         return run.y[:, -1]
 
     def _rate(self, s, y, burn):
-        def pull(gm, offset):
-            return gm * offset / np.linalg.norm(offset) ** 3
-
-        r, v, centre = y[:3], y[3:6], self.spline(s)
-        a = pull(GM_EARTH, -r) + pull(GM_MOON, centre - r) - pull(GM_MOON, centre)
+        v, a = y[3:6], self.gravity(s, y[:3])
         if burn is None:
             return np.r_[v, a, 0.0]
-        direction, lunar = burn.direction, burn.body == "moon"
+        direction = burn.direction
         if burn.frame == "orbit":
-            direction = direction @ axes(r - lunar * centre, v - lunar * self.spline(s, 1))
+            direction = direction @ axes(*np.split(y[:6] - self.gravity.centre(burn.body, s), 2))
         push = 1e-3 * self.ship.thrust
         return np.r_[v, a + push / y[6] * direction, -push / (self.ship.isp * G0)]

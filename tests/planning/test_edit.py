@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 import ftjax as ft
-from tests.flight.support import DAY, apart, moon
+from tests.flight.support import DAY, apart
 from tests.planning.flown import (
     DATE,
     G0,
     OnSciPy,
-    axes,
     components,
     from_moon,
     nudged,
@@ -17,6 +16,7 @@ from tests.planning.flown import (
     to_moon,
     two_legs,
 )
+from tests.planning.truth import axes
 
 
 def commands(burn):
@@ -42,7 +42,8 @@ def test_every_planned_burn_is_given_about_the_nearer_body(route):
     truth = OnSciPy(route())
     for burn in route().burns:
         r = truth(burn.t0)[:3]
-        assert burn.body == ("moon" if apart(r, moon(burn.t0).r) < np.linalg.norm(r) else "earth")
+        moon = ft.body_state("moon", burn.t0, plan.model)
+        assert burn.body == ("moon" if apart(r, moon.r) < np.linalg.norm(r) else "earth")
         assert apart(burn.local @ axes(*truth.about(burn.body, burn.t0)), burn.direction) < 1e-5
 
 
@@ -62,7 +63,7 @@ def test_untouched_values_stay_exact():
 def test_a_new_time_keeps_the_components_and_moves_the_departure():
     plan, t0 = to_geo(), to_geo().depart - 600
     edited = plan.with_burn(0, t0=ft.to_iso(t0, decimals=9))
-    old, new, there = plan.burns[0], edited.burns[0], ft.station("leo").state(t0)
+    old, new, there = plan.burns[0], edited.burns[0], ft.station("leo").state(t0, plan.model)
     assert (new.dt, new.dv, *new.local) == (old.dt, old.dv, *old.local)
     assert edited.depart == new.t0 == pytest.approx(t0, abs=1e-6, rel=0)
     assert apart(edited.legs[0].start.r, there.r) < 1e-5

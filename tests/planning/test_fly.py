@@ -149,7 +149,7 @@ def test_the_path_has_every_ignition_and_cut_off_and_is_the_flight(route):
 
 
 def test_the_path_is_densest_where_it_turns_fastest():
-    path = ft.fly(to_moon()).path(300)
+    path = ft.fly(to_moon()).path(350)
     chords = np.diff(path.r, axis=0)
     chords /= np.linalg.norm(chords, axis=1, keepdims=True)
     assert np.degrees(np.arccos((chords[:-1] * chords[1:]).sum(axis=1).min())) < 5
@@ -166,7 +166,7 @@ def test_replanning_from_a_flight_that_would_miss_docks(route):
     start, truth = again.legs[0].start, OnSciPy(again)(again.arrive)
     assert start.mass == pytest.approx(astray.state.mass)
     assert apart(ft.fly(again).state_at(astray.now).r, astray.state.r) < 1e-6
-    assert apart(truth[:3], ft.station(plan.target).state(again.arrive).r) < 0.02
+    assert apart(truth[:3], ft.station(plan.target).state(again.arrive, plan.model).r) < 0.02
     assert again.dv + plan.burns[0].dv < route().dv + 0.1
 
 

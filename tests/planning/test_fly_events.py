@@ -3,10 +3,14 @@ import pytest
 from scipy.optimize import brentq, minimize_scalar
 
 import ftjax as ft
-from tests.flight.support import DAY, EARTH_RADIUS, MOON_RADIUS, apart, moon
+from tests.flight.support import DAY, EARTH_RADIUS, MOON_RADIUS, apart
 from tests.planning.flown import ROUTES, OnSciPy, from_moon, nudged, to_geo, to_moon, two_legs
 
 SPHERE = 66183.0
+
+
+def moon(t):
+    return ft.body_state("moon", t)
 
 
 def of_kind(flight, *kinds):
@@ -104,11 +108,11 @@ def test_the_closest_approach_is_the_least_in_continuous_time(route):
     truth, target = OnSciPy(plan), ft.station(plan.target)
     grid = np.linspace(plan.arrive - 4 * 3600, plan.arrive, 1000)
     distances = np.linalg.norm(
-        [truth(t)[:3] for t in grid] - np.asarray(target.state(grid).r), axis=1
+        [truth(t)[:3] for t in grid] - np.asarray(target.state(grid, plan.model).r), axis=1
     )
     near = grid[distances.argmin()]
     least = minimize_scalar(
-        lambda s: apart(truth(near + s)[:3], target.state(near + s).r),
+        lambda s: apart(truth(near + s)[:3], target.state(near + s, plan.model).r),
         bounds=(-15, min(15, plan.arrive - near)),
         options={"xatol": 1e-5},
     )
@@ -117,5 +121,5 @@ def test_the_closest_approach_is_the_least_in_continuous_time(route):
     assert approach.distance == pytest.approx(least.fun, abs=0.01)
     assert approach.t - near == pytest.approx(least.x, abs=0.05)
     assert approach.distance <= flight.miss
-    relative = truth(approach.t)[3:6] - target.state(approach.t).v
+    relative = truth(approach.t)[3:6] - target.state(approach.t, plan.model).v
     assert approach.speed == pytest.approx(np.linalg.norm(relative), abs=1e-4)

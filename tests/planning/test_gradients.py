@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import ftjax as ft
+from tests.flight.support import SIMPLE
 from tests.planning.routes import planned, to_geo, to_moon
 from tests.quick import quick_jit
 
@@ -42,8 +43,13 @@ def costs(found):
     return jnp.stack([found.dv, found.propellant])
 
 
+def sensitivities(plan):
+    table = ft.sensitivities(plan)
+    return table.cargo, table.thrust, table.isp
+
+
 def test_the_sensitivities_have_the_slope_that_pykep_gives():
-    table = ft.sensitivities(to_geo())
+    table = ft.sensitivities(planned("leo", "geo", model=SIMPLE, max_burns=2))
     assert table.thrust == pytest.approx(-1.218, abs=0.002)
     assert "-1.218 kg for each kN of thrust" in str(table)
 
@@ -59,14 +65,16 @@ def test_the_sensitivities_agree_with_planning_afresh(route, options):
         return ft.plan(plan.origin, plan.target, plan.requested, ship=ship, **options).propellant
 
     expected = differences(propellant, (50.0, 2e3, 1.0)) * [1, 1e3, 1]
-    np.testing.assert_allclose(dataclasses.astuple(ft.sensitivities(plan)), expected, rtol=0.005)
+    np.testing.assert_allclose(sensitivities(plan), expected, rtol=0.005)
 
 
 PLANS = {
     "earth": to_geo,
     "lunar": to_moon,
     "three burns": lambda: planned("leo", "geo", max_flight=2 * DAY),
-    "at a limit": lambda: planned("leo", "geo", max_wait=3 * 3600, max_flight=HURRIED, max_burns=2),
+    "at a limit": lambda: planned(
+        "leo", "geo", model=SIMPLE, max_wait=3 * 3600, max_flight=HURRIED, max_burns=2
+    ),
     "over the tank": lambda: to_geo(cargo=30_000.0),
     "via": lambda: planned("geo", "llo", via=("l1",)),
     "via, over the tank": lambda: planned("leo", "geo", via=("polar",)),
@@ -120,7 +128,7 @@ def test_a_burns_direction_has_a_slope():
 def test_slopes_in_the_model():
     solve = ft.differentiable(to_moon())
     gms = "gm_earth", "gm_moon"
-    assert_slopes(lambda z: costs(solve(model=nudged(ft.Model(), gms, z))), (0.05, 0.05))
+    assert_slopes(lambda z: costs(solve(model=nudged(ft.Model.real(), gms, z))), (0.05, 0.05))
 
 
 @pytest.mark.slow
@@ -168,9 +176,9 @@ def test_an_active_limit_holds_in_the_slopes():
 def test_a_loaded_plan_has_the_same_slopes(tmp_path):
     plan = PLANS["at a limit"]()
     plan.save(tmp_path / "plan.json")
-    loaded = ft.sensitivities(ft.load_plan(tmp_path / "plan.json"))
-    expected = dataclasses.astuple(ft.sensitivities(plan))
-    np.testing.assert_allclose(dataclasses.astuple(loaded), expected, rtol=1e-6)
+    loaded = sensitivities(ft.load_plan(tmp_path / "plan.json"))
+    expected = sensitivities(plan)
+    np.testing.assert_allclose(loaded, expected, rtol=1e-6)
 
 
 def test_the_burns_for_another_ship_dock():
@@ -253,7 +261,7 @@ def test_a_via_plan_that_crosses_the_tanks_limit_is_no_answer():
 
 def test_a_plan_with_no_burns_costs_nothing():
     plan = planned("leo", "leo")
-    assert dataclasses.astuple(ft.sensitivities(plan)) == (0, 0, 0)
+    assert sensitivities(plan) == (0, 0, 0)
     with pytest.raises(ValueError, match="target is given, but leg 0 has no burns"):
         ft.differentiable(plan)(target="geo")
 

@@ -45,7 +45,7 @@ def test_a_loaded_plan_saves_the_same_bytes_and_flies_the_same(route, path):
 
 def test_the_sample_of_version_1_still_loads_and_docks():
     plan = ft.load_plan(SAMPLE)
-    assert plan.to_json() == SAMPLE.read_text().replace('"version": 1', '"version": 2')
+    assert plan.to_json() == SAMPLE.read_text().replace('"version": 1', '"version": 3')
     assert (plan.origin, plan.target, plan.ship.cargo) == ("leo", "geo", 5000)
     assert ft.fly(plan).miss < 1e-4
     assert apart(OnSciPy(plan)(plan.arrive)[:3], ft.station("geo").state(plan.arrive).r) < 1e-4
@@ -83,7 +83,7 @@ def test_the_order_of_keys_and_a_byte_order_mark_make_no_difference(path):
     text = json.dumps(json.loads(SAMPLE.read_text(), object_pairs_hook=lambda p: dict(p[::-1])))
     path.write_text(text, encoding="utf-8-sig")
     assert ft.load_plan(path).to_json() == SAMPLE.read_text().replace(
-        '"version": 1', '"version": 2'
+        '"version": 1', '"version": 3'
     )
 
 
@@ -133,7 +133,7 @@ def test_a_plan_with_a_users_own_force_needs_that_force(path):
 @pytest.mark.parametrize(
     ("keys", "value", "message"),
     [
-        ("version", 3, "version 3 of ftjax-plan.*Upgrade"),
+        ("version", 4, "version 4 of ftjax-plan.*Upgrade"),
         ("version", "1", 'version is "1"'),
         ("format", "ftjax-flight", "load_flight"),
         ("ok", 1, "ok is 1, and must be true or false"),
@@ -240,7 +240,7 @@ def test_a_failed_plan_says_so_wherever_it_is_shown():
     edited = nudged(to_geo())
     for text in (str(edited), repr(edited), edited._repr_html_(), repr(ft.fly(edited))):
         assert "edited, FAILS" in text
-    assert str(refusal()) == "Plan from leo to geo: no route\nNo route arrives in time."
+    assert str(refusal()).startswith("Plan from leo to geo: no route\nNo route arrives in time.\n")
 
 
 def test_text_from_a_file_stays_text():

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import ftjax as ft
 from ftjax.analysis import porkchop as module
+from tests.flight.support import SIMPLE
 
 T0, HOUR, DAY = ft.to_seconds("2026-10-07"), 3600.0, 86400.0
 GM = 398600.435436
@@ -17,7 +18,8 @@ def test_the_cell_at_half_a_turn_is_vallados_hohmann_example(revs):
     low, high = 6378.137 + 191.34411, 6378.137 + 35781.34857
     flight = (2 * revs + 1) * np.pi * np.sqrt(((low + high) / 2) ** 3 / GM)
     ends = ft.Orbit(low, epoch=T0), ft.Orbit(high, nu=np.pi, epoch=T0 + flight)
-    grid = ft.porkchop(*ends, [T0], T0 + flight + np.array([-600.0, 0.0, 600.0]), max_revs=3)
+    arrivals = T0 + flight + np.array([-600.0, 0.0, 600.0])
+    grid = ft.porkchop(*ends, [T0], arrivals, model=SIMPLE, max_revs=3)
     assert grid.best() == (0, 1)
     assert_allclose([grid.dv_depart[0, 1], grid.dv_arrive[0, 1]], [2.457038, 1.478187], atol=2e-6)
     assert grid.revs[0, 1] == revs
@@ -34,7 +36,7 @@ def test_each_cell_is_the_cheapest_arc_that_stays_above_the_floor():
         arc = ft.lambert(GM, start.r, end.r, t2 - t1, revs=revs, prograde=way, branch=larger)
         times = np.multiply.outer(np.linspace(0, 1, 600), t2 - t1)
         r, _ = ft.kepler(GM, start.r[None], arc.v1[None], times)
-        clear = np.linalg.norm(r, axis=-1).min(axis=0) > 6478.137
+        clear = np.linalg.norm(r, axis=-1).min(axis=0) > 6528.137
         dv = np.linalg.norm(arc.v1 - start.v, axis=1) + np.linalg.norm(end.v - arc.v2, axis=1)
         cheapest = np.fmin(cheapest, np.where(clear, dv, np.nan))
     assert_allclose(grid.dv.ravel(), cheapest, rtol=1e-9)
@@ -58,7 +60,7 @@ def test_an_empty_cell_says_why():
 def test_a_lunar_grid_comes_down_to_about_the_estimate(origin, target, body, wait):
     start = T0 + 27 * DAY
     departures, arrivals = start + np.linspace(0, wait, 150), start + np.linspace(1, 6, 200) * DAY
-    grid = ft.porkchop(origin, target, departures, arrivals)
+    grid = ft.porkchop(origin, target, departures, arrivals, model=SIMPLE)
     assert grid.body == body
     assert grid.dv[grid.best()] == pytest.approx(ft.estimate(origin, target).dv, abs=0.2)
 

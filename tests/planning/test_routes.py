@@ -6,6 +6,7 @@ import pytest
 
 import ftjax as ft
 from ftjax.core.constants import DAY, GM_EARTH
+from tests.flight.support import SIMPLE
 from tests.planning.judge import assert_docks
 from tests.planning.routes import planned
 
@@ -20,7 +21,7 @@ def orbit(a, e=0.0, *degrees, body="earth"):
 
 
 def test_leo_to_geo_matches_a_hand_guided_pykep_solve():
-    plan = planned("leo", "geo")
+    plan = planned("leo", "geo", model=SIMPLE)
     assert_docks(plan, within=0.05)
     assert plan.dv == pytest.approx(4.8133, abs=1e-4)
     assert len(plan.burns) == 2
@@ -44,7 +45,7 @@ def test_leo_to_geo_matches_a_hand_guided_pykep_solve():
 )
 def test_no_dearer_and_no_later_than_free_trader(origin, target, dv, days):
     deadline = T0 + (days + 0.1) * DAY
-    plan = ft.plan(origin, target, DATE, ship=SHIP, arrive_by=deadline)
+    plan = ft.plan(origin, target, DATE, ship=SHIP, model=SIMPLE, arrive_by=deadline)
     assert_docks(plan)
     assert plan.dv < dv + 0.002
     assert plan.arrive <= deadline
@@ -52,7 +53,7 @@ def test_no_dearer_and_no_later_than_free_trader(origin, target, dv, days):
 
 @pytest.mark.parametrize("steering", ["inertial", "orbit"])
 def test_a_raised_apogee_brings_polar_to_geo_within_the_tank(steering):
-    plan = planned("polar", "geo", max_flight=2 * DAY, steering=steering)
+    plan = planned("polar", "geo", model=SIMPLE, max_flight=2 * DAY, steering=steering)
     assert_docks(plan)
     assert plan.dv < 5.061
     assert plan.enough
@@ -69,9 +70,9 @@ def test_orbit_steering_about_the_moon_docks_for_less():
 
 @pytest.mark.parametrize("ends", [("geo", "l1"), ("l1", "geo")])
 def test_a_slow_drift_at_l1_beats_every_direct_flight(ends):
-    plan = planned(*ends)
+    plan = planned(*ends, model=SIMPLE)
     assert_docks(plan)
-    assert plan.dv < planned(*ends, max_flight=5 * DAY).dv - 0.04
+    assert plan.dv < planned(*ends, model=SIMPLE, max_flight=5 * DAY).dv - 0.04
 
 
 def test_coplanar_circles_cost_a_hohmann_transfer():
@@ -82,7 +83,7 @@ def test_coplanar_circles_cost_a_hohmann_transfer():
 
 @pytest.mark.parametrize("ahead", [20, -20])
 def test_phasing_costs_what_the_drift_rate_gives(ahead):
-    plan = ft.plan(orbit(7000, 0, 51), orbit(7000, 0, 51, 0, 0, ahead), DATE)
+    plan = ft.plan(orbit(7000, 0, 51), orbit(7000, 0, 51, 0, 0, ahead), DATE, model=SIMPLE)
     assert_docks(plan)
     # Each of two burns of Δv changes the drift along the orbit by 3Δv.
     drift = 7000 * np.radians(abs(ahead)) / (plan.arrive - plan.depart)
@@ -101,7 +102,7 @@ def test_phasing_costs_what_the_drift_rate_gives(ahead):
     ids=["gto", "molniya", "retrograde", "lunar polar"],
 )
 def test_a_users_own_orbits(origin, target, most):
-    plan = ft.plan(origin, target, DATE, ship=SHIP)
+    plan = ft.plan(origin, target, DATE, ship=SHIP, model=SIMPLE)
     assert_docks(plan)
     assert plan.dv < most
 

@@ -10,6 +10,7 @@ from ftjax.planning.journey import Journey
 from ftjax.planning.request import Options
 from ftjax.planning.strategies.apolune_turn import ApoluneTurn
 from ftjax.planning.worth import BURN, TIE
+from tests.flight.support import SIMPLE
 from tests.planning.judge import assert_docks
 from tests.planning.routes import planned, random_pair
 
@@ -28,7 +29,8 @@ def test_a_wide_turn_costs_what_the_best_bielliptic_transfer_does():
         return float(ft.bielliptic(GM_EARTH, 7000, apoapsis, 7000, np.radians(50)).total)
 
     least = minimize_scalar(theory, bounds=(7100, 40000)).fun
-    plan = ft.plan(orbit(7000, 0, 10), orbit(7000, 0, 60, 0, 0, 77), DATE, ship=STRONG)
+    ends = orbit(7000, 0, 10), orbit(7000, 0, 60, 0, 0, 77)
+    plan = ft.plan(*ends, DATE, ship=STRONG, model=SIMPLE)
     assert_docks(plan)
     assert plan.dv == pytest.approx(least, rel=2e-3)
 
@@ -46,7 +48,7 @@ def test_phasing_on_an_eccentric_orbit_is_done_at_periapsis():
     ends = orbit(a, e, 28), orbit(a, e, 28, 0, 0, 100)
     lead = float(ends[1].path(ft.Model()).mean_anomaly) / (2 * np.pi)
     speed = np.sqrt(GM_EARTH / a * (1 + e) / (1 - e))
-    plan = ft.plan(*ends, DATE, max_flight=2 * DAY)
+    plan = ft.plan(*ends, DATE, model=SIMPLE, max_flight=2 * DAY)
     assert_docks(plan)
     assert plan.dv == pytest.approx(2 * GM_EARTH / (3 * a * speed) * lead / turns, rel=0.05)
 
@@ -76,7 +78,8 @@ def test_every_burn_past_two_is_worth_having(seed):
 
 
 def test_days_of_flight_that_save_next_to_nothing_are_left_out():
-    plan = ft.plan(orbit(7000, 0, 30), orbit(12000, 0, 35), DATE, ship=STRONG, max_flight=30 * DAY)
+    ends = orbit(7000, 0, 30), orbit(12000, 0, 35)
+    plan = ft.plan(*ends, DATE, ship=STRONG, model=SIMPLE, max_flight=30 * DAY)
     assert plan.arrive - plan.depart < 0.5 * DAY
 
 

@@ -59,7 +59,8 @@ def test_the_rotating_frame_keeps_the_moon_on_its_x_axis():
 def test_every_frame_keeps_the_true_distance_from_its_centre(frame):
     ax = plot.trajectory_3d(to_moon(), frame=frame, funnel=True)
     radii = np.linalg.norm(drawn(ax, "path")[0].get_data_3d(), axis=0)
-    found, true = (radii[-1], 1837.4) if frame == "moon" else (radii[0], 6798.137)
+    leaves = np.linalg.norm(to_moon().legs[0].start.r)
+    found, true = (radii[-1], 1837.4) if frame == "moon" else (radii[0], leaves)
     assert found == pytest.approx(true, abs=0.1)
     spans = np.ptp([ax.get_xlim(), ax.get_ylim(), ax.get_zlim()], axis=1)
     assert np.ptp(spans / ax.get_box_aspect()) < 1e-6 * spans.max()
@@ -79,7 +80,8 @@ def test_reach_crops_the_view_and_the_funnel_leaves_it_alone():
 def test_altitude_and_mass_run_between_the_plans_own_numbers():
     plan = to_moon()
     heights = plot.altitude(plan)
-    assert drawn(heights, "earth")[0].get_ydata()[0] == pytest.approx(420, abs=0.1)
+    leaves = np.linalg.norm(plan.legs[0].start.r) - 6378.137
+    assert drawn(heights, "earth")[0].get_ydata()[0] == pytest.approx(leaves, abs=0.1)
     days, lunar = drawn(heights, "moon")[0].get_xydata()[-1]
     assert (days * 86400, lunar) == pytest.approx((plan.arrive - plan.depart, 100), abs=0.1)
     masses = drawn(plot.mass(plan), "mass")[0].get_ydata()

@@ -65,17 +65,20 @@ def test_a_version_1_plan_opens_whole_and_docks(name):
     assert ft.fly(plan).miss < 0.01
 
 
-def test_a_version_2_plan_opens_whole_and_docks():
-    plan = ft.load_plan(DATA / "plan-v2.json")
-    assert holds(json.loads(plan.to_json()), json.loads((DATA / "plan-v2.json").read_text()))
-    assert ft.fly(plan).docked
+@pytest.mark.parametrize("name", ["plan-v2.json", "plan-v2-j2.json", "plan-v3.json"])
+def test_a_later_plan_opens_whole_and_docks_as_it_did_even_when_saved_again(name, tmp_path):
+    plan, saved = ft.load_plan(DATA / name), json.loads((DATA / name).read_text())
+    assert holds(json.loads(plan.to_json()), saved)
+    plan.save(tmp_path / name)
+    for each in (plan, ft.load_plan(tmp_path / name)):
+        flight = ft.fly(each)
+        assert flight.docked
+        assert flight.miss == pytest.approx(saved["miss"], abs=1e-3)
 
 
-def test_a_version_1_flight_opens_where_it_was():
-    saved, flight = (
-        json.loads((DATA / "flight-v1.json").read_text()),
-        ft.load_flight(DATA / "flight-v1.json"),
-    )
+@pytest.mark.parametrize("name", ["flight-v1.json", "flight-v1-short-tank.json"])
+def test_a_version_1_flight_opens_where_it_was(name):
+    saved, flight = json.loads((DATA / name).read_text()), ft.load_flight(DATA / name)
     assert flight.now == saved["now"]
     assert holds(json.loads(flight.plan.to_json()), saved["plan"])
     np.testing.assert_allclose(flight.state.r, saved["state"]["r"], rtol=0, atol=1e-3)

@@ -15,10 +15,10 @@ from ftjax.forces.world import World
 from ftjax.places import periodic_station
 from ftjax.places.locate import site_of
 from ftjax.twobody.geometry import rtn_axes
-from tests.flight.support import GM_EARTH, GM_MOON
 from tests.planning.flown import rewritten
+from tests.planning.truth import Gravity
 
-DATE, PLAIN, REAL = "2026-10-07", ft.Model(), ft.Model.real()
+DATE, REAL = "2026-10-07", ft.Model.real()
 T0 = float(ft.to_seconds(DATE))
 
 # A state of NASA's reference orbit for Gateway (NAIF's receding_horiz_3189_1burnApo_DiffCorr_15yr,
@@ -53,18 +53,18 @@ def to_nrho():
 def test_a_year_is_one_coast_that_stays_by_the_moon(make, nearest, farthest, start):
     track = make(start, 365)
     np.testing.assert_array_equal(track.t[[0, -1]], ft.to_seconds(start) + np.array([0, 365 * DAY]))
-    km, km_s = jumps(track, PLAIN)
+    km, km_s = jumps(track, REAL)
     assert km.sum() < 1e-2
     assert km_s.sum() < 1e-7
-    distance = norm(from_moon(track, np.linspace(*track.t[[0, -1]], 2000), PLAIN), axis=1)
+    distance = norm(from_moon(track, np.linspace(*track.t[[0, -1]], 2000), REAL), axis=1)
     assert nearest < distance.min() < distance.max() < farthest
 
 
 def test_a_revolution_flies_on_scipy():
-    def rate(u, y):
-        moon = ft.body_state("moon", T0 + u).r
-        terms = (GM_EARTH, y[:3]), (GM_MOON, y[:3] - moon), (GM_MOON, moon)
-        return np.append(y[3:], -sum(gm * r / norm(r) ** 3 for gm, r in terms))
+    gravity = Gravity(REAL, T0, 7 * DAY)
+
+    def rate(s, y):
+        return np.append(y[3:], gravity(s, y[:3]))
 
     track = ft.nrho(DATE, 7)
     end = solve_ivp(rate, (0, 7 * DAY), track.state(T0).y, "DOP853", rtol=1e-12, atol=1e-12).y
@@ -104,7 +104,7 @@ def test_a_halo_has_the_size_or_the_period_that_was_asked_for():
 
 def test_the_dro_goes_round_backward_twice_a_month_from_between_the_earth_and_the_moon():
     t = ft.to_seconds("2026-10-01") + np.linspace(0, 10 * 27.321661 * DAY, 201)
-    x, y, _ = from_moon(ft.station("dro"), t, PLAIN).T
+    x, y, _ = from_moon(ft.station("dro"), t, REAL).T
     assert x[0] < -60_000
     assert abs(y[0]) < 1
     angle = np.unwrap(np.arctan2(y, x))
@@ -116,12 +116,12 @@ def test_a_station_is_one_path_whatever_was_asked_first():
     one_by_one = [station.state(t).y for t in dates[::-1]][::-1]
     periodic_station._calendar.cache_clear()
     np.testing.assert_array_equal(station.state(dates).y, one_by_one)
-    assert jumps(station.track(dates[0], dates[-1]), PLAIN)[0].sum() < 1e-2
+    assert jumps(station.track(dates[0], dates[-1]), REAL)[0].sum() < 1e-2
 
 
 @pytest.mark.parametrize("place", ["nrho", "dro", ft.nrho], ids=["nrho", "dro", "track"])
 def test_a_site_is_quickly_within_a_kilometre(place):
-    site = site_of(place(DATE, 40) if callable(place) else place, PLAIN, World.of(PLAIN), T0)
+    site = site_of(place(DATE, 40) if callable(place) else place, REAL, World.of(REAL), T0)
     assert site.body is None
     assert site.cycle / DAY == pytest.approx(13.661 if place == "dro" else 6.562, abs=1e-3)
     site.states(np.asarray(T0 + 20 * DAY))
@@ -132,7 +132,7 @@ def test_a_site_is_quickly_within_a_kilometre(place):
 
 
 def test_a_hold_point_is_in_the_axes_about_the_moon():
-    hold = site_of(ft.Offset("nrho", [5, 0, 0]), PLAIN, World.of(PLAIN), T0).state(T0)[0]
+    hold = site_of(ft.Offset("nrho", [5, 0, 0]), REAL, World.of(REAL), T0).state(T0)[0]
     station, moon = ft.station("nrho").state(T0).r, ft.body_state("moon", T0).r
     assert norm(hold - moon) - norm(station - moon) == pytest.approx(5)
 
@@ -186,7 +186,7 @@ def test_a_porkchop_and_an_estimate_take_the_stations():
         (lambda: ft.nrho("2100-12-01", 365), "outside the ephemeris"),
         (lambda: ft.station("nrho").state("1900-01-01"), "outside the ephemeris"),
         (lambda: ft.dro(DATE, 30, period=14), "no DRO orbit has it"),
-        (lambda: ft.dro(DATE, 365, period=13.66 * DAY), "a model with the Sun"),
+        (lambda: ft.dro(DATE, 365, period=13.66 * DAY, model=ft.Model()), "a model with the Sun"),
         (lambda: ft.halo(DATE, 30, amplitude=1e4, period=1e6), "Give only one"),
         (lambda: ft.halo(DATE, 30, family="DRO"), "Unknown family"),
         (lambda: jax.jit(ft.station("nrho").state)(T0), "is traced"),

@@ -45,7 +45,7 @@ def solved(problem):
 
 def flown(shot, until):
     burns = ft.Burn(shot.epoch + shot.ignition, shot.duration, shot.direction)
-    return ft.propagate(ORIGIN.state(T0), until, burns=burns, ship=SHIP).final
+    return ft.propagate(ORIGIN.state(T0, MODEL), until, burns=burns, ship=SHIP, model=MODEL).final
 
 
 def arrival(shot):
@@ -53,11 +53,11 @@ def arrival(shot):
 
 
 def test_the_plain_case_has_seven_unknowns_and_finds_hohmanns_transfer():
-    found = solve_plainly(problem_to(TARGET))
+    found = solve_plainly(problem_to(TARGET), MODEL)
     assert (found.optimal, found.found.x.size) == (True, 7)
     assert found.shot.dv.sum() == pytest.approx(float(HOHMANN.total), rel=1e-3)
     end = flown(found.shot, arrival(found.shot))
-    assert np.linalg.norm(end.r - TARGET.state(end.t).r) < 1e-3
+    assert np.linalg.norm(end.r - TARGET.state(end.t, MODEL).r) < 1e-3
 
 
 def nodes_at(times, r, v):

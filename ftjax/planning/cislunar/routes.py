@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ftjax.core.constants import DAY, MOON_DISTANCE
+from ftjax.core.constants import DAY, EARTH_RADIUS, MOON_DISTANCE
 from ftjax.core.progress import progress_bar
 from ftjax.places.sites import Site
 from ftjax.planning.cislunar.ballistic import ballistic
@@ -112,6 +112,7 @@ def _to_the_moon(end: Site) -> float:
     """The least km/s between an Earth orbit and an apogee near the Moon."""
     if end.passive or not np.isfinite(end.period):
         return 0.0
-    gm, low = end.gm("earth"), end.radius * (1 - end.eccentricity)
+    gm = end.gm("earth")
+    low = max(end.radius * (1 - end.eccentricity), EARTH_RADIUS)  # a path may go straight up
     speeds = (np.sqrt(gm * (2 / low - 1 / a)) for a in (0.5 * (low + _NEAREST_MOON), end.radius))
     return max(float(np.subtract(*speeds)), 0.0)

@@ -121,11 +121,12 @@ def anchored(
     arrive: np.ndarray,
     turn: Any,
 ) -> np.ndarray:
-    """`starts`, from the origin's true state at `depart` to the target's at `arrive`.
+    """`starts`, from the origin's mean state at `depart` to the target's at `arrive`.
 
     The coasts are plain conics, so the target is turned back by as much as J2 would `turn` them.
     """
-    origin, target = request.origin.states(depart, body), request.target.states(arrive, body)
+    origin = request.origin.mean_states(depart, body)
+    target = request.target.mean_states(arrive, body)
     if np.any(turn):
         r, v = turned(
             turned(np.array(target), unit(cross(*target)), -turn[:, 1]), NORTH, -turn[:, 0]

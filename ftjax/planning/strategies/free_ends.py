@@ -18,12 +18,12 @@ from ftjax.twobody.geometry import time_to, unit
 def with_ends_chosen(request: Request, body: str) -> Request:
     """`request`, with the sizes, shapes and planes that cost least if time is no object."""
     t, gm, ends = request.limits.earliest, request.origin.gm(body), (request.origin, request.target)
-    states = [end.states(np.asarray(t), body) for end in ends]
+    states = [end.mean_states(np.asarray(t), body) for end in ends]
     free = {k: end for k, end in enumerate(ends) if isinstance(end, FreeOrbitSite)}
 
     @functools.cache
     def conic(k: int, choice: tuple[float, ...] | None) -> Conic:
-        r, v = free[k].path_of(choice).local_state(t, xp=np) if k in free else states[k]
+        r, v = free[k].path_of(choice).mean_state(t) if k in free else states[k]
         return Conic.through(gm, tuple(r.tolist()), tuple(v.tolist()))
 
     def cost(choices: list[np.ndarray]) -> float:

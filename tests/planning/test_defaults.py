@@ -1,0 +1,131 @@
+"""The default model and limits are safe, say when they bind, and are the same typed or not."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+import ftjax as ft
+from ftjax.core.constants import DAY, EARTH_RADIUS, HOUR, MOON_RADIUS
+from ftjax.planning import search
+from tests.planning.judge import assert_docks
+from tests.planning.routes import planned, to_geo
+
+DATE = "2026-10-07"
+T0 = float(ft.to_seconds(DATE))
+
+
+def circle(altitude, degrees_ahead=0.0):
+    return ft.Orbit(EARTH_RADIUS + altitude, 0, 0.9, nu=np.radians(degrees_ahead), epoch=DATE)
+
+
+def altitudes(plan, body="earth"):
+    path = ft.fly(plan).path(3000)
+    if body == "moon":
+        return np.linalg.norm(path.r - ft.body_state("moon", path.t).r, axis=1) - MOON_RADIUS
+    return np.linalg.norm(path.r, axis=1) - EARTH_RADIUS
+
+
+def names(plan):
+    return {limit.name for limit in plan.binding}
+
+
+def test_every_public_call_defaults_to_the_real_sky():
+    public = [getattr(ft, name) for name in ft.__all__]
+    methods = [each for kind in public if inspect.isclass(kind) for each in vars(kind).values()]
+    functions = [getattr(each, "__func__", each) for each in public + methods]
+    models = [
+        inspect.signature(function).parameters.get("model")
+        for function in filter(inspect.isfunction, functions)
+    ]
+    defaults = [each.default for each in models if each and isinstance(each.default, ft.Model)]
+    assert len(defaults) > 12
+    assert all(model == ft.Model.real() for model in defaults)
+
+
+def test_every_printed_result_names_its_model():
+    plan = to_geo()
+    windows = ft.search_windows("leo", "geo", DATE, T0 + 2 * HOUR, max_burns=2)
+    refused = ft.plan("leo", "geo", DATE, floors=ft.Floors(earth=1000))
+    results = plan, refused, ft.fly(plan), windows, ft.disperse(plan, samples=2)
+    for result in (*results, ft.sensitivities(plan)):
+        assert "Earth, Moon and Sun (DE440), with J2" in str(result)
+    assert "DE440" not in str(ft.Model())
+
+
+def test_phasing_stays_over_the_air():
+    plan = ft.plan(circle(400), circle(400, 88), DATE)
+    assert_docks(plan)
+    assert altitudes(plan).min() > 150
+
+
+def test_a_floor_that_binds_is_listed():
+    plan = ft.plan(circle(170), circle(170, 2), DATE, max_flight=3 * HOUR)
+    assert_docks(plan)
+    assert ("earth_floor" in names(plan)) == (altitudes(plan).min() < 151)
+    raised = ft.plan("leo", circle(420, 30), DATE, max_flight=HOUR, floors=ft.Floors(earth=410))
+    assert "earth_floor 410 km" in str(raised)
+
+
+def test_the_default_floor_gives_way_to_a_low_perilune():
+    a = MOON_RADIUS + 57.5
+    descent = ft.Orbit(a, 42.5 / a, 0.41, epoch=DATE, body="moon", free=("argp", "nu"))
+    plan = ft.plan("llo", descent, DATE, max_wait=4 * HOUR, max_flight=4 * HOUR)
+    assert_docks(plan)
+    assert altitudes(plan, "moon").min() > 14
+
+
+def test_the_default_floor_gives_way_only_next_to_the_low_end(tmp_path):
+    plan = ft.plan(circle(130), circle(600, 100), DATE)
+    assert_docks(plan)
+    heights = altitudes(plan)
+    assert heights[0] < 150 < heights[np.argmax(heights > 200) :].min()
+    assert "next to a lower end" in str(plan)
+    plan.save(tmp_path / "plan.json")
+    loaded = ft.load_plan(tmp_path / "plan.json")
+    assert (loaded.floors, loaded.to_json()) == (ft.Floors(), plan.to_json())
+
+
+def test_a_floor_of_the_users_own_never_gives_way():
+    plan = ft.plan(circle(130), circle(600), DATE, floors=ft.Floors(earth=140))
+    assert not plan.ok
+    assert "the floor is 140 km" in plan.reason
+
+
+@pytest.mark.parametrize(
+    ("ends", "typed"),
+    [
+        (("l1", "leo"), {"max_flight": 10 * DAY, "max_wait": 30 * DAY}),
+        (("llo", "leo"), {"max_burns": 8}),
+        (("leo", "geo"), {"max_wait": 2 * DAY, "min_coast": 0, "floors": ft.Floors(150, 20)}),
+        (("leo", "geo"), {"max_burns": 8, "steering": "inertial", "model": ft.Model.real()}),
+    ],
+)
+def test_typing_a_default_equals_leaving_it_out(ends, typed):
+    assert ft.plan(*ends, DATE, ship=ft.Ship(cargo=5000), **typed).dv == planned(*ends).dv
+
+
+def test_a_split_route_that_fails_its_check_does_not_hide_the_plain_one(monkeypatch):
+    def only_two_burns_dock(request, found):
+        return (yield from finish(request, found)) if found.guess.burns == 2 else None
+
+    finish = search.finish
+    monkeypatch.setattr(search, "finish", only_two_burns_dock)
+    monkeypatch.setattr(search, "_at_best", lambda request, route: 99.0)
+    plan = ft.plan("leo", "geo", DATE, max_burns=3, max_wait=DAY, max_flight=DAY / 2)
+    assert (plan.ok, len(plan.burns)) == (True, 2)
+
+
+def test_a_deadline_replaces_both_default_times():
+    slots = ft.geo_slot(np.radians(19.2)), ft.geo_slot(np.radians(59.2))
+    hurried, patient = (ft.plan(*slots, DATE, arrive_by=date) for date in (None, T0 + 20 * DAY))
+    # Each of two burns starts or stops a drift of 2° a day, at 2.84 m/s for each degree a day.
+    assert 0.0113 < patient.dv < 0.0135
+    assert patient.arrive <= T0 + 20 * DAY
+    assert names(patient) == {"arrive_by"}
+    assert "max_flight 23.93 h (default)" in str(hurried)
+
+
+def test_a_plan_that_no_limit_holds_says_so():
+    assert "Bound by    no limit" in str(planned("leo", "geo"))
+    assert "max_burns" in names(to_geo())
