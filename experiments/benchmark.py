@@ -5,10 +5,12 @@
 Times are wall-clock. Run it on a machine with nothing else to do.
 """
 
+import cProfile
 import functools
 import json
 import os
 import platform
+import pstats
 import resource
 import subprocess
 import sys
@@ -33,7 +35,10 @@ from ftjax.forces.laws import point_mass, third_body
 
 DATE = float(ft.to_seconds("2026-10-07"))
 SHIP = ft.Ship(cargo=5000)
-START = jax.tree.map(np.asarray, ft.station("leo").state(DATE))
+SIMPLE = ft.Model()  # the peer's
+AS_THE_PEER = {"ship": SHIP, "model": SIMPLE, "max_burns": 2}
+TO_THE_MOON = AS_THE_PEER | {"max_burns": 3}
+START = jax.tree.map(np.asarray, ft.station("leo").state(DATE, SIMPLE))
 Y0 = np.concatenate([START.r, START.v])
 FIRST_GRADIENT = """
 import time, jax, ftjax as ft
@@ -53,13 +58,12 @@ print(min(timeit.repeat(solve, number=1, repeat=5)) / len(cases), flush=True)
 
 
 class Row(NamedTuple):
-    """Our seconds beside a peer's, and the ratio that was aimed for."""
+    """Our seconds beside a peer's."""
 
     work: str
     ours: float
     peer: str
     theirs: float
-    target: str = ""
 
 
 def seconds(function: Callable[[], Any]) -> float:
@@ -89,9 +93,9 @@ def setting() -> dict[str, Any]:
     """The loosest tolerance at which a day in low orbit is right to 10 cm."""
     truth = Flyer(equations(DATE), tolerance=1e-17)(0.0, Y0, DAY)[0]
     for rtol in np.geomspace(1e-10, 1e-12, 21):
-        end = ft.propagate(START, DAY, rtol=rtol, solver="dopri8").final
+        end = ft.propagate(START, DAY, model=SIMPLE, rtol=rtol, solver="dopri8").final
         if np.linalg.norm(end.r - truth[:3]) < 1e-4:
-            return {"rtol": rtol, "solver": "dopri8"}
+            return {"model": SIMPLE, "rtol": rtol, "solver": "dopri8"}
     raise AssertionError("no tolerance reaches 10 cm")
 
 
@@ -102,10 +106,8 @@ def one_day(y: Any) -> Any:
 @functools.cache
 def baseline() -> Callable[[], float]:
     """The peer's solve of the window that ftjax picks."""
-    plan = ft.plan("leo", "geo", DATE, ship=SHIP)
-    node = brentq(
-        lambda t: float(ft.station("leo").state(t).r[2]), plan.depart - 600, plan.depart + 1200
-    )
+    plan, leo = ft.plan("leo", "geo", DATE, **AS_THE_PEER), ft.station("leo")
+    node = brentq(lambda t: float(leo.state(t, SIMPLE).r[2]), plan.depart - 600, plan.depart + 1200)
     peer = Baseline(SHIP, node)
     assert abs(peer.solve() - plan.dv) < 1e-4, "the peer finds another optimum"
     return peer.solve
@@ -115,11 +117,11 @@ def flight() -> Iterator[Row]:
     plain, variational = Flyer(equations(DATE)), Flyer(equations(DATE), hy.var_args.vars)
     options = setting()
     ours, theirs = best(lambda: ft.propagate(START, DAY, **options), lambda: plain(0.0, Y0, DAY))
-    yield Row("A day in low orbit with the Moon, to 10 cm", ours, "heyoka", theirs, "1.8")
+    yield Row("A day in low orbit with the Moon, to 10 cm", ours, "heyoka", theirs)
     jacobian = jax.jit(jax.jacfwd(one_day))
     assert np.allclose(jacobian(Y0), variational(0.0, Y0, DAY)[1], rtol=1e-5, atol=1e-4)
     ours, theirs = best(lambda: jacobian(Y0), lambda: variational(0.0, Y0, DAY))
-    yield Row("The same with its 6×6 Jacobian", ours, "heyoka", theirs, "0.63")
+    yield Row("The same with its 6×6 Jacobian", ours, "heyoka", theirs)
 
     lanes = hy.recommended_simd_size()
     ys = Y0 * (1 + 1e-4 * np.random.default_rng(0).standard_normal((512, 6)))
@@ -137,17 +139,26 @@ def flight() -> Iterator[Row]:
 
 
 def plans() -> Iterator[Row]:
-    ours, theirs = best(lambda: ft.plan("leo", "geo", DATE, ship=SHIP), baseline())
-    yield Row("The whole LEO to GEO plan", ours, "baseline", theirs, "0.56")
+    for work, given in (
+        ("LEO to GEO in two burns, with no guess", AS_THE_PEER),
+        ("The same in the real sky", AS_THE_PEER | {"model": ft.Model.real()}),
+        ("The same with every default", {"ship": SHIP}),
+    ):
+        ours, theirs = best(functools.partial(ft.plan, "leo", "geo", DATE, **given), baseline())
+        yield Row(work, ours, "baseline", theirs)
     far, names = {"l1", "llo"}, ("leo", "polar", "geo", "l1", "llo")
     pairs = [(a, b) for a in names for b in names if a != b and far & {a, b}]
-    routes = [functools.partial(ft.plan, *pair, DATE, ship=SHIP) for pair in pairs]
-    ours, theirs = np.median([best(route, baseline(), rounds=3) for route in routes], axis=0)
-    yield Row("A lunar or L1 plan, median of 14", ours, "baseline", theirs, "6")
+    for work, given in (
+        ("A lunar or L1 plan in three burns, median of 14", TO_THE_MOON),
+        ("The same with every default", {"ship": SHIP}),
+    ):
+        routes = [functools.partial(ft.plan, *pair, DATE, **given) for pair in pairs]
+        ours, theirs = np.median([best(route, baseline(), rounds=2) for route in routes], axis=0)
+        yield Row(work, ours, "baseline", theirs)
     ends = (random_pair(1, k, "Earth") for k in range(21))
     routes = [functools.partial(ft.plan, *each, ship=STRONG) for each in ends]
     ours, theirs = np.median([best(route, baseline(), rounds=3) for route in routes], axis=0)
-    yield Row("A random pair of Earth orbits, median of 21", ours, "baseline", theirs, "15")
+    yield Row("A random pair of Earth orbits, median of 21", ours, "baseline", theirs)
 
 
 def peak() -> float:
@@ -162,15 +173,13 @@ def jobs() -> Iterator[Row]:
     polar = ft.Orbit(1837.4, i=np.pi / 2, body="moon", axes="equator", **free)
     gto, slot = ft.Orbit(24363.6, 0.73062, np.radians(27), epoch=DATE), ft.geo_slot(-1.763)
     comsat = ft.Ship(2500, 3000, 0, 450, 320, max_burn_time=4200)
-    for work, ends, ship, days, target in (
-        ("A lunar plan with free elements", (parking, polar), STRONG, 6, "20"),
-        ("A comsat from GTO to its slot", (gto, slot), comsat, 10, "100"),
+    for work, ends, ship, days in (
+        ("A lunar plan with free elements", (parking, polar), STRONG, 6),
+        ("A comsat from GTO to its slot", (gto, slot), comsat, 10),
     ):
-        job = functools.partial(
-            ft.plan, *ends, DATE, ship=ship, model=ft.Model.real(), max_flight=days * DAY
-        )
+        job = functools.partial(ft.plan, *ends, DATE, ship=ship, max_flight=days * DAY)
         ours, theirs = best(job, baseline(), rounds=5)
-        yield Row(f"{work}, real sky, peak {peak():.2f} GB", ours, "baseline", theirs, target)
+        yield Row(f"{work}, peak {peak():.2f} GB", ours, "baseline", theirs)
 
 
 def gravity() -> Iterator[Row]:
@@ -192,22 +201,23 @@ def gravity() -> Iterator[Row]:
         return functools.partial(day, loosest)
 
     ours, theirs = best(to_10_cm(our_day), to_10_cm(their_day), rounds=10)
-    yield Row("A day in low orbit in EGM2008 to degree 20, to 10 cm", ours, "heyoka", theirs, "1")
+    yield Row("A day in low orbit in EGM2008 to degree 20, to 10 cm", ours, "heyoka", theirs)
     for pair in ("leo", "geo"), ("leo", "llo"):
         models = ft.Model.precise(), ft.Model.real()
         routes = (functools.partial(ft.plan, *pair, DATE, model=each) for each in models)
         ours, theirs = best(*routes, rounds=4)
         work = f"{' to '.join(pair).upper()} in `Model.precise()`, peak {peak():.2f} GB"
-        yield Row(work.replace(" TO ", " to "), ours, "`Model.real()`", theirs, "5")
+        yield Row(work.replace(" TO ", " to "), ours, "`Model.real()`", theirs)
 
 
 def windows() -> Iterator[Row]:
-    def search(days: float) -> ft.Windows:
-        return ft.search_windows("leo", "geo", DATE, DATE + days * DAY, ship=SHIP, progress=False)
+    def search(days: float, target: str = "geo") -> ft.Windows:
+        given = AS_THE_PEER if target == "geo" else TO_THE_MOON
+        return ft.search_windows("leo", target, DATE, DATE + days * DAY, progress=False, **given)
 
     (month, theirs), docked = best(lambda: search(30), baseline(), rounds=4), search(30).ok.sum()
     work = f"30 days of LEO to GEO windows, each of {docked}"
-    yield Row(work, month / docked, "baseline", theirs, "0.1")
+    yield Row(work, month / docked, "baseline", theirs)
     # A short run can fall in a quick spell where a long one cannot, so ten are timed together.
     months, longer = (
         seconds(lambda: [search(30).ok for _ in range(10)]),
@@ -218,8 +228,23 @@ def windows() -> Iterator[Row]:
         longer,
         "30 days",
         months / 10,
-        "12",
     )
+    with cProfile.Profile() as profile:
+        solved = search(300).ok.sum()
+    calls = pstats.Stats(profile).total_calls / solved
+    print(f"Python calls for each window of 300 days: {calls:,.0f}", file=sys.stderr)
+    ours, theirs = best(lambda: search(30, "llo"), baseline(), rounds=2)
+    docked = search(30, "llo").ok.sum()
+    yield Row(f"30 days of LEO to LLO windows, each of {docked}", ours / docked, "baseline", theirs)
+
+
+def sweep() -> Iterator[Row]:
+    ships = ft.Ship(cargo=5000, thrust=np.linspace(150e3, 400e3, 500))
+    given = {"model": SIMPLE, "max_burns": 2, "progress": False}
+    ours, theirs = best(
+        lambda: ft.sweep_ships("leo", "geo", DATE, ships, **given), baseline(), rounds=1
+    )
+    yield Row("A sweep of 500 ships from LEO to GEO, each", ours / 500, "baseline", theirs)
 
 
 def gradient() -> Iterator[Row]:
@@ -230,7 +255,7 @@ def gradient() -> Iterator[Row]:
 
     value, slope = jax.jit(propellant), jax.jit(jax.grad(propellant))
     ours, theirs = best(lambda: slope(230e3), lambda: value(230e3))
-    yield Row("A gradient through the plan", ours, "a re-solve", theirs, "3")
+    yield Row("A gradient through the plan", ours, "a re-solve", theirs)
 
 
 def prices() -> Iterator[Row]:
@@ -278,7 +303,9 @@ def plain_diffrax() -> Iterator[Row]:
             term, solver, 0.0, DAY, None, y, stepsize_controller=controller, max_steps=10**5
         ).ys
 
-    ours, theirs = best(lambda: ft.propagate(START, DAY, rtol=rtol), lambda: as_it_comes(Y0))
+    ours, theirs = best(
+        lambda: ft.propagate(START, DAY, model=SIMPLE, rtol=rtol), lambda: as_it_comes(Y0)
+    )
     yield Row("A day in low orbit on Dopri5, rtol 1e-10", ours, "`diffeqsolve` as it comes", theirs)
 
 
@@ -299,11 +326,11 @@ def start() -> Iterator[Row]:
         return own, "`import diffrax`", (before + after) / 2
 
     with tempfile.TemporaryDirectory() as near, tempfile.TemporaryDirectory() as far:
-        yield Row("`ftjax plan leo geo`, empty cache", *between_imports(command(near, "geo")), "5")
-        yield Row("The same, warm cache", *between_imports(command(near, "geo")), "1.6")
+        yield Row("`ftjax plan leo geo`, empty cache", *between_imports(command(near, "geo")))
+        yield Row("The same, warm cache", *between_imports(command(near, "geo")))
         yield Row("`ftjax plan leo llo`, empty cache", *between_imports(command(far, "llo")))
     first = between_imports(lambda: float(python("", "-c", FIRST_GRADIENT)))
-    yield Row("A first `jit(grad)` of a solved plan, no cache", *first, "4")
+    yield Row("A first `jit(grad)` of a solved plan, no cache", *first)
 
 
 SECTIONS = {
@@ -312,6 +339,7 @@ SECTIONS = {
     "jobs": jobs,
     "gravity": gravity,
     "windows": windows,
+    "sweep": sweep,
     "gradient": gradient,
     "prices": prices,
     "lambert": lambert,
@@ -331,10 +359,10 @@ def main(names: list[str]) -> None:
         f"Python {platform.python_version()}, jax {jax.__version__}, heyoka {hy.__version__}, "
         f"{os.cpu_count()} cores\n"
     )
-    print("| Work | ftjax | Peer | Its time | Ratio | Target |\n|---|---|---|---|---|---|")
+    print("| Work | ftjax | Peer | Its time | Ratio |\n|---|---|---|---|---|")
     for name in names or SECTIONS:
-        for work, ours, peer, theirs, target in SECTIONS[name]():
-            cells = work, spelled(ours), peer, spelled(theirs), f"{ours / theirs:.2f}", target
+        for work, ours, peer, theirs in SECTIONS[name]():
+            cells = work, spelled(ours), peer, spelled(theirs), f"{ours / theirs:.2f}"
             print("|", " | ".join(cells), "|", flush=True)
 
 

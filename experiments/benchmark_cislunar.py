@@ -15,16 +15,14 @@ import ftjax as ft
 
 
 def orbits() -> Iterator[Row]:
-    real = ft.Model.real()
-    ours, theirs = best(lambda: ft.nrho("2026-10-28", 365, model=real), baseline(), rounds=5)
-    yield Row(f"A year of NRHO, real sky, peak {peak():.2f} GB", ours, "baseline", theirs, "100")
+    ours, theirs = best(lambda: ft.nrho("2026-10-28", 365), baseline(), rounds=5)
+    yield Row(f"A year of NRHO, peak {peak():.2f} GB", ours, "baseline", theirs)
 
 
 def routes() -> Iterator[Row]:
     for name, job in JOBS.items():
         ours, theirs = best(functools.partial(job.plan, benchmark.DATE), baseline(), rounds=2)
-        target = "1500" if name.startswith("Ballistic") else "150"
-        yield Row(f"{name}, peak {peak():.2f} GB", ours, "baseline", theirs, target)
+        yield Row(f"{name}, peak {peak():.2f} GB", ours, "baseline", theirs)
 
 
 SECTIONS = {"orbits": orbits, "routes": routes}

@@ -23,16 +23,13 @@ def guided() -> Iterator[Row]:
 
     ours, theirs = best(partial(fly, 1000), baseline(), rounds=5)
     before = peak()
-    yield Row(
-        f"1,000 guided flights to the Moon, peak {before:.2f} GB", ours, "baseline", theirs, "300"
-    )
+    yield Row(f"1,000 guided flights to the Moon, peak {before:.2f} GB", ours, "baseline", theirs)
     more, fewer = best(partial(fly, 10_000), partial(fly, 1000), rounds=2)
-    yield Row(f"10,000 of them, peak {peak():.2f} GB", more, "1,000 of them", fewer, "10")
+    yield Row(f"10,000 of them, peak {peak():.2f} GB", more, "1,000 of them", fewer)
 
 
 def keeping() -> Iterator[Row]:
-    real = ft.Model.real()
-    hold = partial(ft.station_keeping, ft.nrho(DATE, 365, model=real), model=real)
+    hold = partial(ft.station_keeping, ft.nrho(DATE, 365))
     ours, theirs = best(partial(hold, navigation_sigma=(1.0, 1e-5)), baseline(), rounds=2)
     yield Row("100 ships hold the NRHO for a year", ours, "baseline", theirs)
 

@@ -77,9 +77,7 @@ def peer() -> Iterator[Row]:
     for name, case in CASES.items():
         solves = [functools.partial(each, case) for each in (our_days, their_days)]
         days, (ours, theirs) = [each() for each in solves], best(*solves, rounds=2)
-        yield Row(
-            f"Case {name}: {days[0]:.2f} days", ours, f"pyqlaw: {days[1]:.2f} days", theirs, "0.5"
-        )
+        yield Row(f"Case {name}: {days[0]:.2f} days", ours, f"pyqlaw: {days[1]:.2f} days", theirs)
 
 
 def growth() -> Iterator[Row]:
@@ -88,15 +86,13 @@ def growth() -> Iterator[Row]:
     geo = ft.Orbit(42165.0, epoch=DATE, free=("nu",))
     ships = (ft.Ship(1000, 500, 0, thrust, 1994.75) for thrust in (0.14, 0.7))
     ours, theirs = best(*(functools.partial(quickest, gto, geo, each) for each in ships), rounds=3)
-    yield Row("The CNES transfer at 0.14 N", ours, "a fifth of the revolutions", theirs, "5")
+    yield Row("The CNES transfer at 0.14 N", ours, "a fifth of the revolutions", theirs)
 
 
 def year() -> Iterator[Row]:
     ends = ft.Orbit(24363.6, 0.73062, np.radians(27), epoch=DATE), ft.geo_slot(np.radians(-101))
     ship = ft.Ship(4500, 1000, 0, 0.6, 1800, needs_sunlight=True)
-    job = functools.partial(
-        ft.plan, *ends, DATE, ship=ship, model=ft.Model.real(), max_flight=365 * DAY
-    )
+    job = functools.partial(ft.plan, *ends, DATE, ship=ship, max_flight=365 * DAY)
     plan = job()
     assert ft.fly(plan).docked
     sizes = f"peak {peak():.2f} GB of 2, file {len(plan.to_json()) / 1e6:.2f} MB of 10"

@@ -8,7 +8,7 @@ import numpy as np
 import ftjax as ft
 from ftjax.core.constants import DAY
 
-DATE, REAL = "2026-10-07", ft.Model.real()
+DATE = "2026-10-07"
 ERRORS = {"thrust_sigma": 0.001, "pointing_sigma": 0.001, "timing_sigma": 0.5, "corrections": 2}
 PARKING = ft.Orbit(6578.137, i=0.5, epoch=DATE, free=("raan", "nu"))
 GTO = ft.Orbit(24363.6, 0.73062, 0.12, epoch=DATE)
@@ -17,12 +17,8 @@ ROUTES = {
     "leo to geo, two burns": ("leo", "geo", {"max_burns": 2}),
     "leo to llo, two burns": ("leo", "llo", {"max_burns": 2}),
     "llo to leo": ("llo", "leo", {}),
-    "leo to nrho, by a flyby": ("leo", "nrho", {"model": REAL}),
-    "To the NRHO, ballistic": (
-        PARKING,
-        "nrho",
-        {"model": REAL, "max_wait": 30 * DAY, "max_flight": 130 * DAY},
-    ),
+    "leo to nrho, by a flyby": ("leo", "nrho", {}),
+    "To the NRHO, ballistic": (PARKING, "nrho", {"max_flight": 130 * DAY}),
     "A spiral from GTO to GEO": (GTO, ft.Orbit(42165.0, epoch=DATE, free=("nu",)), SPIRAL),
 }
 
@@ -35,7 +31,7 @@ def budget(plan: ft.Plan, **more: object) -> str:
 
 def keeping(track: ft.Track, km: float, burns: int | None) -> str:
     errors = {"navigation_sigma": (km, 1e-5 * km), "thrust_sigma": 0.01, "pointing_sigma": 0.01}
-    run = ft.station_keeping(track, model=REAL, burns_per_cycle=burns, **errors)
+    run = ft.station_keeping(track, burns_per_cycle=burns, **errors)
     return f"{1e3 * run.dv_per_year.mean():.2f}"
 
 
@@ -44,8 +40,8 @@ if __name__ == "__main__":
         plan = ft.plan(origin, target, DATE, **options)
         cells = budget(plan), budget(plan, cutoff="dv", navigation_sigma=(1.0, 1e-5))
         print(f"| {name} | {plan.dv:.3f} | {' | '.join(cells)} |")
-    halo = ft.halo(DATE, 365, model=REAL, family="L2 halo south")
-    nrho, dro = ft.nrho(DATE, 365, model=REAL), ft.dro(DATE, 365, model=REAL)
+    halo = ft.halo(DATE, 365, family="L2 halo south")
+    nrho, dro = ft.nrho(DATE, 365), ft.dro(DATE, 365)
     cases = (
         ("NRHO", nrho, 1),
         ("NRHO", nrho, 3),

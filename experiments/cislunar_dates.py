@@ -34,7 +34,7 @@ class Job(NamedTuple):
         """The plan that leaves within a month of the `date`."""
         limits: dict[str, Any] = {"max_wait": 30 * DAY, "max_flight": self.days * DAY}
         limits |= self.options or {}
-        return ft.plan(*self.ends(date), date, ship=STRONG, model=ft.Model.real(), **limits)
+        return ft.plan(*self.ends(date), date, ship=STRONG, **limits)
 
 
 def parking(date: float, degrees: float = 28.5) -> ft.Orbit:

@@ -1,4 +1,4 @@
-"""The benchmark's peer: the default model on heyoka, and one LEO to GEO solve on it with SLSQP."""
+"""The benchmark's peer: `ft.Model()` on heyoka, and one LEO to GEO solve on it with SLSQP."""
 
 from typing import Any
 
@@ -99,7 +99,8 @@ class Baseline:
         self.ship, self.epoch = ship, node_time
         self.coast = Flyer(equations(node_time), hy.var_args.vars)
         self.burn = Flyer(equations(node_time, ship), hy.var_args.vars | hy.var_args.params)
-        self.orbits = [np.asarray(ft.station(name).state(node_time).y) for name in ("leo", "geo")]
+        stations = ft.station("leo"), ft.station("geo")
+        self.orbits = [np.asarray(station.state(node_time, ft.Model()).y) for station in stations]
         self.guess = self._hohmann() / self.SCALE
         self._last: Any = None, None
 

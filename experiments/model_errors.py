@@ -2,8 +2,7 @@
 
     python experiments/model_errors.py
 
-It needs the de440 extra. Each figure is the furthest that one change to `Model.precise()` moves a
-coast.
+Each figure is the furthest that one change to `Model.precise()` moves a coast.
 """
 
 import numpy as np
@@ -29,7 +28,7 @@ def unit(vector: np.ndarray) -> np.ndarray:
 
 def changes() -> dict[str, ft.Model]:
     return {
-        "Default model": ft.Model(),
+        "`Model()`": ft.Model(),
         "`Model.real()`": ft.Model.real(),
         "Almanac for DE440": ft.Model.precise(ephemeris="almanac"),
         "No Moon": ft.Model.precise(moon=False),

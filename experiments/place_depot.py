@@ -21,7 +21,8 @@ from jax import Array
 import ftjax as ft
 
 DATE = ft.to_seconds("2026-10-07")
-GM = float(ft.Model().gm_earth)
+MODEL = ft.Model()  # with no J2, the planes keep still
+GM = float(MODEL.gm_earth)
 STATIONS: dict[str, Any] = {
     "leo": ft.station("leo"),
     "geo": ft.station("geo"),
@@ -69,7 +70,8 @@ def trips(depot: Depot, solve: Callable[..., Any]) -> Array:
     """km/s from the depot to each station, with both phases left to the planner."""
     origin = ft.Orbit(jnp.exp(depot.log_radius), i=depot.i, raan=depot.raan, epoch=DATE, free="nu")
     targets = (dataclasses.replace(station, free=("nu",)) for station in STATIONS.values())
-    return jnp.stack([solve(origin, each, DATE, max_wait=0, max_burns=2).dv for each in targets])
+    given = {"model": MODEL, "max_wait": 0, "max_burns": 2}
+    return jnp.stack([solve(origin, each, DATE, **given).dv for each in targets])
 
 
 def run(start: Depot = START, steps: int = 50) -> Outcome:

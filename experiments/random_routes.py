@@ -1,6 +1,6 @@
 """Does the planner dock between orbits that it was not tuned on, and for the least Δv?
 
-    python experiments/random_routes.py [--pairs 200] [--seed 0] [--real] [--thrust 220e3]
+    python experiments/random_routes.py [--pairs 200] [--seed 0] [--simple] [--thrust 220e3]
     python experiments/random_routes.py --cost [--pairs 90] [--seed 0]
 
 It plans seeded random pairs of orbits on dates from 2026 to 2035, and flies each plan again with
@@ -8,7 +8,8 @@ the other solver at a tighter tolerance. The exit status is 1 if under 98% dock,
 flight denies any dock that a plan claims.
 
 With `--cost`, a ship whose burns are nearly impulses flies Earth, lunar and Earth–Moon pairs by
-turns, and each plan is set beside a bound from `brute_force.py`.
+turns, and each plan is set beside a bound from `brute_force.py`. That bound knows no J2, so those
+plans are in `ft.Model()`.
 """
 
 import argparse
@@ -87,7 +88,7 @@ def excess(seed: int, k: int, family: str) -> float:
     """The percent by which a pair's plan costs more than its bound. NaN if it does not dock."""
     # Half a day keeps a lunar route low, where the Earth's tide leaves a two-body bound fair.
     limits = {"max_wait": 86400, "max_flight": 43200} if family == "lunar" else {}
-    plan = ft.plan(*random_pair(seed, k, family), ship=STRONG, **limits)
+    plan = ft.plan(*random_pair(seed, k, family), ship=STRONG, model=ft.Model(), **limits)
     if not plan.ok:
         return np.nan
     bound = every_window(plan) if family == "Earth–Moon" else three_impulses(plan)
@@ -112,7 +113,7 @@ def compare_costs(pairs: int, seed: int) -> None:
 def fly_again(plan: ft.Plan) -> tuple[float, float]:
     """The miss and the closing speed on Dopri5, against the floors. NaN if it dips under one."""
     (leg,) = plan.legs
-    options = {"ship": plan.ship, "model": plan.model, "floors": plan.floors}
+    options = {"ship": plan.ship, "model": plan.model, "floors": plan.floors_of(leg)}
     flight = ft.propagate(leg.start, leg.end - leg.start.t, burns=leg.burns, rtol=2e-14, **options)
     place = ft.station(plan.target) if isinstance(plan.target, str) else plan.target
     error = np.asarray(flight.final.y - place.state(leg.end, plan.model).y)
@@ -129,11 +130,11 @@ def attempt(seed: int, k: int, model: ft.Model, thrust: float) -> Outcome:
     return Outcome(kinds, plan, *(fly_again(plan) if plan.ok else (np.nan, np.nan)))
 
 
-def run(pairs: int, seed: int = 0, real: bool = False, thrust: float = 220e3) -> list[Outcome]:
+def run(pairs: int, seed: int = 0, simple: bool = False, thrust: float = 220e3) -> list[Outcome]:
     """Every pair's outcome, with a line for each as it comes."""
     outcomes = []
     for k in range(pairs):
-        outcome = attempt(seed, k, ft.Model.real() if real else ft.Model(), thrust)
+        outcome = attempt(seed, k, ft.Model() if simple else ft.Model.real(), thrust)
         plan, route = outcome.plan, " > ".join(outcome.kinds)
         result = f"{plan.dv:7.3f} km/s in {len(plan.burns)} burns, miss {1e3 * outcome.miss:.2g} m"
         print(
@@ -147,7 +148,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--real", action="store_true", help="DE440, the Sun and J2")
+    parser.add_argument("--simple", action="store_true", help="with no Sun and no J2")
     parser.add_argument("--thrust", type=float, default=220e3, help="N")
     parser.add_argument("--cost", action="store_true", help="compare with brute force")
     options = vars(parser.parse_args())

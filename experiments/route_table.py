@@ -2,7 +2,8 @@
 
     python experiments/route_table.py
 
-All leave from 2026-10-07 with 5 t of cargo. Free Trader is by Luke Steuber.
+All leave from 2026-10-07 with 5 t of cargo, in `ft.Model()`, which is the model of
+those figures. Free Trader is by Luke Steuber.
 """
 
 import itertools
@@ -11,7 +12,7 @@ import ftjax as ft
 
 DAY = 86400.0
 DATE = ft.to_seconds("2026-10-07")
-SHIP = ft.Ship(cargo=5000)
+GIVEN = {"ship": ft.Ship(cargo=5000), "model": ft.Model()}
 
 # km/s, and days from the date to the dock. Its days are rounded, so a tenth is added below.
 FREE_TRADER = {
@@ -34,12 +35,12 @@ FREE_TRADER = {
 
 
 def row(origin: str, target: str) -> str:
-    plan = ft.plan(origin, target, DATE, ship=SHIP)
+    plan = ft.plan(origin, target, DATE, **GIVEN)
     days = f"{plan.wait / DAY:.1f} | {(plan.arrive - plan.depart) / DAY:.2f}"
     beside = " | "
     if (origin, target) in FREE_TRADER:
         dv, taken = FREE_TRADER[origin, target]
-        hurried = ft.plan(origin, target, DATE, ship=SHIP, arrive_by=DATE + (taken + 0.1) * DAY)
+        hurried = ft.plan(origin, target, DATE, arrive_by=DATE + (taken + 0.1) * DAY, **GIVEN)
         beside = f"{dv:.3f} | {hurried.dv:.3f}"
     return f"| {origin} | {target} | {plan.dv:.3f} | {len(plan.burns)} | {days} | {beside} |"
 

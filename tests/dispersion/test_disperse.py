@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import ftjax as ft
 from ftjax.analysis.dispersion import errors as module
 from tests.flight.support import SIMPLE
+from tests.planning.flown import TANKER
 from tests.planning.routes import planned, to_geo, to_moon
 
 SMALL = {
@@ -19,8 +21,9 @@ SMALL = {
 USUAL = SMALL | {"thrust_sigma": 1e-3, "pointing_sigma": 1e-3}
 
 
+@functools.cache
 def two_legs():
-    return planned("leo", "polar", via=("geo",), max_burns=4).loaded()
+    return ft.plan("leo", "polar", "2026-10-07", via=["geo"], ship=TANKER, max_burns=4)
 
 
 @pytest.mark.parametrize("route", [to_geo, to_moon, two_legs])

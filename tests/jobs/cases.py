@@ -51,5 +51,6 @@ def comsat():
 
 @functools.cache
 def stayed():
-    via = [ft.Stop(circle(1500, 20), stay=DAY)]
-    return ft.plan(circle(400, 20), circle(3000, 20), DATE, ship=STRONG, via=via)
+    """On the equator, where J2 cannot turn the three planes apart."""
+    via = [ft.Stop(circle(1500), stay=DAY)]
+    return ft.plan(circle(400), circle(3000), DATE, ship=STRONG, via=via)

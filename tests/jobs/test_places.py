@@ -82,7 +82,9 @@ def test_the_moons_state_is_the_ephemeris_and_the_suns_is_an_au_off():
 
 
 def test_an_entry_is_met_with_one_burn_at_the_textbook_cost():
-    plan, high, low = cases.deorbited(), EARTH_RADIUS + 400, EARTH_RADIUS + 120
+    ends = circle(400, 51.6), ft.Entry(120, np.radians(-1.5))
+    plan = ft.plan(*ends, DATE, ship=STRONG, model=ft.Model())
+    high, low = EARTH_RADIUS + 400, EARTH_RADIUS + 120
     assert_docks(plan)
     ratio = high / (low * np.cos(np.radians(1.5)))
     apogee = np.sqrt(2 * GM_EARTH * (1 / low - 1 / high) / (ratio**2 - 1))
@@ -125,11 +127,11 @@ def test_keeping_out_on_the_way_up_to_a_hold_point_costs_next_to_nothing(behind)
 
 
 def test_a_track_coasts_from_its_last_state_and_can_be_docked_with():
-    start, times = circle(700, 20).state(DATE), T0 + np.arange(0, 3 * DAY, 3 * 3600)
+    start, times = circle(700).state(DATE), T0 + np.arange(0, 3 * DAY, 3 * 3600)
     rows = [ft.propagate(start, t - T0).final for t in times]
     track = ft.Track(times, [row.r for row in rows], [row.v for row in rows], "tanker")
     np.testing.assert_allclose(track.state(T0 + 5e4).r, ft.propagate(start, 5e4).final.r, atol=1e-3)
-    plan = ft.plan(circle(400, 20), track, DATE, ship=STRONG)
+    plan = ft.plan(circle(400), track, DATE, ship=STRONG)
     assert_docks(plan)
     assert plan.dv < 1.01 * hohmann(400, 700)
     with pytest.raises(ValueError, match="outside the track"):
@@ -178,7 +180,7 @@ def test_windows_and_sweeps_choose_free_elements_for_each_row():
         (lambda: ft.Orbit(6778e3, epoch=DATE), "km, not metres"),
         (lambda: ft.Orbit(7000, raan=210, epoch=DATE), "raan is 210 rad.*radians"),
         (lambda: ft.Orbit(7000, nu=-90, epoch=DATE), "nu is -90 rad"),
-        (lambda: ft.Elements(7000, 0, 1, 0, 270, 0), "argp is 270 rad"),
+        (lambda: ft.Elements(7000, 0, 0, 1, 270, 0), "raan is 270 rad"),
         (lambda: ft.plan(ft.State(T0, [7e6, 0, 0], [0, 7546, 0]), "geo", DATE), "metres"),
         (lambda: ft.plan("leo", ft.Entry(121_920, -0.1), DATE), "km, not metres"),
         (lambda: ft.plan(ft.Entry(120, -0.1), "geo", DATE), "origin is an Entry"),

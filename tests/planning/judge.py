@@ -32,7 +32,7 @@ def _arc(model, y, t, duration, ship=None, burn=None, mass=None):
 def _where(model, place, t):
     if isinstance(place, ft.Offset):
         r, v = _where(model, place.place, t).reshape(2, 3)
-        centre = np.reshape(ft.body_state("moon", t, model).y, (2, 3))
+        centre = np.asarray(ft.body_state("moon", t, model).y).reshape(2, 3)
         own, moving = [r, v] - centre * (np.linalg.norm(r - centre[0]) < 6e4)
         spin = np.cross(own, moving) / (own @ own)
         out, normal = own / np.linalg.norm(own), spin / np.linalg.norm(spin)

@@ -60,11 +60,10 @@ def test_phasing_stays_over_the_air():
 
 
 def test_a_floor_that_binds_is_listed():
-    plan = ft.plan(circle(170), circle(170, 2), DATE, max_flight=3 * HOUR)
+    plan = ft.plan(circle(250), circle(250, 4), DATE, max_flight=1.6 * HOUR)
     assert_docks(plan)
-    assert ("earth_floor" in names(plan)) == (altitudes(plan).min() < 151)
-    raised = ft.plan("leo", circle(420, 30), DATE, max_flight=HOUR, floors=ft.Floors(earth=410))
-    assert "earth_floor 410 km" in str(raised)
+    assert altitudes(plan).min() == pytest.approx(150, abs=0.5)
+    assert "earth_floor 150 km (default)" in str(plan)
 
 
 def test_the_default_floor_gives_way_to_a_low_perilune():
@@ -76,10 +75,11 @@ def test_the_default_floor_gives_way_to_a_low_perilune():
 
 
 def test_the_default_floor_gives_way_only_next_to_the_low_end(tmp_path):
-    plan = ft.plan(circle(130), circle(600, 100), DATE)
+    entry = ft.Entry(120, np.radians(-1.5))
+    plan = ft.plan(circle(250), entry, DATE, via=[circle(250, 4)], max_flight=3 * HOUR)
     assert_docks(plan)
-    heights = altitudes(plan)
-    assert heights[0] < 150 < heights[np.argmax(heights > 200) :].min()
+    path = ft.fly(plan).path(3000)
+    assert altitudes(plan)[path.t <= plan.burns[-1].t0].min() > 150
     assert "next to a lower end" in str(plan)
     plan.save(tmp_path / "plan.json")
     loaded = ft.load_plan(tmp_path / "plan.json")

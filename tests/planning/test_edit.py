@@ -42,7 +42,7 @@ def test_every_planned_burn_is_given_about_the_nearer_body(route):
     truth = OnSciPy(route())
     for burn in route().burns:
         r = truth(burn.t0)[:3]
-        moon = ft.body_state("moon", burn.t0, plan.model)
+        moon = ft.body_state("moon", burn.t0, route().model)
         assert burn.body == ("moon" if apart(r, moon.r) < np.linalg.norm(r) else "earth")
         assert apart(burn.local @ axes(*truth.about(burn.body, burn.t0)), burn.direction) < 1e-5
 

@@ -54,7 +54,7 @@ def test_a_route_costs_the_same_both_ways_and_a_place_nothing_from_itself():
 
 @pytest.mark.parametrize("name", ["leo", "geo", "llo"])
 def test_a_craft_beside_a_station_is_priced_as_the_station(name):
-    craft = ft.station(name).state(DATE)
+    craft = ft.station(name).state("2026-10-01")  # the stations' epoch, since their planes turn
     for other in STATIONS[:3] + STATIONS[4:]:
         assert ft.estimate(craft, other).dv == pytest.approx(ft.estimate(name, other).dv, abs=2e-3)
 

@@ -13,9 +13,9 @@ def short():
 def test_the_users_ship_runs_dry_and_does_not_dock():
     plan, flight = short(), ft.fly(short())
     assert (plan.ok, plan.enough, flight.docked) == (True, False, False)
-    assert flight.status == ft.Status.OUT_OF_PROPELLANT
+    assert "tank_empty" in [event.kind for event in flight.events]
     assert flight.final.mass == pytest.approx(plan.ship.empty_mass)
-    assert f"{plan.propellant:,.0f} kg" in flight.message
+    assert "The tank runs dry" in flight.message
     assert ft.disperse(plan, samples=4).probability == 0
 
 

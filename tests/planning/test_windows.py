@@ -55,9 +55,10 @@ def test_the_csv_reads_back(tmp_path):
 
 
 def test_lunar_windows_cluster_where_the_moon_crosses_the_plane():
-    windows = ft.search_windows("leo", "llo", T0, T0 + 30 * DAY, ship=SHIP, margin=0.03)
+    given = {"ship": SHIP, "model": ft.Model(), "margin": 0.03}
+    windows = ft.search_windows("leo", "llo", T0, T0 + 30 * DAY, **given)
     assert_docks(windows.best())
-    assert windows.best().dv < 1.002 * planned("leo", "llo").dv
+    assert windows.best().dv < 1.002 * planned("leo", "llo", model=ft.Model()).dv
     assert 1 <= (np.diff(windows.depart[windows.ok]) > 4 * DAY).sum() <= 2
 
 

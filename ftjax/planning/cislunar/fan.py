@@ -106,7 +106,9 @@ def launches_from(
     """
     if is_loose(site):
         (r, v), (least, most) = site.states(t, "moon"), reach.burns
-        size, turn = least * (most / least) ** x[:, 0], 2 * np.pi * x[:, 1:2]
+        # A least-squares step can take it far past 1, where the power would overflow.
+        size = least * (most / least) ** np.minimum(x[:, 0], 3.0)
+        turn = 2 * np.pi * x[:, 1:2]
         # Most are near the line of the velocity, where a burn changes the energy the most.
         along = np.sin(np.pi * (x[:, 2:] - 0.5))
         local = np.hstack([along, np.sqrt(1 - along**2) * np.hstack([np.cos(turn), np.sin(turn)])])
