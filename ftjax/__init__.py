@@ -53,6 +53,7 @@ from ftjax.sensitivity.design import optimise_design
 from ftjax.sensitivity.gradients import differentiable, sensitivities
 from ftjax.sensitivity.primer import primer
 from ftjax.sensitivity.shooting import shooting
+from ftjax.targeting.transfer import transfer
 from ftjax.twobody.bplane import b_plane
 from ftjax.twobody.elements import Elements, elements_from_state, state_from_elements
 from ftjax.twobody.equinoctial import Equinoctial, equinoctial_from_state, state_from_equinoctial
@@ -143,6 +144,7 @@ __all__ = [
     "sweep_ships",
     "to_iso",
     "to_seconds",
+    "transfer",
     "use_cache",
     "write_csv",
     "write_oem",

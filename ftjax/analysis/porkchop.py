@@ -4,10 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from ftjax.core.constants import RADIUS
 from ftjax.core.inputs import as_count, as_number, is_traced, one_record
@@ -15,7 +13,7 @@ from ftjax.core.progress import progress_bar
 from ftjax.core.status import Status
 from ftjax.core.time import Date, as_time
 from ftjax.core.types import Count, Scalar, Vector
-from ftjax.core.vectors import cross, dot, norm, unit
+from ftjax.core.vectors import dot
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
 from ftjax.forces.world import World
 from ftjax.places.floors import under_ends
@@ -23,9 +21,8 @@ from ftjax.places.locate import site_of
 from ftjax.places.place import Place, as_place
 from ftjax.places.sites import Site
 from ftjax.places.station import free_elements, require_covered
-from ftjax.planning.strategies.strategy import lowest_radius
 from ftjax.runtime.batching import map_rows
-from ftjax.twobody.lambert import lambert
+from ftjax.twobody.cheapest_arc import Centre, cheapest_arc
 
 MAX_CELLS = 10_000_000
 MAX_REVS = 100
@@ -82,9 +79,7 @@ class _Well(NamedTuple):
 
 
 class _Setting(NamedTuple):
-    gm: Scalar
-    floor: Scalar
-    under_floor: Count
+    centre: Centre
     max_revs: Count
     wells: tuple[_Well, ...]
 
@@ -142,13 +137,12 @@ def porkchop(
     lunar = any(end.body == "moon" for end in sites) and all(end.visits("moon") for end in sites)
     body = "moon" if lunar else "earth"
     (r1, v1, leaving), (r2, v2, arriving) = map(_end, sites, times, [body] * 2)
-    setting = _Setting(
+    centre = Centre(
         np.float64(sites[0].gm(body)),
         RADIUS[body] + getattr(under_ends(floors, sites), body),
         np.int32(Status.HIT_MOON if lunar else Status.HIT_EARTH),
-        np.int32(max_revs),
-        (leaving, arriving),
     )
+    setting = _Setting(centre, np.int32(max_revs), (leaving, arriving))
     grids = [np.full(shape, value) for value in _NO_ARC]
     with progress_bar("Lambert arcs", grids[0].size) as advance:
         for first in range(0, grids[0].size, _BLOCK):
@@ -184,24 +178,10 @@ def _end(site: Site, times: np.ndarray, body: str) -> tuple[np.ndarray, np.ndarr
 
 def _cheapest(setting: _Setting, row: tuple[Any, ...]) -> _Cell:
     r1, v1, r2, v2, flight = row
-    # Only at 180° does this choose the plane. Elsewhere both ways round are tried.
-    pole = unit(cross(r1, v1)) + jnp.array([1e-9, 2e-9, 3e-9])
+    leaving, arriving = setting.wells
 
-    def consider(k: Count, best: _Cell) -> _Cell:
-        revs, way = k // 4, {"prograde": k % 2 == 0, "branch": k % 4 > 1}
-        arc = lambert(setting.gm, r1, r2, flight, revs=revs, normal=pole, **way)
-        clear = lowest_radius(setting.gm, r1, arc.v1, r2, arc.v2, revs > 0) >= setting.floor
-        burns = setting.wells[0].burn(arc.v1 - v1), setting.wells[1].burn(v2 - arc.v2)
-        better = arc.ok & clear & ~(sum(burns) >= best.dv_depart + best.dv_arrive)
-        # The direct arc says why a cell is empty.
-        failure = jnp.where(arc.ok, setting.under_floor, arc.status)
-        best = best._replace(status=jnp.where(k == 2, failure, best.status))
-        found = _Cell(*burns, revs, jnp.int32(Status.OK))
-        return jax.tree.map(lambda new, old: jnp.where(better, new, old), found, best)
+    def price(first: Vector, last: Vector) -> Scalar:
+        return leaving.burn(first) + arriving.burn(last)
 
-    # No ellipse through both ends has a shorter period than the one of least energy.
-    least_axis = (norm(r1) + norm(r2) + norm(r2 - r1)) / 4
-    fitting = jnp.nan_to_num(flight * jnp.sqrt(setting.gm / least_axis**3) / (2 * jnp.pi))
-    last = jnp.minimum(fitting, setting.max_revs).astype(jnp.int32)
-    # With no whole revolution the two branches are one, so the first two of the four are skipped.
-    return lax.fori_loop(jnp.int32(2), 4 * (last + 1), consider, _NO_ARC)
+    arc = cheapest_arc(setting.centre, (r1, v1), (r2, v2), flight, setting.max_revs, price)
+    return _Cell(leaving.burn(arc.depart), arriving.burn(arc.arrive), arc.revs, arc.status)

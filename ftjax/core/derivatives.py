@@ -1,14 +1,53 @@
-"""Making a derivative NaN where it does not exist, so that it never looks like an answer."""
+"""Rules for derivatives: NaN where there is none, and every mode from the forward one."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import Primitive
+from jax.flatten_util import ravel_pytree
 from jax.interpreters import ad, batching, mlir
 
 from ftjax.core.types import Flag
+
+
+def by_forward_mode(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` of few numbers, which has forward derivatives, with those of any mode and order.
+
+    Each is a forward Jacobian times the tangent. That transposes, so a loop needs no tape. Every
+    traced value must come in as an argument, and every result must be a float.
+    """
+    wrapped = jax.custom_jvp(function)
+
+    @functools.partial(wrapped.defjvp, symbolic_zeros=True)
+    def _(primals: Any, tangents: Any) -> Any:
+        changes = jax.tree.leaves(tangents)
+        moving = [k for k, each in enumerate(changes) if _moves(each)]
+        change = jnp.concatenate([jnp.zeros(0), *(changes[k].ravel() for k in moving)])
+
+        def with_jacobian(*args: Any) -> Any:
+            leaves, structure = jax.tree.flatten(args)
+            start, unravel = ravel_pytree([leaves[k] for k in moving])
+
+            def moved(numbers: Array) -> Any:
+                new = dict(zip(moving, unravel(numbers), strict=True))
+                merged = [new.get(k, leaf) for k, leaf in enumerate(leaves)]
+                return (function(*jax.tree.unflatten(structure, merged)),) * 2
+
+            return jax.jacfwd(moved, has_aux=True)(start)
+
+        jacobian, value = by_forward_mode(with_jacobian)(*primals)
+        return value, jax.tree.map(lambda columns: columns @ change, jacobian)
+
+    return wrapped
+
+
+def _moves(tangent: Any) -> bool:
+    return not isinstance(tangent, SymbolicZero) and tangent.dtype != jax.dtypes.float0
 
 
 def differentiable_only_if(ok: Flag, results: Any, inputs: Any) -> Any:

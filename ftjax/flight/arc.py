@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from ftjax.core.constants import EARTH_J2, EARTH_RADIUS, MOON_DISTANCE
 from ftjax.core.status import Status, first_failure
-from ftjax.core.types import Flag, Scalar, Vector
+from ftjax.core.types import Count, Flag, Scalar, Vector
 from ftjax.core.vectors import cross, dot, from_orbit_frame, norm
 from ftjax.flight.motion import Engine, Motion, before_the_start, distances, heights
 from ftjax.forces.world import PerLane, World
@@ -93,10 +93,10 @@ class Physics(NamedTuple):
 
     The forces' numbers that differ by lane, by their place among the leaves of `World.plug_ins`,
     follow the fields of each `Arc`. Only `steered` code follows an arc's swing, so others pay
-    nothing for it.
+    nothing for it. The solver is a name for the fused kernel, or else one of Diffrax's own.
     """
 
-    solver: str
+    solver: Any
     varied: tuple[str, ...] = ()
     force_numbers: tuple[int, ...] = ()
     steered: bool = False
@@ -124,15 +124,15 @@ def fly_lanes(physics: Physics, world: World, lanes: Array) -> Array:
     sizes = [jax.tree.leaves(world.plug_ins)[k].size for k in physics.force_numbers]
     values, seeds = jnp.split(lanes, [ARC.size + sum(sizes)])
     arc, varies = ARC.of_lanes(values), len(seeds) > 0
-    opened = functools.partial(_opened, physics, world)
+    opening_of = functools.partial(opened, physics, world)
     if varies:
         rows = np.arange(len(values))[:, None, None]
         columns = once(1.0 * (rows == jnp.pad(seeds, ((1, 0), (0, 0)), constant_values=-1)))
         moves = Arc._make(name in physics.varied for name in Arc._fields)
         given = eqx.filter(ARC.of_lanes(columns), moves), columns[ARC.size :]
-        opening, tangents = push_columns(opened, (arc, values[ARC.size :]), given)
+        opening, tangents = push_columns(opening_of, (arc, values[ARC.size :]), given)
     else:
-        opening = opened(arc, values[ARC.size :])
+        opening = opening_of(arc, values[ARC.size :])
         tangents = _Opening._make(None for _ in opening)
 
     def varied(field: str) -> Array:
@@ -148,9 +148,7 @@ def fly_lanes(physics: Physics, world: World, lanes: Array) -> Array:
     flown = integrate(method(physics.solver), equations, *start, opening.duration, control)
 
     r, v, a = flown.end
-    # Whatever stopped the ship has it on its floor.
-    on_earth = heights(norm(value_of(r)), 0.0, arc.floors)[0] < 1e-3
-    hit = jnp.where(on_earth, Status.HIT_EARTH.value, Status.HIT_MOON.value)
+    hit = surface_hit(value_of(r), arc.floors)
     failed = flown.status != Status.OK.value
     status = first_failure((~starts, opening.status), (failed, flown.status), (flown.stopped, hit))
     nothing = jnp.zeros_like(flown.least)
@@ -168,7 +166,14 @@ def fly_lanes(physics: Physics, world: World, lanes: Array) -> Array:
     return jnp.concatenate([with_value(value_of(end), end + rates * longer), rates], COLUMN)
 
 
-def _opened(physics: Physics, world: World, arc: Arc, force_numbers: Array) -> _Opening:
+def surface_hit(r: Vector, floors: Array) -> Count:
+    """The status of a ship that has stopped at `r`, which is on one of its `floors`."""
+    on_earth = heights(norm(r), 0.0, floors)[0] < 1e-3
+    return jnp.where(on_earth, Status.HIT_EARTH.value, Status.HIT_MOON.value)
+
+
+def opened(physics: Physics, world: World, arc: Arc, force_numbers: Array) -> _Opening:
+    """Lanes of arcs as equations of motion, with each lane's own numbers in its forces."""
     world = _in_lanes(world, arc.gms, physics.force_numbers, force_numbers)
     moon_r, moon_v = world.moon.state(arc.epoch, arc.start)
     lunar, solid = arc.lunar > 0, arc.solid > 0

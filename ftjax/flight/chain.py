@@ -12,6 +12,7 @@ from jax import Array, lax
 from ftjax.core.status import Status
 from ftjax.core.types import Scalar, Vector
 from ftjax.flight.arc import ARC, ARC_END, Arc, ArcEnd, Physics, fly_lanes
+from ftjax.flight.by_diffrax import fly_arc_by_diffrax
 from ftjax.flight.traced import fly_arc
 from ftjax.forces.world import World
 from ftjax.numerics.columns import Columns
@@ -39,9 +40,10 @@ PROGRESS = Columns(Progress, r=3, v=3)
 
 def trace_chain(physics: Physics, world: World, start: Progress, arcs: Arc) -> Progress:
     """One traced ship after each of `arcs`, whose fields have a leading axis."""
+    fly = fly_arc if isinstance(physics.solver, str) else fly_arc_by_diffrax
 
     def link(at: Progress, arc: Arc) -> tuple[Progress, Progress]:
-        at = _advanced(functools.partial(fly_arc, physics, world), at, arc)
+        at = _advanced(functools.partial(fly, physics, world), at, arc)
         return at, at
 
     if len(arcs.duration) == 1:  # a scan would differentiate in all that it carries

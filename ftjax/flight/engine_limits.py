@@ -37,7 +37,7 @@ def burns_too_long(schedule: Schedule, ship: Ship) -> Flag:
 
 @functools.partial(jax.jit, static_argnums=0)
 @jax.numpy_rank_promotion("allow")
-def _burns_in_shadow(solver: str, world: World, sun: Table, sortie: Sortie) -> Flag:
+def _burns_in_shadow(solver: Any, world: World, sun: Table, sortie: Sortie) -> Flag:
     """Whether one traced flight is in the Earth's shadow at any sample of its burns."""
     world, sortie = jax.lax.stop_gradient((world, sortie))
     burns = sortie.schedule
@@ -52,7 +52,7 @@ def _burns_in_shadow(solver: str, world: World, sun: Table, sortie: Sortie) -> F
     return (flown & (dark[:-1:2] | dark[1::2])).any()
 
 
-def engine_status(solver: str, model: Model, sorties: Sortie) -> Count:
+def engine_status(solver: Any, model: Model, sorties: Sortie) -> Count:
     """For one flight, or for many with the same burns: OK, or the ship's limit that is broken."""
     dark: Any = np.False_
     if sorties.ship.needs_sunlight and sorties.schedule.t0.size:

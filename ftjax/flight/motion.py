@@ -111,6 +111,17 @@ class Motion(System):
             stretch = stretch._replace(centre=once(centre))
         return dataclasses.replace(self, stretch=stretch)
 
+    def about_the_earth(self, u: Scalar, r: Vector) -> "Motion":
+        """Equations that have yet to be renewed, as they hold at `u` with no change of centre."""
+        due = jnp.ones(u.shape, bool)
+        stretch = self.renewed(due, ~due, u, r, jnp.zeros_like(r)).stretch
+        return dataclasses.replace(self, stretch=stretch._replace(centre=self.stretch.centre))
+
+    def total_acceleration(self, u: Scalar, r: Vector, v: Vector) -> Vector:
+        """km/s² of every force."""
+        around = self.surroundings(u)
+        return self.acceleration(around, u, r) + self.velocity_term(around, u, r, v)
+
     def carried_over(self, old: "Motion", u: Scalar, point: Point) -> Point:
         if not self.world.structure.moon:
             return point

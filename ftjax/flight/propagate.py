@@ -11,7 +11,6 @@ import numpy as np
 from ftjax.core.derivatives import differentiable_only_if
 from ftjax.core.inputs import (
     arrays_for,
-    as_choice,
     as_float,
     as_items,
     as_number,
@@ -21,12 +20,12 @@ from ftjax.core.inputs import (
 from ftjax.core.records import DEFAULT_SHIP, Burn, Ship, State
 from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.types import Count, Rows, Scalar
+from ftjax.flight.by_diffrax import as_solver
 from ftjax.flight.chain import PROGRESS, Progress
 from ftjax.flight.engine_limits import engine_status
 from ftjax.flight.schedule import Schedule, Sortie, fly_sorties, log_sorties, trace_sortie
 from ftjax.forces.model import DEFAULT_MODEL, SURFACE, Floors, Model
 from ftjax.forces.world import World
-from ftjax.numerics.ode.runge_kutta import SOLVERS
 from ftjax.runtime.devices import to_host
 
 MAX_STATES = 10_000_000
@@ -54,7 +53,7 @@ def propagate(
     ship: Ship = DEFAULT_SHIP,
     model: Model = DEFAULT_MODEL,
     rtol: Scalar = 1e-12,
-    solver: str = "dopri5",
+    solver: Any = "dopri5",
     floors: Floors = SURFACE,
 ) -> Flight:
     """Fly `state` for `duration` seconds, backward if negative.
@@ -64,7 +63,8 @@ def propagate(
             when the tank is empty. A `Burn` whose fields have a leading axis is many burns. The
             flight fails if they break the ship's `max_burn_time` or `needs_sunlight`.
         rtol: Each step's relative error. The absolute error is 1e4·rtol km and 10·rtol km/s.
-        solver: "dopri5", or "dopri8", which is several times as fast at tight tolerances.
+        solver: "dopri5", or "dopri8", which is several times as fast at tight tolerances. Any
+            explicit Diffrax solver, such as `diffrax.Tsit5()`, is flown by `diffeqsolve`.
         floors: The altitudes that count as an impact, which ends the flight.
     """
     state, duration = as_record("state", state, State), as_float("duration", duration, "s")
@@ -79,7 +79,7 @@ def propagate(
     if any(map(np.ndim, jax.tree.leaves(ship))):
         raise ValueError("ship holds arrays. Give one ship, or use propagate_many or jax.vmap.")
     sortie = Sortie(*start, duration, schedule, ship, floors, rtol)
-    if is_traced((sortie, world)):
+    if is_traced((sortie, world)) or not isinstance(solver, str):
         flight = _flight(state.t, trace_sortie(solver, world, sortie))
     else:
         log = log_sorties(solver, world, to_host(sortie._replace(r=np.asarray(state.r)[None])))
@@ -95,7 +95,7 @@ def propagate_many(
     ship: Ship = DEFAULT_SHIP,
     model: Model = DEFAULT_MODEL,
     rtol: Scalar = 1e-12,
-    solver: str = "dopri5",
+    solver: Any = "dopri5",
     floors: Floors = SURFACE,
 ) -> Flight:
     """`propagate` for a `State` with a leading axis, on every core or device.
@@ -124,7 +124,7 @@ def propagate_many(
     def sortie(t: Scalar, r: Rows, v: Rows, mass: Scalar, duration: Scalar, ship: Ship) -> Sortie:
         return Sortie(t, r, v, mass, duration, schedule, ship, floors, rtol)
 
-    if xp is jnp:
+    if xp is jnp or not isinstance(solver, str):
         end = jax.vmap(lambda *row: trace_sortie(solver, world, sortie(*row)))(*rows)
     else:
         ends, size = [], max(_MOST_ARCS // (2 * schedule.t0.size + 1), 1)
@@ -135,7 +135,7 @@ def propagate_many(
     return _held_to_the_ship(_flight(t, end), solver, model, sortie(*rows))
 
 
-def _held_to_the_ship(flight: Flight, solver: str, model: Model, sorties: Sortie) -> Flight:
+def _held_to_the_ship(flight: Flight, solver: Any, model: Model, sorties: Sortie) -> Flight:
     """`flight`, which fails if its burns break a limit of the ship's engine."""
     if sorties.ship.max_burn_time is None and not sorties.ship.needs_sunlight:
         return flight
@@ -150,13 +150,13 @@ def _held_to_the_ship(flight: Flight, solver: str, model: Model, sorties: Sortie
 
 
 def _setting(
-    solver: str, model: Model, rtol: Scalar, burns: Any, ship: Ship, floors: Floors
+    solver: Any, model: Model, rtol: Scalar, burns: Any, ship: Ship, floors: Floors
 ) -> tuple[Any, ...]:
     as_record("ship", ship, Ship)
     as_record("floors", floors, Floors)
     schedule = Schedule.of(as_items("burns", burns, Burn, "ftjax.Burn records"))
     rtol = as_number("rtol", rtol, least="positive")
-    return as_choice("solver", solver, SOLVERS), World.of(model), schedule, rtol
+    return as_solver(solver), World.of(model), schedule, rtol
 
 
 def _flight(t: Scalar, end: Progress) -> Flight:

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ftjax.core.derivatives import differentiable_only_if
+from ftjax.core.derivatives import by_forward_mode, differentiable_only_if
 from ftjax.core.inputs import arrays_for
 from ftjax.core.records import FRAMES, Burn, Ship
 from ftjax.core.status import Status, first_failure
@@ -125,18 +125,27 @@ def log_sorties(solver: str, world: World, sorties: Sortie, fleet: bool = False)
     return fly_chains(chain_flyer(solver, world, fleet, sorties.schedule.steered), start, arcs)
 
 
-def trace_log(solver: str, world: World, sortie: Sortie) -> Progress:
+def trace_log(solver: Any, world: World, sortie: Sortie) -> Progress:
     """`log_sorties`, for one traced ship."""
     arcs = ARC.broadcast(jnp, arcs_of(jnp, world, sortie), 2 * sortie.schedule.t0.size + 1)
     start = jax.tree.map(jnp.float64, _start(jnp, world, sortie))
     return trace_chain(Physics(solver, steered=sortie.schedule.steered), world, start, arcs)
 
 
+@jax.numpy_rank_promotion("allow")
+def trace_end(solver: Any, world: World, sortie: Sortie) -> Progress:
+    """The last of `trace_log`. On one of Diffrax's own solvers it has forward derivatives only."""
+    return Progress._make(field[-1] for field in trace_log(solver, world, sortie))
+
+
 @functools.partial(jax.jit, static_argnums=0)
 @jax.numpy_rank_promotion("allow")
-def trace_sortie(solver: str, world: World, sortie: Sortie) -> Progress:
+def trace_sortie(solver: Any, world: World, sortie: Sortie) -> Progress:
     """Where one traced ship ends. If it fails, the derivatives are NaN."""
-    *state, steps, status = (field[-1] for field in trace_log(solver, world, sortie))
+    fly: Any = functools.partial(trace_end, solver)
+    if not isinstance(solver, str):
+        fly = by_forward_mode(fly)
+    *state, steps, status = fly(world, sortie)
     inputs = sortie, world.gms, world.plug_ins
     state = differentiable_only_if(status == Status.OK.value, state, inputs)
     return Progress._make([*state, steps, status])

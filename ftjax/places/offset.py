@@ -68,16 +68,17 @@ class Beside(End):
         centre = (jnp.where(self.lunar, each, 0.0) for each in moon.state(epoch, t))
         own = jnp.stack([r, v]) - jnp.stack(list(centre))
         if not isinstance(self.base, Coasting):
-            shift = _shift(self.rtn, *own)
+            shift = hold_point_shift(self.rtn, *own)
         else:
             # A hold point does not coast. This craft does, and is on it when the ship is.
             there = jnp.stack(kepler(self.gm, own[0], own[1], at - t))
-            hold = there + _shift(self.rtn, *there)
+            hold = there + hold_point_shift(self.rtn, *there)
             shift = jnp.stack(kepler(self.gm, hold[0], hold[1], t - at)) - own
         return t, r + shift[0], v + shift[1]
 
 
-def _shift(rtn: Vector, r: Vector, v: Vector) -> Vector:
+def hold_point_shift(rtn: Vector, r: Vector, v: Vector) -> Vector:
+    """A hold point's km and km/s from a craft, which is at `r` and `v` from its body."""
     offset = from_rtn_frame(rtn, r, v)
     return jnp.stack([offset, cross(cross(r, v), offset) / dot(r, r)])
 

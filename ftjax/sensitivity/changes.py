@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ftjax.core.constants import BODIES, DAY, EARTH_SPHERE, RADIUS
+from ftjax.core.constants import BODIES, DAY, EARTH_SPHERE, MAX_FLIGHT, RADIUS
 from ftjax.core.inputs import arrays_for
 from ftjax.core.records import Ship, State
 from ftjax.core.types import Flag, Rows, Scalar
@@ -123,6 +123,25 @@ def with_goal(problem: Problem, burns: int, min_coast: Scalar, keep_out: Scalar)
     coasts = min_coast * (np.arange(1, len(problem.burns.lunar)) < burns)
     problem = _with_constraint(problem, InTime, coasts=coasts)
     return _with_constraint(problem, KeepOut, radius=keep_out + KEEP_OUT_MARGIN)
+
+
+def with_time_limits(
+    problem: Problem, max_flight: Scalar | None, arrive_by: Scalar | None, last_dock: float
+) -> Problem:
+    """With those of the limits that are given. It still docks by the time `last_dock`."""
+    (limits,) = (each.limits for each in problem.constraints if isinstance(each, InTime))
+    if arrive_by is not None:
+        # A deadline had cut the other two limits short, and they would stay in its way.
+        cut_short = limits.max_flight >= limits.arrive_by - limits.earliest
+        arrive_by = arrays_for(arrive_by).minimum(arrive_by, last_dock)
+        limits = limits._replace(
+            latest=np.where(limits.latest >= limits.arrive_by, np.inf, limits.latest),
+            max_flight=np.where(cut_short, MAX_FLIGHT, limits.max_flight),
+            arrive_by=arrive_by,
+        )
+    if max_flight is not None:
+        limits = limits._replace(max_flight=max_flight)
+    return _with_constraint(problem, InTime, limits=limits)
 
 
 def in_model(problem: Problem, model: Model, solver: str) -> Problem:

@@ -18,7 +18,7 @@ from ftjax.planning.worth import BURN
 from ftjax.plans.plan import Plan
 from ftjax.sensitivity.gradients import Optimum, differentiable
 
-_FOLLOWED = {"ship", "model", "via", "min_coast", "keep_out"}  # of the keywords of `plan`
+_FOLLOWED = {"ship", "model", "via", "min_coast", "keep_out", "max_flight", "arrive_by"}
 _MOST_STEPS = 1_000_000
 
 
@@ -51,9 +51,9 @@ def optimise_design(
     """Move `design`, a pytree of floats, down `cost(design, solve)` by an optax `optimiser`.
 
     `solve` takes the arguments of `plan`, and gives an `Optimum`. The places, `ship`, `model`,
-    `via`, `min_coast` and `keep_out` may depend on the design. `cost` may call it several times,
-    in one order. It plans again when an optimum is lost or a burn vanishes, and every
-    `replan_every` steps, in case another route has become the cheaper.
+    `via`, `min_coast`, `keep_out`, `max_flight` and `arrive_by` may depend on the design. `cost`
+    may call it several times, in one order. It plans again when an optimum is lost or a burn
+    vanishes, and every `replan_every` steps, in case another route has become the cheaper.
     """
     import optax  # which takes a third of a second
 

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ftjax.core.constants import MAX_FLIGHT
 from ftjax.core.inputs import as_number, is_traced
 from ftjax.core.records import Burn, Ship, State
 from ftjax.core.status import Result, Status, first_failure
@@ -25,6 +26,7 @@ from ftjax.places.flyby import Via, stops_and_flybys
 from ftjax.places.place import Place, Stop, as_place, require_one_place
 from ftjax.places.station import free_elements
 from ftjax.planning.refine import effort_for
+from ftjax.planning.stretches import stretches_for
 from ftjax.plans.plan import Plan
 from ftjax.runtime.devices import on_host
 from ftjax.sensitivity.changes import (
@@ -37,6 +39,7 @@ from ftjax.sensitivity.changes import (
     with_goal,
     with_lowered_floors_moved,
     with_ship,
+    with_time_limits,
 )
 from ftjax.sensitivity.derivative_rules import opened, optimum
 from ftjax.sensitivity.reopen import AGAIN, frames_of, places_of, reopen, require_one, require_route
@@ -64,12 +67,16 @@ class Optimum(Result):
 
 
 class _Leg(NamedTuple):
-    """A leg with burns, which leaves from the plan's stop number `stop`."""
+    """A leg with burns, which leaves from the plan's stop number `stop`.
+
+    Its target is where the problem has it only up to the time `last_dock`.
+    """
 
     problem: Problem
     effort: Effort
     stop: int
     frames: Frames
+    last_dock: float
 
 
 class _Asked(NamedTuple):
@@ -82,20 +89,23 @@ class _Asked(NamedTuple):
     depart: Scalar | None
     min_coast: Scalar
     keep_out: Scalar
+    max_flight: Scalar | None
+    arrive_by: Scalar | None
 
 
 def differentiable(plan: Plan) -> Callable[..., Optimum]:
     """The traced function `f(ship=, model=, origin=, target=, depart=, ...)` -> `Optimum`.
 
-    It also takes `via`, `min_coast` and `keep_out`. It solves the plan's optimum again with those
-    arguments changed, under the plan's limits, and follows a large change in strides. `depart`
-    pins the first ignition. Derivatives come from the optimality conditions, and second ones from
-    differences of those. If the optimum is lost, `ok` is false: plan again there.
+    It also takes `via`, `min_coast`, `keep_out`, `max_flight` and `arrive_by`. It solves the plan's
+    optimum again with those arguments changed, under the plan's other limits, and follows a large
+    change in strides. `depart` pins the first ignition. Derivatives come from the optimality
+    conditions, and second ones from differences of those. If the optimum is lost, `ok` is false:
+    plan again there.
 
     It runs on the planner's own solver, which `jit` and `vmap` reach by a callback.
 
-    A spiral follows only its `ship`, along the trend of its averaged optimum. Its `Optimum` has no
-    burns, since their count changes with the ship, and a `burn_dv` for each leg.
+    A spiral follows only its `ship` and its time limits, along the trend of its averaged optimum.
+    Its `Optimum` has no burns, since their count changes, and a `burn_dv` for each leg.
     """
     require_route(plan)
     plan.goal.require_functions("Plan it again with them.")
@@ -107,8 +117,9 @@ def differentiable(plan: Plan) -> Callable[..., Optimum]:
             last = k == len(plan.legs) - 1
             goal = plan.goal if last else dataclasses.replace(plan.goal, objective="dv")
             with on_host():
-                *_, problem = reopen(plan, k, goal)
-            legs.append(_Leg(problem, effort_for(problem, AGAIN), k, frames_of(leg)))
+                request, guess, problem = reopen(plan, k, goal)
+                last_dock = stretches_for(request, guess, AGAIN.rtol)[1].stop
+            legs.append(_Leg(problem, effort_for(problem, AGAIN), k, frames_of(leg), last_dock))
 
     def solve_again(
         ship: Ship = plan.ship,
@@ -119,9 +130,13 @@ def differentiable(plan: Plan) -> Callable[..., Optimum]:
         via: Via | None = None,
         min_coast: Scalar | None = None,
         keep_out: Scalar = plan.goal.keep_out,
+        max_flight: Scalar | None = None,
+        arrive_by: Date | None = None,
     ) -> Optimum:
-        changes = ("origin", origin, 0), ("depart", depart, 0), ("target", target, len(planned) - 2)
-        for name, value, k in changes:
+        last = len(planned) - 2
+        changes = ("origin", origin, 0), ("depart", depart, 0), ("target", target, last)
+        limits = ("max_flight", max_flight, last), ("arrive_by", arrive_by, last)
+        for name, value, k in changes + limits:
             if value is not None and not plan.legs[k].burns:
                 raise ValueError(f"{name} is given, but leg {k} has no burns. Plan again for it.")
         require_one("ship", ship, Ship)
@@ -138,7 +153,8 @@ def differentiable(plan: Plan) -> Callable[..., Optimum]:
             min_coast = ship.rest if plan.goal.min_coast == plan.ship.rest else plan.goal.min_coast
         goal = _one("min_coast", min_coast, "s"), _one("keep_out", keep_out, "km")
         stays = [0.0, *(each.stay for each in stops)]
-        return _solve_again(plan, legs, _Asked(ship, model, places, stays, pinned, *goal))
+        times = _time_limits(max_flight, arrive_by)
+        return _solve_again(plan, legs, _Asked(ship, model, places, stays, pinned, *goal, *times))
 
     return solve_again
 
@@ -148,14 +164,21 @@ def _following_the_ship(plan: Plan) -> Callable[..., Optimum]:
     planned: dict[str, Any] = {"model": plan.model, "origin": places[0], "target": places[-1]}
     planned |= {"via": _stops(plan, None), "min_coast": 0.0, "keep_out": 0.0}
 
-    def follow(ship: Ship = plan.ship, **others: Any) -> Optimum:
+    def follow(
+        ship: Ship = plan.ship,
+        *,
+        max_flight: Scalar | None = None,
+        arrive_by: Date | None = None,
+        **others: Any,
+    ) -> Optimum:
         require_one("ship", ship, Ship)
         for name, value in others.items():
             own = as_place(name, value) if isinstance(value, str) else value
             own = _stops(plan, value) if name == "via" else own
             if value is not None and (is_traced(own) or not eqx.tree_equal(own, planned.get(name))):
                 raise ValueError(
-                    f"{name} is changed, and a spiral follows only its ship. Plan again for it."
+                    f"{name} is changed, and a spiral follows only its ship and its time limits. "
+                    "Plan again for it."
                 )
         if isinstance(origin := others.get("origin"), State) and origin.mass is not None:
             ship = dataclasses.replace(ship, propellant=origin.mass - ship.empty_mass)
@@ -164,7 +187,8 @@ def _following_the_ship(plan: Plan) -> Callable[..., Optimum]:
                 "ship has another needs_sunlight or max_burn_time than the spiral was planned "
                 "for. Plan again for it."
             )
-        dv, propellant, arrive, found = with_ship(ship)
+        deadline = _deadline(plan.depart, *_time_limits(max_flight, arrive_by))
+        dv, propellant, arrive, found = with_ship(ship, deadline)
         status = first_failure(
             (~is_flyable(ship), Status.INVALID_INPUT), (~found, Status.NO_SOLUTION)
         )
@@ -185,6 +209,20 @@ def _one(name: str, value: Any, unit: str) -> Scalar:
     if np.ndim(number := as_number(name, value, unit)):
         raise ValueError(f"{name} has shape {np.shape(number)}. Give one, or use vmap.")
     return number
+
+
+def _time_limits(max_flight: Any, arrive_by: Any) -> tuple[Scalar | None, Scalar | None]:
+    return (
+        None if max_flight is None else _one("max_flight", max_flight, "s"),
+        None if arrive_by is None else _one("arrive_by", as_time(arrive_by), "s"),
+    )
+
+
+def _deadline(depart: Scalar, max_flight: Scalar | None, arrive_by: Scalar | None) -> Scalar | None:
+    """The sooner of the two limits on the last dock, of those that are given."""
+    if max_flight is None:
+        return arrive_by
+    return depart + max_flight if arrive_by is None else jnp.minimum(depart + max_flight, arrive_by)
 
 
 def _stops(plan: Plan, via: Any) -> list[Stop]:
@@ -231,6 +269,10 @@ def _solve_again(plan: Plan, legs: list[_Leg], asked: _Asked) -> Optimum:
             problem = with_lowered_floors_moved(problem, rise)
         problem = with_goal(problem, len(leg.frames), asked.min_coast, asked.keep_out)
         problem = in_model(problem, asked.model, plan.solver)
+        if leg is legs[-1]:
+            depart = solved[0].burns[0].t0 if solved else plan.depart
+            limits = _last_legs_limits(asked, depart, alone=len(legs) == 1)
+            problem = with_time_limits(problem, *limits, leg.last_dock)
         old = with_ship(old, *old.departure[:2], plan.ship.empty_mass)
         if leg.stop == 0 and asked.depart is not None:
             problem = leaving(problem, asked.depart, np.True_)
@@ -248,6 +290,13 @@ def _solve_again(plan: Plan, legs: list[_Leg], asked: _Asked) -> Optimum:
             solved[-1] = _in_sunlight(solved[-1], old.burns.lunar[0], plan.solver, asked)
         mass, arrived = solved[-1].first if overloaded else solved[-1].last, solved[-1].arrive
     return _gather(overloaded, np.float64(plan.requested), ship, solved[:: -1 if overloaded else 1])
+
+
+def _last_legs_limits(asked: _Asked, depart: Scalar, alone: bool) -> tuple[Any, Any]:
+    """Its `max_flight` and `arrive_by`, if they change. It takes up all of a journey's change."""
+    if alone or (asked.max_flight is None and asked.arrive_by is None):
+        return asked.max_flight, asked.arrive_by
+    return np.float64(MAX_FLIGHT), _deadline(depart, asked.max_flight, asked.arrive_by)
 
 
 class _Solved(NamedTuple):

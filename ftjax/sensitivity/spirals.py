@@ -1,4 +1,4 @@
-"""A plan of spirals as a traced function of its ship."""
+"""A plan of spirals as a traced function of its ship and its deadline."""
 
 import dataclasses
 import functools
@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ftjax.core.constants import MAX_FLIGHT
 from ftjax.core.records import Ship, State
 from ftjax.core.types import Flag, Scalar
 from ftjax.planning.spirals.passage import by_the_moon, orbit_through
@@ -35,29 +36,35 @@ class Spirals(NamedTuple):
 class _Leg(NamedTuple):
     """A `trend`, which leaves out `dv` and `seconds` by the Moon, and has `allowed` seconds."""
 
-    trend: Callable[[Array], Array]
+    trend: Callable[[Array, bool], Array]
     dv: float
     seconds: float
     allowed: float
 
 
-def spirals_of(plan: Plan) -> Callable[[Ship], Spirals]:
-    """The traced function that follows each leg's trend to another ship."""
+def spirals_of(plan: Plan) -> Callable[[Ship, Scalar | None], Spirals]:
+    """The traced function that follows each leg's trend to another ship, and to any new deadline.
+
+    The last leg takes up the change in the deadline.
+    """
     with on_host():
         legs = [_leg(plan, k) for k, leg in enumerate(plan.legs) if leg.burns]
 
-    def with_ship(ship: Ship) -> Spirals:
+    def with_ship(ship: Ship, deadline: Scalar | None) -> Spirals:
         mass, arrive, found, dvs = ship.full_mass, plan.arrive, True, []
         for leg in legs:
             tank = ship.exhaust_speed * jnp.log(mass / ship.empty_mass) - leg.dv
-            given = [ship.thrust / mass, ship.exhaust_speed, jnp.maximum(tank, 1e-9)]
-            dv, seconds = leg.trend(jnp.log(jnp.array(given)))
+            timed, allowed = False, leg.allowed
+            if deadline is not None and leg is legs[-1]:
+                timed, allowed = True, leg.seconds + (deadline - arrive)
+            given = [ship.thrust / mass, ship.exhaust_speed, jnp.maximum(tank, 1e-9), allowed]
+            dv, seconds = leg.trend(jnp.log(jnp.array(given)), timed)
             dvs.append(dv + leg.dv)
             mass, arrive = (
                 mass * jnp.exp(-dvs[-1] / ship.exhaust_speed),
                 arrive + (seconds - leg.seconds),
             )
-            found &= seconds <= leg.allowed + _ROUNDING
+            found &= seconds <= allowed + _ROUNDING
         return Spirals(jnp.array(dvs), ship.full_mass - mass, arrive, found)
 
     return with_ship
@@ -84,27 +91,29 @@ def _leg(plan: Plan, k: int) -> _Leg:
         changes = {"origin": site, "mass": float(tables[0].mass)} if lunar[0] else {"target": site}
         request = dataclasses.replace(request.within(earliest=begin), **changes)
     dv = float(sum(each.dv for each in tables))
+    by_default = any(each.name == "max_flight" and each.default for each in plan.binding or ())
     try:
-        trend = Trend(request, dv, end - begin, soonest)
+        trend = Trend(request, dv, end - begin, soonest, by_default)
     except NoSpiralError:
         raise ValueError(
             f"plan has no averaged optimum near leg {k}, so no derivatives. Compare two plans."
         ) from None
+    allowed = MAX_FLIGHT if trend.at_leisure else allowed
     return _Leg(_traced(trend), leg.dv - dv, end - begin, allowed)
 
 
-def _traced(trend: Trend) -> Callable[[Array], Array]:
+def _traced(trend: Trend) -> Callable[[Array, bool], Array]:
     @functools.lru_cache(16)
-    def once(*logs: float) -> np.ndarray:
-        return trend(np.array(logs)) if np.isfinite(logs).all() else np.full((2, 4), np.nan)
+    def once(timed: bool, *logs: float) -> np.ndarray:
+        return trend(np.array(logs), timed) if np.isfinite(logs).all() else np.full((2, 5), np.nan)
 
-    @jax.custom_jvp
-    def jets(logs: Array) -> Array:
-        shape = jax.ShapeDtypeStruct((2, 4), float)
-        return host_call(lambda rows: np.array([once(*row) for row in rows]), shape, logs)
+    @functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+    def jets(logs: Array, timed: bool) -> Array:
+        shape = jax.ShapeDtypeStruct((2, 5), float)
+        return host_call(lambda rows: np.array([once(timed, *row) for row in rows]), shape, logs)
 
-    def first(primals: Any, tangents: Any) -> tuple[Array, Array]:
-        found = jets(*primals)
+    def first(timed: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
+        found = jets(*primals, timed)
         return found[:, 0], found[:, 1:] @ tangents[0]
 
     def second(*_: Any) -> Any:
@@ -112,7 +121,7 @@ def _traced(trend: Trend) -> Callable[[Array], Array]:
             "A spiral has first derivatives only. Take differences of those for second ones."
         )
 
-    values = jax.custom_jvp(lambda logs: jets(logs)[:, 0])
+    values = jax.custom_jvp(lambda logs, timed: jets(logs, timed)[:, 0], nondiff_argnums=(1,))
     values.defjvp(first)
     jets.defjvp(second)
     return values

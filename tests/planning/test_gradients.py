@@ -289,3 +289,30 @@ def test_only_a_plan_with_a_route_will_do(entry):
         entry("plan.json")
     with pytest.raises(ValueError, match="plan is not ok"):
         entry(to_geo().with_burn(0, prograde=1.0))
+
+
+@pytest.mark.parametrize("limit", ["max_flight", "arrive_by"])
+@pytest.mark.parametrize("via", [(), ("geo",)], ids=["one leg", "two legs"])
+def test_the_slope_in_a_time_limit_is_that_of_planning_again(limit, via):
+    day, target = ft.to_seconds("2026-10-07"), ft.geo_slot(1.4) if via else "geo"
+    given = {"model": SIMPLE, "via": via, "max_wait": 3 * 3600, "max_burns": 2 + 2 * len(via)}
+    given["ship"] = ft.Ship(propellant=250e3, thrust=1.5e6)
+    hours = 16.0 if via else 4.5
+
+    def limits(hours):
+        return {limit: hours * 3600 + (day + 2.4 * 3600) * (limit == "arrive_by")}
+
+    plans = [ft.plan("leo", target, day, **given, **limits(hours + h)) for h in (-0.05, 0, 0.05)]
+    solve = ft.differentiable(plans[1])
+    slope = jax.grad(lambda hours: solve(**limits(hours)).dv)(hours)
+    assert slope == pytest.approx((plans[2].dv - plans[0].dv) / 0.1, rel=0.05 if via else 0.005)
+    assert slope < -1e-3
+    assert solve(**limits(hours + 0.05)).dv == pytest.approx(plans[2].dv, rel=1e-3 if via else 1e-5)
+
+
+def test_a_later_deadline_helps_a_plan_that_leaves_at_once():
+    ends = ft.Orbit(7000, epoch="2026-10-07", free="nu"), ft.Orbit(12000, epoch="2026-10-07")
+    day = ft.to_seconds("2026-10-07")
+    sooner, later = (ft.plan(*ends, day, arrive_by=day + s, max_burns=2) for s in (3000, 3100))
+    assert sooner.wait < 1
+    assert ft.differentiable(sooner)(arrive_by=day + 3100).dv == pytest.approx(later.dv, rel=1e-5)

@@ -52,8 +52,8 @@ def test_it_is_the_gradient_of_the_cost_in_the_first_velocity():
 
 
 def test_a_burn_is_added_where_it_peaks(monkeypatch):
-    limits = {"ship": STRONG, "model": ft.Model(), "floors": ft.Floors(earth=100)}
-    ends = random_pair(6)
+    limits = {"ship": STRONG, "model": ft.Model()}
+    ends = random_pair(13)
     plain, best = (ft.plan(*ends, DATE, max_burns=count, **limits) for count in (2, None))
     assert plain.primer_peak > 1.1
 

@@ -72,6 +72,26 @@ def test_its_derivatives_are_those_of_planning_again(long, field, step):
     assert float(again(changed(step)).propellant) == pytest.approx(other.propellant, rel=2e-3)
 
 
+def test_its_slope_in_the_time_is_that_of_planning_again(long):
+    again, later = ft.differentiable(long), to_geo(long.ship, max_flight=32 * DAY)
+    slope = jax.grad(lambda days: again(max_flight=days * DAY).propellant)(31.0)
+    assert float(slope) == pytest.approx((later.propellant - long.propellant) / 2, rel=0.1)
+    assert float(again(arrive_by=later.arrive).arrive) == pytest.approx(later.arrive, abs=1, rel=0)
+    assert not again(max_flight=5 * DAY).ok
+
+
+def test_with_no_time_limit_more_thrust_arrives_sooner_and_saves_little():
+    weak, strong = to_geo(ship(2.0)), to_geo(ship(2.4))
+    again = ft.differentiable(weak)
+    found = again(ship(2.4))
+    assert float(found.propellant) == pytest.approx(strong.propellant, rel=0.005)
+    days = (strong.arrive - strong.depart) / DAY
+    assert float(found.arrive - found.depart) / DAY == pytest.approx(days, rel=0.02)
+    slopes = jax.jvp(lambda newtons: again(ship(newtons)), (2.0,), (1.0,))[1]
+    assert abs(slopes.propellant) < 0.01 * weak.propellant
+    assert float(slopes.arrive) == pytest.approx((weak.depart - weak.arrive) / 2.0, rel=0.03)
+
+
 def test_the_least_time_falls_as_the_thrust_rises():
     plan = to_geo(ship(6.0), objective="time")
     again = ft.differentiable(plan)

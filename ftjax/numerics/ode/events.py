@@ -32,17 +32,23 @@ def lowest(
     level: Level, u: Scalar, step: Step, before: Reading, after: Reading
 ) -> tuple[Scalar, Scalar]:
     """The share of a step from `u`, past its start, where `level` is least; and that value."""
-    first, last, rise = step.h * before.rate, step.h * after.rate, after.value - before.value
 
     def turning_point() -> tuple[Scalar, Scalar]:
-        # The cubic through the ends places it. The level is flat there, so its value is exact.
-        square, cube = 3 * rise - 2 * first - last, first + last - 2 * rise
-        share = -first / (square + jnp.sqrt(square**2 - 3 * cube * first))
-        share = jnp.where((share > 0) & (share < 1), share, 1.0)
-        share = once(share)
+        # The level is flat there, so its value is exact though its place is not.
+        share = once(dip(before, after, step.h)[0])
         return share, level(u + share * step.h, once(step.position(share)))
 
-    return where_any((first < 0) & (last > 0), turning_point, (jnp.ones_like(u), after.value))
+    turns = (step.h * before.rate < 0) & (step.h * after.rate > 0)
+    return where_any(turns, turning_point, (jnp.ones_like(u), after.value))
+
+
+def dip(before: Reading, after: Reading, h: Scalar) -> tuple[Scalar, Scalar]:
+    """`lowest` on the cubic through the two ends of a step of `h`."""
+    first, last, rise = h * before.rate, h * after.rate, after.value - before.value
+    square, cube = 3 * rise - 2 * first - last, first + last - 2 * rise
+    share = -first / (square + jnp.sqrt(square**2 - 3 * cube * first))
+    share = jnp.where((first < 0) & (last > 0) & (share > 0) & (share < 1), share, 1.0)
+    return share, before.value + share * (first + share * (square + share * cube))
 
 
 def crossing(wanted: Flag, level: Level, u: Scalar, step: Step, before: Scalar) -> Scalar:

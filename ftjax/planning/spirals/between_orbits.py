@@ -31,7 +31,7 @@ from ftjax.planning.spirals.verify import flown
 from ftjax.planning.verify import Spiral
 
 # Flights, in least times: with no limit given, at the most, and the least that leaves a coast.
-_LEISURE, _MOST_LEISURE, LEAST_LEISURE = 1.25, 5.0, 1.03
+_LEISURE, MOST_LEISURE, LEAST_LEISURE = 1.25, 5.0, 1.03
 _WITH_COASTS = 1.006, 1.02, 1.06, 1.2  # the same, tried in turn if the quickest is lost
 _HOPELESS = 3.0  # times the time allowed, by the first guess
 _SHORTER = 0.98, 0.9  # of the time allowed, tried in turn if the cheapest is lost
@@ -89,7 +89,7 @@ class Spiraller:
         if _DOUBT * least > self.allowed:
             raise too_slow(request, least, (quickest or self.free).fired)
         longest, error = (
-            min(self.allowed, _MOST_LEISURE * least),
+            min(self.allowed, MOST_LEISURE * least),
             unsolved(request, self.free.fired),
         )
         if request.goal.objective == "time":

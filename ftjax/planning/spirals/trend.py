@@ -1,4 +1,4 @@
-"""How a spiral's Δv and time change with its ship.
+"""How a spiral's Δv and time change with its ship and its time limit.
 
 Each revolution that is gained or lost puts a ripple on the true optimum. The averaged optimum has
 none, so it gives the trend, and is scaled to pass through the leg's own figures.
@@ -12,23 +12,26 @@ from ftjax.core.constants import MAX_FLIGHT
 from ftjax.core.records import Ship
 from ftjax.planning.request import Request
 from ftjax.planning.spirals.averaged import least_propellant, stretched
-from ftjax.planning.spirals.between_orbits import LEAST_LEISURE, Spiraller
+from ftjax.planning.spirals.between_orbits import LEAST_LEISURE, MOST_LEISURE, Spiraller
 from ftjax.planning.spirals.extremal import Extremal
 from ftjax.planning.spirals.newton import FINE, eased, solve
 from ftjax.planning.spirals.refusal import NoSpiralError
 
 _PROBE = 2e-4  # of each logarithm
 _SWITCH_WIDTH = 0.05
-_ON_THE_TANK, _SAME = 0.99, 1e-7
+_ON_THE_TANK, _NEARLY, _SAME = 0.99, 0.99, 1e-7
 
 
 class Trend:
     """That of the spiral for a `request`, which takes `dv` (km/s) and so many `seconds`.
 
-    Those are the least if it is `soonest`, and else the ones that it was given.
+    Those are the least if it is `soonest`, and else the ones that it was given. If no limit of the
+    user's set them, it is `at_leisure`: they are a multiple of the least, and change with that.
     """
 
-    def __init__(self, request: Request, dv: float, seconds: float, soonest: bool) -> None:
+    def __init__(
+        self, request: Request, dv: float, seconds: float, soonest: bool, at_leisure: bool
+    ) -> None:
         self._request = request.within(max_flight=MAX_FLIGHT, arrive_by=np.inf)
         ship, self._own = request.ship, np.array([dv, seconds])
         numbers = np.log([ship.thrust / request.mass, ship.exhaust_speed])
@@ -38,35 +41,56 @@ class Trend:
         self._on_the_tank = soonest and slowed and self._share > _ON_THE_TANK
         given = self._on_the_tank or not soonest
         self._seconds = max(seconds, LEAST_LEISURE * quickest.duration) if given else None
+        self._leisure = (self._seconds or 0.0) / quickest.duration
+        at_leisure |= self._leisure > _NEARLY * MOST_LEISURE
+        self.at_leisure = at_leisure and not soonest and seconds < _NEARLY * MAX_FLIGHT
         self._scale = self._own / _figures(self._solved(numbers, self._seconds))
 
-    def __call__(self, logs: np.ndarray) -> np.ndarray:
+    def __call__(self, logs: np.ndarray, timed: bool) -> np.ndarray:
         """A row for the Δv and one for the seconds: each its value, and its slopes in the `logs`.
 
-        Those are of the N/kg at the start, of the exhaust speed and of the km/s in the tank. It is
-        NaN if there is no such spiral.
+        Those are of the N/kg at the start, of the exhaust speed, of the km/s in the tank, and of
+        the seconds that it is given if it is `timed`. It is NaN if there is no such spiral.
         """
         try:
-            found, wanted = self._solved(logs[:2], self._seconds), self._share * np.exp(logs[2])
-            jets = self._scale[:, None] * _jets(found)
-            for _ in range(20 * self._on_the_tank):
-                if abs(excess := jets[0, 0] - wanted) < _SAME * wanted:
-                    # More time takes the place of whatever the tank lacks.
-                    longer = (np.array([0, 0, wanted]) - np.append(jets[0, 1:3], 0)) / jets[0, 3]
-                    return np.array([[wanted, 0, 0, wanted], jets[1, 0] * np.append(1, longer)])
-                more = np.clip(-excess / jets[0, 3], -0.1, 0.3)
-                found = self._solved(logs[:2], found.duration * np.exp(more))
-                jets = self._scale[:, None] * _jets(found)
+            if self._on_the_tank:
+                return self._with_the_tank_spent(logs)
+            if self._seconds is None or not (timed or self.at_leisure):
+                jets, time_slopes = self._jets(logs, self._seconds), np.zeros(4)
+            elif timed:
+                seconds = self._seconds * np.exp(logs[3]) / self._own[1]
+                jets, time_slopes = self._jets(logs, seconds), np.eye(4)[3]
+            else:
+                least, *slopes, _ = _jets(self._solved(logs, None))[1]
+                jets = self._jets(logs, self._leisure * least)
+                time_slopes = np.array([*slopes, 0, 0]) / least
         except NoSpiralError:
-            return np.full((2, 4), np.nan)
-        return jets * [1, 1, 1, 0] * (np.nan if self._on_the_tank else 1.0)
+            return np.full((2, 5), np.nan)
+        return np.pad(jets[:, :3], ((0, 0), (0, 2))) + jets[:, 3:] * np.append(0, time_slopes)
+
+    def _with_the_tank_spent(self, logs: np.ndarray) -> np.ndarray:
+        """More time takes the place of whatever the tank lacks."""
+        seconds, wanted = self._seconds, self._share * np.exp(logs[2])
+        for _ in range(20):
+            jets = self._jets(logs, seconds)
+            if abs(excess := jets[0, 0] - wanted) < _SAME * wanted:
+                longer = np.array([*-jets[0, 1:3], wanted, 0]) / jets[0, 3]
+                return np.array([[wanted, 0, 0, wanted, 0], jets[1, 0] * np.append(1, longer)])
+            seconds *= np.exp(np.clip(-excess / jets[0, 3], -0.1, 0.3))
+        raise NoSpiralError("spends its tank.")
+
+    def _jets(self, logs: np.ndarray, seconds: float | None) -> np.ndarray:
+        return self._scale[:, None] * _jets(self._solved(logs, seconds))
+
+    def _spiraller(self, logs: np.ndarray) -> Spiraller:
+        old, mass, (push, exhaust) = self._request.ship, self._request.mass, np.exp(logs[:2])
+        isp = old.isp * exhaust / old.exhaust_speed
+        ship = Ship(mass, 0.0, 0.0, push * mass, isp, needs_sunlight=old.needs_sunlight)
+        return Spiraller(dataclasses.replace(self._request, ship=ship))
 
     def _solved(self, logs: np.ndarray, seconds: float | None) -> Extremal:
         """The quickest, or the cheapest in so many `seconds`."""
-        old, mass, (push, exhaust) = self._request.ship, self._request.mass, np.exp(logs)
-        isp = old.isp * exhaust / old.exhaust_speed
-        ship = Ship(mass, 0.0, 0.0, push * mass, isp, needs_sunlight=old.needs_sunlight)
-        spiraller = Spiraller(dataclasses.replace(self._request, ship=ship))
+        spiraller = self._spiraller(logs)
         found: Extremal | None = spiraller.free
         if seconds is not None:
             found = (

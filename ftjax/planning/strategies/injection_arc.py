@@ -11,7 +11,8 @@ from jax import Array, lax
 from ftjax.core.types import Rows, Scalar, Vector
 from ftjax.core.vectors import cross, dot, norm, rotate, unit
 from ftjax.planning.impulses import Impulses
-from ftjax.planning.strategies.strategy import dip_cost, lowest_radius
+from ftjax.planning.strategies.strategy import dip_cost
+from ftjax.twobody.cheapest_arc import lowest_radius
 from ftjax.twobody.kepler import kepler
 from ftjax.twobody.lambert import lambert
 

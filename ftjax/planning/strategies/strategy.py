@@ -7,8 +7,7 @@ from collections.abc import Iterator
 import jax.numpy as jnp
 
 from ftjax.core.constants import MOON_DISTANCE, MOON_SPHERE, RADIUS
-from ftjax.core.types import Flag, Scalar, Vector
-from ftjax.core.vectors import cross, dot, norm, unit
+from ftjax.core.types import Scalar
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
 
@@ -60,14 +59,3 @@ def dip_cost(lowest: Scalar, floor: Scalar) -> Scalar:
     """km/s for passing `lowest` km from the centre. The solver can lift a shallow dip."""
     depth = 1 - lowest / floor
     return jnp.where(depth > 0.15, jnp.inf, 8 * jnp.maximum(depth, 0.0))
-
-
-def lowest_radius(
-    gm: Scalar, r1: Vector, v1: Vector, r2: Vector, v2: Vector, revolutions: Flag
-) -> Scalar:
-    """The least km from the centre on the conic from 1 to 2, with `revolutions` or without."""
-    h = cross(r1, v1)
-    periapsis = dot(h, h) / (gm * (1 + norm(cross(v1, h) / gm - unit(r1))))
-    falling, rising, long_way = dot(r1, v1) < 0, dot(r2, v2) > 0, dot(cross(r1, r2), h) < 0
-    passes = revolutions | (falling & rising) | ((falling != rising) & long_way)
-    return jnp.where(passes, periapsis, jnp.minimum(norm(r1), norm(r2)))

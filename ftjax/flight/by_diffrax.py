@@ -1,0 +1,78 @@
+"""One arc on `diffeqsolve`, with the same forces and the same engine as the fused kernel."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from ftjax.core.inputs import as_choice
+from ftjax.core.status import Status, first_failure
+from ftjax.core.types import Scalar, Vector
+from ftjax.flight.arc import ARC, MAX_STEPS, Arc, ArcEnd, Physics, opened, surface_hit
+from ftjax.flight.motion import Motion
+from ftjax.forces.world import World
+from ftjax.numerics.ode.events import Reading
+from ftjax.numerics.ode.runge_kutta import SOLVERS
+
+
+def as_solver(solver: Any) -> Any:
+    """One of `SOLVERS`, for the fused kernel; or an explicit Diffrax solver, for `diffeqsolve`."""
+    if isinstance(solver, str):
+        return as_choice("solver", solver, SOLVERS)
+    from ftjax.numerics.ode import by_diffrax  # here, since Diffrax takes long to import
+
+    return by_diffrax.as_explicit(solver)
+
+
+def as_diffrax_solver(solver: Any) -> Any:
+    """`as_solver`, where a name means Diffrax's own solver of that name."""
+    from ftjax.numerics.ode import by_diffrax
+
+    solver = as_solver(solver)
+    return by_diffrax.named(solver) if isinstance(solver, str) else solver
+
+
+@jax.numpy_rank_promotion("allow")
+def fly_arc_by_diffrax(physics: Physics, world: World, arc: Arc) -> ArcEnd:
+    """Where `arc` ends, with forward derivatives only. Its `clearance` is not measured."""
+    from ftjax.numerics.ode.by_diffrax import integrate
+
+    # The equations are written for lanes, so this ship is one.
+    lane = ARC.of_lanes(ARC.to_lanes(jnp, arc)[:, None])
+    opening = opened(physics, world.common(), lane, jnp.zeros((0, 1)))
+    fixed = lax.stop_gradient(opening.motion)
+    flown = integrate(
+        physics.solver,
+        functools.partial(_acceleration, opening.motion),
+        functools.partial(_clearance, fixed),
+        (arc.r, arc.v),
+        opening.duration[0],
+        arc.rtol,
+        MAX_STEPS,
+    )
+    status = first_failure(
+        (opening.status[0] != Status.OK.value, opening.status[0]),
+        (flown.status != Status.OK.value, flown.status),
+        (flown.stopped, surface_hit(flown.r, arc.floors)),
+    )
+    reached = arc.start + flown.u, flown.r, flown.v, flown.u, jnp.nan
+    began = opening.direction[:, 0], opening.entry[:, 0]
+    return ArcEnd(*reached, *began, flown.steps.astype(float), status.astype(float))
+
+
+# Each is jitted so that JAX transforms it once, however often Diffrax calls it.
+@jax.jit
+@jax.numpy_rank_promotion("allow")
+def _acceleration(motion: Motion, u: Scalar, r: Vector, v: Vector) -> Vector:
+    u, r, v = (each[..., None] for each in (u, r, v))
+    return motion.about_the_earth(u, r).total_acceleration(u, r, v)[:, 0]
+
+
+@jax.jit
+@jax.numpy_rank_promotion("allow")
+def _clearance(motion: Motion, u: Scalar, r: Vector, v: Vector) -> Reading:
+    u, r, v = (each[..., None] for each in (u, r, v))
+    value, rate = Reading.of(motion.about_the_earth(u, r).clearance, u, r, v)
+    return Reading(value[0], rate[0])

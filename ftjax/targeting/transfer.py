@@ -1,0 +1,207 @@
+"""`transfer`: two finite burns between given times, as one traced function."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ftjax.core.constants import BODIES, MAX_FLIGHT, MOON_SPHERE, RADIUS
+from ftjax.core.derivatives import by_forward_mode, differentiable_only_if
+from ftjax.core.inputs import as_float, as_record, is_traced, one_record
+from ftjax.core.records import DEFAULT_SHIP, Burn, Ship, State
+from ftjax.core.status import Result, Status, first_failure
+from ftjax.core.time import Date, as_time
+from ftjax.core.types import Count, Scalar
+from ftjax.core.vectors import norm
+from ftjax.flight.by_diffrax import as_diffrax_solver
+from ftjax.flight.engine_limits import engine_status
+from ftjax.flight.schedule import Schedule, Sortie, trace_end
+from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, SURFACE, Floors, Model
+from ftjax.forces.world import World
+from ftjax.numerics.optimise.least_squares import levenberg_marquardt
+from ftjax.places.floors import ROOM
+from ftjax.places.place import Place
+from ftjax.places.traced import state_of
+from ftjax.twobody.cheapest_arc import Centre, cheapest_arc
+from ftjax.twobody.kepler import kepler
+from ftjax.twobody.rocket import burn_duration, centroid_delay, holds, propellant_for
+
+_TOLERANCE = 1e-8  # km/s, and km for each second of flight: 1 m in a day
+_MAX_ITERATIONS = 30
+_MAX_REVS = 100
+_SECONDS = 1e3  # in a unit of the time that is solved for
+
+
+class Transfer(Result):
+    """Two `burns` that dock at the time `arrive`, for `dv` km/s and `propellant` kg.
+
+    `iterations` counts the Jacobians. Unless `ok`, the numbers and their derivatives are NaN.
+    """
+
+    dv: Scalar
+    propellant: Scalar
+    burns: tuple[Burn, ...]
+    arrive: Scalar
+    iterations: Count
+    status: Count
+
+
+def transfer(
+    origin: Place,
+    target: Place,
+    depart: Date,
+    flight: Scalar,
+    *,
+    ship: Ship = DEFAULT_SHIP,
+    model: Model = DEFAULT_MODEL,
+    solver: Any = "dopri5",
+    floors: Floors = DEFAULT_FLOORS,
+) -> Transfer:
+    """The two burns that ignite at `depart`, and end docked at `target` `flight` seconds later.
+
+    Levenberg–Marquardt solves for each burn's Δv vector and the second's time, from the cheapest
+    Lambert arc. It is traced, so `jax.vmap` over departures is a search for the best wait.
+
+    Args:
+        origin, target: Places with nothing free. An origin `State` with a mass sets the ship's.
+        solver: An explicit Diffrax solver, or the name "dopri5" or "dopri8". It runs in
+            `diffeqsolve`.
+        floors: As for `plan`. A transfer fails if it goes under one, needs more than the tank
+            holds, or breaks a limit of the engine.
+    """
+    depart, flight = as_float("depart", as_time(depart), "s"), as_float("flight", flight, "s")
+    _require_one_of_each(depart, flight, ship)
+    start = state_of("origin", origin, depart, as_record("model", model, Model))
+    end = state_of("target", target, depart + flight, model)
+    mass = ship.full_mass if getattr(origin, "mass", None) is None else origin.mass  # type: ignore[union-attr]
+    solver, world = as_diffrax_solver(solver), World.of(model)
+    floors = _under_the_ends(one_record("floors", floors, Floors), world, start, end)
+    sortie = Sortie(depart, start.r, start.v, mass, flight, None, ship, floors, _rtol(flight))  # type: ignore[arg-type]
+
+    found = _solved(solver, world, sortie, end)
+    engine = engine_status(solver, model, sortie._replace(schedule=Schedule.of(found.burns)))
+    status = first_failure((~found.ok, found.status), (engine != Status.OK.value, engine))
+    numbers, ok = (found.dv, found.propellant, found.burns, found.arrive), status == Status.OK.value
+    numbers = jax.tree.map(lambda leaf: jnp.where(ok, leaf, jnp.nan), numbers)
+    inputs = sortie, end, world.gms, world.plug_ins
+    dv, propellant, burns, arrive = differentiable_only_if(ok, numbers, inputs)
+    return Transfer(dv, propellant, burns, arrive, found.iterations, status)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _solved(solver: Any, world: World, sortie: Sortie, end: State) -> Transfer:
+    shoot = by_forward_mode(functools.partial(_shoot, solver))
+    dv, propellant, burns, arrive, *counts = shoot(world, sortie, end)
+    return Transfer(dv, propellant, burns, arrive, *(each.astype(np.int32) for each in counts))
+
+
+@jax.numpy_rank_promotion("allow")
+def _shoot(solver: Any, world: World, sortie: Sortie, end: State) -> tuple[Any, ...]:
+    """The seven unknowns, and the seven conditions: it docks, and its last burn ends on time."""
+    ship, mass, flight = sortie.ship, sortie.mass, sortie.duration
+    # The search may burn more than the tank holds, and pass under the floors.
+    unbounded = sortie._replace(ship=Ship(1e-6, mass, 0.0, ship.thrust, ship.isp), floors=SURFACE)
+
+    def residual(x: Array) -> Array:
+        burns = _burns(x, sortie)
+        cut_off = (burns[1].t0 - sortie.t) + burns[1].dt
+        trial = unbounded._replace(duration=cut_off, schedule=Schedule.of(burns))
+        flown = trace_end(solver, world, trial)
+        miss = (flown.r - end.r) / jnp.maximum(flight, _SECONDS)
+        gaps = jnp.hstack([miss, flown.v - end.v, (cut_off - flight) / _SECONDS])
+        return jnp.where(flown.status == Status.OK.value, gaps, jnp.nan)
+
+    guess, no_guess = _lambert_guess(*lax.stop_gradient((world, sortie, end)))
+    root = levenberg_marquardt(
+        residual, guess, tolerance=_TOLERANCE, max_iterations=_MAX_ITERATIONS
+    )
+    first, last = _burns(root.x, sortie)
+    # The solver leaves the cut-off microseconds out, and it may not be late at all.
+    burns = first, dataclasses.replace(last, t0=sortie.t + (flight - last.dt))
+    dv = norm(root.x[:3]) + norm(root.x[3:6])
+    propellant, rest = propellant_for(dv, mass, ship), flight - first.dt - last.dt
+
+    check = unbounded._replace(schedule=Schedule.of(burns), floors=sortie.floors)
+    flown = trace_end(solver, *lax.stop_gradient((world, check))).status
+    valid = (flight > 0) & jnp.isfinite(flight + sortie.t + (sortie.r + end.r).sum())
+    status = first_failure(
+        (~valid, Status.INVALID_INPUT),
+        (no_guess != Status.OK.value, no_guess),
+        (flown != Status.OK.value, flown),
+        (~root.ok, Status.NOT_CONVERGED),
+        (~holds(mass - ship.empty_mass, propellant), Status.OUT_OF_PROPELLANT),
+        (rest < ship.rest, Status.REST_TOO_SHORT),
+    )
+    return dv, propellant, burns, sortie.t + flight, 1.0 * root.iterations, 1.0 * status
+
+
+def _rtol(flight: Scalar) -> Scalar:
+    """Tighter for a longer flight, so that its error stays at a few metres."""
+    return jnp.clip(1e-6 / lax.stop_gradient(flight), 1e-13, 1e-10)
+
+
+def _burns(x: Array, sortie: Sortie) -> tuple[Burn, Burn]:
+    """Of the unknowns: two Δv vectors (km/s), and the second ignition in `_SECONDS`."""
+    first, second, ship, mass = x[:3], x[3:6], sortie.ship, sortie.mass
+    lighter = mass - propellant_for(norm(first), mass, ship)
+    return (
+        Burn(sortie.t, burn_duration(norm(first), mass, ship), first / norm(first)),
+        Burn(
+            sortie.t + _SECONDS * x[6],
+            burn_duration(norm(second), lighter, ship),
+            second / norm(second),
+        ),
+    )
+
+
+def _lambert_guess(world: World, sortie: Sortie, end: State) -> tuple[Array, Count]:
+    """The unknowns of the cheapest conic, about the Moon if both ends are near it; and a status."""
+    ends = jnp.array([[sortie.r, sortie.v], [end.r, end.v]])
+    moons = jnp.array([world.moon.state(t) for t in (sortie.t, end.t)])
+    lunar = world.structure.moon & (norm((ends - moons)[:, 0].T) < MOON_SPHERE).all()
+    ends, floors = jnp.where(lunar, ends - moons, ends), sortie.floors
+    centre = Centre(
+        jnp.where(lunar, world.gm_moon, world.gm_earth),
+        jnp.where(lunar, RADIUS["moon"] + floors.moon, RADIUS["earth"] + floors.earth),
+        jnp.where(lunar, np.int32(Status.HIT_MOON), np.int32(Status.HIT_EARTH)),
+    )
+
+    def between_centroids(_: Count, carried: Any) -> Any:
+        (lead, lag), *_ = carried
+        r, v = kepler(centre.gm, ends[:, 0], ends[:, 1], jnp.stack([lead, -lag]))
+        flight = sortie.duration - lead - lag
+        arc = cheapest_arc(centre, (r[0], v[0]), (r[1], v[1]), flight, _MAX_REVS)
+        first, second, ship = norm(arc.depart), norm(arc.arrive), sortie.ship
+        lighter = sortie.mass - propellant_for(first, sortie.mass, ship)
+        last = burn_duration(second, lighter, ship)
+        lead = centroid_delay(first, sortie.mass, ship)
+        lag = last - centroid_delay(second, lighter, ship)
+        x = jnp.hstack([arc.depart, arc.arrive, (sortie.duration - last) / _SECONDS])
+        return jnp.nan_to_num(jnp.stack([lead, lag])), x, arc.status
+
+    # The first arc gives the burns' lengths, and so the times of the impulses that stand for them.
+    return lax.fori_loop(0, 2, between_centroids, (jnp.zeros(2), jnp.zeros(7), np.int32(0)))[1:]
+
+
+def _under_the_ends(floors: Floors, world: World, start: State, end: State) -> Floors:
+    """`floors`, with each that is at its default brought under an end that is lower."""
+    from_earth = jnp.stack([start.r, end.r], -1)
+    from_moon = from_earth - world.moon.state(jnp.stack([start.t, end.t]))[0]
+    altitudes = {}
+    for body, r in zip(BODIES, (from_earth, from_moon), strict=True):
+        floor, lowest = getattr(floors, body), norm(r).min() - RADIUS[body] - ROOM
+        gives_way = floor == getattr(DEFAULT_FLOORS, body)
+        altitudes[body] = jnp.fmin(floor, jnp.maximum(lowest, 0.0)) if gives_way else floor
+    return Floors(**altitudes)
+
+
+def _require_one_of_each(depart: Scalar, flight: Scalar, ship: Ship) -> None:
+    given = depart, flight, as_record("ship", ship, Ship)
+    if any(map(np.ndim, jax.tree.leaves(given))):
+        raise ValueError("depart, flight or ship holds an array. Give one, or use jax.vmap.")
+    if not is_traced(flight) and not 0 < flight <= MAX_FLIGHT:
+        raise ValueError(f"flight is {flight} s. Give a positive time of at most 400 days.")
