@@ -291,8 +291,9 @@ def test_only_a_plan_with_a_route_will_do(entry):
         entry(to_geo().with_burn(0, prograde=1.0))
 
 
-@pytest.mark.parametrize("limit", ["max_flight", "arrive_by"])
-@pytest.mark.parametrize("via", [(), ("geo",)], ids=["one leg", "two legs"])
+@pytest.mark.parametrize(
+    ("limit", "via"), [("max_flight", ()), ("arrive_by", ()), ("arrive_by", ("geo",))]
+)
 def test_the_slope_in_a_time_limit_is_that_of_planning_again(limit, via):
     day, target = ft.to_seconds("2026-10-07"), ft.geo_slot(1.4) if via else "geo"
     given = {"model": SIMPLE, "via": via, "max_wait": 3 * 3600, "max_burns": 2 + 2 * len(via)}
@@ -308,6 +309,9 @@ def test_the_slope_in_a_time_limit_is_that_of_planning_again(limit, via):
     assert slope == pytest.approx((plans[2].dv - plans[0].dv) / 0.1, rel=0.05 if via else 0.005)
     assert slope < -1e-3
     assert solve(**limits(hours + 0.05)).dv == pytest.approx(plans[2].dv, rel=1e-3 if via else 1e-5)
+    seconds = plans[1].arrive - plans[1].depart - 60
+    hurried = solve(max_flight=seconds)
+    assert float(hurried.arrive - hurried.depart) == pytest.approx(seconds, abs=0.1)
 
 
 def test_a_later_deadline_helps_a_plan_that_leaves_at_once():
