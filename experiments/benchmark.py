@@ -238,6 +238,16 @@ def windows() -> Iterator[Row]:
     yield Row(f"30 days of LEO to LLO windows, each of {docked}", ours / docked, "baseline", theirs)
 
 
+def wait_search() -> Iterator[Row]:
+    plan = ft.plan("leo", "geo", DATE, **AS_THE_PEER)
+    departures, seconds = plan.depart + np.linspace(-150, 150, 256), plan.arrive - plan.depart
+    one = functools.partial(ft.transfer, "leo", "geo", flight=seconds, ship=SHIP, model=SIMPLE)
+    search = jax.jit(jax.vmap(one))
+    ours, theirs = best(lambda: search(departures), baseline(), rounds=3)
+    docked = search(departures).ok.sum()
+    yield Row(f"`vmap` of `transfer`, each of 256 ({docked} dock)", ours / 256, "baseline", theirs)
+
+
 def sweep() -> Iterator[Row]:
     ships = ft.Ship(cargo=5000, thrust=np.linspace(150e3, 400e3, 500))
     given = {"model": SIMPLE, "max_burns": 2, "progress": False}
@@ -339,6 +349,7 @@ SECTIONS = {
     "jobs": jobs,
     "gravity": gravity,
     "windows": windows,
+    "transfer": wait_search,
     "sweep": sweep,
     "gradient": gradient,
     "prices": prices,

@@ -18,7 +18,7 @@ from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
 from ftjax.forces.world import World
 from ftjax.places.floors import under_ends
 from ftjax.places.locate import site_of
-from ftjax.places.place import Place, as_place
+from ftjax.places.place import Place, as_place, name_of
 from ftjax.places.sites import Site
 from ftjax.places.station import free_elements, require_covered
 from ftjax.runtime.batching import map_rows
@@ -40,6 +40,7 @@ class Porkchop:
 
     origin: Place
     target: Place
+    model: Model
     body: str
     depart: np.ndarray
     arrive: np.ndarray
@@ -47,6 +48,12 @@ class Porkchop:
     dv_arrive: np.ndarray
     revs: np.ndarray
     status: np.ndarray
+
+    def __str__(self) -> str:
+        size = "{} × {} cells, of which {} have an arc".format(*self.status.shape, self.ok.sum())
+        least = f", from {np.nanmin(self.dv):.4f} km/s" if self.ok.any() else ""
+        ends = f"{name_of(self.origin)} to {name_of(self.target)}"
+        return f"Porkchop from {ends}: {size}{least}\nModel: {self.model}"
 
     @property
     def dv(self) -> np.ndarray:
@@ -156,7 +163,7 @@ def porkchop(
                 for grid, values in zip(grids, found, strict=True):
                     grid[i, j] = values
             advance(cells.size)
-    return Porkchop(sites[0].place, sites[1].place, body, *times, *grids)
+    return Porkchop(sites[0].place, sites[1].place, model, body, *times, *grids)
 
 
 def _axis(name: str, dates: Any, world: World) -> np.ndarray:

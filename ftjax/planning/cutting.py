@@ -17,6 +17,7 @@ FLYBY_TIME = 0.5 * DAY  # a large change in a flyby's date
 
 _INSIDE = 0.05  # km by which a flyby keeps inside its altitudes, and so off the floor's own limit
 _BY_THE_APOGEE_BURN, _TO_APOGEE = 0.03, 0.35  # shares of a ballistic route's longest coast
+_LEAST_REACH = 30.0  # seconds
 
 
 def cuts_of(request: Request, guess: Guess, speed: float) -> Cuts:
@@ -26,7 +27,7 @@ def cuts_of(request: Request, guess: Guess, speed: float) -> Cuts:
         share = (matched - guess.t[0]) / (guess.t[-1] - guess.t[0])
         return Cuts(np.array([guess.forward - 1]), np.array([share]), speed * reach, speed)
     t, r, v = guess.flybys[:, 0], guess.flybys[:, 1:4], guess.flybys[:, 4:]
-    anchors, matches, reach = np.r_[guess.t[0], t, guess.t[-1]], [], 0.0
+    anchors, matches, reach = np.r_[guess.t[0], t, guess.t[-1]], [], _LEAST_REACH
     for first, last in itertools.pairwise(anchors):
         marks = np.r_[first, guess.t[(guess.t > first) & (guess.t < last)], last]
         k = np.diff(marks).argmax()
@@ -65,7 +66,7 @@ def _match(request: Request, guess: Guess) -> tuple[float, float]:
     gm, r = request.origin.gm("moon" if guess.lunar[k] else "earth"), guess.r[k]
     v = guess.v[k] + (guess.dv[k] @ orbit_axes(r, guess.v[k]) if guess.local[k] else guess.dv[k])
     revolution, middle = period(gm, r, v), 0.5 * (guess.t[k + 1] - guess.t[k])
-    reach = max(min(middle, revolution / (2 * np.pi)), 30.0)
+    reach = max(min(middle, revolution / (2 * np.pi)), _LEAST_REACH)
     if guess.ballistic:
         # Far out, the two sides are least sensitive. That is by the burn there, if it has one.
         radii = norm(guess.r[k : k + 2]) * ~guess.lunar[k : k + 2]

@@ -26,9 +26,9 @@ from ftjax.twobody.geometry import (
 )
 
 TRANSFER = 0.5 * DAY  # for the way into a drift orbit, and twice that for the way out
+DIRECT_REVOLUTIONS = 30  # of a coast, over which conics are still good guesses
 
 _SHORTEST = 5 * TRANSFER
-_DIRECT_REVOLUTIONS = 30
 _WORTH_A_TRY = 0.9  # of the cost with no drift
 _HEADROOM = 50.0  # km over the floor, for the swing that J2 gives the radius
 _GRID, _ZOOMS, _CORRECTIONS = np.linspace(-1, 1, 41), 4, 4
@@ -73,7 +73,7 @@ def cheapest_drift(request: Request) -> Drift | None:
 
 def without_drifting(request: Request) -> Request:
     """`request`, for the routes that a drift is compared with. Long coasts are slow to solve."""
-    return dataclasses.replace(request, max_revolutions=_DIRECT_REVOLUTIONS)
+    return dataclasses.replace(request, max_revolutions=DIRECT_REVOLUTIONS)
 
 
 def craft_in(request: Request, drift: Drift) -> State | None:

@@ -136,7 +136,7 @@ def explain(journey: Journey) -> Task[str]:
         if (count := sum(len(leg.leg().burns) for leg in legs or ())) > most:
             return f"{start} was found in {most} burns: one was in {count}. Raise max_burns."
     floors = f"floors of {options.floors.earth:g} km (Earth) and {options.floors.moon:g} km (Moon)"
-    if (yield from travel(free.with_options(floors=SURFACE))):
+    if (yield from travel(free.with_options(floors=SURFACE))) and not (yield from travel(free)):
         return f"{start} was found above the {floors}: one was under them. Lower the floors."
     earliest, latest, max_flight, _ = journey.request().limits
     times = np.linspace(earliest, earliest + max_flight, 1000)

@@ -1,6 +1,8 @@
 """The cheapest leg for one request."""
 
+import dataclasses
 import itertools
+import math
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from ftjax.numerics.optimise.race import Race
 from ftjax.planning.bends import bend, in_short_burns
 from ftjax.planning.cislunar.routes import Search, distinct, routes_of, searches
 from ftjax.planning.drift import by_drift_orbit
-from ftjax.planning.drift_orbit import cheapest_drift, without_drifting
+from ftjax.planning.drift_orbit import DIRECT_REVOLUTIONS, cheapest_drift, without_drifting
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.more_burns import with_missing_burns
 from ftjax.planning.passes import split_routes
@@ -60,9 +62,34 @@ def _unaided_leg(request: Request) -> Task[Docked | None]:
     drift = cheapest_drift(request)
     drifted = drift and (yield from by_drift_orbit(request, drift, _direct_leg))
     if not drifted:
-        return (yield from _direct_leg(request))
+        return (yield from _by_ever_longer_coasts(request))
     direct = yield from _direct_leg(without_drifting(request))
     return direct if direct and direct.found.worth < drifted.found.worth else drifted
+
+
+def _by_ever_longer_coasts(request: Request) -> Task[Docked | None]:
+    """The direct leg, with three times the revolutions for as long as that saves anything.
+
+    On conics a slower drift is always the cheaper. In truth the tides turn its plane, and after
+    enough revolutions the conics' guesses do not converge at all.
+    """
+    fitting = request.limits.max_flight / min(request.origin.period, request.target.period)
+    if fitting <= DIRECT_REVOLUTIONS or not any(on_ellipses(request, body) for body in BODIES):
+        return (yield from _direct_leg(request))
+    best: Docked | None = None
+    for rung in range(1 + math.ceil(math.log(fitting / DIRECT_REVOLUTIONS, 3))):
+        limited = dataclasses.replace(request, max_revolutions=DIRECT_REVOLUTIONS * 3**rung)
+        to_beat = best.found.worth - TIE if best else np.inf
+        if best and not any(route.cost < to_beat for route in shortlist(limited)):
+            continue
+        other = yield from _direct_leg(limited)
+        if other and other.found.worth < to_beat:
+            best = other
+        elif best:
+            break
+        if best and request.options.hasty:
+            break
+    return best
 
 
 def _constrained(request: Request) -> Task[Docked | None]:

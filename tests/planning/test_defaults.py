@@ -48,7 +48,8 @@ def test_every_printed_result_names_its_model():
     windows = ft.search_windows("leo", "geo", DATE, T0 + 2 * HOUR, max_burns=2)
     refused = ft.plan("leo", "geo", DATE, floors=ft.Floors(earth=1000))
     results = plan, refused, ft.fly(plan), windows, ft.disperse(plan, samples=2)
-    for result in (*results, ft.sensitivities(plan)):
+    grid = ft.porkchop("leo", "geo", [T0], [T0 + 5 * HOUR])
+    for result in (*results, grid, ft.sensitivities(plan)):
         assert "Earth, Moon and Sun (DE440), with J2" in str(result)
     assert "DE440" not in str(ft.Model())
 
@@ -124,6 +125,13 @@ def test_a_deadline_replaces_both_default_times():
     assert patient.arrive <= T0 + 20 * DAY
     assert names(patient) == {"arrive_by"}
     assert "max_flight 23.93 h (default)" in str(hurried)
+
+
+def test_a_distant_deadline_is_no_dearer_than_a_near_one():
+    slots = ft.geo_slot(0.3), ft.geo_slot(1.0)
+    month, year = (ft.plan(*slots, DATE, arrive_by=T0 + days * DAY) for days in (30, 300))
+    assert year.ok, year.reason
+    assert year.dv < month.dv + 0.001
 
 
 def test_a_plan_that_no_limit_holds_says_so():
