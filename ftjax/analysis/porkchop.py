@@ -40,7 +40,6 @@ class Porkchop:
 
     origin: Place
     target: Place
-    model: Model
     body: str
     depart: np.ndarray
     arrive: np.ndarray
@@ -48,6 +47,7 @@ class Porkchop:
     dv_arrive: np.ndarray
     revs: np.ndarray
     status: np.ndarray
+    model: Model = DEFAULT_MODEL
 
     def __str__(self) -> str:
         size = "{} × {} cells, of which {} have an arc".format(*self.status.shape, self.ok.sum())
@@ -163,7 +163,7 @@ def porkchop(
                 for grid, values in zip(grids, found, strict=True):
                     grid[i, j] = values
             advance(cells.size)
-    return Porkchop(sites[0].place, sites[1].place, model, body, *times, *grids)
+    return Porkchop(sites[0].place, sites[1].place, body, *times, *grids, model)
 
 
 def _axis(name: str, dates: Any, world: World) -> np.ndarray:

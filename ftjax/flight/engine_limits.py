@@ -23,16 +23,24 @@ TOLERANCE = 1e-3  # seconds by which a burn may be too long, or a rest too short
 _SAMPLES = 32  # of a burn with one direction; a table is sampled at its rows
 
 
-def burns_too_long(schedule: Schedule, ship: Ship) -> Flag:
-    """Whether one burn, or several that touch, outlast the ship's `max_burn_time`."""
+def burns_too_long(schedule: Schedule, ship: Ship, span: Any = (-np.inf, np.inf)) -> Flag:
+    """Whether one burn, or several that touch, outlast the ship's `max_burn_time`.
+
+    Only what is between the two times of the `span` counts. They may have a row for each flight.
+    """
     if ship.max_burn_time is None or not schedule.t0.size:
         return np.False_
-    xp = arrays_for((schedule, ship))
+    xp = arrays_for((schedule, ship, span))
     order = xp.argsort(schedule.t0)
-    ignition, cut_off = schedule.t0[order], (schedule.t0 + schedule.dt)[order]
-    from_rest = xp.append(True, ignition[1:] > cut_off[:-1] + TOLERANCE)
-    running_since = xp.maximum.accumulate(xp.where(from_rest, ignition, -np.inf))
-    return (cut_off - running_since).max() > ship.max_burn_time + TOLERANCE
+    first, last = xp.sort(xp.stack(span), axis=0)[..., None]
+    with jax.numpy_rank_promotion("allow"):
+        ignition, cut_off = (
+            xp.clip(t[order], first, last) for t in (schedule.t0, schedule.t0 + schedule.dt)
+        )
+    rested = ignition[..., 1:] > cut_off[..., :-1] + TOLERANCE
+    restarts = xp.concatenate([ignition[..., :1], xp.where(rested, ignition[..., 1:], -np.inf)], -1)
+    running = cut_off - xp.maximum.accumulate(restarts, axis=-1)
+    return running.max(-1) > ship.max_burn_time + TOLERANCE
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -61,5 +69,6 @@ def engine_status(solver: Any, model: Model, sorties: Sortie) -> Count:
         if np.ndim(sorties.t):
             check = jax.vmap(check, (Sortie(0, 0, 0, 0, 0, None, 0, None, None, None),))  # type: ignore[arg-type]
         dark = check(sorties)
-    too_long = burns_too_long(sorties.schedule, sorties.ship)
+    span = sorties.t, sorties.t + sorties.duration
+    too_long = burns_too_long(sorties.schedule, sorties.ship, span)
     return first_failure((too_long, Status.BURN_TOO_LONG), (dark, Status.THRUST_IN_SHADOW))

@@ -43,14 +43,14 @@ def site_of(place: Place, model: Model, world: World, near: float) -> Site:
         case Orbit() if place.free:
             return FreeOrbitSite(place, model, world)
         case Track():
-            _require_in_space(place, model, world)
+            require_in_space(place, model, world)
             if place.cycle and place.t[-1] > place.t[0] and not place.gaps.size:
                 span = float(place.t[0]), float(place.t[-1])
                 track = partial(rows_over, to_host(place))
                 return PeriodicSite(place, model, world, track, place.cycle, span)
             return TrackSite(place, model, world, near)
         case State():
-            _require_in_space(place, model, world)
+            require_in_space(place, model, world)
             return CraftSite(place, model, world, place)
     return StationSite(place, model, world, cast(Station, place))
 
@@ -80,7 +80,8 @@ def _overlaid(track: Track, saved: Track) -> Track:
     return Track(t, r, v, track.name, cycle=track.cycle)
 
 
-def _require_in_space(place: State | Track, model: Model, world: World) -> None:
+def require_in_space(place: State | Track, model: Model, world: World) -> None:
+    """Refuse a concrete craft that is in metres, inside a body or outside the ephemeris."""
     t, r = np.asarray(place.t), np.asarray(place.r)
     require_covered(world.moon, t)
     if (speed := norm(np.asarray(place.v)).max()) > _FASTEST or norm(r).max() > _FARTHEST:

@@ -143,13 +143,32 @@ def elements_through(
 
     With no `oblateness` they are the osculating ones. An open orbit has NaN.
     """
+    turns = _MEAN_TURNS if oblateness else 0
+    return _osculating(xp, gm, *_on_the_mean_ellipse(xp, gm, r, v, oblateness, turns))
+
+
+@np.errstate(all="ignore")
+def without_short_period(
+    xp: Any, gm: Scalar, r: Vector, v: Vector, oblateness: Scalar
+) -> tuple[Vector, Vector]:
+    """States on the mean ellipses through these, to some metres, where they have one."""
+    mean_r, mean_v = _on_the_mean_ellipse(xp, gm, r, v, oblateness, 1)
+    # The theory fails for a path that is open, or that dives deep.
+    moved, radius = (xp.linalg.norm(each, axis=-1, keepdims=True) for each in (mean_r - r, r))
+    sound = moved < 10 * oblateness / radius
+    return xp.where(sound, mean_r, r), xp.where(sound, mean_v, v)
+
+
+def _on_the_mean_ellipse(
+    xp: Any, gm: Scalar, r: Vector, v: Vector, oblateness: Scalar, turns: int
+) -> tuple[Vector, Vector]:
     kepler_r, kepler_v, j2 = r, v, J2Terms(oblateness, oblateness)
     # Each turn takes the short-period terms off again, and gains over two digits.
-    for _ in range(_MEAN_TURNS if oblateness else 0):
+    for _ in range(turns):
         elements = _osculating(xp, gm, kepler_r, kepler_v)
         found = ellipse_path(xp, gm, elements, 0.0, None, j2, False).local_state(0.0, xp=xp)
         kepler_r, kepler_v = kepler_r + (r - found[0]), kepler_v + (v - found[1])
-    return _osculating(xp, gm, kepler_r, kepler_v)
+    return kepler_r, kepler_v
 
 
 def _osculating(xp: Any, gm: Scalar, r: Vector, v: Vector) -> tuple[Scalar, ...]:

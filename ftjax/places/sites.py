@@ -14,7 +14,7 @@ from ftjax.forces.model import Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.places.ends import Coasting, End, OnPath, on_path
-from ftjax.places.path import J2Terms, Path, elements_through, ellipse_path
+from ftjax.places.path import J2Terms, Path, elements_through, ellipse_path, without_short_period
 from ftjax.places.station import Station
 from ftjax.runtime.devices import to_host
 from ftjax.twobody.geometry import eccentricity, norm, period
@@ -63,7 +63,9 @@ class Site(abc.ABC):
     def mean_states(self, t: np.ndarray, about: str) -> States:
         """`states` less J2's short-period terms, which a search on conics would take for real."""
         r, v = self.states(t, about)
-        return without_short_period(self.model, r, v) if about == "earth" else (r, v)
+        if about == "earth" and self.model.j2:
+            return without_short_period(np, self.gm(about), r, v, EARTH_OBLATENESS)
+        return r, v
 
     @abc.abstractmethod
     def state(self, t: Scalar) -> States:
@@ -227,17 +229,6 @@ class CraftSite(Site):
 
     def exact_end(self, t: Scalar) -> End:
         return Coasting(np.float64(t), *self.state(t))
-
-
-def without_short_period(model: Model, r: np.ndarray, v: np.ndarray) -> States:
-    """The states on the mean ellipses through these, from the Earth, where they have one."""
-    if not model.j2:
-        return r, v
-    with np.errstate(all="ignore"):
-        mean_r, mean_v = path_through(model, "earth", 0.0, r, v).mean_state(0.0)
-    # The theory fails for a path that is open, or that dives deep.
-    sound = (norm(mean_r - r) < 10 * EARTH_OBLATENESS / norm(r))[..., None]
-    return np.where(sound, mean_r, r), np.where(sound, mean_v, v)
 
 
 def path_through(model: Model, body: str, t: Scalar, r: np.ndarray, v: np.ndarray) -> Path:

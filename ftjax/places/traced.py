@@ -5,6 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from ftjax.core.constants import MOON_SPHERE
+from ftjax.core.inputs import is_traced
 from ftjax.core.records import State
 from ftjax.core.types import Scalar
 from ftjax.core.vectors import norm
@@ -14,6 +15,7 @@ from ftjax.forces.model import Model
 from ftjax.forces.world import World
 from ftjax.places.catalogue import station
 from ftjax.places.entry import Entry
+from ftjax.places.locate import require_in_space
 from ftjax.places.offset import Offset, hold_point_shift
 from ftjax.places.place import require_one_place
 from ftjax.places.sites import EXACT
@@ -26,6 +28,8 @@ def state_of(name: str, place: Any, t: Scalar, model: Model) -> State:
     if isinstance(place, Entry) or free_elements(place):
         raise ValueError(f"{name} leaves a choice, and this call makes none. Use ftjax.plan.")
     if isinstance(place, State):
+        if not is_traced(place):
+            require_in_space(place, model, World.of(model))
         flight = propagate(place, t - place.t, model=model, rtol=EXACT, solver=CRAFT_SOLVER)
         return State(t, jnp.where(flight.ok, flight.final.r, jnp.nan), flight.final.v)
     if isinstance(place, Offset):

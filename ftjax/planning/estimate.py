@@ -8,6 +8,7 @@ import numpy as np
 
 from ftjax.core.constants import (
     CENTURY,
+    EARTH_OBLATENESS,
     GM_EARTH,
     GM_MOON,
     MOON_DISTANCE,
@@ -22,10 +23,9 @@ from ftjax.forces.model import DEFAULT_MODEL
 from ftjax.places.catalogue import STATIONS
 from ftjax.places.entry import Entry
 from ftjax.places.offset import Offset
-from ftjax.places.path import Path, ellipse_path
+from ftjax.places.path import Path, ellipse_path, without_short_period
 from ftjax.places.periodic_station import PeriodicStation
 from ftjax.places.place import Place, as_place, ship_at
-from ftjax.places.sites import without_short_period
 from ftjax.places.station import EPOCH, Orbit, Station, j2_terms, own_axes
 from ftjax.places.track import Track
 from ftjax.planning.conics import (
@@ -206,7 +206,7 @@ def _views(name: str, end: Path | State, t: float, moon: Conic) -> dict[str, Con
 
 def _craft_views(name: str, state: State) -> dict[str, Conic | _Craft]:
     r, v = tuple(state.r.tolist()), tuple(state.v.tolist())
-    mean_r, mean_v = without_short_period(DEFAULT_MODEL, np.array(r), np.array(v))
+    mean_r, mean_v = without_short_period(np, GM_EARTH, *np.array([r, v]), EARTH_OBLATENESS)
     views = {"earth": _Craft(tuple(mean_r.tolist()), tuple(mean_v.tolist()))}
     if abs(math.hypot(*r) - MOON_DISTANCE) < 1.5 * MOON_SPHERE:
         moon = load_table(DEFAULT_MODEL.ephemeris, "moon").states(np.asarray(state.t))

@@ -26,6 +26,7 @@ from ftjax.places.slot import GeoSlot
 from ftjax.places.station import Orbit, Station, free_elements
 from ftjax.places.track import Track
 from ftjax.planning.transcribe import KEEP_OUT_MARGIN
+from ftjax.plans.records import BindingLimit
 from ftjax.sensitivity.reopen import AGAIN
 from ftjax.targeting.problem import Problem
 from ftjax.targeting.terms import InTime, OnTheTank, ShortBurns
@@ -126,17 +127,27 @@ def with_goal(problem: Problem, burns: int, min_coast: Scalar, keep_out: Scalar)
 
 
 def with_time_limits(
-    problem: Problem, max_flight: Scalar | None, arrive_by: Scalar | None, last_dock: float
+    problem: Problem,
+    max_flight: Scalar | None,
+    arrive_by: Scalar | None,
+    last_dock: float,
+    binding: Iterable[BindingLimit],
 ) -> Problem:
-    """With those of the limits that are given. It still docks by the time `last_dock`."""
+    """With those of the limits that are given. It still docks by the time `last_dock`.
+
+    A deadline replaces the defaults among the plan's `binding` limits, as it does for `plan`.
+    """
     (limits,) = (each.limits for each in problem.constraints if isinstance(each, InTime))
     if arrive_by is not None:
-        # A deadline had cut the other two limits short, and they would stay in its way.
-        cut_short = limits.max_flight >= limits.arrive_by - limits.earliest
+        defaults = {limit.name for limit in binding if limit.default}
+        # An earlier deadline may have cut the other two short, and they would stay in its way.
+        any_wait = "max_wait" in defaults or limits.latest >= limits.arrive_by
+        any_flight = "max_flight" in defaults
+        any_flight |= limits.max_flight >= limits.arrive_by - limits.earliest
         arrive_by = arrays_for(arrive_by).minimum(arrive_by, last_dock)
         limits = limits._replace(
-            latest=np.where(limits.latest >= limits.arrive_by, np.inf, limits.latest),
-            max_flight=np.where(cut_short, MAX_FLIGHT, limits.max_flight),
+            latest=np.where(any_wait, np.inf, limits.latest),
+            max_flight=np.where(any_flight, MAX_FLIGHT, limits.max_flight),
             arrive_by=arrive_by,
         )
     if max_flight is not None:

@@ -15,7 +15,7 @@ from ftjax.core.constants import MAX_FLIGHT
 from ftjax.core.inputs import as_number, is_traced
 from ftjax.core.records import Burn, Ship, State
 from ftjax.core.status import Result, Status, first_failure
-from ftjax.core.time import Date, as_time
+from ftjax.core.time import Date, as_date
 from ftjax.core.types import Count, Flag, Scalar, Vector
 from ftjax.flight.engine_limits import engine_status
 from ftjax.flight.schedule import Schedule, Sortie
@@ -148,7 +148,7 @@ def differentiable(plan: Plan) -> Callable[..., Optimum]:
         places = [held(each, plan.model, plan.depart, plan.arrive) for each in places]
         if isinstance(origin, State) and origin.mass is not None:
             ship = dataclasses.replace(ship, propellant=origin.mass - ship.empty_mass)
-        pinned = None if depart is None else _one("depart", as_time(depart), "s")
+        pinned = None if depart is None else _one("depart", as_date("depart", depart), "s")
         if min_coast is None:
             min_coast = ship.rest if plan.goal.min_coast == plan.ship.rest else plan.goal.min_coast
         goal = _one("min_coast", min_coast, "s"), _one("keep_out", keep_out, "km")
@@ -214,7 +214,7 @@ def _one(name: str, value: Any, unit: str) -> Scalar:
 def _time_limits(max_flight: Any, arrive_by: Any) -> tuple[Scalar | None, Scalar | None]:
     return (
         None if max_flight is None else _one("max_flight", max_flight, "s"),
-        None if arrive_by is None else _one("arrive_by", as_time(arrive_by), "s"),
+        None if arrive_by is None else _one("arrive_by", as_date("arrive_by", arrive_by), "s"),
     )
 
 
@@ -272,7 +272,7 @@ def _solve_again(plan: Plan, legs: list[_Leg], asked: _Asked) -> Optimum:
         if leg is legs[-1]:
             depart = solved[0].burns[0].t0 if solved else plan.depart
             limits = _last_legs_limits(asked, depart, alone=len(legs) == 1)
-            problem = with_time_limits(problem, *limits, leg.last_dock)
+            problem = with_time_limits(problem, *limits, leg.last_dock, plan.binding or ())
         old = with_ship(old, *old.departure[:2], plan.ship.empty_mass)
         if leg.stop == 0 and asked.depart is not None:
             problem = leaving(problem, asked.depart, np.True_)

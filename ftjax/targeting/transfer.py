@@ -9,12 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ftjax.core.constants import BODIES, MAX_FLIGHT, MOON_SPHERE, RADIUS
+from ftjax.core.constants import BODIES, MAX_FLIGHT, RADIUS
 from ftjax.core.derivatives import by_forward_mode, differentiable_only_if
 from ftjax.core.inputs import as_float, as_record, is_traced, one_record
 from ftjax.core.records import DEFAULT_SHIP, Burn, Ship, State
 from ftjax.core.status import Result, Status, first_failure
-from ftjax.core.time import Date, as_time
+from ftjax.core.time import Date, as_date
 from ftjax.core.types import Count, Scalar
 from ftjax.core.vectors import norm
 from ftjax.flight.by_diffrax import as_diffrax_solver
@@ -26,13 +26,11 @@ from ftjax.numerics.optimise.least_squares import levenberg_marquardt
 from ftjax.places.floors import ROOM
 from ftjax.places.place import Place
 from ftjax.places.traced import state_of
-from ftjax.twobody.cheapest_arc import Centre, cheapest_arc
-from ftjax.twobody.kepler import kepler
-from ftjax.twobody.rocket import burn_duration, centroid_delay, holds, propellant_for
+from ftjax.targeting.lambert_guess import lambert_guess
+from ftjax.twobody.rocket import burn_duration, holds, propellant_for
 
 _TOLERANCE = 1e-8  # km/s, and km for each second of flight: 1 m in a day
 _MAX_ITERATIONS = 30
-_MAX_REVS = 100
 _SECONDS = 1e3  # in a unit of the time that is solved for
 
 
@@ -73,7 +71,7 @@ def transfer(
         floors: As for `plan`. A transfer fails if it goes under one, needs more than the tank
             holds, or breaks a limit of the engine.
     """
-    depart, flight = as_float("depart", as_time(depart), "s"), as_float("flight", flight, "s")
+    depart, flight = as_date("depart", depart), as_float("flight", flight, "s")
     _require_one_of_each(depart, flight, ship)
     start = state_of("origin", origin, depart, as_record("model", model, Model))
     end = state_of("target", target, depart + flight, model)
@@ -115,7 +113,8 @@ def _shoot(solver: Any, world: World, sortie: Sortie, end: State) -> tuple[Any, 
         gaps = jnp.hstack([miss, flown.v - end.v, (cut_off - flight) / _SECONDS])
         return jnp.where(flown.status == Status.OK.value, gaps, jnp.nan)
 
-    guess, no_guess = _lambert_guess(*lax.stop_gradient((world, sortie, end)))
+    arc, last_burn = lambert_guess(*lax.stop_gradient((world, sortie, end)))
+    guess = jnp.hstack([arc.depart, arc.arrive, (lax.stop_gradient(flight) - last_burn) / _SECONDS])
     root = levenberg_marquardt(
         residual, guess, tolerance=_TOLERANCE, max_iterations=_MAX_ITERATIONS
     )
@@ -130,7 +129,7 @@ def _shoot(solver: Any, world: World, sortie: Sortie, end: State) -> tuple[Any, 
     valid = (flight > 0) & jnp.isfinite(flight + sortie.t + (sortie.r + end.r).sum())
     status = first_failure(
         (~valid, Status.INVALID_INPUT),
-        (no_guess != Status.OK.value, no_guess),
+        (arc.status != Status.OK.value, arc.status),
         (flown != Status.OK.value, flown),
         (~root.ok, Status.NOT_CONVERGED),
         (~holds(mass - ship.empty_mass, propellant), Status.OUT_OF_PROPELLANT),
@@ -156,35 +155,6 @@ def _burns(x: Array, sortie: Sortie) -> tuple[Burn, Burn]:
             second / norm(second),
         ),
     )
-
-
-def _lambert_guess(world: World, sortie: Sortie, end: State) -> tuple[Array, Count]:
-    """The unknowns of the cheapest conic, about the Moon if both ends are near it; and a status."""
-    ends = jnp.array([[sortie.r, sortie.v], [end.r, end.v]])
-    moons = jnp.array([world.moon.state(t) for t in (sortie.t, end.t)])
-    lunar = world.structure.moon & (norm((ends - moons)[:, 0].T) < MOON_SPHERE).all()
-    ends, floors = jnp.where(lunar, ends - moons, ends), sortie.floors
-    centre = Centre(
-        jnp.where(lunar, world.gm_moon, world.gm_earth),
-        jnp.where(lunar, RADIUS["moon"] + floors.moon, RADIUS["earth"] + floors.earth),
-        jnp.where(lunar, np.int32(Status.HIT_MOON), np.int32(Status.HIT_EARTH)),
-    )
-
-    def between_centroids(_: Count, carried: Any) -> Any:
-        (lead, lag), *_ = carried
-        r, v = kepler(centre.gm, ends[:, 0], ends[:, 1], jnp.stack([lead, -lag]))
-        flight = sortie.duration - lead - lag
-        arc = cheapest_arc(centre, (r[0], v[0]), (r[1], v[1]), flight, _MAX_REVS)
-        first, second, ship = norm(arc.depart), norm(arc.arrive), sortie.ship
-        lighter = sortie.mass - propellant_for(first, sortie.mass, ship)
-        last = burn_duration(second, lighter, ship)
-        lead = centroid_delay(first, sortie.mass, ship)
-        lag = last - centroid_delay(second, lighter, ship)
-        x = jnp.hstack([arc.depart, arc.arrive, (sortie.duration - last) / _SECONDS])
-        return jnp.nan_to_num(jnp.stack([lead, lag])), x, arc.status
-
-    # The first arc gives the burns' lengths, and so the times of the impulses that stand for them.
-    return lax.fori_loop(0, 2, between_centroids, (jnp.zeros(2), jnp.zeros(7), np.int32(0)))[1:]
 
 
 def _under_the_ends(floors: Floors, world: World, start: State, end: State) -> Floors:

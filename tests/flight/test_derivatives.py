@@ -104,7 +104,7 @@ def test_a_ship_at_rest_in_free_space_has_the_exact_transition_matrix():
 def test_a_failed_lane_leaves_the_others_of_a_batch_alone():
     good, doomed = on_orbit(7000.0), on_orbit(6000.0, 0.3, nu=-2.0)
     r, v = np.stack([good.r, doomed.r, good.r * np.nan]), np.stack([good.v, doomed.v, good.v])
-    flights = jax.vmap(lambda state: ft.propagate(state, 5000.0))(ft.State(np.full(3, T0), r, v))
+    flights = jax.vmap(lambda state: fly(state, 5000.0))(ft.State(np.full(3, T0), r, v))
     assert list(flights.status) == [ft.Status.OK, ft.Status.HIT_EARTH, ft.Status.INVALID_INPUT]
     np.testing.assert_allclose(flights.final.r[0], fly(good, 5000.0).final.r, atol=1e-8, rtol=0)
 

@@ -35,8 +35,9 @@ def facing_the_sun(side):
         ([prograde(0, 50), prograde(60, 50)], ft.Status.OK),
         ([prograde(0, 10), prograde(60, 51)], ft.Status.BURN_TOO_LONG),
         ([prograde(30, 30), prograde(0, 30)], ft.Status.BURN_TOO_LONG),
+        ([prograde(-90, 100), prograde(500, 100)], ft.Status.OK),
     ],
-    ids=["apart", "long", "touching"],
+    ids=["apart", "long", "touching", "not flown"],
 )
 def test_a_flight_fails_if_its_engine_runs_too_long(burns, status):
     start = facing_the_sun(1)

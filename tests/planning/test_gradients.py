@@ -320,3 +320,12 @@ def test_a_later_deadline_helps_a_plan_that_leaves_at_once():
     sooner, later = (ft.plan(*ends, day, arrive_by=day + s, max_burns=2) for s in (3000, 3100))
     assert sooner.wait < 1
     assert ft.differentiable(sooner)(arrive_by=day + 3100).dv == pytest.approx(later.dv, rel=1e-5)
+
+
+def test_a_deadline_replaces_a_default_time_as_it_does_for_a_plan():
+    job = ft.geo_slot(0.0), ft.geo_slot(np.radians(-10)), "2026-10-07"
+    plan = ft.plan(*job, model=SIMPLE)
+    later = ft.plan(*job, model=SIMPLE, arrive_by=plan.arrive + 900)
+    assert later.dv < plan.dv - 1e-4
+    found = ft.differentiable(plan)(arrive_by=plan.arrive + 900)
+    assert found.dv == pytest.approx(later.dv, abs=2e-5)

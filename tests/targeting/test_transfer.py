@@ -50,6 +50,15 @@ def test_it_takes_the_revolutions_that_are_cheapest():
     assert docked(LOW, ahead, flight).dv == pytest.approx(2 * drift / 3, rel=0.05)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("a", "ahead"), [(6878, 0.3), (6878, 1.5), (6778, 0.1)])
+def test_it_finds_the_planners_rendezvous_though_j2_turns_the_planes_for_hours(a, ahead):
+    ends = ft.Orbit(6778, i=0.9, epoch=T0), ft.Orbit(a, i=0.9, nu=ahead, epoch=T0)
+    plan = ft.plan(*ends, T0, max_burns=2, max_wait=0, max_flight=DAY)
+    found = docked(*ends, plan.arrive - T0, ft.Ship(), ft.Model.real())
+    assert found.dv < plan.dv + 1e-4
+
+
 def test_it_joins_a_craft_with_its_own_mass_to_a_hold_point():
     there = LOW.state(T0 - 600, SIMPLE)
     docked(ft.State(there.t, there.r, there.v, 40_000.0), ft.Offset(HIGH, [0, -2, 0]), 4000.0)
@@ -78,6 +87,8 @@ def test_a_failure_has_a_status_and_no_numbers(changes, status):
         ({"flight": 500 * DAY}, "at most 400 days"),
         ({"depart": T0 + np.arange(2)}, "jax.vmap"),
         ({"depart": 20261007}, "calendar date"),
+        ({"depart": 2026}, "calendar date"),
+        ({"origin": ft.State(T0, [7e6, 0, 0], [0, 7500, 0])}, "not metres"),
         ({"target": ft.Orbit(9000, epoch=T0, free="nu")}, "target leaves a choice"),
         ({"target": ft.Entry(120, -0.1)}, "target leaves a choice"),
         ({"origin": "loe"}, "Did you mean 'leo'"),
