@@ -135,7 +135,7 @@ def flight() -> Iterator[Row]:
 
     states = ft.State(DATE, ys[:, :3], ys[:, 3:])
     ours, theirs = best(lambda: ft.propagate_many(states, DAY, **options), in_batches)
-    yield Row("512 of them, each", ours / 512, "heyoka's SIMD batch, one core", theirs / 512, "1.5")
+    yield Row("512 of them, each", ours / 512, "heyoka's SIMD batch, one core", theirs / 512)
 
 
 def plans() -> Iterator[Row]:

@@ -95,7 +95,7 @@ def year() -> Iterator[Row]:
     job = functools.partial(ft.plan, *ends, DATE, ship=ship, max_flight=365 * DAY)
     plan = job()
     assert ft.fly(plan).docked
-    sizes = f"peak {peak():.2f} GB of 2, file {len(plan.to_json()) / 1e6:.2f} MB of 10"
+    sizes = f"peak {peak():.2f} GB, file {len(plan.to_json()) / 1e6:.2f} MB"
     ours, theirs = seconds(job), seconds(lambda: ft.fly(plan).docked)
     yield Row(f"A comsat's year in the real sky, {sizes}", ours, "its replay", theirs)
 

@@ -163,7 +163,8 @@ def porkchop(
                 for grid, values in zip(grids, found, strict=True):
                     grid[i, j] = values
             advance(cells.size)
-    return Porkchop(sites[0].place, sites[1].place, body, *times, *grids, model)
+    named = dict(zip(_Cell._fields, grids, strict=True))
+    return Porkchop(sites[0].place, sites[1].place, body, *times, **named, model=model)
 
 
 def _axis(name: str, dates: Any, world: World) -> np.ndarray:

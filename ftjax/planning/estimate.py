@@ -206,7 +206,7 @@ def _views(name: str, end: Path | State, t: float, moon: Conic) -> dict[str, Con
 
 def _craft_views(name: str, state: State) -> dict[str, Conic | _Craft]:
     r, v = tuple(state.r.tolist()), tuple(state.v.tolist())
-    mean_r, mean_v = without_short_period(np, GM_EARTH, *np.array([r, v]), EARTH_OBLATENESS)
+    mean_r, mean_v = without_short_period(np, GM_EARTH, np.array(r), np.array(v), EARTH_OBLATENESS)
     views = {"earth": _Craft(tuple(mean_r.tolist()), tuple(mean_v.tolist()))}
     if abs(math.hypot(*r) - MOON_DISTANCE) < 1.5 * MOON_SPHERE:
         moon = load_table(DEFAULT_MODEL.ephemeris, "moon").states(np.asarray(state.t))
