@@ -44,6 +44,7 @@ def test_a_flight_fails_if_its_engine_runs_too_long(burns, status):
     assert ft.propagate(start, 200, burns=burns, ship=LIMITED).status == status
 
 
+@pytest.mark.slow
 def test_a_traced_flight_or_a_batch_is_held_to_the_ship_too():
     ship = ft.Ship(max_burn_time=50, needs_sunlight=True)
     sides = jax.tree.map(lambda *rows: np.stack(rows), facing_the_sun(1), facing_the_sun(-1))

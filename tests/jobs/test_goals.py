@@ -75,6 +75,7 @@ def test_a_users_constraint_does_what_the_built_in_limit_does(tmp_path):
         ft.differentiable(ft.load_plan(tmp_path / "plan.json"))
 
 
+@pytest.mark.slow
 def test_a_constraint_that_cannot_be_met_is_named_with_its_shortfall():
     plan = climb(constraints=[lambda trial: trial.dv, lambda trial: 2.0 - trial.dv])
     assert not plan.ok

@@ -127,6 +127,7 @@ def test_a_deadline_replaces_both_default_times():
     assert "max_flight 23.93 h (default)" in str(hurried)
 
 
+@pytest.mark.slow
 def test_a_distant_deadline_is_no_dearer_than_a_near_one():
     slots = ft.geo_slot(0.3), ft.geo_slot(1.0)
     month, year = (ft.plan(*slots, DATE, arrive_by=T0 + days * DAY) for days in (30, 300))

@@ -150,6 +150,7 @@ def test_a_weak_ship_held_to_two_burns_pays_the_gravity_loss():
     assert 5.0 < plan.dv < 5.4
 
 
+@pytest.mark.slow
 def test_via_holds_a_dock_between_the_legs():
     plan = planned("leo", "llo", via=("l1",), arrive_by=T0 + 9 * DAY)
     assert_docks(plan)
