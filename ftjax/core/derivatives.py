@@ -29,7 +29,7 @@ def by_forward_mode(function: Callable[..., Any]) -> Callable[..., Any]:
         moving = [k for k, each in enumerate(changes) if _moves(each)]
         change = jnp.concatenate([jnp.zeros(0), *(changes[k].ravel() for k in moving)])
 
-        def with_jacobian(*args: Any) -> Any:
+        def differentiated(*args: Any) -> Any:
             leaves, structure = jax.tree.flatten(args)
             start, unravel = ravel_pytree([leaves[k] for k in moving])
 
@@ -40,10 +40,32 @@ def by_forward_mode(function: Callable[..., Any]) -> Callable[..., Any]:
 
             return jax.jacfwd(moved, has_aux=True)(start)
 
-        jacobian, value = by_forward_mode(with_jacobian)(*primals)
+        jacobian, value = by_forward_mode(differentiated)(*primals)
         return value, jax.tree.map(lambda columns: columns @ change, jacobian)
 
     return wrapped
+
+
+def with_jacobian(function: Callable[..., Array], jacobian: Callable[..., Array]) -> Any:
+    """`function(leaves, *rest)`, whose derivatives come from `jacobian(moving, leaves, *rest)`.
+
+    That has a last axis for the numbers of those of the `leaves` whose indices are `moving`. It
+    may have forward derivatives of its own. The `rest` are taken as constant.
+    """
+    wrapped = jax.custom_jvp(function)
+
+    @functools.partial(wrapped.defjvp, symbolic_zeros=True)
+    def _(primals: Any, tangents: Any) -> tuple[Array, Array]:
+        moving = tuple(k for k, each in enumerate(tangents[0]) if _moves(each))
+        columns = by_forward_mode(functools.partial(jacobian, moving))(*primals)
+        return wrapped(*primals), _product(columns, [tangents[0][k] for k in moving])
+
+    return wrapped
+
+
+@jax.jit
+def _product(jacobian: Array, changes: list[Array]) -> Array:
+    return jacobian @ jnp.concatenate([jnp.zeros(0), *map(jnp.ravel, changes)])
 
 
 def _moves(tangent: Any) -> bool:

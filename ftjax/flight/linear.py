@@ -1,90 +1,128 @@
-"""Many arcs with their state transition matrices, for the solvers on the host."""
+"""Arcs with their state transition matrices: the one compiled arc that has derivatives.
 
+A pass flies an arc with its derivatives in seven of its fields, which fills the vector registers.
+A burn has more fields than that, so it takes two passes. A row of the kernel is a few passes, each
+of which may go on from the one before.
+"""
+
+import enum
 import functools
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array, lax
 
 from ftjax.core.status import Status
-from ftjax.flight.arc import ARC, ARC_END, Arc, Physics, fly_lanes
+from ftjax.flight.arc import ARC, ARC_END, Physics, fly_lanes
 from ftjax.forces.world import World
+from ftjax.numerics.ode.variations import value_of
 from ftjax.runtime.batching import Lanes
 
-_WIDTH = 4  # lanes
-_COLUMNS = 7  # derivatives in a lane: a coast's time and state. A burn takes two lanes.
-_HEAVY = 16  # lanes from which coasts are worth sharing among the cores
+WIDTH = 4  # lanes
+ROWS_IN_A_CALL = 32
+SEEDS = 7  # derivatives in a pass: a coast's time and state
+PASS_END = ARC_END.size, 1 + SEEDS + 1  # each field's value, its seeds, and then the duration's
 
 # Leaving out the fields that seldom vary makes a step a fifth cheaper.
-_USUAL = "start", "r", "v", "duration", "mass", "direction", "lead", "thrust", "mass_flow"
-_IS_USUAL = ARC.to_rows(Arc._make(name in (*_USUAL, "swing") for name in Arc._fields), ()) > 0
+USUAL = "start", "r", "v", "duration", "mass", "direction", "lead", "thrust", "mass_flow"
+FIRST_STATE = slice(ARC.at.start, ARC.at.v.stop)
+LAST_STATE = slice(ARC_END.at.end, ARC_END.at.v.stop)
+
+_HEAVY = 16  # lanes from which coasts are worth sharing among the cores
+
+
+class Start(enum.IntEnum):
+    """Where a pass starts. Its row is its arc's fields, its seeds, this, and an `until` flag.
+
+    If that flag is set, the arc's duration is instead the time at which it ends.
+    """
+
+    OWN = 0
+    AFTER = 1  # where the pass before it ended
+    AGAIN = 2  # where that one started
+
+
+class Passes(NamedTuple):
+    """What is compiled into the kernel: so many passes to a row."""
+
+    physics: Physics
+    count: int
+
+
+def fly_passes(passes: Passes, world: World, lanes: Array) -> Array:
+    """The `PASS_END` of each pass of each lane."""
+
+    def fly(states: tuple[Array, Array], row: Array) -> tuple[tuple[Array, Array], Array]:
+        origin, until = row[-2:-1], row[-1:]
+        start = jnp.where(origin == Start.AFTER.value, states[1], states[0])
+        start = jnp.where(origin == Start.OWN.value, row[FIRST_STATE], start)
+        before, _, duration, rest = jnp.split(
+            row[:-2], [ARC.at.start, ARC.at.duration, ARC.at.duration + 1]
+        )
+        fields = jnp.concatenate([before, start, duration - until * start[:1], rest])
+        end = fly_lanes(passes.physics, world, fields)
+        return (start, value_of(end[LAST_STATE])), end
+
+    rows = lanes.reshape(passes.count, -1, lanes.shape[-1])
+    return lax.scan(fly, (rows[0, FIRST_STATE],) * 2, rows)[1]
+
+
+def seeds_for(fields: Sequence[int]) -> np.ndarray:
+    """The seeds of each pass that it takes to vary these `fields`. A spare one is −1."""
+    seeds = np.full((max(-(-len(fields) // SEEDS), 1), SEEDS), -1)
+    seeds.flat[: len(fields)] = fields
+    return seeds
 
 
 class LinearArcs:
     """Call it on the jets of `ARC`s for the jets of their `ARC_END`s, which are NaN if one fails.
 
-    A jet has a last axis that holds a value and then its derivatives. Those of `force_numbers`,
-    which are indices of the leaves of `world.plug_ins`, follow each arc's own fields.
+    A jet has a last axis that holds a value and then its derivatives, in the `USUAL` fields.
     """
 
-    def __init__(
-        self,
-        solver: str,
-        world: World,
-        force_numbers: tuple[int, ...] = (),
-        spread: bool = False,
-        steered: bool = False,
-    ) -> None:
-        numbers = sum(jax.tree.leaves(world.plug_ins)[k].size for k in force_numbers)
-        given = world.common(), ARC.size + numbers + _COLUMNS, _WIDTH, spread
-
-        @functools.cache
-        def lanes(usual: bool) -> Lanes:
-            varied = _USUAL if usual else (*_USUAL, "floors", "gms")
-            physics = Physics(solver, varied + ("swing",) * steered, force_numbers, steered)
-            return Lanes(fly_lanes, physics, *given)
-
-        self._lanes, self._plug_ins = lanes, bool(world.plug_ins)
-
-    def prepare(self) -> Lanes:
-        """The usual code, which starts to compile now so that other work overlaps with it."""
-        return self._lanes(True)
+    def __init__(self, solver: str, world: World, steered: bool = False) -> None:
+        # As many passes as the solver's links have, so that the two share their code.
+        self._plug_ins, physics = bool(world.plug_ins), Physics(solver, USUAL, (), steered)
+        self._passes = 3 + self._plug_ins
+        static = Passes(physics._replace(varied=USUAL + ("swing",) * steered), self._passes)
+        columns = self._passes * (ARC.size + SEEDS + 2)
+        self.lanes = Lanes(fly_passes, static, world.common(), columns, WIDTH, ROWS_IN_A_CALL)
 
     def __call__(self, arcs: np.ndarray) -> np.ndarray:
-        count, size = arcs.shape[:2]
+        count = len(arcs)
         moving = (arcs != 0).any(axis=0)[:, 1:].any(axis=1)
         moving[ARC.at.mass] &= self._plug_ins or arcs[:, ARC.at.thrust].any()
-        seeds, sources, weights, usual = _seeding(moving.tobytes())
-        rows = np.empty((count, len(seeds), size + _COLUMNS))
-        rows[..., :size], rows[..., size:] = arcs[:, None, :, 0], seeds
-        heavy = count >= _HEAVY * len(seeds) ** 2
-        flown = self._lanes(usual)(rows.reshape(-1, rows.shape[-1]), heavy)
-        matrices = flown.reshape(count, len(seeds), ARC_END.size, -1).swapaxes(1, 2)
+        seeds, sources, weights = _seeding(moving.tobytes())
+        rows = np.zeros((count, len(seeds), ARC.size + SEEDS + 2))
+        rows[..., : ARC.size], rows[..., ARC.size : -2] = arcs[:, None, :, 0], seeds
+        flown = self._apart(rows.reshape(-1, rows.shape[-1]), count >= _HEAVY * len(seeds) ** 2)
+        matrices = flown.reshape(count, len(seeds), *PASS_END).swapaxes(1, 2)
         ends = matrices.reshape(count, ARC_END.size, -1) @ (arcs.take(sources, 1) * weights)
         ends[..., 0] = matrices[:, :, 0, 0]
         ends[ends[:, ARC_END.at.status, 0] != Status.OK] = np.nan
         return ends
 
-    def chain(self, start: np.ndarray, arcs: np.ndarray) -> np.ndarray:
-        """The jets of each ship's r and v after its row of `arcs`, from those at its `start`."""
-        state = start
-        for link in np.array(arcs.swapaxes(0, 1)):
-            link[:, ARC.at.r.start : ARC.at.v.stop] = state
-            state = self(link)[:, ARC_END.at.r.start : ARC_END.at.v.stop]
-        return state
+    def _apart(self, passes: np.ndarray, heavy: bool) -> np.ndarray:
+        """The ends of `passes` that each have their own start. Neighbours fly side by side."""
+        spare = passes[-1:].repeat(-len(passes) % (self._passes * WIDTH), axis=0)
+        spare[:, ARC.at.duration] = 0.0
+        rows = np.vstack([passes, spare]).reshape(-1, self._passes, WIDTH, passes.shape[1])
+        flown = self.lanes(rows.swapaxes(1, 2).reshape(len(rows) * WIDTH, -1), heavy=heavy)
+        flown = flown.reshape(-1, WIDTH, self._passes, *PASS_END).swapaxes(1, 2)
+        return flown.reshape(-1, *PASS_END)[: len(passes)]
 
 
 @functools.cache
-def _seeding(moving: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-    """For an arc whose `moving` fields are flagged: the fields that each of its lanes varies.
+def _seeding(moving: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For an arc whose `moving` fields are flagged: the fields that each of its passes varies.
 
-    Then, for each column of those lanes' results, the field that it is a derivative in and whether
-    to count it; and whether only the usual fields move.
+    Then, for each column of those passes' results, the field that it is a derivative in and whether
+    to count it.
     """
-    moves = np.frombuffer(moving, bool)
-    fields = np.setdiff1d(np.flatnonzero(moves), ARC.at.duration)
-    seeds = np.full((max(-(-fields.size // _COLUMNS), 1), _COLUMNS), -1)
-    seeds.flat[: fields.size] = fields
+    fields = np.setdiff1d(np.flatnonzero(np.frombuffer(moving, bool)), ARC.at.duration)
+    seeds = seeds_for(fields.tolist())
     sources = np.pad(seeds, ((0, 0), (1, 1)), constant_values=-1)
     sources[0, -1] = ARC.at.duration
-    usual = not (moves[: ARC.size] & ~_IS_USUAL).any()
-    return seeds, sources.ravel(), 1.0 * (sources.reshape(-1, 1) >= 0), usual
+    return seeds, sources.ravel(), 1.0 * (sources.reshape(-1, 1) >= 0)

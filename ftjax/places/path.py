@@ -12,6 +12,7 @@ from jax import lax
 from ftjax.core.inputs import arrays_for
 from ftjax.core.types import Flag, Scalar, Vector
 from ftjax.ephemeris.table import Table
+from ftjax.runtime.idioms import cos_and_sin, once
 from ftjax.twobody.brouwer import secular_rates, short_period
 
 _HALLEY_STEPS = 7  # from Danby's starter, enough up to e = 0.9999
@@ -55,9 +56,10 @@ class Path(NamedTuple):
 
         square = 1 - e**2
         speed = self.mean_rate / self._speedup(xp) * a / xp.sqrt(square)
-        reach = 1 / (1 + e * xp.cos(true)) + terms.radius
+        cos_true, sin_true = cos_and_sin(xp, true)
+        reach = 1 / (1 + e * cos_true) + terms.radius
         radius = a * square * reach
-        climb = speed * (e * xp.sin(true) + terms.climb)
+        climb = speed * (e * sin_true + terms.climb)
         # The short-period terms hold the ellipse's own turning. With none, it is added.
         turning = self.oblateness == 0
         sweep = speed * (1 + terms.momentum) / reach + turning * self.argp_rate * radius
@@ -65,9 +67,9 @@ class Path(NamedTuple):
 
         latitude, inclination = argp + true + terms.latitude, self.i + terms.inclination
         node = self.raan + self.node_rate * elapsed + terms.node
-        cos_u, sin_u = xp.cos(latitude), xp.sin(latitude)
-        cos_i, sin_i = xp.cos(inclination), xp.sin(inclination)
-        cos_node, sin_node = xp.cos(node), xp.sin(node)
+        cos_u, sin_u = cos_and_sin(xp, latitude)
+        cos_i, sin_i = cos_and_sin(xp, inclination)
+        cos_node, sin_node = cos_and_sin(xp, node)
 
         def in_space(outward: Scalar, ahead: Scalar) -> tuple[Scalar, Scalar, Scalar]:
             x, y = cos_u * outward - sin_u * ahead, sin_u * outward + cos_u * ahead
@@ -197,14 +199,15 @@ def _in_j2000(xp: Any, axes: Any, i: Scalar, raan: Scalar, argp: Scalar) -> tupl
 
 def _vector(xp: Any, *components: Scalar) -> Vector:
     """With the components last. On a few numbers, `stack` would take longer than all the rest."""
-    vector = xp.array(components)
+    vector = xp.array(components if xp is np else list(map(once, components)))
     return vector.transpose(*range(1, vector.ndim), 0)
 
 
 def _true_anomaly(xp: Any, mean: Scalar, e: Scalar) -> Scalar:
     """In the same revolution as the `mean` one, which is within half a turn."""
     eccentric = _traced_anomaly(mean, e) if xp is jnp else _anomaly(np, _python_loop, mean, e)
-    lead = e * xp.sin(eccentric) / (1 + xp.sqrt(1 - e**2) - e * xp.cos(eccentric))
+    cos, sin = cos_and_sin(xp, eccentric)
+    lead = e * sin / (1 + xp.sqrt(1 - e**2) - e * cos)
     return eccentric + 2 * xp.arctan(lead)
 
 

@@ -9,7 +9,6 @@ from ftjax.core.constants import DAY, EARTH_J2, EARTH_OBLATENESS, EARTH_RADIUS
 from ftjax.core.records import State
 from ftjax.core.types import Scalar
 from ftjax.flight.sampling import coast_through
-from ftjax.numerics.optimise.descent import damped_solve
 from ftjax.places.free_orbit import has_free_plane
 from ftjax.places.sites import Site
 from ftjax.planning.request import Request
@@ -88,7 +87,7 @@ def craft_in(request: Request, drift: Drift) -> State | None:
     a, i = drift.a, drift.i
     weights = np.array([np.sin(i), 0.01])  # about what a radian of each costs, in orbital speeds
     jacobian = weights[:, None] * _rate_derivatives(gm, a, i) * (drift.end - t)
-    inverse = damped_solve(np, jacobian, np.eye(2), 0.01)
+    inverse = np.linalg.solve(jacobian.T @ jacobian + 0.01 * np.eye(2), jacobian.T)
     for _ in range(_CORRECTIONS):
         ahead = np.cos(i) * cross(NORTH, line) + np.sin(i) * NORTH
         craft = State(t, a * line, np.sqrt(gm / a * (1 + _bulge(a, i))) * ahead)

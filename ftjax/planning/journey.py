@@ -10,8 +10,10 @@ from ftjax.core.inputs import as_scalar, one_record
 from ftjax.core.records import Ship
 from ftjax.core.time import one_time
 from ftjax.flight.chain import chain_flyer
+from ftjax.flight.linear import LinearArcs
 from ftjax.forces.model import Model
 from ftjax.forces.world import World
+from ftjax.numerics.optimise import minimise
 from ftjax.places.flyby import Flyby, stops_and_flybys
 from ftjax.places.locate import site_of
 from ftjax.places.offset import OffsetSite
@@ -106,8 +108,9 @@ class Journey(NamedTuple):
             with on_host():
                 if not (is_injection(self.request()) or self.stops[1].passive):
                     optimiser()  # first, since it need not wait for Diffrax to be imported
-                setting.without_fields().arcs().prepare()
-                setting.arcs().prepare()
+                minimise.prepare()
+                LinearArcs(solver, world.without_fields())
+                LinearArcs(solver, world)
                 chain_flyer(solver, world)
         return setting
 

@@ -4,7 +4,6 @@ import dataclasses
 
 import numpy as np
 
-from ftjax.numerics.optimise.race import Race
 from ftjax.planning.guess import Guess
 from ftjax.planning.journey import Journey
 from ftjax.planning.refine import Fit, first_fits, fit
@@ -15,6 +14,7 @@ from ftjax.planning.tasks import Task, together
 from ftjax.planning.travel import Legs, fits_the_tank, travel
 from ftjax.planning.verify import Docked, finish
 from ftjax.planning.worth import BURN
+from ftjax.targeting.solve import Rivals
 from ftjax.twobody.geometry import norm
 
 _HALVINGS, _PROBES = 4, 12
@@ -35,7 +35,7 @@ def pursued(journey: Journey, legs: Legs, widely: bool) -> Task[Legs]:
     request = dataclasses.replace(legs[-1].request, on_the_tank=fits_the_tank(journey, legs))
     starts = [legs[-1].found]
     if widely:
-        fits = yield from first_fits(request, varied_routes(request), Race(np.inf))
+        fits = yield from first_fits(request, varied_routes(request), Rivals(np.inf))
         fits = sorted((each for each in fits if each.ok), key=lambda each: each.dv)[:_MOST_STARTS]
         starts += yield from together(settle(request, each) for each in fits)
     request = request.with_goal(objective=objective)

@@ -7,7 +7,6 @@ import numpy as np
 
 from ftjax.core.status import Status
 from ftjax.numerics.optimise.program import Effort
-from ftjax.numerics.optimise.race import Race
 from ftjax.planning.guess import Guess
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
@@ -16,7 +15,7 @@ from ftjax.planning.transcribe import transcribe
 from ftjax.planning.worth import worth
 from ftjax.plans.records import SETTINGS
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.solve import Solution, solve
+from ftjax.targeting.solve import Job, Rivals, Solution, solve
 from ftjax.targeting.terms import EarliestArrival, LeastDv
 from ftjax.targeting.transcription import Setting
 from ftjax.targeting.trial_terms import OwnConstraint
@@ -99,32 +98,26 @@ class Fit(NamedTuple):
         return self.worth * min(1.0, hope / self.dv)
 
 
-def effort_for(problem: Problem, precision: Precision, race: Race | None = None) -> Effort:
+def effort_for(problem: Problem, precision: Precision) -> Effort:
     """`precision` in the solver's scaled terms."""
     residual = np.maximum(precision.residual, precision.miss / problem.cuts.length)
-    return Effort(
-        residual,
-        precision.gain / problem.objective.unit,
-        precision.iterations,
-        race,
-        problem.objective.unit,
-    )
+    return Effort(residual, precision.gain / problem.objective.unit, precision.iterations)
 
 
 def fit(
-    request: Request, guess: Guess, precision: Precision = ROUGH, race: Race | None = None
+    request: Request, guess: Guess, precision: Precision = ROUGH, rivals: Rivals | None = None
 ) -> Task[Fit]:
     """One solve."""
     if request.options.hasty:
         precision = precision._replace(iterations=min(precision.iterations, _BRIEF.iterations))
     problem = transcribe(request, guess, precision.rtol, precision.smoothing)
-    job = problem, effort_for(problem, precision, race)
+    job = Job(problem, effort_for(problem, precision), rivals)
     solution = yield from call(solve if precision.fields else _solve_cheaply, job)
     moved = guess if solution.status == Status.NOT_CONVERGED else guess.moved_to(request, solution)
     return Fit(moved, problem, solution, bool(request.flyby and not len(guess.flybys)))
 
 
-def _solve_cheaply(setting: Setting, jobs: list[tuple[Problem, Effort]]) -> list[Solution]:
+def _solve_cheaply(setting: Setting, jobs: list[Job]) -> list[Solution]:
     return solve(setting.without_fields(), jobs)
 
 
@@ -145,11 +138,11 @@ def polish(request: Request, rough: Fit) -> Task[Fit]:
     return (yield from fit(request, rough.guess, FINE))
 
 
-def first_fits(request: Request, routes: list[Impulses], race: Race) -> Task[list[Fit]]:
+def first_fits(request: Request, routes: list[Impulses], rivals: Rivals) -> Task[list[Fit]]:
     """The optima near impulsive routes. If the cheapest has none, it is given help."""
     routes = [route for route in routes if route.passes(request).max() == 1]
     guesses = [Guess.of(request, route) for route in routes]
-    fits = yield from together(fit(request, guess, race=race) for guess in guesses)
+    fits = yield from together(fit(request, guess, rivals=rivals) for guess in guesses)
     if fits and not fits[0].ok and request.options.persistent:
         fits[0] = yield from _helped(request, guesses[0], routes[0].sweeps(request), fits[0])
     return fits

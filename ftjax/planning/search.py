@@ -7,7 +7,6 @@ import math
 import numpy as np
 
 from ftjax.core.constants import BODIES
-from ftjax.numerics.optimise.race import Race
 from ftjax.planning.bends import bend, in_short_burns
 from ftjax.planning.cislunar.routes import Search, distinct, routes_of, searches
 from ftjax.planning.drift import by_drift_orbit
@@ -23,6 +22,7 @@ from ftjax.planning.strategies.strategy import on_ellipses
 from ftjax.planning.tasks import Task, together
 from ftjax.planning.verify import Docked, finish
 from ftjax.planning.worth import TIE
+from ftjax.targeting.solve import Rivals
 
 _SAME_TIME, _SAME_COST = 300.0, 5e-5  # seconds and km/s within which two optima are one
 _FORESEEN, _DISAPPOINTING = 1.005, 1.05  # of a route's cost
@@ -144,12 +144,12 @@ def _disappoints(docked: Docked, route: Impulses) -> bool:
 
 def best_of(request: Request, routes: list[Impulses]) -> Task[Docked | None]:
     """The cheapest that docks, of `routes` (cheapest first) and their likes with split burns."""
-    splits, race = split_routes(request, routes[0]), Race(TIE)
-    fits = yield from first_fits(request, splits, race)
+    splits, rivals = split_routes(request, routes[0]), Rivals(TIE)
+    fits = yield from first_fits(request, splits, rivals)
     least = min((found.dv for found in fits), default=np.inf)
     hopeful = [route for route in routes if _at_best(request, route) < least]
     outbid = [route for route in routes if _at_best(request, route) >= least]
-    fits += yield from first_fits(request, hopeful, race)
+    fits += yield from first_fits(request, hopeful, rivals)
     if not any(each.ok for each in fits):
         guesses = filter(None, (in_short_burns(request, route) for route in routes[:3]))
         fits += yield from together(fit(request, guess) for guess in guesses)
@@ -157,7 +157,7 @@ def best_of(request: Request, routes: list[Impulses]) -> Task[Docked | None]:
         fits = sorted(fits, key=lambda each: each.dv)[:2]
     docked = yield from _first_to_dock(request, fits)
     if docked is None and outbid:  # by fits that then failed their check
-        fits = yield from first_fits(request, outbid, Race(TIE))
+        fits = yield from first_fits(request, outbid, Rivals(TIE))
         docked = yield from _first_to_dock(request, fits)
     if docked is None or not request.options.persistent or _is_foreseen(docked, routes):
         return docked

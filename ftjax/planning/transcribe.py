@@ -101,9 +101,7 @@ def _scaled(request: Request, problem: Problem) -> Problem:
     """`problem`, with each of the user's values in units of its gradient."""
     if not request.goal.constraints and not isinstance(problem.objective, OwnObjective):
         return problem
-    setting = Setting(request.world, request.options.solver)
-    layout, numbers = setting.numbers(problem)
-    program = Transcription(setting, layout, numbers[None], numbers[layout.scales] != 0)
+    program = Transcription.of(Setting(request.world, request.options.solver), problem)
     steepness = norm(program(np.zeros(1, int), np.zeros((1, program.size)))[0, :, 1:])
     steepness = np.where(steepness > 0, steepness, 1.0)
     row, constraints = program.terms.slack.start + len(problem.burns.lunar) + 3, list[Constraint]()

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ftjax.core.types import Count
+from ftjax.core.types import Count, Flag
 from ftjax.runtime import devices
 from ftjax.runtime.compiled import compiled
 from ftjax.runtime.kernel import on_cpu, one_kernel
@@ -59,8 +59,8 @@ class Lanes:
         shared: Any,
         columns: int,
         width: int,
-        spread: bool = False,
         capacity: int = 64,
+        spread: bool = False,
     ) -> None:
         self._program, self._shared, self._width = (function, static), shared, width
         self._capacity = capacity
@@ -76,8 +76,16 @@ class Lanes:
         """The executable for one CPU, once it is compiled."""
         return self._ready.result().code
 
-    def __call__(self, rows: np.ndarray, heavy: bool = False) -> np.ndarray:
-        """The results, a row each. A few `heavy` rows are worth sharing among the cores."""
+    def __call__(self, rows: np.ndarray, wanted: Any = None, heavy: bool = False) -> np.ndarray:
+        """The results, a row each: zero for any that is not `wanted`.
+
+        A few `heavy` rows are worth sharing among the cores.
+        """
+        if wanted is not None and not wanted.all():
+            some = self(rows[wanted], heavy=heavy)
+            results = np.zeros((len(rows), *some.shape[1:]))
+            results[wanted] = some
+            return results
         if self._spread or not self._cpu:
             return self._on_devices(rows)
         code, size = self.code, self._capacity
@@ -99,7 +107,7 @@ class Lanes:
         sizes = _GPU_WIDTHS[1:2] if self._cpu else _GPU_WIDTHS
         size = next((each for each in sizes if each * count >= len(rows)), sizes[-1])
         static, results = (*self._program, self._width if self._cpu else size), list[np.ndarray]()
-        for start in range(0, len(rows), size * count):
+        for start in range(0, max(len(rows), 1), size * count):
             parts = np.array_split(rows[start : start + size * count], count)
             given = np.concatenate([_counted(part, size, static[-1]) for part in parts])
             if self._spread:
@@ -108,6 +116,34 @@ class Lanes:
                 found = compiled(_in_lanes, *static)(self._shared, given)
             results += [found[k * size :][: len(part)] for k, part in enumerate(parts)]
         return np.concatenate(results)
+
+
+class TracedLanes:
+    """`Lanes` inside a traced function, where the count of rows is fixed."""
+
+    def __init__(
+        self,
+        function: Callable[[Any, Any, Array], Array],
+        static: Any,
+        shared: Any,
+        columns: int,
+        width: int,
+        capacity: int = 64,
+    ) -> None:
+        self._program, self._shared, self._width = (function, static), shared, width
+
+    def __call__(self, rows: Array, wanted: Flag) -> Array:
+        """The results, a row each. Those of rows that are not `wanted` may be anything."""
+        if not on_cpu():
+            # A GPU's lanes wait for their slowest, so the idle ones repeat a row that is wanted.
+            lanes = jnp.where(wanted[:, None], rows, rows[wanted.argmax()][None]).T
+            return jnp.moveaxis(_jitted(*self._program)(self._shared, lanes), -1, 0)
+        count, turns = wanted.sum(), -(-len(rows) // self._width)
+        first = jnp.argsort(~wanted, stable=True)
+        taken = first[jnp.minimum(np.arange(turns * self._width), count - 1)]
+        counter = jnp.full((1, rows.shape[1]), -(-count // self._width), float)
+        given = jnp.vstack([rows[taken], counter])
+        return _in_lanes(*self._program, self._width, self._shared, given)[wanted.cumsum() - 1]
 
 
 def rows_at_once() -> int:
@@ -119,7 +155,7 @@ def _counted(rows: np.ndarray, capacity: int, width: int) -> np.ndarray:
     """`rows` with room for more, and a last row that holds how many sets of lanes they fill."""
     given, turns = np.empty((capacity + 1, rows.shape[1])), -(-len(rows) // width)
     given[: len(rows)], given[-1, 0] = rows, turns
-    given[len(rows) : turns * width] = rows[-1:]
+    given[len(rows) : turns * width] = given[len(rows) - 1]
     return given
 
 
@@ -127,8 +163,13 @@ def _over_rows(function: Callable[..., Any], shared: Any, rows: Any) -> Any:
     return jax.vmap(function, (None, 0))(shared, rows)
 
 
+@functools.cache
+def _jitted(function: Callable[..., Array], static: Any) -> Callable[..., Array]:
+    return jax.jit(functools.partial(function, static))
+
+
 def _in_lanes(function: Callable[..., Array], static: Any, width: int, *args: Any) -> Array:
-    on_lanes = jax.jit(functools.partial(function, static))
+    on_lanes = _jitted(function, static)
 
     def every_turn(shared: Any, given: Array) -> Array:
         def turn(k: Count, results: Array) -> Array:

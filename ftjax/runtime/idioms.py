@@ -9,7 +9,7 @@ from jax import Array, lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from ftjax.core.types import Count, Flag, Rows
+from ftjax.core.types import Count, Flag, Rows, Scalar
 from ftjax.runtime import kernel
 
 
@@ -46,6 +46,22 @@ def with_row(array: Array, index: Count, value: Array) -> Array:
 def once(array: Array) -> Array:
     """`array`, worked out once. On a CPU, XLA would repeat cheap operations for each use."""
     return _once.bind(array) if isinstance(array, jax.core.Tracer) else array
+
+
+def cos_and_sin(xp: Any, angle: Scalar) -> tuple[Scalar, Scalar]:
+    """Each worked out once, in its derivatives too. `xp` is NumPy or `jax.numpy`."""
+    return _cos_and_sin(angle) if xp is jnp else (xp.cos(angle), xp.sin(angle))
+
+
+@jax.custom_jvp
+def _cos_and_sin(angle: Scalar) -> tuple[Scalar, Scalar]:
+    return once(jnp.cos(angle)), once(jnp.sin(angle))
+
+
+@_cos_and_sin.defjvp
+def _cos_and_sin_jvp(primals: tuple, tangents: tuple) -> tuple[Any, Any]:
+    (cos, sin), turn = _cos_and_sin(*primals), once(tangents[0])
+    return (cos, sin), (-sin * turn, cos * turn)
 
 
 def _kept_apart(array: Array) -> Array:

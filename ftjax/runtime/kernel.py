@@ -42,8 +42,14 @@ _SUMS = frozenset(
 _LARGEST_SUM = 2048  # numbers, past which XLA hands a sum or a product to a library
 
 
+# Code that is traced as it is lowered knows its platform, which need not be this machine's.
+lowering_for_cpu = jax.make_user_context(default_value=None)
+
+
 def on_cpu() -> bool:
     """Whether work goes to a CPU now, by default or inside `jax.default_device`."""
+    if lowering_for_cpu.value is not None:
+        return lowering_for_cpu.value
     chosen = jax.default_device.value or jax.default_backend()
     return getattr(chosen, "platform", chosen) == "cpu"
 

@@ -1,14 +1,22 @@
 """The optimum of a changed problem, found from that of the problem as it was."""
 
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
 import jax
 import numpy as np
+from jax import lax
 
+from ftjax.core.inputs import arrays_for
 from ftjax.core.status import Status
-from ftjax.numerics.optimise.program import Effort, Minimum
-from ftjax.numerics.optimise.sqp import minimise
+from ftjax.core.types import Flag, Rows
+from ftjax.forces.world import World
+from ftjax.numerics.optimise.program import Effort, Race
+from ftjax.numerics.packing import Packing, with_columns
 from ftjax.places.path import Path
 from ftjax.targeting.layout import Layout
-from ftjax.targeting.transcription import Setting, Transcription
+from ftjax.targeting.solve import minima
+from ftjax.targeting.transcription import Linearising
 
 _BASIN, _NEAR = 3.0, 1.0  # of each unknown's scale: three is about half a revolution in time
 _FIRST_STRIDE, _LEAST_STRIDE = 0.25, 1 / 256  # of the whole change
@@ -16,87 +24,131 @@ _MOST_STRIDES, _ITERATIONS = 60, 15
 _FLAT, _IN_STRIDE = 1e5, 1e6  # of the gain that is asked for: what a solve may leave
 
 
-def followed(
-    setting: Setting, layout: Layout, numbers: np.ndarray, start: np.ndarray | None, effort: Effort
-) -> tuple[np.ndarray, Minimum]:
-    """For rows of `numbers`, the same with the guesses that were used, and the optima from those.
+class Followed(NamedTuple):
+    """An optimum's `unknowns` and terms' `values`, and which slacks `bind`. Only one that is OK."""
 
-    A row whose optimum is not near its guess is reached by strides from the problem `start`.
+    unknowns: Rows
+    values: Rows
+    binds: Rows
+    status: Rows
+
+
+class _Progress(NamedTuple):
+    """Each row's solves so far. While it is `striding`, it has `done` a share of its change.
+
+    Its next guess is its `unknowns`, moved along their `slope` for one `stride`. Where the ends
+    leave a whole valley of optima, a `loose` solve takes any point of its floor.
     """
-    found = _settled(setting, layout, numbers, effort)
-    lost = np.flatnonzero(
-        (found.status != Status.OK) & np.isfinite(numbers[:, layout.unknowns]).all(1)
-    )
-    if start is None or not lost.size:
-        return numbers, found
-    numbers, goals = numbers.copy(), numbers[lost]
-    starts = _starts(layout, start, goals)
-    with np.errstate(invalid="ignore"):
-        change = np.nan_to_num(goals - starts, nan=0.0, posinf=0.0, neginf=0.0)
-    free = layout.unknowns[numbers[0, layout.scales] != 0]
-    scales = goals[:, layout.scales[numbers[0, layout.scales] != 0]]
-    values, slope = goals[:, free], np.zeros(scales.shape)
-    done, stride = np.zeros(lost.size), np.where(change.any(1), _FIRST_STRIDE, 0.0)
-    brief = effort._replace(iterations=_ITERATIONS, gain=_IN_STRIDE * effort.gain)
-    for _ in range(_MOST_STRIDES):
-        going = np.flatnonzero((done < 1) & (stride >= _LEAST_STRIDE))
-        if not going.size:
-            break
-        step = np.minimum(stride[going], 1 - done[going])[:, None]
-        rows = goals[going] - (1 - done[going, None] - step) * change[going]
-        rows[:, free] = values[going] + step * slope[going]
-        stage = _solved(setting, layout, rows, brief, _NEAR)
-        good = stage.status == Status.OK
-        moved, reached = going[good], (rows[:, free] + scales[going] * stage.x)[good]
-        slope[moved], values[moved] = (reached - values[moved]) / step[good], reached
-        done[moved] += step[good, 0]
-        stride[going] *= np.where(good, 2.0, 0.25)
-    if (arrived := lost[done >= 1]).size:
-        numbers[arrived[:, None], free] = values[done >= 1]
-        again = _settled(setting, layout, numbers[arrived], effort)
-        _update(found, arrived, again)
-    return numbers, found
+
+    going: Flag
+    striding: Flag
+    loose: Flag
+    unknowns: Rows
+    slope: Rows
+    done: Rows
+    stride: Rows
+    strides: Rows
+    found: Rows
 
 
-def _settled(setting: Setting, layout: Layout, numbers: np.ndarray, effort: Effort) -> Minimum:
-    """Where the ends leave a whole valley of optima, any point of its floor will do."""
-    found = _solved(setting, layout, numbers, effort, _BASIN)
-    wandered = (found.status == Status.NOT_CONVERGED) & (found.iterations > 0)
-    if wandered.any():
-        loose = effort._replace(gain=_FLAT * effort.gain)
-        _update(found, wandered, _solved(setting, layout, numbers[wandered], loose, _BASIN))
-    return found
+class Following(NamedTuple):
+    """The work from each row's numbers to its `Followed`. They come with those of a start.
+
+    A row's guess is the optimum of its start. If its own is not near, it is reached in strides.
+    """
+
+    work: Linearising
+    effort: Effort
+
+    @property
+    def result(self) -> Packing[Followed]:
+        """That of each row of the results."""
+        layout = self.work.layout
+        sizes = len(self.work.free), layout.rows, layout.terms.slacks, ()
+        return Packing.of(Followed._make(map(np.zeros, sizes)))
+
+    @property
+    def size(self) -> int:
+        """The length of each row of the results."""
+        return self.result.size
+
+    def differentiated(self) -> Any:
+        """It has none. Those of an optimum come from its conditions."""
+        raise NotImplementedError("The solver's iterations have no derivative.")
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    @jax.numpy_rank_promotion("allow")
+    def __call__(self, world: World, rows: Rows) -> Rows:
+        xp, layout = arrays_for(rows), self.work.layout
+        goals, starts = xp.split(rows, 2, axis=1)
+        change = xp.nan_to_num(goals - _aligned(layout, starts, goals), posinf=0.0, neginf=0.0)
+        guess, zero = goals[:, layout.unknowns[list(self.work.free)]], xp.zeros(len(rows))
+        found = xp.zeros((len(rows), self.size))
+        flags, first = (zero == 0, zero > 0, zero > 0), zero + _FIRST_STRIDE
+        begun = _Progress(*flags, guess, xp.zeros_like(guess), zero, first, zero, found)
+        loop: Callable[..., _Progress] = _while_loop if xp is np else lax.while_loop
+        end = loop(
+            lambda at: at.going.any(), lambda at: self._solve(world, goals, change, at), begun
+        )
+        return end.found
+
+    def _solve(self, world: World, goals: Rows, change: Rows, at: _Progress) -> _Progress:
+        """One more solve of each row that is going."""
+        xp, free = arrays_for(goals), self.work.layout.unknowns[list(self.work.free)]
+        step = xp.where(at.striding, xp.minimum(at.stride, 1 - at.done), 0.0)
+        numbers = goals - (at.striding * (1 - at.done - step))[:, None] * change
+        numbers = with_columns(numbers, free, at.unknowns + step[:, None] * at.slope)
+        gain = self.effort.gain * xp.where(at.striding, _IN_STRIDE, xp.where(at.loose, _FLAT, 1.0))
+        iterations = xp.where(at.striding, _ITERATIONS, self.effort.iterations)
+        effort = Effort(self.effort.residual, gain, xp.where(at.going, iterations, -1))
+        numbers, least = minima(self.work, world, numbers, effort, Race())
+
+        near = xp.abs(least.x).max(axis=1) <= xp.where(at.striding, _NEAR, _BASIN)
+        good, reached = least.optimal & near, numbers[:, free]
+        lost = (least.status == Status.OK.value) & ~good
+        status = xp.where(lost, Status.NOT_CONVERGED.value, least.status)
+        parts = reached, least.jets[..., 0], least.multipliers > 0, status[:, None]
+        direct, strode = at.going & ~at.striding, (at.going & at.striding & good)[:, None]
+
+        done, strides = at.done + strode[:, 0] * step, at.strides + at.striding
+        stride = at.stride * xp.where(at.striding, xp.where(good, 2.0, 0.25), 1.0)
+        loose = direct & ~at.loose & (status == Status.NOT_CONVERGED.value) & (least.iterations > 0)
+        striding = (at.striding | (~good & ~loose)) & (done < 1) & change.any(axis=1)
+        in_reach = (stride >= _LEAST_STRIDE) & (strides < _MOST_STRIDES)
+        return _Progress(
+            going=at.going & xp.where(striding, in_reach, at.striding | loose),
+            striding=striding,
+            loose=loose,
+            unknowns=xp.where(strode, reached, at.unknowns),
+            slope=xp.where(strode, (reached - at.unknowns) / step[:, None], at.slope),
+            done=done,
+            stride=stride,
+            strides=strides,
+            found=xp.where(direct[:, None], xp.concatenate(parts, 1, dtype=float), at.found),
+        )
 
 
-def _update(found: Minimum, rows: np.ndarray, again: Minimum) -> None:
-    for old, new in zip(found, again, strict=True):
-        old[rows] = new
+def _while_loop(going: Callable[[Any], Flag], advance: Callable[[Any], Any], state: Any) -> Any:
+    """`lax.while_loop` on the host."""
+    while going(state):
+        state = advance(state)
+    return state
 
 
-def _solved(
-    setting: Setting, layout: Layout, numbers: np.ndarray, effort: Effort, reach: float
-) -> Minimum:
-    program = Transcription(setting, layout, numbers, numbers[0, layout.scales] != 0)
-    found = minimise(program, Effort._make(np.full(len(numbers), each) for each in effort))
-    lost = (found.status == Status.OK) & (~found.optimal | (np.abs(found.x).max(axis=1) > reach))
-    return found._replace(status=np.where(lost, Status.NOT_CONVERGED, found.status))
-
-
-def _starts(layout: Layout, start: np.ndarray, goals: np.ndarray) -> np.ndarray:
-    """The `start` for each goal, with its stations' angles such that they turn the short way."""
-    starts, problem = goals.copy(), layout.problem
-    starts[:, : start.size] = start
+def _aligned(layout: Layout, starts: Rows, goals: Rows) -> Rows:
+    """`starts`, with their stations' angles such that they turn the short way to their goals'."""
+    xp, problem = arrays_for(goals), layout.problem
     for k, end in ((0, problem.origin), (-1, problem.target)):
-        t = start[problem.epoch] + start[problem.burns.times.value[k]]
+        t = (starts[:, problem.epoch] + starts[:, problem.burns.times.value[k]])[:, None]
         paths = jax.tree.leaves(end, lambda node: isinstance(node, Path))
         for path in (each for each in paths if isinstance(each, Path)):
-            rates = path.mean_rate, path.node_rate, path.argp_rate
-            for angle, rate in zip((path.mean_anomaly, path.raan, path.argp), rates, strict=True):
-                old, new = (
-                    rows[:, angle] + rows[:, rate] * (t - rows[:, path.epoch])
-                    for rows in (starts, goals)
-                )
-                old += 2 * np.pi * np.rint((new - old) / (2 * np.pi))
-                starts[:, angle] = old - starts[:, rate] * (t - goals[:, path.epoch])
-            starts[:, path.epoch] = goals[:, path.epoch]
+            angles = np.array([path.mean_anomaly, path.raan, path.argp])
+            rates = np.array([path.mean_rate, path.node_rate, path.argp_rate])
+            epoch = np.array([path.epoch])
+            old, new = (
+                rows[:, angles] + rows[:, rates] * (t - rows[:, epoch]) for rows in (starts, goals)
+            )
+            old += 2 * np.pi * xp.rint((new - old) / (2 * np.pi))
+            starts = with_columns(starts, angles, old - starts[:, rates] * (t - goals[:, epoch]))
+            starts = with_columns(starts, epoch, goals[:, epoch])
     return starts

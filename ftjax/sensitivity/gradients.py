@@ -41,10 +41,11 @@ from ftjax.sensitivity.changes import (
     with_ship,
     with_time_limits,
 )
-from ftjax.sensitivity.derivative_rules import opened, optimum
+from ftjax.sensitivity.derivative_rules import optimum
 from ftjax.sensitivity.reopen import AGAIN, frames_of, places_of, reopen, require_one, require_route
 from ftjax.sensitivity.spirals import spirals_of
 from ftjax.targeting.problem import Problem
+from ftjax.targeting.terms import Shot
 from ftjax.targeting.transcription import Setting
 from ftjax.targeting.trial import Frames, burns_of, is_flyable
 from ftjax.twobody.rocket import holds
@@ -99,10 +100,9 @@ def differentiable(plan: Plan) -> Callable[..., Optimum]:
     It also takes `via`, `min_coast`, `keep_out`, `max_flight` and `arrive_by`. It solves the plan's
     optimum again with those arguments changed, under the plan's other limits, and follows a large
     change in strides. `depart` pins the first ignition. Derivatives come from the optimality
-    conditions, and second ones from differences of those. If the optimum is lost, `ok` is false:
-    plan again there.
+    conditions, by autodiff. If the optimum is lost, `ok` is false: plan again there.
 
-    It runs on the planner's own solver, which `jit` and `vmap` reach by a callback.
+    It runs on the planner's own solver. Under `jit` that is compiled into the caller's program.
 
     A spiral follows only its `ship` and its time limits, along the trend of its averaged optimum.
     Its `Optimum` has no burns, since their count changes, and a `burn_dv` for each leg.
@@ -284,8 +284,7 @@ def _solve_again(plan: Plan, legs: list[_Leg], asked: _Asked) -> Optimum:
         if len({jax.tree.structure(each) for each in (old, problem)}) == 1:
             start = Setting(World.of(plan.model), plan.solver).numbers(old)[1]
         found = optimum(plan.solver, World.of(asked.model), problem, leg.effort, start)
-        rows = len(problem.burns.lunar), len(problem.cuts.coast)
-        solved.append(_settle(leg.frames, rows, ship, mass, reserve, found))
+        solved.append(_settle(leg.frames, ship, mass, reserve, *found))
         if ship.needs_sunlight:
             solved[-1] = _in_sunlight(solved[-1], old.burns.lunar[0], plan.solver, asked)
         mass, arrived = solved[-1].first if overloaded else solved[-1].last, solved[-1].arrive
@@ -322,16 +321,21 @@ def _in_sunlight(leg: _Solved, lunar: Flag, solver: str, asked: _Asked) -> _Solv
     return leg._replace(status=jnp.where(leg.status == Status.OK.value, shadow, leg.status))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(jax.jit, static_argnums=0)
 def _settle(
-    frames: Frames, rows: tuple[int, int], ship: Ship, mass: Scalar, reserve: Scalar, numbers: Array
+    frames: Frames,
+    ship: Ship,
+    mass: Scalar,
+    reserve: Scalar,
+    total: Scalar,
+    shot: Shot,
+    status: Count,
 ) -> _Solved:
-    total, shot, (status,) = opened(numbers, *rows)
     ratio, burns = jnp.exp(total / ship.exhaust_speed), burns_of(frames, shot)
     first, arrive = jnp.maximum(mass, reserve * ratio), shot.epoch + shot.ignition + shot.duration
     sizes = shot.dv[: len(frames)]
     masses, start = (first, first / ratio), (shot.r[0], shot.v[0])
-    return _Solved(burns, sizes, total, *masses, arrive[-1], start, status.astype(int))
+    return _Solved(burns, sizes, total, *masses, arrive[-1], start, status)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -16,11 +16,11 @@ from ftjax.forces.world import World
 from ftjax.plans.plan import Plan
 from ftjax.plans.records import Goal
 from ftjax.sensitivity.changes import with_ship
-from ftjax.sensitivity.derivative_rules import opened, trial
+from ftjax.sensitivity.derivative_rules import trial
 from ftjax.sensitivity.reopen import AGAIN, frames_of, reopen, require_one, require_route
 from ftjax.targeting.layout import is_unknown
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.terms import Evaluation
+from ftjax.targeting.terms import Evaluation, Shot
 from ftjax.targeting.trial import Dynamics, Frames, Trial, trial_of
 
 
@@ -72,7 +72,7 @@ class Shooting(eqx.Module):
             problem = _with_ends_moved(problem, self._free, of_ends[: len(self._free)])
         flown = trial(self._solver, World.of(self._model), problem)
         dynamics = Dynamics.of(self._model, self._solver, AGAIN.rtol)
-        return _as_trial(self._frames, dynamics, problem, flown)
+        return _as_trial(self._frames, dynamics, problem, *flown)
 
 
 def shooting(plan: Plan, leg: int = 0) -> Shooting:
@@ -116,6 +116,7 @@ def _with_ends_moved(problem: Problem, free: tuple[int, ...], x: Array) -> Probl
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _as_trial(frames: Frames, dynamics: Dynamics, problem: Problem, numbers: Array) -> Trial:
-    _, shot, defects = opened(numbers, len(problem.burns.lunar), len(problem.cuts.coast))
+def _as_trial(
+    frames: Frames, dynamics: Dynamics, problem: Problem, shot: Shot, defects: Array
+) -> Trial:
     return trial_of(frames, dynamics, Evaluation(shot, problem, defects))

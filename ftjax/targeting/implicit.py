@@ -1,42 +1,41 @@
-"""How an optimum moves with any of its problem's numbers, by the optimality conditions."""
+"""How an optimum moves with any of its problem's numbers θ, by the optimality conditions.
 
-import numpy as np
+`jacobian` has a row for each term at the optimum. Its first `size` columns are in the unknowns x,
+and the rest are in θ. `active` flags the equalities and the slacks that bind.
+"""
 
-from ftjax.numerics.optimise.reduced import PROBE
-from ftjax.targeting.transcription import Transcription
+from ftjax.core.inputs import arrays_for
+from ftjax.core.types import Flag, Rows
 
 _RANK = 1e-9  # of the largest singular value, under which one counts as zero
 
 
-def optimum_jacobian(
-    program: Transcription, candidate: int, x: np.ndarray, binds: np.ndarray
-) -> np.ndarray:
-    """The derivative of each of the optimum's terms in the numbers θ that `program` varies.
+def cost_slopes(jacobian: Rows, active: Flag, size: int) -> Rows:
+    """The least cost's derivatives in θ. By the envelope theorem they need no curvature."""
+    weights, _ = _lagrangian(jacobian, active, size)
+    return weights @ jacobian[:, size:]
 
-    `binds` flags the slacks that are zero at that optimum, `x`. With A the active constraints'
-    Jacobian and Z its null space, the optimum moves by dx where A·dx + A_θ = 0 keeps it feasible
-    and Zᵀ(L_xx·dx + L_xθ) = 0 keeps it stationary.
+
+def optimum_slopes(jacobian: Rows, second: Rows, active: Flag, size: int) -> tuple[Rows, Rows]:
+    """The derivatives in θ of x and of each term. `second` is the `jacobian`'s in each unknown.
+
+    With A the active terms' Jacobian and P the projection on its null space, the optimum moves by
+    dx where A·dx + A_θ = 0 keeps it feasible and P·(L_xx·dx + L_xθ) = 0 keeps it stationary.
     """
-    jacobian, size = program(np.array([candidate]), x[None])[0, :, 1:], x.size
-    equal, slack, _ = program.terms
-    active = np.r_[equal, slack.start + np.flatnonzero(binds)]
-    if not np.isfinite(jacobian).all():
-        return jacobian[:, size:] * np.nan
-    left, singular, right = np.linalg.svd(jacobian[active, :size])
-    rank = (singular > _RANK * singular[0]).sum()
-    inverse, basis = (right[:rank].T / singular[:rank]) @ left[:, :rank].T, right[rank:]
+    xp, (in_x, in_theta) = arrays_for((jacobian, second)), (jacobian[:, :size], jacobian[:, size:])
+    weights, inverse = _lagrangian(jacobian, active, size)
+    along, curvature = xp.eye(size) - inverse @ in_x, weights @ second
+    reduced = along @ curvature[:, :size] @ along
+    # A flat direction, along which the optimum is not unique, is left out.
+    softness = xp.linalg.pinv(0.5 * (reduced + reduced.T), rtol=_RANK, hermitian=True)
+    dx = -inverse @ in_theta
+    dx -= along @ softness @ along @ (curvature[:, :size] @ dx + curvature[:, size:])
+    return dx, in_x @ dx + in_theta
 
-    weights = np.zeros(len(jacobian))  # of each term in the Lagrangian
-    weights[0], weights[active] = 1.0, -jacobian[0, :size] @ inverse
-    dx = -inverse @ jacobian[active, size:]
-    if len(basis):
-        probed = program(np.full(len(basis), candidate), x + PROBE * basis)[..., 1:]
-        curvature = np.nan_to_num(weights @ (probed - jacobian) / PROBE)
-        reduced = curvature[:, :size] @ basis.T
-        # A flat direction, along which the optimum is not unique, is left out.
-        softness = np.linalg.pinv(0.5 * (reduced + reduced.T), _RANK, hermitian=True)
-        dx -= basis.T @ softness @ (curvature[:, :size] @ dx + curvature[:, size:])
-    moved = jacobian[:, :size] @ dx + jacobian[:, size:]
-    # The cost needs no curvature (the envelope theorem), so it is exact.
-    moved[0] = weights @ jacobian[:, size:]
-    return moved
+
+def _lagrangian(jacobian: Rows, active: Flag, size: int) -> tuple[Rows, Rows]:
+    """Each term's weight in it, and the pseudo-inverse of the active terms' Jacobian in x."""
+    xp = arrays_for((jacobian, active))
+    normals = xp.where(active[:, None] & xp.isfinite(jacobian[:, :size]), jacobian[:, :size], 0.0)
+    inverse = xp.linalg.pinv(normals, rtol=_RANK)
+    return xp.eye(len(jacobian))[0] - jacobian[0, :size] @ inverse, inverse

@@ -1,94 +1,86 @@
-"""What problems of one shape share: where their numbers go on a tape, and the compiled blocks."""
+"""What problems of one shape share: where their numbers go in a vector, and their terms' rows."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from ftjax.core.types import Rows, Scalar
-from ftjax.ephemeris.table import Table
-from ftjax.flight.arc import ARC_END
+from ftjax.core.inputs import arrays_for
+from ftjax.core.types import Rows
+from ftjax.numerics.optimise.program import Terms
 from ftjax.numerics.optimise.unknown import Unknown
-from ftjax.numerics.tape import Block, Slots, flat
-from ftjax.places.ends import End
+from ftjax.numerics.packing import Packing, pack
+from ftjax.targeting.links import Shape
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.segments import Anchor, Segments, Sources, count_arcs, lay_out
-from ftjax.targeting.terms import Constraint, Evaluation, Objective, Shot
-from ftjax.targeting.timing import blank_timing, time_burns
+from ftjax.targeting.terms import Evaluation, Shot, terms_of
 
-CONSTANTS = np.array([0.0])
+
+class Given(NamedTuple):
+    """Every number that an evaluation may be differentiated in. `forces` are a world's."""
+
+    problem: Problem
+    gms: Rows
+    forces: Rows
+
+
+class Part(NamedTuple):
+    """Some of the given numbers: their `packing` as a record, and their `slots` among all."""
+
+    packing: Packing
+    slots: np.ndarray
 
 
 class Layout:
-    """The tape of a problem of this `structure`, whose leaves have these `shapes` and types.
+    """That of the `Given` numbers of this `packing`.
 
-    It opens with the `CONSTANTS`, the problem's numbers, the three GMs and `force_numbers` more.
-    Those are `given`. The timing, the anchors' states, the arcs' ends, defects and the shot follow.
+    An evaluation gives the cost, the defects and other equalities, the slacks, and then the shot.
+    The parts that its compiled code reads are kept small, so that more layouts share that code.
     """
 
-    def __init__(self, structure: Any, shapes: tuple, force_numbers: int) -> None:
-        slots, self._structure, self._shapes = Slots(), structure, shapes
-        slots.like(CONSTANTS)
-        self.problem: Problem = slots.like(structure.unflatten(np.zeros(*each) for each in shapes))
-        self._leaves = jax.tree.leaves(self.problem)
-        gms, forces = slots.like((np.zeros(3), np.zeros(force_numbers)))
-        self.given = len(slots)
+    def __init__(self, packing: Packing[Given]) -> None:
+        self.packing, self.problem = packing, packing.slots.problem
+        self._blank = packing.unpack(np.zeros(packing.size))
         unknowns = list(filter(is_unknown, jax.tree.leaves(self.problem, is_unknown)))
-        self.unknowns, self.scales = map(flat, zip(*unknowns, strict=True))
+        self.unknowns, self.scales = map(pack, zip(*unknowns, strict=True))
+        self.shape = Shape.of(self.problem)
+        self.shot = Packing.of(blank_shot(self.shape.burns, len(self.problem.cuts.coast)))
+        self.flight = self._part(lambda given: given._replace(problem=_bare(given.problem)))
+        self.judging = self._part(lambda given: _as_terms_see_it(given.problem))
 
-        # A block has no need of the scales, so it takes no derivatives in them.
-        at = jax.tree.map(_without_scale, self.problem, is_leaf=is_unknown)
-        burns, cuts = len(at.burns.lunar), at.cuts
-        timing = slots.like(blank_timing(burns, len(cuts.coast)))
-        anchors = slots.like((Anchor(0.0, np.zeros(3), np.zeros(3)),) * (2 + cuts.node_count))
-        self.arc_ends = slots.like(np.zeros((count_arcs(at), ARC_END.size)))
-        self._sources = Sources(at, gms, forces, timing, anchors, self.arc_ends)
-        defects = slots.like(np.zeros(3 * len(cuts.coast) + 3))
-        shot, self.defect_slots = slots.like(blank_shot(burns, len(cuts.coast))), _span(defects)
-        self.size, self.shot_slots = len(slots), _span(shot)
-        self._shot = jax.tree.map(lambda each: each - self.shot_slots.start, shot)
+    @functools.cached_property
+    def terms(self) -> Terms:
+        """How many there are of each kind. The lengths are the shot's first rows."""
+        defects, problem = np.zeros(3 * len(self.shape.leads)), self._blank.problem
+        whole = Evaluation(self.shot.unpack(np.zeros(self.shot.size)), problem, defects)
+        _, equalities, slacks = jax.eval_shape(terms_of, _as_terms_see_it(problem), whole)
+        return Terms(equalities.size, slacks.size, self.shape.burns)
 
-        given = at.epoch, at.origin, at.target, at.burns, at.departure, *cuts[:2], cuts.nodes
-        self.opening, self.opening_slots = Block(_opening, slots, *given), _span((timing, anchors))
-        equal, limits = (
-            [each for each in at.constraints if each.equality == kind] for kind in (True, False)
-        )
-        reads_all = any(each.reads_all for each in (at.objective, *at.constraints))
-        whole = Evaluation(shot, *((at, defects) if reads_all else (None, None)))
-        self.cost_and_slacks = Block(_cost_and_slacks, slots, whole, at.objective, limits)
-        self.equalities = Block(_slacks, slots, whole, equal) if equal else None
-        self._segments: dict[bytes, Segments] = {}
-
-    def segments(self, numbers: np.ndarray) -> Segments:
-        """Those of the problem with these given `numbers`."""
-        coasts, next_pass = numbers[self.problem.cuts.coast], numbers[self.problem.burns.next_pass]
-        key = coasts.tobytes() + (next_pass > 0).tobytes()
-        if key not in self._segments:
-            self._segments[key] = lay_out(self._sources, coasts.astype(int), next_pass)
-        return self._segments[key]
+    @property
+    def rows(self) -> int:
+        """How many numbers an evaluation gives."""
+        return self.terms.slack.stop + self.shot.size
 
     def problem_of(self, numbers: np.ndarray) -> Problem:
         """The problem with these given `numbers`."""
-        leaves = zip(self._leaves, self._shapes, strict=True)
-        return self._structure.unflatten(numbers[at].astype(kind) for at, (_, kind) in leaves)
+        return self.packing.unpack(numbers).problem
 
-    def shot_of(self, terms: np.ndarray) -> Shot:
-        """The shot in the values or the jets of one evaluation, which end with it."""
-        own = terms[self.shot_slots.start - self.shot_slots.stop :]
-        shot = Shot._make(own[at] for at in self._shot)
-        # The solver's last step is taken on trust, and may carry a vanishing burn past zero.
-        sign = np.where((shot.dv if terms.ndim == 1 else shot.dv[..., :1]) < 0, -1.0, 1.0)
-        dv, duration, direction = (
-            sign * shot.dv,
-            sign * shot.duration,
-            sign[:, None] * shot.direction,
-        )
-        return shot._replace(dv=dv, duration=duration, direction=direction)
+    def _part(self, select: Callable[[Given], Any]) -> Part:
+        return Part(Packing.of(select(self._blank)), pack(select(self.packing.slots)))
 
 
 layout_of = functools.lru_cache(maxsize=256)(Layout)
+
+
+def shot_in(packing: Packing[Shot], values: Rows) -> Shot:
+    """The shot in the `values` of one evaluation, which end with it."""
+    shot = packing.unpack(values[-packing.size :])
+    # The solver's last step is taken on trust, and may carry a vanishing burn past zero.
+    sign = arrays_for(values).where(shot.dv < 0, -1.0, 1.0)
+    return shot._replace(
+        dv=sign * shot.dv, duration=sign * shot.duration, direction=sign[:, None] * shot.direction
+    )
 
 
 def blank_shot(burns: int, cuts: int) -> Shot:
@@ -101,28 +93,12 @@ def is_unknown(node: Any) -> bool:
     return isinstance(node, Unknown)
 
 
-def _without_scale(node: Any) -> Any:
-    return node._replace(scale=None) if is_unknown(node) else node
+def _bare(problem: Any) -> Problem:
+    return problem._replace(objective=None, constraints=())
 
 
-def _span(slots: Any) -> slice:
-    numbers = flat(slots)
-    return slice(numbers[0], numbers[-1] + 1)
-
-
-def _opening(moon: Table, epoch: Scalar, origin: End, target: End, *timed: Any) -> Any:
-    """All that is known before any arc is flown: the timing, and the state at each end and node."""
-    timing, ends, nodes = time_burns(epoch, *timed), ((0, origin), (-1, target)), timed[-1]
-    first, last = (end.state(moon, epoch, timing.until[k], timing.centroid[k]) for k, end in ends)
-    between = [nodes.state(k, moon, epoch, at) for k, at in enumerate(timing.cuts[1::2])]
-    return timing, [first, *between, last]
-
-
-def _slacks(_: None, whole: Evaluation, constraints: list[Constraint]) -> list[Rows]:
-    return [jnp.asarray(each.slack(whole.for_term(each)), float) for each in constraints]
-
-
-def _cost_and_slacks(
-    _: None, whole: Evaluation, objective: Objective, limits: list[Constraint]
-) -> Any:
-    return objective.cost(whole.for_term(objective)), _slacks(None, whole, limits)
+def _as_terms_see_it(problem: Any) -> Problem:
+    if any(term.reads_all for term in (problem.objective, *problem.constraints)):
+        return problem
+    unread = dict.fromkeys(("origin", "target", "burns", "departure", "floors", "lowered"))
+    return problem._replace(cuts=problem.cuts._replace(nodes=None), **unread)

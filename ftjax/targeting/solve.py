@@ -3,28 +3,49 @@
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from ftjax.core.status import Status
-from ftjax.numerics.optimise.program import Effort, Minimum, Terms
-from ftjax.numerics.optimise.sqp import minimise
+from ftjax.core.types import Rows
+from ftjax.forces.world import World
+from ftjax.numerics.optimise.minimise import minimise
+from ftjax.numerics.optimise.program import Effort, Minimum, Race
 from ftjax.runtime.devices import on_host
-from ftjax.targeting.layout import Layout
+from ftjax.targeting.layout import Layout, shot_in
+from ftjax.targeting.links import require_in_order
 from ftjax.targeting.problem import Problem
 from ftjax.targeting.terms import Shot
-from ftjax.targeting.transcription import Setting, Transcription
+from ftjax.targeting.transcription import Linearising, Setting, Transcription, free_in
 
 _BINDS = 1e-3  # of the unknowns' scales: a limit this near to an optimum holds it
+
+
+class Rivals:
+    """Jobs of which only the cheapest is wanted, and any within a `margin` of it.
+
+    That, and the `best` cost that any has reached, are in the units of their objective.
+    """
+
+    def __init__(self, margin: float) -> None:
+        self.margin, self.best = margin, np.inf
+
+
+class Job(NamedTuple):
+    """A `problem` to solve from its guess. It is given up if it falls behind its `rivals`."""
+
+    problem: Problem
+    effort: Effort
+    rivals: Rivals | None = None
 
 
 class Solution:
     """Where the solver left a problem. `status` and `optimal` are as for `Minimum`."""
 
-    def __init__(self, layout: Layout, numbers: np.ndarray, found: Minimum, terms: Terms) -> None:
-        self.layout, self.numbers, self.found, self._terms = layout, numbers, found, terms
+    def __init__(self, layout: Layout, numbers: np.ndarray, found: Minimum) -> None:
+        self.layout, self.numbers, self.found = layout, numbers, found
         self.status, self.optimal = Status(found.status), bool(found.optimal)
 
     @functools.cached_property
@@ -43,12 +64,12 @@ class Solution:
     @property
     def slack(self) -> np.ndarray:
         """That of every inequality, in the order of the constraints."""
-        return self.found.jets[self._terms.slack, 0]
+        return self.found.jets[self.layout.terms.slack, 0]
 
     @functools.cached_property
     def shot(self) -> Shot:
         """The burns that those give."""
-        return self.layout.shot_of(self.found.jets[:, 0])
+        return shot_in(self.layout.shot, self.found.jets[:, 0])
 
     @property
     def cut_times(self) -> np.ndarray:
@@ -63,7 +84,7 @@ class Solution:
     @property
     def multipliers(self) -> tuple[np.ndarray, np.ndarray]:
         """The cost of one more of each equality's residual, and of one less of each slack."""
-        (equal, slack, _), jets = self._terms, self.found.jets
+        equal, slack, jets = self.layout.terms.equal, self.layout.terms.slack, self.found.jets
         binds = jets[slack, 0] < _BINDS * np.linalg.norm(jets[slack, 1:], axis=1)
         # Taking out the equalities leaves a least-squares fit whose weights may not be negative.
         inverse = np.linalg.pinv(jets[equal, 1:])
@@ -77,18 +98,45 @@ class Solution:
         return (limits @ normals - jets[0, 1:]) @ inverse, limits
 
 
-def solve(setting: Setting, jobs: Sequence[tuple[Problem, Effort]]) -> list[Solution]:
-    """Each problem's solution, for its effort. Those of one shape are solved together."""
+def solve(setting: Setting, jobs: Sequence[Job]) -> list[Solution]:
+    """Each job's solution. Those of one shape are solved together."""
     groups = defaultdict(list)
-    for index, (problem, effort) in enumerate(jobs):
-        layout, numbers = setting.numbers(problem)
-        groups[layout, (numbers[layout.scales] != 0).tobytes()].append((index, numbers, effort))
+    for index, job in enumerate(jobs):
+        layout, numbers = setting.numbers(job.problem)
+        groups[layout, (numbers[layout.scales] != 0).tobytes()].append((index, numbers))
     solutions = {}
-    for (layout, free), members in groups.items():
-        indices, rows, efforts = zip(*members, strict=True)
+    for (layout, _), members in groups.items():
+        indices, rows = zip(*members, strict=True)
+        own, numbers = [jobs[index] for index in indices], np.array(rows)
+        cuts = layout.problem.cuts
+        require_in_order(layout.shape.burns, cuts.node_count, numbers[:, cuts.coast])
+        work = Linearising(layout, setting.solver, free_in(layout, numbers[0]))
+        effort, race = Effort._make(np.array([job.effort for job in own]).T), _race(own)
         with on_host():
-            program = Transcription(setting, layout, np.array(rows), np.frombuffer(free, bool))
-            found = minimise(program, Effort._make(map(np.array, zip(*efforts, strict=True))))
-        for index, numbers, *own in zip(indices, program.at(found.x), *found, strict=True):
-            solutions[index] = Solution(layout, numbers, Minimum(*own), program.terms)
+            numbers, found = minima(work, setting.world.common(), numbers, effort, race)
+        for job, index, given, *minimum in zip(own, indices, numbers, *found, strict=True):
+            solutions[index] = Solution(layout, given, Minimum(*minimum))
+            if job.rivals:
+                reached = solutions[index].found.lowest * job.problem.objective.unit
+                job.rivals.best = min(job.rivals.best, reached)
     return [solutions[index] for index in range(len(jobs))]
+
+
+def minima(
+    work: Linearising, world: World, numbers: Rows, effort: Effort, race: Race
+) -> tuple[Rows, Minimum]:
+    """Each row's minimum, and its numbers there. It is traced if they and the `effort` are."""
+    program = Transcription(work, world, numbers)
+    found = minimise(program, effort, race)
+    return program.at(found.x), found
+
+
+def _race(jobs: Sequence[Job]) -> Race:
+    groups: dict[Rivals, int] = {}
+    rows = []
+    for k, job in enumerate(jobs):
+        rivals = job.rivals or Rivals(np.inf)
+        rows.append(
+            (groups.setdefault(rivals, k), rivals.margin, rivals.best, job.problem.objective.unit)
+        )
+    return Race._make(map(np.array, zip(*rows, strict=True)))

@@ -73,6 +73,15 @@ class Constraint(Pytree):
         """Any count of numbers, scaled so that a change of one is large."""
 
 
+def terms_of(problem: Any, whole: Evaluation) -> tuple[Scalar, Rows, Rows]:
+    """The cost of `problem`, its defects and other equalities, and the slacks of the rest."""
+    equal, limits = [whole.defects], [jnp.zeros(0)]
+    for each in problem.constraints:
+        (equal if each.equality else limits).append(jnp.ravel(each.slack(whole.for_term(each))))
+    cost = problem.objective.cost(whole.for_term(problem.objective))
+    return cost, jnp.concatenate(equal, dtype=float), jnp.concatenate(limits, dtype=float)
+
+
 class LeastDv(Objective):
     """The total Δv, in units of `scale`. `smoothing` (km/s) rounds the kink at a burn of zero."""
 

@@ -77,9 +77,3 @@ def time_burns(
         thrust=1e-3 * ship.thrust,
         mass_flow=ship.mass_flow,
     )
-
-
-def blank_timing(burns: int, cuts: int) -> Timing:
-    """A timing of zeros, of the shapes that so many `burns` and `cuts` give."""
-    shapes = {"direction": (burns, 3), "cuts": cuts, "thrust": (), "mass_flow": ()}
-    return Timing._make(np.zeros(shapes.get(name, burns)) for name in Timing._fields)

@@ -1,129 +1,264 @@
 """Problems of one shape as a nonlinear program: from the unknowns to every term's exact jets."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array, lax
 
-from ftjax.flight.arc import ARC
-from ftjax.flight.linear import LinearArcs
+from ftjax.core.inputs import is_traced
+from ftjax.core.types import Rows
+from ftjax.flight.arc import ARC, Physics
+from ftjax.flight.linear import (
+    FIRST_STATE,
+    LAST_STATE,
+    PASS_END,
+    ROWS_IN_A_CALL,
+    SEEDS,
+    USUAL,
+    WIDTH,
+    Passes,
+    fly_passes,
+)
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.program import Terms
-from ftjax.targeting.layout import CONSTANTS, Layout, layout_of
+from ftjax.numerics.packing import Packing, pack, with_columns
+from ftjax.runtime.batching import Lanes, TracedLanes
+from ftjax.runtime.devices import cores, in_threads
+from ftjax.targeting.layout import Given, Layout, Part, layout_of
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.segments import Segments
+from ftjax.targeting.stages import Opened, Stage, closing, opening
 
-_MOST_NUMBERS = 2**22  # on the tape at once
+_COLUMNS = 16  # derivatives are padded to a multiple of this, so that few widths are compiled
+_NUMBERS_IN_A_CALL = 40_000  # few enough to stay in cache
+_SHARED_FROM = 4  # rows from which an evaluation is worth sharing among the cores
 
 
 class Setting(NamedTuple):
-    """What a batch of problems is flown in, and whether it is `spread` over every device.
-
-    `force_numbers` are the leaves of `world.plug_ins` that derivatives may be taken in.
-    """
+    """What a batch of problems is flown in, and whether it is `spread` over every device."""
 
     world: World
     solver: str
     spread: bool = False
-    force_numbers: tuple[int, ...] = ()
 
     def without_fields(self) -> "Setting":
         """The same in the cheap world."""
         return self._replace(world=self.world.without_fields())
 
-    def arcs(self) -> LinearArcs:
-        """Its arcs."""
-        return LinearArcs(self.solver, self.world, self.force_numbers, self.spread)
-
     def numbers(self, problem: Problem) -> tuple[Layout, np.ndarray]:
-        """The layout of `problem`, and the numbers that its tape is given."""
-        leaves, structure = jax.tree.flatten(problem)
-        leaves, forces = list(map(np.asarray, leaves)), jax.tree.leaves(self.world.plug_ins)
-        forces = [forces[k] for k in self.force_numbers]
-        shapes = tuple([(leaf.shape, leaf.dtype) for leaf in leaves])
-        layout = layout_of(structure, shapes, sum(map(np.size, forces)))
-        return layout, np.concatenate([CONSTANTS, *leaves, self.world.gms, *forces], axis=None)
+        """The layout of `problem`, and its given numbers."""
+        leaves, structure = jax.tree.flatten(Given(problem, np.array(self.world.gms), np.zeros(0)))
+        leaves = list(map(np.asarray, leaves))
+        kinds = tuple([(leaf.shape, leaf.dtype.str) for leaf in leaves])
+        return layout_of(Packing(structure, kinds)), np.concatenate(leaves, axis=None)
+
+
+class Linearising(NamedTuple):
+    """The work from rows of a `layout`'s given numbers to the jets of an evaluation.
+
+    The derivatives are in the unknowns that are `free`, in units of their scales, and then in the
+    numbers at the slots `varied`. The given forces are these `force_leaves` of the world's.
+
+    Each `order` past zero differentiates it once more. A row then has twice as many parts.
+    """
+
+    layout: Layout
+    solver: str
+    free: tuple[int, ...]
+    varied: tuple[int, ...] = ()
+    force_leaves: tuple[int, ...] = ()
+    order: int = 0
+
+    @property
+    def size(self) -> int:
+        """The length of each row of the result."""
+        return 2**self.order * self.layout.rows * (1 + len(self.free) + len(self.varied))
+
+    def differentiated(self) -> "Linearising":
+        """The next order."""
+        return self._replace(order=self.order + 1)
+
+    def __call__(self, world: World, rows: Rows) -> Rows:
+        evaluate = _Evaluator(self, world, traced=not isinstance(rows, np.ndarray))
+        parts = rows.reshape(len(rows), 2**self.order, -1)
+        return evaluate(parts, np.ones(len(rows), bool)).reshape(len(rows), -1)
 
 
 class Transcription:
-    """Call it on some candidates' indices and their x, for a row of jets each.
+    """A `Program` of the problems with these rows of `numbers`, which may be traced.
 
-    `numbers` has a row for each candidate. x is the change in the unknowns that are `free`, in
-    units of their scales. The jets are the cost, the defects and other equalities, the slacks and
-    the shot. Their derivatives are in x, and then in the numbers at the slots `varied`.
+    x is the change in the unknowns that are free, in units of their scales. The jets are as
+    `Layout` has them.
     """
 
-    terms: Terms
+    def __init__(self, work: Linearising, world: World, numbers: Rows) -> None:
+        layout, free = work.layout, list(work.free)
+        self._numbers, self._scales = numbers, numbers[:, layout.scales[free]]
+        self._unknowns, self._layout, self.size = layout.unknowns[free], layout, len(free)
+        self._evaluate = _Evaluator(work, world, traced=is_traced(numbers))
 
-    def __init__(
-        self,
-        setting: Setting,
-        layout: Layout,
-        numbers: np.ndarray,
-        free: np.ndarray,
-        varied: Sequence[int] | np.ndarray = (),
-    ) -> None:
-        self.layout, self.numbers, self.free = layout, numbers, layout.unknowns[free]
-        self.scales = numbers[:, layout.scales[free]]
-        self.size = self.free.size
-        self._given = np.zeros((*numbers.shape, 1 + self.free.size + len(varied)))
-        self._given[..., 0] = numbers
-        self._given[:, self.free, 1 + np.arange(self.free.size)] = self.scales
-        self._given[:, list(varied), 1 + self.free.size + np.arange(len(varied))] = 1.0
+    @classmethod
+    def of(cls, setting: Setting, problem: Problem) -> "Transcription":
+        """That of one problem."""
+        layout, numbers = setting.numbers(problem)
+        work = Linearising(layout, setting.solver, free_in(layout, numbers))
+        return cls(work, setting.world.common(), numbers[None])
 
-        self._arcs, columns = setting.arcs(), self._given.shape[-1]
-        self._opening = layout.opening.compiled(setting.world.common().moon, columns)
-        self._cost_and_slacks = layout.cost_and_slacks.compiled(None, columns)
-        self._equalities = layout.equalities and layout.equalities.compiled(None, columns)
-        self._segments = Segments._make(
-            map(np.array, zip(*map(layout.segments, numbers), strict=True))
+    @property
+    def terms(self) -> Terms:
+        """The layout's."""
+        return self._layout.terms
+
+    def at(self, x: Rows, candidates: Any = slice(None)) -> Rows:
+        """Those candidates' numbers at their x."""
+        numbers, change = self._numbers[candidates], self._scales[candidates] * x
+        return with_columns(numbers, self._unknowns, numbers[:, self._unknowns] + change)
+
+    def __call__(self, candidates: np.ndarray, x: Rows, wanted: Any = None) -> Rows:
+        return self._evaluate(self.at(x, candidates)[:, None], wanted)[:, 0]
+
+
+def free_in(layout: Layout, numbers: np.ndarray) -> tuple[int, ...]:
+    """Which of the layout's unknowns are free."""
+    return tuple(np.flatnonzero(numbers[layout.scales]).tolist())
+
+
+class _Code(NamedTuple):
+    """What is compiled for one kind of work: its two stages, and the `passes` between them.
+
+    `seeded` has, for each stage, the place among its numbers of the one that each column varies.
+    """
+
+    stages: tuple[Stage, Stage]
+    seeded: tuple[np.ndarray, np.ndarray]
+    passes: Passes
+    pass_size: int
+    opened: Packing[Opened]
+
+
+@functools.lru_cache(maxsize=256)
+def _code_for(work: Linearising, plug_ins: bool) -> _Code:
+    layout, at = work.layout, work.layout.packing.slots
+    slots = [*layout.unknowns[list(work.free)], *work.varied]
+    slots += [-1] * (-len(slots) % _COLUMNS if slots else _COLUMNS)
+    seldom = np.isin(pack([at.gms, at.problem.floors, at.problem.lowered]), slots).any()
+    names = ("floors", "gms") if seldom else ()
+
+    def fields(*names: str) -> tuple[int, ...]:
+        forces = ARC.size + np.flatnonzero(np.isin(at.forces, slots))
+        return tuple(np.r_[(*(getattr(ARC.at, name) for name in names), forces)].tolist())
+
+    def seeded(part: Part) -> np.ndarray:
+        same = part.slots == np.array(slots)[:, None]
+        return np.where(same.any(axis=1), same.argmax(axis=1), -1.0)
+
+    burn = fields("mass", "direction", "lead", "thrust", "mass_flow", *names)
+    common = layout.shape, len(slots), burn, fields(*("mass",) * plug_ins, *names)
+    first, last = Stage(layout.flight.packing, *common), Stage(layout.judging.packing, *common)
+    passes = Passes(
+        Physics(work.solver, USUAL + names, work.force_leaves), sum(map(len, first.seeds))
+    )
+    size = ARC.size + at.forces.size + SEEDS + 2
+    return _Code(
+        (first, last), (seeded(layout.flight), seeded(layout.judging)), passes, size, first.opened
+    )
+
+
+class _Evaluator:
+    """Call it on (rows, parts, given numbers) for (rows, parts, terms, jets).
+
+    The code between its three compiled functions only moves numbers. So it is the same for NumPy
+    and for tracers, and for every order.
+    """
+
+    def __init__(self, work: Linearising, world: World, traced: bool) -> None:
+        self._work, self._xp = work, jnp if traced else np
+        self._code = code = _code_for(work, bool(world.plug_ins))
+        (first, last), parts = code.stages, 2**work.order
+        self._jets = code.opened.size * (1 + first.columns)
+        flown = np.prod([*first.shape.links, code.passes.count, *PASS_END])
+        closed = last.packing.size + 2 * last.columns + self._jets + int(flown)
+        self._rows = int(np.clip(_NUMBERS_IN_A_CALL // (parts * closed), 1, ROWS_IN_A_CALL // 2))
+
+        def lanes(function: Any, static: Any, shared: Any, columns: int, *room: int) -> Any:
+            for _ in range(work.order):
+                function, static = _with_tangents, (function, static)
+            return (TracedLanes if traced else Lanes)(
+                function, static, shared, parts * columns, *room
+            )
+
+        link = code.passes.count * code.pass_size
+        self._fly = lanes(fly_passes, code.passes, world, link, WIDTH, ROWS_IN_A_CALL)
+        opened = first.packing.size + 2 * first.columns
+        self._open = lanes(opening, first, world.moon, opened, 1, self._rows)
+        self._close = lanes(closing, last, None, closed, 1, self._rows)
+
+    def __call__(self, numbers: Rows, wanted: Any) -> Rows:
+        if self._xp is jnp:
+            return self._evaluate(numbers, jnp.asarray(wanted))
+        size = len(numbers)
+        if size >= _SHARED_FROM:
+            size = min(self._rows, 2 * -(-size // (2 * cores())))
+        chunks = [numbers[first : first + size] for first in range(0, len(numbers), size)]
+        return np.concatenate(in_threads(self._evaluate, chunks))
+
+    def _evaluate(self, numbers: Rows, wanted: Any = None) -> Rows:
+        xp, work, code, (count, parts, _) = self._xp, self._work, self._code, numbers.shape
+        layout, columns = work.layout, len(work.free) + len(work.varied)
+        ones = np.zeros((parts, code.stages[0].columns - len(work.free)))
+        ones[0] = 1.0
+        scales = numbers[..., layout.scales[list(work.free)]]
+
+        def run(lanes: Any, part: Part, seeded: np.ndarray, *more: Rows) -> Rows:
+            marks = [
+                xp.broadcast_to(each, (count, parts, each.shape[-1])) for each in (seeded, ones)
+            ]
+            rows = xp.concatenate([numbers[..., part.slots], marks[0], scales, marks[1], *more], -1)
+            return lanes(rows.reshape(count, -1), wanted).reshape(count, parts, -1)
+
+        opened = run(self._open, layout.flight, code.seeded[0])
+        ends = self._flown(opened, wanted)
+        jets = run(self._close, layout.judging, code.seeded[1], opened[..., : self._jets], ends)
+        return jets.reshape(count, parts, -1, 1 + code.stages[0].columns)[..., : 1 + columns]
+
+    def _flown(self, opened: Rows, wanted: Any) -> Rows:
+        """The ends of every link's passes. The links of one depth are flown together."""
+        xp, code, (count, parts, _) = self._xp, self._code, opened.shape
+        (depths, segments), at = code.stages[0].shape.links, code.opened.slots
+        values = opened[..., : self._jets : 1 + code.stages[0].columns]
+        passes = opened[..., self._jets :].reshape(count, parts, depths, segments, -1)
+        flown = values[:, 0, at.flown].transpose(1, 2, 0) > 0
+        flown = flown if wanted is None else flown & wanted[None, None]
+
+        def fly(starts: Rows, links: tuple[Rows, Rows]) -> tuple[Rows, Rows]:
+            passes, flown = links
+            before, after = passes[..., : FIRST_STATE.start], passes[..., FIRST_STATE.stop :]
+            rows = xp.concatenate([before, starts, after], -1).reshape(segments * count, -1)
+            ends = self._fly(rows, flown.ravel()).reshape(segments, count, parts, -1, *PASS_END)
+            return ends[..., -1, LAST_STATE, 0], ends
+
+        # Like arcs are side by side, for like counts of steps.
+        starts, links = (
+            values[..., at.starts].transpose(3, 0, 1, 2),
+            passes.transpose(2, 3, 0, 1, 4),
         )
-        self._stages = np.unique(self._segments.stage)
-        cuts = layout.problem.cuts
-        self._defect_scales = numbers[:, np.repeat([cuts.length, cuts.speed], 3)][:, None, :, None]
-        self._tape = np.empty((0, layout.size, self._given.shape[-1]))
+        _, ends = (_scan if xp is np else lax.scan)(fly, starts, (links, flown))
+        return ends.transpose(2, 3, 0, 1, 4, 5, 6).reshape(count, parts, -1)
 
-    def at(self, x: np.ndarray) -> np.ndarray:
-        """Every candidate's numbers at its x."""
-        numbers = self.numbers.copy()
-        numbers[:, self.free] += self.scales * x
-        return numbers
 
-    @np.errstate(invalid="ignore", over="ignore")  # NaN marks a flight that failed
-    def __call__(self, candidates: np.ndarray, x: np.ndarray) -> np.ndarray:
-        most = max(_MOST_NUMBERS // (self.layout.size * self._given.shape[-1]), 1)
-        if len(x) > most:
-            parts = (slice(first, first + most) for first in range(0, len(x), most))
-            return np.concatenate([self(candidates[part], x[part]) for part in parts])
-        if len(x) > len(self._tape):
-            self._tape = np.empty((len(x), *self._tape.shape[1:]))
-        tape, layout, each = self._tape[: len(x)], self.layout, np.arange(len(x))[:, None]
-        tape[:, : layout.given] = self._given[candidates]
-        tape[:, self.free, 0] += self.scales[candidates] * x
-        tape[:, layout.opening_slots] = self._opening(tape)
+def _scan(function: Callable[..., Any], carried: Any, rows: tuple) -> tuple[Any, np.ndarray]:
+    """`lax.scan` on the host."""
+    results = []
+    for row in zip(*rows, strict=True):
+        carried, result = function(carried, row)
+        results.append(result)
+    return carried, np.array(results)
 
-        segments, stages = self._segments, self._segments.stage[candidates]
-        for stage in self._stages:
-            arcs, rows = np.nonzero(
-                stage == stages.T
-            )  # like arcs side by side, for like step counts
-            if rows.size:
-                own = candidates[rows], arcs
-                fields = tape[rows[:, None], segments.fields[own]]
-                fields[:, ARC.at.duration] -= segments.until[own][:, None] * fields[:, ARC.at.start]
-                tape[rows[:, None], layout.arc_ends[arcs]] = self._arcs(fields)
 
-        tape[:, layout.shot_slots] = shot = tape[each, segments.shot[candidates]]
-        met = tape[each[..., None, None], segments.matches[candidates]]
-        defects = (met[:, :, 0] - met[:, :, 1]) / self._defect_scales[candidates]
-        equal = [defects.reshape(len(x), -1, tape.shape[-1])]
-        tape[:, layout.defect_slots] = equal[0]
-        equal += [self._equalities(tape)] if self._equalities else []
-        limited, count = self._cost_and_slacks(tape), sum(part.shape[1] for part in equal)
-        self.terms = Terms(
-            slice(1, 1 + count),
-            slice(1 + count, count + limited.shape[1]),
-            len(layout.problem.burns.lunar),
-        )
-        return np.concatenate([limited[:, :1], *equal, limited[:, 1:], shot], axis=1)
+def _with_tangents(inner: tuple[Callable[..., Array], Any], shared: Any, lanes: Array) -> Array:
+    """A function of lanes, from each one's numbers and their tangents to its results and theirs."""
+    (function, static), (values, tangents) = inner, jnp.split(lanes, 2)
+    return jnp.stack(jax.jvp(functools.partial(function, static, shared), (values,), (tangents,)))

@@ -15,7 +15,7 @@ from ftjax.numerics.optimise.program import Effort
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.places.ends import End
 from ftjax.targeting.problem import Burns, Cuts, Departure, Problem
-from ftjax.targeting.solve import Solution, solve
+from ftjax.targeting.solve import Job, Solution, solve
 from ftjax.targeting.terms import AboveFloors, LeastDv
 from ftjax.targeting.transcription import Setting
 
@@ -56,4 +56,4 @@ def two_burn_problem(
 
 def solve_plainly(problem: Problem, model: Model = DEFAULT_MODEL) -> Solution:
     """The optimum of one problem, on Dopri5."""
-    return solve(Setting(World.of(model), "dopri5"), [(problem, _EFFORT)])[0]
+    return solve(Setting(World.of(model), "dopri5"), [Job(problem, _EFFORT)])[0]

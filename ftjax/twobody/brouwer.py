@@ -6,6 +6,7 @@
 from typing import Any, NamedTuple
 
 from ftjax.core.types import Scalar
+from ftjax.runtime.idioms import cos_and_sin
 
 
 class ShortPeriod(NamedTuple):
@@ -45,13 +46,14 @@ def short_period(
     """The terms for these mean elements, with both anomalies in the same revolution."""
     strength = _strength(oblateness, a, e)
     root = xp.sqrt(1 - e**2)
-    cos_i, sin_i = xp.cos(i), xp.sin(i)
+    cos_i, sin_i = cos_and_sin(xp, i)
     tilt = sin_i**2
     zonal = 2 - 3 * tilt
-    e_cos, e_sin = e * xp.cos(true_anomaly), e * xp.sin(true_anomaly)
+    cos, sin = cos_and_sin(xp, true_anomaly)
+    e_cos, e_sin = e * cos, e * sin
     closeness = 1 + e_cos
     centre = true_anomaly - mean_anomaly
-    cos_2u, sin_2u = xp.cos(2 * (argp + true_anomaly)), xp.sin(2 * (argp + true_anomaly))
+    cos_2u, sin_2u = cos_and_sin(xp, 2 * (argp + true_anomaly))
 
     radius = tilt * cos_2u - zonal * (1 + e_cos / (1 + root) + 2 * root / closeness)
     climb = zonal * e_sin * (root + closeness**2 / (1 + root)) - 2 * tilt * closeness**2 * sin_2u

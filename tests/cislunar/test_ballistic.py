@@ -9,12 +9,12 @@ import pytest
 import ftjax as ft
 from experiments.cislunar_dates import JOBS, STRONG, cost_of, dates_of, parking
 from ftjax.core.constants import DAY
-from ftjax.numerics.optimise.race import Race
 from ftjax.planning.cislunar.routes import distinct, routes_of, searches
 from ftjax.planning.journey import Journey
 from ftjax.planning.refine import first_fits
 from ftjax.planning.request import Options
 from ftjax.planning.tasks import run
+from ftjax.targeting.solve import Rivals
 
 pytestmark = pytest.mark.slow
 (DATE,) = dates_of(1, seed=7)
@@ -53,7 +53,7 @@ def test_most_of_its_guesses_converge():
     (search, _) = searches(request, np.inf)
     with np.errstate(invalid="ignore", divide="ignore"):
         routes = distinct(routes_of(request, search), 6)
-    fits, _ = run(first_fits(request, routes, Race(np.inf)), setting)
+    fits, _ = run(first_fits(request, routes, Rivals(np.inf)), setting)
     assert sum(each.ok for each in fits) >= 5
 
 

@@ -7,9 +7,9 @@ import pytest
 from scipy.optimize import nnls
 
 from ftjax.core.status import Status
-from ftjax.numerics.optimise.program import Effort, Terms
-from ftjax.numerics.optimise.sqp import minimise
-from ftjax.numerics.optimise.trust_region import Quadratic, trust_steps
+from ftjax.numerics.optimise.minimise import minimise
+from ftjax.numerics.optimise.program import Effort, Race, Terms
+from ftjax.numerics.optimise.trust_region import Quadratic, trust_step
 
 
 def hock_schittkowski_71(x, least_product):
@@ -25,21 +25,24 @@ def jets(*at):
 
 
 class Program:
-    size, terms = 4, Terms(slice(1, 2), slice(2, 11))
+    size, terms = 4, Terms(equalities=1, slacks=9)
 
     def __init__(self, starts, least_products):
         self.starts, self.least_products = np.array(starts), np.array(least_products)
 
-    def __call__(self, rows, x):
+    def __call__(self, rows, x, wanted=None):
+        if wanted is not None:
+            return jets(self.starts[rows] + x, self.least_products[rows])
         at = zip(self.starts[rows] + x, self.least_products[rows], strict=True)
         return np.concatenate([jets(point[None], least[None]) for point, least in at])
 
 
-def solve(starts, least_products):
-    effort = Effort(np.full(len(starts), 1e-12), 1e-13, 100)
-    return minimise(Program(starts, least_products), effort)
+def solve(starts, least_products, residual=1e-12, **race):
+    effort = Effort(residual * np.ones(len(starts)), 1e-13, 100)
+    return minimise(Program(starts, least_products), effort, Race(**race))
 
 
+one_step = jax.jit(trust_step)
 START = np.array([1.0, 5.0, 5.0, 1.0])
 
 
@@ -57,19 +60,48 @@ def test_limits_that_cannot_be_met_are_a_status_and_spoil_no_other_candidate():
     np.testing.assert_allclose(found.x[2], solve([START], [25.0]).x[0], atol=1e-12)
 
 
+def test_the_traced_loop_takes_the_hosts_steps():
+    given = [START, np.full(4, np.nan), START + 0.3, START], [150.0, 25.0, 30.0, 25.0]
+    traced, found = jax.jit(lambda residual: solve(*given, residual))(1e-12), solve(*given)
+    for name in ("status", "iterations", "evaluations"):
+        np.testing.assert_array_equal(getattr(traced, name)[1:], getattr(found, name)[1:])
+    np.testing.assert_allclose(traced.x[2:], found.x[2:], atol=1e-9)
+    assert traced.status[0] == Status.NO_SOLUTION
+
+
+def test_a_candidate_that_falls_behind_its_group_gives_up():
+    far = np.array([5.0, 1.0, 1.0, 3.6])
+    alone = solve([far], [25.0])
+    raced = solve([far, far], [25.0, 25.0], group=[0, 1], margin=0.1, best=[-1e3, np.inf])
+    assert raced.iterations[0] < alone.iterations[0] == raced.iterations[1]
+    assert (np.isfinite(raced.promise[0]), raced.promise[1]) == (True, np.inf)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_step_on_a_saddle_is_the_least_on_the_regions_edge(seed):
+    rng = np.random.default_rng(seed)
+    hessian, gradient = rng.normal(size=(5, 5)), rng.normal(size=5)
+    hessian, no_limits = hessian + hessian.T, np.zeros(8, bool)
+    model = Quadratic(gradient, hessian, np.zeros(8), np.zeros((8, 5)), no_limits, np.int32(5))
+    p = np.asarray(one_step(model, 0.7, no_limits)[0])
+    assert 0.6 < np.linalg.norm(p) < 0.78
+    others = rng.normal(size=(20000, 5))
+    others *= np.linalg.norm(p) / np.linalg.norm(others, axis=1, keepdims=True)
+    costs = others @ gradient + 0.5 * ((others @ hessian) * others).sum(1)
+    assert p @ gradient + 0.5 * p @ hessian @ p <= costs.min()
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_a_step_solves_its_quadratic_program_even_with_repeated_limits(seed):
     rng = np.random.default_rng(seed)
     root, gradient = rng.normal(size=(5, 5)) + 3 * np.eye(5), rng.normal(size=5)
     normals, slack = rng.normal(size=(5, 4)), rng.uniform(-0.2, 0.1, 4)
     hessian = root.T @ root
-    repeated = Quadratic._make(
-        each[None] for each in (gradient, hessian, np.tile(slack, 2), np.tile(normals, 2).T)
-    )
-    steps, _ = trust_steps(repeated, np.array([1e3]), rng.random((1, 8)) < 0.3)
+    limits = np.tile(slack, 2), np.tile(normals, 2).T, np.ones(8, bool)
+    step, _ = one_step(Quadratic(gradient, hessian, *limits, np.int32(5)), 1e3, rng.random(8) < 0.3)
 
     whitened, pull = np.linalg.solve(root.T, normals), np.linalg.solve(root.T, gradient)
     multipliers, _ = nnls(whitened, pull - np.linalg.pinv(whitened.T) @ slack)
     np.testing.assert_allclose(
-        steps[0], np.linalg.solve(hessian, normals @ multipliers - gradient), atol=1e-7
+        step, np.linalg.solve(hessian, normals @ multipliers - gradient), atol=1e-7
     )

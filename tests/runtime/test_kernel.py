@@ -12,6 +12,7 @@ import ftjax as ft
 from ftjax.flight.chain import chain_flyer
 from ftjax.flight.linear import LinearArcs
 from ftjax.forces.world import World
+from ftjax.numerics.optimise import minimise
 from ftjax.runtime import batching, devices, kernel
 from ftjax.runtime.idioms import once
 
@@ -46,7 +47,11 @@ def is_one_kernel(code):
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="a GPU has no such kernels")
 def test_the_arcs_loops_fuse():
     world = World.of(ft.Model())
-    for lanes in chain_flyer("dopri8", world), LinearArcs("dopri8", world).prepare():
+    for lanes in (
+        chain_flyer("dopri8", world),
+        LinearArcs("dopri8", world).lanes,
+        minimise.prepare(),
+    ):
         assert is_one_kernel(lanes.code)
 
 

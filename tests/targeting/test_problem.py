@@ -14,8 +14,9 @@ from ftjax.numerics.optimise.program import Effort
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.places.ends import End, on_path
 from ftjax.sensitivity.derivative_rules import optimum
+from ftjax.targeting.layout import shot_in
 from ftjax.targeting.nodes import Nodes
-from ftjax.targeting.solve import solve
+from ftjax.targeting.solve import Job, solve
 from ftjax.targeting.terms import Constraint, Objective
 from ftjax.targeting.transcription import Setting, Transcription
 from ftjax.targeting.two_burn import solve_plainly, two_burn_problem
@@ -38,7 +39,7 @@ def problem_to(target):
 
 
 def solved(problem):
-    (found,) = solve(SETTING, [(problem, EFFORT)])
+    (found,) = solve(SETTING, [Job(problem, EFFORT)])
     assert (found.status, found.optimal) == (ft.Status.OK, True)
     return found
 
@@ -93,8 +94,7 @@ def test_the_jacobian_is_that_of_differences_however_the_flight_is_cut(coasts):
     node = nodes_at(FLIGHT * np.array([coasts[1] + 0.5]) / 3, [there.r], [there.v])
     node = node._replace(tied=np.array([coasts[1] == 1]))
     cuts = problem.cuts._replace(coast=np.array(coasts), share=np.array([0.6, 0.4]), nodes=node)
-    layout, numbers = SETTING.numbers(problem._replace(burns=burns, cuts=cuts))
-    program = Transcription(SETTING, layout, numbers[None], numbers[layout.scales] != 0)
+    program = Transcription.of(SETTING, problem._replace(burns=burns, cuts=cuts))
     steps = 1e-4 * np.vstack([np.zeros(program.size), np.eye(program.size), -np.eye(program.size)])
     jets = program(np.zeros(len(steps), int), steps)[:, : program.terms.equal.stop]
     ahead, behind = np.split(jets[1:, :, 0], 2)
@@ -158,7 +158,7 @@ def test_a_place_with_its_own_unknown_compiles_alone(caplog):
     assert found.problem.target.angle.value == pytest.approx(np.pi, abs=0.03)
     assert found.shot.dv.sum() == pytest.approx(float(HOHMANN.total), rel=1e-4)
     assert caplog.text.count("Compiling") == 1
-    assert "fly_lanes" not in caplog.text
+    assert "fly_passes" not in caplog.text
 
 
 def test_an_objective_and_a_constraint_can_change_places():
@@ -174,10 +174,10 @@ def test_a_burn_that_a_last_step_carries_past_zero_is_turned_round():
     found = solved(FREE)
     terms, at = (
         found.found.jets[:, 0].copy(),
-        found.layout.shot_of(np.arange(len(found.found.jets))),
+        shot_in(found.layout.shot, np.arange(len(found.found.jets))),
     )
     terms[[int(at.dv[1]), int(at.duration[1])]] = -1e-9, -1e-8
-    shot = found.layout.shot_of(terms)
+    shot = shot_in(found.layout.shot, terms)
     assert (shot.dv[1], shot.duration[1]) == (1e-9, 1e-8)
     np.testing.assert_array_equal(shot.direction, found.shot.direction * [[1], [-1]])
 

@@ -1,6 +1,7 @@
 """The closing approach: two burns that take out the errors of a leg's last."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from ftjax.analysis.dispersion.fleet import Fleet
 from ftjax.analysis.dispersion.ports import Ports, captured
 from ftjax.analysis.dispersion.stages import CLOCK, MASS, THRUST, R, Stages, V
 from ftjax.core.constants import SIDEREAL_MONTH
-from ftjax.numerics.optimise.restore import restore
+from ftjax.core.status import Status
+from ftjax.numerics.optimise.minimise import minimise
+from ftjax.numerics.optimise.program import Effort, Terms
 from ftjax.places.sites import Site
 from ftjax.twobody.geometry import norm
 
@@ -19,7 +22,7 @@ _SHORT, _DRIFT = 1800.0, 0.002  # seconds of an approach, unless it would close 
 _FIRING = 0.4  # the greatest share of an approach for which the engine should run
 _NO_LEVERAGE = 0.4, 0.7  # of a period: half a turn on, a burn cannot move a ship sideways
 _STEP = 1e-6  # km/s, for differences
-_TOLERANCE, _TURNS = 1e-6, 30  # km/s
+_TOLERANCE, _LARGE = 1e-6, 10.0  # km/s: a miss that will do, and the scale of the unknowns
 
 
 def close_in(
@@ -66,12 +69,14 @@ def _aim(fleet: Fleet, ports: Ports, x: np.ndarray) -> tuple[np.ndarray, ...]:
 
     closing = misses[:, R] / seconds[:, None]
     guess = np.nan_to_num(np.hstack([-misses[:, V] - closing, closing]))
-    found = restore(
-        _by_differences(missed), np.arange(len(x)), guess, _TOLERANCE, _TURNS, damping=0.01
-    )
-    dv = found.x.reshape(-1, 2, 3)
+    found = minimise(_Aiming(missed, guess), Effort(np.full(len(x), _TOLERANCE), 0.0, 0))
+    dv = (guess + _LARGE * found.x).reshape(-1, 2, 3)
     fits = flyer.burned(dv[:, 0], x[:, MASS]) < seconds * flyer.ship.mass_flow
-    return x[:, CLOCK] + seconds, dv, found.met & fits & (norm(dv).sum(axis=1) < LOST)
+    return (
+        x[:, CLOCK] + seconds,
+        dv,
+        (found.status == Status.OK) & fits & (norm(dv).sum(axis=1) < LOST),
+    )
 
 
 def _length(misses: np.ndarray, acceleration: np.ndarray, target: Site) -> np.ndarray:
@@ -85,14 +90,18 @@ def _length(misses: np.ndarray, acceleration: np.ndarray, target: Site) -> np.nd
     return np.where(seconds > low, high, seconds)
 
 
-def _by_differences(
-    function: Callable[[np.ndarray, np.ndarray], np.ndarray],
-) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    """The jets of `function`, from one batch of flights."""
+class _Aiming:
+    """The program in which ships have not `missed`, at no cost. Its jets are by differences."""
 
-    def jets(rows: np.ndarray, dv: np.ndarray) -> np.ndarray:
-        tried = dv[:, None] + _STEP * np.eye(7, 6, -1)
-        values = function(np.repeat(rows, 7), tried.reshape(-1, 6)).reshape(-1, 7, 6).mT
-        return np.concatenate([values[..., :1], (values[..., 1:] - values[..., :1]) / _STEP], -1)
+    size, terms = 6, Terms(equalities=6)
 
-    return jets
+    def __init__(
+        self, missed: Callable[[np.ndarray, np.ndarray], np.ndarray], guess: np.ndarray
+    ) -> None:
+        self._missed, self._guess = missed, guess
+
+    def __call__(self, candidates: np.ndarray, x: np.ndarray, wanted: Any = None) -> np.ndarray:
+        tried = (self._guess[candidates] + _LARGE * x)[:, None] + _STEP * np.eye(7, 6, -1)
+        jets = self._missed(candidates.repeat(7), tried.reshape(-1, 6)).reshape(-1, 7, 6).mT
+        jets[..., 1:] = (jets[..., 1:] - jets[..., :1]) * (_LARGE / _STEP)
+        return np.pad(jets, ((0, 0), (1, 0), (0, 0)))

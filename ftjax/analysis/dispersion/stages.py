@@ -82,7 +82,7 @@ class Flyer:
         self.world, self.ship, self.epoch = world, ship, epoch
         self._rtol, self._linear = rtol, LinearArcs(solver, world, steered=steered)
         physics = Physics(solver, steered=steered)
-        self._lanes = Lanes(fly_lanes, physics, world.common(), ARC.size, _WIDTH, True, _CAPACITY)
+        self._lanes = Lanes(fly_lanes, physics, world.common(), ARC.size, _WIDTH, _CAPACITY, True)
 
     def burned(self, dv: np.ndarray, mass: np.ndarray) -> np.ndarray:
         """kg that these Δv vectors take."""

@@ -162,7 +162,8 @@ def _advance(task: _Task, carried: tuple[_Lanes, Count]) -> tuple[_Lanes, Count]
     error = once(_error_norm(taken, errors(method, accelerations, h), control))
     accurate = ~lanes.ended & (error <= 1)
 
-    clearance = Reading.of(system.clearance, end, *taken.end[:2])
+    reading = Reading.of(task.equations.tree.clearance, later, *map(value_of, varied.end[:2]))
+    clearance = lax.stop_gradient(reading)
     low_share, low = lowest(system.clearance, u, taken, lanes.clearance, clearance)
     hits = accurate & control.stops & ~lanes.landing & (low < 0)
     to_stop = crossing(hits, system.clearance, u, taken, low_share)
@@ -190,7 +191,7 @@ def _advance(task: _Task, carried: tuple[_Lanes, Count]) -> tuple[_Lanes, Count]
         u=jnp.where(keep, jnp.where(last, duration, later), was.u),
         end=_select(keep, varied.end, varied.start),
         least=_lowered(task, was, varied, lower, low_share, low),
-        rate=jnp.where(lower & last & (low_share == 1), clearance.rate, was.rate),
+        rate=jnp.where(lower & last & (low_share == 1), reading.rate, was.rate),
         stopped=was.stopped | stopped,
         steps=was.steps + ~lanes.ended,
         status=jnp.where(lanes.ended, was.status, status),
@@ -208,12 +209,36 @@ def _lowered(
         return jnp.where(lower, low, was.least)
 
     def there(least: Array) -> Array:
-        u, r = was.u + share * varied.h, once(varied.position(share))
+        taken = Step(*jax.tree.map(value_of, varied[:2]), varied.h)
+        at = _at_the_lowest(share, task.equations.tree, was.u, taken)
+        u, r = was.u + at * varied.h, once(varied.position(at))
         return jnp.where(
             lower, task.equations.apply(lambda system, r: system.clearance(u, r), r), least
         )
 
     return when(lower.any(), there, was.least)
+
+
+@jax.custom_jvp
+def _at_the_lowest(share: Scalar, system: System, u: Scalar, taken: Step) -> Scalar:
+    """`share`, which follows the clearance's turning point. Only second derivatives feel that."""
+    return share
+
+
+@_at_the_lowest.defjvp
+@jax.numpy_rank_promotion("allow")
+def _at_the_lowest_jvp(primals: Any, tangents: Any) -> tuple[Scalar, Scalar]:
+    share, ones = _at_the_lowest(*primals), jnp.ones_like(primals[0])
+
+    def slope(share: Scalar, system: System, u: Scalar, taken: Step) -> Scalar:
+        def clearance(share: Scalar) -> Scalar:
+            return system.clearance(u + share * taken.h, taken.position(share))
+
+        return jax.jvp(clearance, (share,), (ones,))[1]
+
+    bend = jax.jvp(lambda share: slope(share, *primals[1:]), (share,), (ones,))[1]
+    push = jax.jvp(functools.partial(slope, share), primals[1:], tangents[1:])[1]
+    return share, jnp.where(share < 1, -push / jnp.where(share < 1, bend, 1.0), 0.0)
 
 
 def _select(chosen: Flag, new: Any, old: Any) -> Any:

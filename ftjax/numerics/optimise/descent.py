@@ -1,54 +1,91 @@
-"""The Levenberg–Marquardt step, for one traced problem or for rows of concrete ones."""
+"""The Levenberg–Marquardt step, on any linear solver."""
 
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
-from ftjax.core.types import Flag, Rows, Scalar
+from ftjax.core.types import Count, Flag, Scalar
+from ftjax.numerics.optimise.dense import least_norm, length
+from ftjax.runtime.idioms import once
 
 _EASE, _STIFFEN = 0.2, 10.0  # of the damping, after a step that helped and one that did not
-_ROUNDING = 1e-15  # of the normal equations' diagonal: it keeps singular ones solvable
 
 
-class Descent(NamedTuple):
-    """The best `x` so far, the `size` of its residual, and the `trial` to evaluate next.
+class Linearisation(Protocol):
+    """Residuals with their Jacobian, as a pytree."""
 
-    `jets` has a row for each residual: its value, and then its derivatives.
+    @property
+    def size(self) -> Scalar:
+        """The residuals' norm. It is NaN unless they and their Jacobian are finite."""
+
+    def step(self, damping: Scalar) -> Array:
+        """The p of the least |residuals + Jacobian·p|² + damping·|p|²."""
+
+
+L = TypeVar("L", bound=Linearisation)
+
+
+class Dense(NamedTuple):
+    """The residuals are the values of those `jets` that are `chosen`, less their `aims`.
+
+    Each row of `jets` is a value, and then its derivatives in so many `unknowns`.
     """
 
-    x: Rows
-    jets: Rows
-    size: Scalar
-    damping: Scalar
-    trial: Rows
+    jets: Array
+    chosen: Flag
+    aims: Array
+    unknowns: Count
 
     @classmethod
-    def begin(cls, xp: Any, x: Rows, residuals: int, damping: float = 1.0) -> "Descent":
-        """A descent that has yet to evaluate `x`. Its first step is at most 0.5/√damping long."""
-        *batch, unknowns = x.shape
-        blank = xp.zeros((*batch, residuals, 1 + unknowns)), xp.full(batch, np.inf, float)
-        return cls(x, *blank, xp.full(batch, damping / _EASE, float), x)
+    def of(cls, jets: Array) -> "Dense":
+        """Every row, aimed at zero."""
+        rows, columns = jets.shape
+        return cls(jets, np.ones(rows, bool), np.zeros(rows), np.int32(columns - 1))
 
-    def tell(self, xp: Any, jets: Rows) -> tuple["Descent", Flag]:
-        """The descent after `trial` gave these `jets`, and whether that was better. NaN is not."""
-        size = xp.sqrt((jets[..., 0] ** 2).sum(-1))
-        better = (size < self.size) & xp.isfinite(jets.sum((-2, -1)))
-        x, size = xp.where(better[..., None], self.trial, self.x), xp.where(better, size, self.size)
-        jets = xp.where(better[..., None, None], jets, self.jets)
-        damping = self.damping * xp.where(better, _EASE, _STIFFEN)
-        # Damping that falls with the residual keeps Newton's convergence (Fan and Yuan, 2005).
-        step = damped_solve(
-            xp, jets[..., 1:], jets[..., :1], damping * xp.minimum(size, 1e100) ** 2
+    @property
+    def residuals(self) -> Array:
+        """Zero in the rows that are not chosen."""
+        return jnp.where(self.chosen, self.jets[:, 0] - self.aims, 0.0)
+
+    @property
+    def size(self) -> Scalar:
+        return length(self.residuals) + jnp.where(self.chosen[:, None], 0 * self.jets, 0.0).sum()
+
+    def step(self, damping: Scalar) -> Array:
+        wanted = -self.residuals[None]
+        return least_norm(self.jets[:, 1:], wanted, self.chosen, damping, self.unknowns)[0][0]
+
+
+class Descent(NamedTuple, Generic[L]):
+    """The best `x` so far, its `linear` model and its residual's `size`; and the next `trial`."""
+
+    x: Array
+    linear: L
+    size: Scalar
+    damping: Scalar
+    trial: Array
+
+    @classmethod
+    def begin(cls, x: Array, like: Any, damping: float = 1.0) -> "Descent":
+        """A descent that has yet to evaluate `x`. Its first step is at most 0.5/√damping long.
+
+        Until then it holds a linearisation that is only `like` those to come.
+        """
+        return cls(x, like, np.float64(np.inf), np.float64(damping / _EASE), x)
+
+    def tell(self, linear: L) -> tuple["Descent[L]", Flag]:
+        """The descent after `trial` gave this, and whether that was better. NaN is not."""
+        size = once(linear.size)
+        better = once(size < self.size)
+        x, linear, size = jax.tree.map(
+            lambda new, old: jnp.where(better, new, old),
+            (self.trial, linear, size),
+            (self.x, self.linear, self.size),
         )
-        return Descent(x, jets, size, damping, x - step[..., 0]), better
-
-
-def damped_solve(xp: Any, matrix: Rows, right: Rows, damping: Scalar) -> Rows:
-    """(JᵀJ + damping)⁻¹Jᵀ times `right`, by whichever normal equations are smaller."""
-    wide, turned = matrix.shape[-2] <= matrix.shape[-1], matrix.mT
-    normal = matrix @ turned if wide else turned @ matrix
-    identity = np.eye(normal.shape[-1]).reshape((1,) * (normal.ndim - 2) + normal.shape[-2:])
-    normal += identity * (_ROUNDING * normal + xp.asarray(damping + 1e-300)[..., None, None])
-    return (
-        turned @ xp.linalg.solve(normal, right) if wide else xp.linalg.solve(normal, turned @ right)
-    )
+        damping = self.damping * jnp.where(better, _EASE, _STIFFEN)
+        # Damping that falls with the residual keeps Newton's convergence (Fan and Yuan, 2005).
+        step = linear.step(damping * jnp.minimum(size, 1e100) ** 2)
+        return Descent(x, linear, size, damping, x + step), better

@@ -16,7 +16,7 @@ from ftjax.core.inputs import as_count, as_float, as_number, is_traced
 from ftjax.core.process import require_working_jax
 from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.types import Count, Flag, Scalar
-from ftjax.numerics.optimise.descent import Descent
+from ftjax.numerics.optimise.descent import Dense, Descent
 
 _STATIONARY = 1e-6  # the cosine between the residual and every column of the Jacobian
 
@@ -106,10 +106,10 @@ def _descend(
             jacobian, value = jax.jacfwd(lambda x: (values(x),) * 2, has_aux=True)(descent.trial)
         else:
             jacobian, value = jacobian_at(descent.trial), values(descent.trial)
-        return descent.tell(jnp, jnp.column_stack([value, jacobian]))[0], evaluations + 1
+        return descent.tell(Dense.of(jnp.column_stack([value, jacobian])))[0], evaluations + 1
 
     def solved(descent: Descent) -> Flag:
-        residual, jacobian = descent.jets[:, 0], descent.jets[:, 1:]
+        residual, jacobian = descent.linear.jets[:, 0], descent.linear.jets[:, 1:]
         level = jnp.abs(residual @ jacobian) <= _STATIONARY * descent.size * jnp.linalg.norm(
             jacobian, axis=0
         )
@@ -121,12 +121,14 @@ def _descend(
         can_move = jnp.isfinite(descent.size) & (descent.trial != descent.x).any()
         return ((evaluations == 0) | can_move) & ~solved(descent) & (evaluations < max_iterations)
 
-    begun = Descent.begin(jnp, start, count, 0.01), jnp.int32(0)
+    blank = Dense.of(jnp.zeros((count, 1 + start.size)))
+    begun = Descent.begin(start, blank, 0.01), jnp.int32(0)
     end, evaluations = lax.while_loop(going, advance, begun)
     status = first_failure(
         (~jnp.isfinite(end.size), Status.INVALID_INPUT), (~solved(end), Status.NOT_CONVERGED)
     )
-    return end.x, jnp.where(jnp.isfinite(end.size), end.jets[:, 0], jnp.nan), evaluations, status
+    residual = jnp.where(jnp.isfinite(end.size), end.linear.residuals, jnp.nan)
+    return end.x, residual, evaluations, status
 
 
 @functools.partial(_descend.defjvp, symbolic_zeros=True)

@@ -6,37 +6,68 @@ import numpy as np
 
 
 class Terms(NamedTuple):
-    """Which jets must be `equal` to zero, and which are a `slack` that may not be negative.
+    """How many jets of each kind follow the first, which is the cost.
 
-    The first is the cost. So many `lengths` follow the slacks: of vectors at whose zero the cost
-    has a kink. Any other jets are carried along for the caller.
+    The `equalities` must be zero, and the `slacks` may not be negative. The `lengths` are of
+    vectors at whose zero the cost has a kink. Any other jets are carried along for the caller.
     """
 
-    equal: slice
-    slack: slice
+    equalities: int
+    slacks: int = 0
     lengths: int = 0
+
+    @property
+    def equal(self) -> slice:
+        """The equalities' rows."""
+        return slice(1, 1 + self.equalities)
+
+    @property
+    def slack(self) -> slice:
+        """The slacks' rows."""
+        return slice(1 + self.equalities, 1 + self.equalities + self.slacks)
+
+    @property
+    def rows(self) -> int:
+        """How many rows the optimiser reads."""
+        return 1 + self.equalities + self.slacks + self.lengths
 
 
 class Program(Protocol):
-    """Many candidates' nonlinear programs, in x of one `size`. `terms` is read after a call."""
+    """Many candidates' nonlinear programs, in x of one `size`."""
 
-    size: int
-    terms: Terms
+    @property
+    def size(self) -> int: ...
 
-    def __call__(self, candidates: np.ndarray, x: np.ndarray) -> np.ndarray:
-        """Those candidates' jets at their x: each term's value, and then its derivatives."""
+    @property
+    def terms(self) -> Terms: ...
+
+    def __call__(self, candidates: np.ndarray, x: Any, wanted: Any = None) -> Any:
+        """Those candidates' jets at their x: each term's value, and then its derivatives.
+
+        Traced code cannot leave rows out, so it says which are `wanted`. The rest may be anything.
+        """
 
 
 class Effort(NamedTuple):
     """When to stop: the equalities' `residual`, the `gain` still on offer, and the `iterations`.
 
-    With no iterations, the equalities are only met. In its `race`, a cost of one counts as `unit`.
+    With no iterations the equalities are only met, and with fewer the candidate is left out.
     """
 
     residual: Any
     gain: Any
     iterations: Any
-    race: Any = None
+
+
+class Race(NamedTuple):
+    """Candidates of one `group` give up when they will not come within `margin` of its cheapest.
+
+    That, and the `best` that the group has reached before, are in a `unit` of each one's cost.
+    """
+
+    group: Any = 0
+    margin: Any = np.inf
+    best: Any = np.inf
     unit: Any = 1.0
 
 
@@ -45,7 +76,8 @@ class Minimum(NamedTuple):
 
     It is `optimal` if it converged. The `status` is OK if it keeps the inequalities too,
     NO_SOLUTION if it does not, and NOT_CONVERGED if no point met the equalities. If it fell
-    behind in its race, `promise` is the cost that it might have reached.
+    behind in its race, `promise` is the cost that it might have reached. `lowest` is the least
+    cost of any feasible point on its way.
     """
 
     x: Any
@@ -53,11 +85,7 @@ class Minimum(NamedTuple):
     multipliers: Any
     optimal: Any
     promise: Any
+    lowest: Any
     iterations: Any
     evaluations: Any
     status: Any
-
-
-def carried(jets: np.ndarray, step: np.ndarray) -> np.ndarray:
-    """The values of `jets` a small `step` away."""
-    return jets[..., 0] + (jets[..., 1:] @ step[..., None])[..., 0]

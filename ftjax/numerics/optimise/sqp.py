@@ -1,212 +1,260 @@
 """Constrained minimisation by Newton steps along the constraints (feasible-path SQP).
 
 Levenberg–Marquardt restores the equalities after each step, and the inequalities enter each step's
-quadratic program. The candidates go through these phases together, so one evaluation serves all.
+quadratic program. `step` is a pure function of one `Search`: it is told the jets that it asked
+for, and asks for the next. So it knows nothing of who evaluates them, or where.
 """
 
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array, lax
 
-from ftjax.core.status import Status
-from ftjax.core.types import Flag
-from ftjax.numerics.optimise.program import Effort, Minimum, Program, carried
-from ftjax.numerics.optimise.race import Standings
-from ftjax.numerics.optimise.reduced import Reduced
-from ftjax.numerics.optimise.restore import Restored, restore
-from ftjax.numerics.optimise.trust_region import Quadratic, times, trust_steps
+from ftjax.core.types import Count, Flag, Scalar
+from ftjax.numerics.optimise.dense import blend, least_norm, length, product, times
+from ftjax.numerics.optimise.descent import Descent
+from ftjax.numerics.optimise.search import FIRST_RADIUS, PACE_SPAN, Phase, Point, Search
+from ftjax.numerics.optimise.trust_region import Quadratic, trust_step
+from ftjax.runtime.idioms import once
 
-_FIRST_RADIUS, _MAX_RADIUS, _MIN_RADIUS = 0.3, 3.0, 1e-7
-_FIRST_RESTORATION, _LATER_RESTORATION = 60, 7  # evaluations
-_FIRST_LEEWAY, _LATER_LEEWAY = 1e-2, 3e-3  # residuals that may be left while there is much to gain
+BROKEN = 1e-8  # an inequality's violation
+FIRST_RESTORATION, _LATER_RESTORATION = 60, 7  # evaluations
+FIRST_LEEWAY, _LATER_LEEWAY = 1e-2, 3e-3  # residuals that may be left while there is much to gain
+
+_MAX_RADIUS, _MIN_RADIUS = 3.0, 1e-7
+_NOISE = 300.0  # tolerances within which a residual that stops shrinking is taken as met
+_PROBE = 1e-6  # the step of a difference of gradients
 _FORESEEN = 0.15  # a short step whose gain was foreseen to this share needs no new Hessian
 _LAST_STEP = 1e-3  # one this short is taken on trust
 _BEND = 3.0  # a curvature that the scaled equalities seldom exceed
 _TRUSTED = 1e-3  # of the doubt in a cost, which is about what the place of its optimum loses
 _STUCK = 1e-6  # a residual that a singular Jacobian may leave to the last restoration
-_BROKEN = 1e-8  # an inequality's violation
+_HORIZON = 15.0  # iterations for which the cost is taken to go on falling at its present pace
+
+# Newton's step would leap over a kink, so a length is a limit that stops it this far past.
+_PAST_A_KINK = 0.01
 
 
-@np.errstate(invalid="ignore", divide="ignore", over="ignore")
-def minimise(program: Program, effort: Effort) -> Minimum:
-    """Minimise each candidate from x = 0. Scale x so that a change of one is large."""
-    search = _Search(program, Effort._make(np.broadcast_arrays(*effort)))
-    going = renewed = np.flatnonzero(search.at.met & search.optimises & (search.reduced.size > 0))
-    while going.size:
-        if renewed.size:
-            search.renew(renewed)
-        going, renewed = search.step(going)
-    return search.finish()
+class _Next(NamedTuple):
+    """A restoration to begin at `x`, which holds the limits that bind at their `aims`."""
+
+    x: Array
+    aims: Array
+    leeway: Scalar
 
 
-class _Search:
-    """The points that the candidates are `at`, and their trust regions.
+def step(search: Search, heard: Array) -> Search:
+    """The search after it has `heard` the jets of the point that it asked for.
 
-    A point is restored only as well as the next decision needs. Its jets are then carried along
-    the step that would restore it further, which is right to first order.
+    After probes, it has instead a row for each, with the jet of the Lagrangian there.
     """
-
-    def __init__(self, program: Program, effort: Effort) -> None:
-        self.program, self.effort, count = program, effort, len(effort.gain)
-        self.optimises = effort.iterations > 0
-        x, leeway = np.zeros((count, program.size)), _FIRST_LEEWAY * self.optimises
-        self.at = self._restore(np.arange(count), x, leeway, _FIRST_RESTORATION)
-        self.reduced, self.standings = Reduced(program, count), Standings(effort.race, effort.unit)
-        self.slacks = program.terms.slack.stop - program.terms.slack.start
-        self.multipliers, self.penalties = np.zeros((2, count, self.slacks))
-        self.held = np.zeros(self.reduced.model.slack.shape, bool)
-        self.last_step = np.zeros((count, self.reduced.size))
-        self.radius, self.iterations = np.full(count, _FIRST_RADIUS), np.zeros(count, int)
-        self.optimal, self.foreseen, self.probed = np.zeros((3, count), bool)
-
-    def renew(self, rows: np.ndarray) -> None:
-        """Make the models at these candidates' points."""
-        self.probed[rows] = probed = ~self.foreseen[rows]
-        self.reduced.renew(rows, self.at, self.multipliers[rows], probed)
-        self.at.evaluations[rows] += self.reduced.size * probed
-
-    def step(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Try a step for each. Returns those that go on, and which of those need a new model."""
-        model, radius = (
-            Quadratic._make(field[rows] for field in self.reduced.model),
-            self.radius[rows],
-        )
-        p, multipliers = trust_steps(model, radius, self.held[rows])
-        (change, aims), self.held[rows] = model.at(p), multipliers > 0
-        multipliers, slack, aims = (
-            each[:, : self.slacks] for each in (multipliers, model.slack, aims)
-        )
-        # Powell's rule: each penalty stays above its multiplier, and forgets slowly.
-        penalties = np.maximum(2 * multipliers, 0.5 * self.penalties[rows] + multipliers)
-        expected = _penalty(penalties, slack) - _penalty(penalties, aims) - change
-        self.multipliers[rows], self.penalties[rows], self.last_step[rows] = (
-            multipliers,
-            penalties,
-            p,
-        )
-
-        kept, merit = _kept(slack), self._merit(rows, self.at.jets[rows], self.at.step[rows])
-        at_stake = np.maximum(expected, _TRUSTED * self._doubt(rows))
-        self.optimal[rows] = settled = (at_stake < self.effort.gain[rows]) & kept
-        tries = self.standings.in_reach(rows, np.where(kept, merit, np.nan), expected) & ~settled
-        tries &= (
-            (expected > 0)
-            & (radius > _MIN_RADIUS)
-            & (self.iterations[rows] < self.effort.iterations[rows])
-        )
-        if not tries.any():
-            return rows[tries], rows[tries]
-        return self._try(*(each[tries] for each in (rows, p, merit, expected, aims)))
-
-    def finish(self) -> Minimum:
-        """Take the last short step, restore in full the points that need it, and judge them."""
-        at, length = self.at, (self.last_step**2).sum(-1)
-        short = self.optimal & (length < _LAST_STEP**2)
-        at.step[short] += times(self.reduced.basis[short], self.last_step[short])
-        # What is left of the residual after a step is of the order of its square.
-        left = np.minimum(at.size, 100 * (at.step**2).sum(-1)) + short * length
-        rows = np.flatnonzero(at.met & self.optimises & (left > self.effort.residual))
-        # Limits that conflict cannot all be held, and the equalities can still be met without them.
-        for holds in (True, False):
-            if rows.size:
-                aims = np.minimum(self.reduced.model.slack[rows], 0.0) if holds else None
-                found = self._restore(
-                    rows, at.x[rows] + at.step[rows], 0.0, _FIRST_RESTORATION, aims
-                )
-                self._move(rows, found, found.met)
-                at.met[rows] = found.met
-                rows = rows[~found.met & self.multipliers[rows].any(axis=1)]
-        at.jets[..., 0] = carried(at.jets, at.step)
-        kept = np.where(
-            _kept(at.jets[:, self.program.terms.slack, 0]), Status.OK, Status.NO_SOLUTION
-        )
-        status = np.where(at.met, kept, Status.NOT_CONVERGED)
-        optimal = (status == Status.OK) & (self.optimal | (self.reduced.size == 0))
-        promise = np.where(optimal, np.inf, self.standings.promise)
-        return Minimum(
-            at.x + at.step,
-            at.jets,
-            self.multipliers,
-            optimal,
-            promise,
-            self.iterations,
-            at.evaluations,
-            status,
-        )
-
-    def _try(
-        self,
-        rows: np.ndarray,
-        p: np.ndarray,
-        merit: np.ndarray,
-        expected: np.ndarray,
-        aims: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        asked = self.at.x[rows] + self.at.step[rows] + times(self.reduced.basis[rows], p)
-        leeway = np.minimum(
-            0.05 * np.sqrt(expected / self.reduced.sensitivity[rows]), _LATER_LEEWAY
-        )
-        found = self._restore(rows, asked, leeway, _LATER_RESTORATION, aims)
-        size = self.at.size[rows]
-        usable = found.met | (found.size < np.where(size < _STUCK, 2.0, 0.5) * size)
-        gained = np.where(usable, merit - self._merit(rows, found.jets, found.step), -np.inf)
-        # A loosely restored point may look cheaper than it is, and then no step would seem to gain.
-        ratio = (
-            np.maximum(gained, np.minimum(gained + self._doubt(rows), 0.5 * expected)) / expected
-        )
-        radius, taken, probed = self.radius[rows], np.sqrt((p * p).sum(-1)), self.probed[rows]
-        # An old Hessian takes the blame for a poor step before the radius does.
-        kept_or_shrunk = np.where((ratio > 0.25) | ~probed, radius, 0.35 * taken)
-        self.radius[rows] = np.where(
-            ratio > 0.7, np.clip(2.5 * taken, radius, _MAX_RADIUS), kept_or_shrunk
-        )
-        self.foreseen[rows] = (np.abs(ratio - 1) < _FORESEEN) & probed & (taken < _FIRST_RADIUS)
-        self.iterations[rows] += 1
-        self._move(rows, found, accepted := ratio > 0.01)
-        return rows, rows[accepted | ~probed]
-
-    def _restore(
-        self,
-        rows: np.ndarray,
-        x: np.ndarray,
-        leeway: np.ndarray | float,
-        most: int,
-        aims: np.ndarray | None = None,
-    ) -> Restored:
-        """Meet the equalities, and hold each limit that binds where the model `aims` it."""
-        held = np.zeros((len(rows), 0), bool) if aims is None else self.multipliers[rows] > 0
-        if held.any():
-            held &= held.sum(-1, keepdims=True) <= self.reduced.size
-        limits = np.flatnonzero(held.any(0))
-
-        def residuals(some: np.ndarray, jets: np.ndarray) -> np.ndarray:
-            equal, slack, _ = self.program.terms
-            if aims is None or not limits.size:
-                return jets[:, equal]
-            off = jets[:, slack.start + limits]
-            off[..., 0] -= aims[some][:, limits]
-            return np.concatenate([jets[:, equal], off * held[some][:, limits, None]], 1)
-
-        return restore(self.program, rows, x, self.effort.residual[rows], most, residuals, leeway)
-
-    def _move(self, rows: np.ndarray, found: Restored, accepted: np.ndarray) -> None:
-        self.at.evaluations[rows] += found.evaluations
-        for field, new in zip(self.at[:4], found, strict=False):
-            field[rows[accepted]] = new[accepted]
-
-    def _doubt(self, rows: np.ndarray) -> np.ndarray:
-        """How far off the merit may be, for having been carried along a straight step."""
-        length = np.sqrt((self.at.step[rows] ** 2).sum(-1))
-        return _BEND * length * (length + self.reduced.sensitivity[rows] * self.at.size[rows])
-
-    def _merit(self, rows: np.ndarray, jets: np.ndarray, step: np.ndarray) -> np.ndarray:
-        """The cost, with a penalty on broken limits."""
-        slack = self.program.terms.slack
-        values = carried(jets[:, : slack.stop], step)
-        return values[:, 0] + _penalty(self.penalties[rows], values[:, slack])
+    probing = search.is_in(Phase.PROBING)
+    search, ended = _restored(search, heard, ~probing)
+    nothing = _Next(search.at.x, 0 * search.trust.multipliers, np.float64(0.0))
+    search, proposed = lax.cond(
+        probing | search.is_in(Phase.MODELLING),
+        lambda: _modelled(search, heard[: search.at.x.size, 1:], probing),
+        lambda: (search, nothing),
+    )
+    return _asking(search, proposed, ended | probing)
 
 
-def _penalty(penalties: np.ndarray, slack: np.ndarray) -> np.ndarray:
-    return (penalties * np.maximum(-slack, 0.0)).sum(-1)
+def _restored(search: Search, jets: Array, restoring: Flag) -> tuple[Search, Flag]:
+    """The search after one more evaluation of its restoration, and whether that has ended."""
+    (old, left, leeway), tolerance = search.restoration, search.effort.residual
+    # What is heard after probes makes no step, and the restoration before them is over.
+    descent, better = old.tell(old.linear._replace(jets=jets, chosen=old.linear.chosen & restoring))
+    found = Point(descent.x, descent.linear.jets, descent.size, descent.trial - descent.x, False)
+    size, linear = found.size, descent.linear
+    remaining = length(jnp.where(linear.chosen, found.values - linear.aims, 0.0))
+    met = (size < tolerance) | ((size < _NOISE * tolerance) & (size > 0.5 * old.size))
+    met |= (size < leeway) & (remaining + (found.step**2).sum() < 0.1 * size)
+    ended = restoring & (met | (size == np.inf) | (left <= 1))
+    search = search._replace(
+        restoration=search.restoration._replace(descent=descent, left=left - 1),
+        record=search.record._replace(evaluations=search.record.evaluations + search.ask.count),
+        ask=search.ask._replace(better=restoring & better),
+    )
+    return _judged(search, found._replace(met=met), ended), ended
 
 
-def _kept(slack: np.ndarray) -> Flag:
-    return (slack > -_BROKEN).all(-1)
+def _judged(search: Search, found: Point, ended: Flag) -> Search:
+    """The search after a restoration that has `ended`: at the point that it `found`, or not."""
+    at, trust, record = search.at, search.trust, search.record
+    starting, trying = (ended & search.is_in(phase) for phase in (Phase.STARTING, Phase.TRYING))
+    finishing = ended & ~starting & ~trying
+
+    usable = found.met | (found.size < jnp.where(at.size < _STUCK, 2.0, 0.5) * at.size)
+    gained = jnp.where(usable, trust.merit - _merit(search, found.values), -np.inf)
+    # A loosely restored point may look cheaper than it is, and then no step would seem to gain.
+    excused = jnp.minimum(gained + _doubt(search), 0.5 * trust.expected)
+    ratio, taken = jnp.maximum(gained, excused) / trust.expected, length(trust.step)
+    # An old Hessian takes the blame for a poor step before the radius does.
+    shrunk = jnp.where((ratio > 0.25) | ~trust.probed, trust.radius, 0.35 * taken)
+    radius = jnp.where(ratio > 0.7, jnp.clip(2.5 * taken, trust.radius, _MAX_RADIUS), shrunk)
+    foreseen = (jnp.abs(ratio - 1) < _FORESEEN) & trust.probed & (taken < FIRST_RADIUS)
+
+    moved = starting | (trying & (ratio > 0.01)) | (finishing & found.met)
+    optimises = found.met & (search.effort.iterations > 0) & (search.freedom > 0)
+    # Limits that conflict cannot all be held, and the equalities can still be met without them.
+    retries = search.is_in(Phase.HOLDING) & ~found.met & trust.multipliers.any()
+    phase = _first_of(
+        (trying | (starting & optimises), Phase.MODELLING),
+        (starting, Phase.STOPPING),
+        (finishing & retries, Phase.CLOSING),
+        (finishing, Phase.DONE),
+        otherwise=search.phase,
+    )
+    met = jnp.where(starting | finishing, found.met, at.met)
+    return search._replace(
+        phase=phase,
+        at=_select(moved, found, at)._replace(met=met),
+        trust=trust._replace(
+            radius=jnp.where(trying, radius, trust.radius),
+            foreseen=jnp.where(trying, foreseen, trust.foreseen),
+            probed=trust.probed & ~moved,
+        ),
+        record=record._replace(iterations=record.iterations + trying),
+        ask=search.ask._replace(moved=moved),
+    )
+
+
+def _modelled(search: Search, gradients: Array, probing: Flag) -> tuple[Search, _Next]:
+    """The search with a step proposed from its point, or else with probes to measure that by."""
+    at, trust, size, freedom = search.at, search.trust, search.unknowns, search.freedom
+    jacobian, rows = at.jets[:, 1:], np.arange(len(at.jets))
+    inverse, root = least_norm(jacobian, np.eye(rows.size), search.equal, 0.0, size)
+    along = (np.arange(len(root)) < freedom)[:, None]
+    basis = once(jnp.where(along, root, 0.0))
+    weights = jnp.where(rows == 0, 1.0, -jnp.where(search.slack, trust.multipliers, 0.0))
+    of_equalities = times(inverse, blend(weights, jacobian))
+    weights = once(weights - of_equalities)
+
+    measured = (gradients - blend(weights, jacobian)[None]) / _PROBE
+    measured = jnp.where(along & jnp.isfinite(measured), measured, 0.0)
+    curvature = jnp.where(probing, product(basis.T, measured, probing * freedom), trust.curvature)
+    trust = trust._replace(
+        curvature=curvature,
+        probed=trust.probed | probing,
+        sensitivity=jnp.abs(of_equalities).sum(),
+    )
+    ask = search.ask._replace(points=at.x[None] + _PROBE * basis, weights=weights)
+    search = search._replace(trust=trust, ask=ask)
+    unmeasured = search._replace(phase=np.int32(Phase.PROBING))
+    return lax.cond(
+        trust.probed | trust.foreseen,
+        lambda: _proposed(search, basis),
+        lambda: (unmeasured, _Next(at.x, 0 * weights, np.float64(0.0))),
+    )
+
+
+def _quadratic(search: Search, basis: Array) -> Quadratic:
+    """The model along the equalities, in the `basis` of those directions."""
+    at, size = search.at, search.unknowns
+    curvature = product(basis, search.trust.curvature, size)
+    hessian, slopes = product(curvature, basis.T, size), product(at.jets[:, 1:], basis.T, size)
+    return Quadratic(
+        gradient=once(slopes[0] + times(curvature, at.step)),
+        hessian=once(0.5 * (hessian + hessian.T)),
+        slack=at.values + jnp.where(search.lengths, _PAST_A_KINK * length(at.jets[:, 1:]), 0.0),
+        normals=slopes,
+        limits=search.slack | search.lengths,
+        size=search.freedom,
+    )
+
+
+def _proposed(search: Search, basis: Array) -> tuple[Search, _Next]:
+    """The search with a step to try, or else stopping."""
+    at, trust, record, effort = search.at, search.trust, search.record, search.effort
+    model = _quadratic(search, basis)
+    p, multipliers = trust_step(model, trust.radius, trust.multipliers > 0)
+    change, aims = model.at(p)
+    # Powell's rule: each penalty stays above its multiplier, and forgets slowly.
+    penalties = jnp.maximum(2 * multipliers, 0.5 * trust.penalties + multipliers)
+    trust = trust._replace(multipliers=multipliers, penalties=penalties, step=blend(p, basis))
+    search = search._replace(trust=trust)
+    merit = _merit(search, at.values)
+    expected = _penalty(search, at.values) - _penalty(search, aims) - change
+
+    kept = (~search.slack | (at.values > -BROKEN)).all()
+    optimal = kept & (jnp.maximum(expected, _TRUSTED * _doubt(search)) < effort.gain)
+    cost = jnp.where(kept, merit, np.nan)
+    promise = cost - _HORIZON * jnp.maximum((record.costs[0] - cost) / PACE_SPAN, expected)
+    behind = promise > search.bar
+    goes_on = ~optimal & ~behind & (expected > 0) & (trust.radius > _MIN_RADIUS)
+    goes_on &= record.iterations < effort.iterations
+    search = search._replace(
+        phase=_first_of((goes_on, Phase.TRYING), otherwise=np.int32(Phase.STOPPING)),
+        trust=trust._replace(merit=merit, expected=expected),
+        record=record._replace(
+            optimal=optimal,
+            promise=jnp.where(behind, promise, np.inf),
+            lowest=jnp.fmin(record.lowest, cost),
+            costs=jnp.append(record.costs[1:], cost),
+        ),
+    )
+    leeway = jnp.minimum(0.05 * jnp.sqrt(expected / trust.sensitivity), _LATER_LEEWAY)
+    return search, _Next(at.x + at.step + trust.step, aims, leeway)
+
+
+def _asking(search: Search, proposed: _Next, renewed: Flag) -> Search:
+    """The search with its next points. If its phase was `renewed`, a restoration may begin."""
+    at, trust, stopping = search.at, search.trust, search.is_in(Phase.STOPPING)
+    square = (trust.step**2).sum()
+    short = stopping & search.record.optimal & (square < _LAST_STEP**2)
+    last = once(at.step + jnp.where(short, trust.step, 0.0))
+    # What is left of the residual after a step is of the order of its square.
+    left = jnp.minimum(at.size, 100 * (last**2).sum()) + jnp.where(short, square, 0.0)
+    loose = at.met & (search.effort.iterations > 0) & (left > search.effort.residual)
+    phase = _first_of(
+        (stopping & loose, Phase.HOLDING), (stopping, Phase.DONE), otherwise=search.phase
+    )
+    search = search._replace(phase=once(phase), at=at._replace(step=last))
+
+    trying, probing = search.is_in(Phase.TRYING), search.is_in(Phase.PROBING)
+    binding = search.slack & (trust.multipliers > 0) & ~search.is_in(Phase.CLOSING)
+    linear = search.restoration.descent.linear._replace(
+        chosen=search.equal | (binding & (binding.sum() <= search.freedom)),
+        aims=jnp.where(search.slack, jnp.where(trying, proposed.aims, at.values.clip(max=0)), 0.0),
+    )
+    fresh = search.restoration._replace(
+        descent=Descent.begin(jnp.where(trying, proposed.x, at.x + last), linear),
+        left=jnp.where(trying, _LATER_RESTORATION, FIRST_RESTORATION).astype(np.int32),
+        leeway=jnp.where(trying, proposed.leeway, 0.0),
+    )
+    restoration = _select(renewed, fresh, search.restoration)
+    count = jnp.where(probing, search.freedom, 1 - search.is_in(Phase.DONE)).astype(np.int32)
+    points = jnp.where(probing, search.ask.points, restoration.descent.trial[None])
+    return search._replace(
+        restoration=restoration, ask=search.ask._replace(count=count, points=points)
+    )
+
+
+def _doubt(search: Search) -> Scalar:
+    """How far off the merit may be, for having been carried along a straight step."""
+    carried = length(search.at.step)
+    return _BEND * carried * (carried + search.trust.sensitivity * search.at.size)
+
+
+def _merit(search: Search, values: Array) -> Scalar:
+    """The cost, with a penalty on broken limits."""
+    return values[0] + _penalty(search, values)
+
+
+def _penalty(search: Search, values: Array) -> Scalar:
+    return jnp.where(search.slack, search.trust.penalties * jnp.maximum(-values, 0.0), 0.0).sum()
+
+
+def _first_of(*cases: tuple[Flag, Phase], otherwise: Count) -> Count:
+    for condition, phase in reversed(cases):
+        otherwise = jnp.where(condition, np.int32(phase), otherwise)
+    return otherwise
+
+
+def _select(chosen: Flag, new: Any, old: Any) -> Any:
+    chosen = once(chosen)
+    return jax.tree.map(
+        lambda one, other: one if one is other else jnp.where(chosen, one, other), new, old
+    )

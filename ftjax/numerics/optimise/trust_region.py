@@ -1,95 +1,135 @@
-"""The steps that minimise quadratic models inside trust regions and linear inequalities."""
+"""The step that minimises a quadratic model inside a trust region and linear inequalities."""
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array, lax
 
-_SHIFTS = np.append(0.8 ** np.arange(90), 0.0)  # shares of one that surely keeps a step inside
+from ftjax.core.types import Count, Flag, Scalar
+from ftjax.numerics.optimise.dense import (
+    blend,
+    least_norm,
+    length,
+    positive_inverse,
+    product,
+    times,
+)
+from ftjax.runtime.idioms import once
+
 _PASSES = 16
-_RANK = 1e-7  # of the largest singular value, under which two limits say the same thing
+_RANK = 1e-7  # radians, within which two limits say the same thing
 _MAX_MULTIPLIER = 1e5  # limits that conflict are broken as little as this price allows
+_SHORTEST, _LONGEST = 0.88, 1.1  # of the radius: a step that has reached the region's edge
+_LEAST_SHIFT, _SHIFTS = 1e-12, 40
+_REACH = 0.6  # of the radius: how far one step goes to mend a broken limit
 
 
 class Quadratic(NamedTuple):
-    """Rows of problems: minimise gradient·p + ½p·hessian·p where slack + normals·p ≥ 0."""
+    """Minimise gradient·p + ½p·hessian·p, where slack + normals·p ≥ 0 in each row that `limits`.
 
-    gradient: np.ndarray
-    hessian: np.ndarray
-    slack: np.ndarray
-    normals: np.ndarray
+    p has `size` components, and the arrays are padded with zeros.
+    """
 
-    def at(self, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The change in the objective after the steps `p`, and the slacks there."""
-        change = (p * (self.gradient + 0.5 * times(self.hessian, p))).sum(-1)
+    gradient: Array
+    hessian: Array
+    slack: Array
+    normals: Array
+    limits: Flag
+    size: Count
+
+    def at(self, p: Array) -> tuple[Scalar, Array]:
+        """The change in the objective after the step `p`, and the slacks there."""
+        change = (p * (self.gradient + 0.5 * times(self.hessian, p))).sum()
         return change, self.slack + times(self.normals, p)
 
 
-def trust_steps(
-    model: Quadratic, radius: np.ndarray, held: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The steps, of at most about `radius`, and the inequalities' multipliers.
+class _ActiveSet(NamedTuple):
+    held: Flag
+    p: Array
+    multipliers: Array
+    changed: Flag
+    turn: Count
+
+
+def trust_step(model: Quadratic, radius: Scalar, held: Flag) -> tuple[Array, Array]:
+    """The step, of at most about `radius`, and the inequalities' multipliers.
 
     It is an active-set method, which starts from the limits that are `held`.
     """
-    steepness = np.sqrt((model.normals**2).sum(-1)) + 1e-300
-    # A broken limit is mended only as far as the radius reaches.
-    model = model._replace(slack=np.maximum(model.slack, -0.6 * radius[:, None] * steepness))
-    steps, multipliers = np.empty_like(model.gradient), np.zeros_like(model.slack)
-    rows, held = np.arange(len(radius)), held & (model.slack < 0.6 * radius[:, None] * steepness)
-    for turn in range(_PASSES):
-        p, duals = _along_limits(model, radius, held)
-        steps[rows], multipliers[rows] = p, duals
-        if not held.size:
-            break
-        left = np.where(held, 0.0, (model.slack + times(model.normals, p) + 1e-14) / steepness)
+    steepness, rows = length(model.normals) + 1e-300, np.arange(len(held))
+    distances = once(jnp.maximum(model.slack / steepness, -_REACH * radius))
+    model = model._replace(slack=distances, normals=once(model.normals / steepness[:, None]))
+
+    def revise(active: _ActiveSet) -> _ActiveSet:
+        p, multipliers = _along_limits(model, radius, active.held)
+        room = distances + times(model.normals, p) + 1e-14 / steepness
+        room = once(jnp.where(model.limits & ~active.held, room, 0.0))
         # Limits are let go only at first, since a model that is not convex can cycle.
-        lets_go = (duals.min(-1) < 0) & (turn < _PASSES // 2)
-        changes = lets_go | (left.min(-1) < 0)
-        if not changes.any():
-            break
-        worst = np.where(lets_go, (duals * steepness).argmin(-1), left.argmin(-1))
-        held[np.arange(len(held)), worst] ^= True
-        rows, held, radius, steepness = (each[changes] for each in (rows, held, radius, steepness))
-        model = Quadratic._make(field[changes] for field in model)
-    return steps, np.clip(multipliers, 0.0, _MAX_MULTIPLIER)
+        lets_go = (multipliers.min() < 0) & (active.turn < _PASSES // 2)
+        grounds = once(jnp.where(lets_go, multipliers, room))
+        worst = jnp.where(grounds == grounds.min(), rows, rows.size).min()
+        changed = grounds.min() < 0
+        return _ActiveSet(active.held ^ (rows == worst), p, multipliers, changed, active.turn + 1)
+
+    held &= model.limits & (distances < _REACH * radius)
+    start = _ActiveSet(held, 0 * model.gradient, 0 * distances, np.True_, np.int32(0))
+    end = lax.while_loop(lambda active: active.changed & (active.turn < _PASSES), revise, start)
+    return end.p, jnp.clip(end.multipliers / steepness, 0.0, _MAX_MULTIPLIER)
 
 
-def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Each matrix times its vector."""
-    return (matrices @ vectors[..., None])[..., 0]
+def _along_limits(model: Quadratic, radius: Scalar, held: Flag) -> tuple[Array, Array]:
+    """The step that takes the `held` slacks to zero, and those limits' multipliers."""
+    gradient, hessian, slack, normals, _, size = model
+    inverse, along = least_norm(normals, np.eye(len(held)), held, _RANK**2, size)
+    onto = -blend(jnp.where(held, slack, 0.0), inverse)
+    reach = length(onto)
+    room = jnp.sqrt(jnp.maximum(radius**2 - reach**2, 0.01 * radius**2))
+    # The directions that the limits have taken are given a curvature of one, and no pull.
+    taken = np.eye(len(gradient)) * (1 - (along * along).sum(1))[None]
+    curvature = product(product(along, hessian, size), along.T, size) + taken
+    free, shift = _in_ball(times(along, gradient + times(hessian, onto)), curvature, room, size)
+    p = once(blend(free, along) + onto * jnp.minimum(1.0, 1.2 * radius / (reach + 1e-300)))
+    return p, times(inverse, gradient + times(hessian, p) + shift * p)
 
 
-def _along_limits(
-    model: Quadratic, radius: np.ndarray, held: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The steps that take the `held` slacks to zero, and those limits' multipliers."""
-    gradient, hessian, slack, normals = model
-    duals, some = np.zeros_like(slack), held.any(0)
-    if not some.any():
-        return _in_ball(gradient, hessian, radius)[0], duals
-    weights = held[:, some] / (np.sqrt((normals[:, some] ** 2).sum(-1)) + 1e-300)
-    normals = normals[:, some] * weights[..., None]
-    inverse = np.linalg.pinv(normals, _RANK)
-    onto, across = -times(inverse, slack[:, some] * weights), inverse @ normals
-    reach = np.sqrt((onto**2).sum(-1))
-    along = np.eye(gradient.shape[-1]) - across
-    room = np.sqrt(np.maximum(radius**2 - reach**2, 0.01 * radius**2))
-    pull = times(along, gradient + times(hessian, onto))
-    p, shift = _in_ball(pull, along @ hessian @ along + across, room)
-    p += onto * np.minimum(1.0, 1.2 * radius / (reach + 1e-300))[:, None]
-    duals[:, some] = weights * times(inverse.mT, gradient + times(hessian, p) + shift * p)
-    return p, duals
+class _Bracket(NamedTuple):
+    """The `shift` to try next. That of the best step `p` so far is `high`, and `low` is too low."""
+
+    shift: Scalar
+    low: Scalar
+    high: Scalar
+    p: Array
+    found: Flag
+    turn: Count
 
 
-def _in_ball(
-    gradient: np.ndarray, hessian: np.ndarray, radius: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The steps with no limits, and the least shifts of the Hessians that keep them inside."""
-    curvature, axes = np.linalg.eigh(hessian)
-    pull = times(axes.mT, gradient)
-    enough = np.sqrt((pull**2).sum(-1, keepdims=True)) / radius[:, None]
-    shifts = np.maximum(-curvature[:, :1], 0.0) * (1 + 1e-9) + 1e-12 + enough * _SHIFTS
-    steps = -pull[:, None] / (curvature[:, None] + shifts[..., None])
-    inside = (steps**2).sum(-1) <= (1.1 * radius[:, None]) ** 2
-    least = np.arange(len(pull)), inside.sum(-1) - 1
-    return times(axes, steps[least]), shifts[least][:, None]
+def _in_ball(gradient: Array, hessian: Array, radius: Scalar, size: Count) -> tuple[Array, Scalar]:
+    """The step with no limits, and the least shift of the Hessian that keeps it inside.
+
+    That is found by Moré and Sorensen's safeguarded Newton iteration.
+    """
+
+    def narrow(bracket: _Bracket) -> _Bracket:
+        shift = bracket.shift
+        inverse, positive = positive_inverse(hessian + shift * np.eye(len(hessian)), size)
+        p = -times(inverse, gradient)
+        span = length(p)
+        inside = positive & (span <= _LONGEST * radius)
+        low, high = jnp.where(inside, bracket.low, shift), jnp.where(inside, shift, bracket.high)
+        newton = shift + span**2 / (p * times(inverse, p)).sum() * (span / radius - 1)
+        between = jnp.maximum(jnp.sqrt(low * high), low + 0.01 * (high - low))
+        return _Bracket(
+            shift=jnp.where(positive & (low < newton) & (newton < high), newton, between),
+            low=low,
+            high=high,
+            p=jnp.where(inside, p, bracket.p),
+            found=(inside & (span >= _SHORTEST * radius)) | ~(high - low > 1e-6 * high),
+            turn=bracket.turn + 1,
+        )
+
+    ample = length(gradient) / radius + jnp.sqrt((hessian * hessian).sum()) + 2 * _LEAST_SHIFT
+    least = np.float64(_LEAST_SHIFT)
+    start = _Bracket(least, least, ample, -gradient / ample, np.False_, np.int32(0))
+    end = lax.while_loop(lambda bracket: ~bracket.found & (bracket.turn < _SHIFTS), narrow, start)
+    return end.p, end.high

@@ -91,7 +91,7 @@ def _is_weak(journey: Journey, revolutions: float) -> bool:
 def spiral_legs(journey: Journey) -> Legs:
     """The journey's legs, with any stops that they need, or a `NoSpiralError` with the reason."""
     world, solver = journey.stops[0].world, journey.options.solver
-    LinearArcs(solver, world, steered=True).prepare()
+    LinearArcs(solver, world, steered=True)
     chain_flyer(solver, world, steered=True)
     parted = staged(journey, "moon")
     if len(parted.stops) > len(journey.stops):

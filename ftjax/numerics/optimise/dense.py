@@ -1,0 +1,96 @@
+"""Dense linear algebra on small padded matrices, as loops that a kernel can hold.
+
+A call to LAPACK would cost more than this arithmetic, and on a GPU would leave the batch.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ftjax.core.types import Count, Flag, Scalar
+from ftjax.runtime.idioms import once, row
+
+_ROUNDING = 1e-15  # of a row's square: damping that keeps dependent rows solvable
+_TINY = 1e-300
+
+
+def times(matrix: Array, vector: Array) -> Array:
+    """The matrix times the vector."""
+    return (matrix * vector[None]).sum(1)
+
+
+def blend(weights: Array, matrix: Array) -> Array:
+    """The sum of the matrix's rows, each times its weight."""
+    return (weights[:, None] * matrix).sum(0)
+
+
+def length(vector: Array) -> Scalar:
+    """The Euclidean norm along the last axis."""
+    return jnp.sqrt((vector * vector).sum(-1))
+
+
+def product(left: Array, right: Array, inner: Count) -> Array:
+    """`left @ right`, of which only so many `inner` terms are not zero."""
+
+    def add(k: Count, total: Array) -> Array:
+        column = lax.dynamic_slice_in_dim(left, k, 1, 1, allow_negative_indices=False)
+        return total + column * row(right, k)[None]
+
+    return lax.fori_loop(0, inner, add, jnp.zeros((len(left), right.shape[1])))
+
+
+def least_norm(
+    matrix: Array, right: Array, chosen: Flag, damping: Scalar, size: Count
+) -> tuple[Array, Array]:
+    """For each row b of `right`, the x of least |matrix·x − b|² + damping·|x|², by `chosen` rows.
+
+    Only the first `size` columns count. It also gives a root of what the rows leave free. With no
+    damping, the first rows of that are an orthonormal basis of their null space.
+
+    The rows are taken in one at a time, by Householder's reflection, so the condition number is
+    never squared.
+    """
+    rows, columns = np.arange(len(matrix)), np.arange(matrix.shape[1])
+
+    def take_in(carried: tuple[Flag, Count, Array, Array]) -> tuple[Flag, Count, Array, Array]:
+        left, slot, solutions, root = carried
+        k = jnp.where(left, rows, rows.size).min()
+        normal = once(row(matrix, k))
+        free = times(root, normal)
+        square = (free * free).sum()
+        give = damping + _ROUNDING * (normal * normal).sum() + _TINY
+        gain = once(blend(free, root) / (square + give))
+        missed = once(row(right.T, k) - times(solutions, normal))
+        pole = jnp.where(row(free, slot) < 0, -1.0, 1.0) * jnp.sqrt(square)
+        mirror = once(free + jnp.where(columns == slot, pole, 0.0))
+        image = once(blend(mirror, root) * (2 / ((mirror * mirror).sum() + _TINY)))
+        kept = once(jnp.where(columns == slot, jnp.sqrt(give / (square + give)), 1.0))
+        return (
+            left & (rows != k),
+            jnp.where(slot > 0, slot, size) - 1,
+            solutions + missed[:, None] * gain[None],
+            kept[:, None] * (root - mirror[:, None] * image[None]),
+        )
+
+    identity = jnp.where((columns[:, None] == columns[None]) & (columns < size)[None], 1.0, 0.0)
+    start = chosen, size - 1, jnp.zeros((len(right), columns.size)), identity
+    return lax.while_loop(lambda carried: carried[0].any(), take_in, start)[2:]
+
+
+def positive_inverse(matrix: Array, size: Count) -> tuple[Array, Flag]:
+    """The inverse of a symmetric matrix's first `size` rows and columns, and whether they are
+    positive definite. If not, the inverse is unfinished."""
+    places = np.arange(len(matrix))
+
+    def sweep(carried: tuple[Count, Array, Flag]) -> tuple[Count, Array, Flag]:
+        k, swept, _ = carried
+        pivot, at = row(row(swept, k), k), places == k
+        column = once(jnp.where(at, -1.0, row(swept, k)))
+        others = jnp.where(at[:, None] | at[None], 0.0, swept)
+        return k + 1, others - column[:, None] * once(column / pivot)[None], pivot > 0
+
+    def unfinished(carried: tuple[Count, Array, Flag]) -> Flag:
+        return (carried[0] < size) & carried[2]
+
+    _, swept, positive = lax.while_loop(unfinished, sweep, (0 * size, matrix, np.True_))
+    return -swept, positive

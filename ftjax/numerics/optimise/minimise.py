@@ -1,0 +1,194 @@
+"""`minimise`: many candidates' searches side by side, so that one evaluation serves them all.
+
+There are two drivers of the one `step`. On the host, a loop calls separately compiled code on the
+candidates that are left, so a new kind of program compiles nothing here. Under `jit`, and so on a
+GPU, the loop is traced too.
+"""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ftjax.core.inputs import arrays_for
+from ftjax.core.status import Status
+from ftjax.numerics.optimise import sqp
+from ftjax.numerics.optimise.program import Effort, Minimum, Program, Race, Terms
+from ftjax.numerics.optimise.search import Phase, Search
+from ftjax.numerics.packing import Packing, pack, with_columns
+from ftjax.runtime.batching import Lanes, TracedLanes
+
+_UNKNOWNS = 16, 32, 64, 112, 176  # the sizes that are compiled, and after them multiples of 64
+_NUMBERS_IN_A_CALL = 24_000  # few enough to stay in cache
+_ALONE = Race()
+
+
+class _Padded:
+    """Searches with room for so many `columns` of unknowns and `rows` of terms."""
+
+    def __init__(self, columns: int, rows: int) -> None:
+        self.columns, self.rows, self.blank = columns, rows, Search.blank(columns, rows)
+        self.packing, self.packed = Packing.of(self.blank), pack(self.blank)
+        self.width = self.packing.size + rows * (1 + columns)
+
+    def stepper(self, kind: type[Lanes] | type[TracedLanes] = Lanes) -> Any:
+        """`step`, on rows that each hold a search and then what it has heard."""
+        capacity = max(_NUMBERS_IN_A_CALL // self.width, 1)
+        return kind(_step_lanes, (self.columns, self.rows), (), self.width, 1, capacity=capacity)
+
+
+_padded = functools.cache(_Padded)
+
+
+def _room_for(size: int, terms: Terms) -> _Padded:
+    columns = next((each for each in _UNKNOWNS if each >= size), 64 * -(-size // 64))
+    rows = 2 * columns
+    while rows < terms.rows:
+        rows *= 2
+    return _padded(columns, rows)
+
+
+def prepare() -> Lanes:
+    """The code for a few unknowns, which starts to compile now so that other work overlaps it."""
+    return _room_for(1, Terms(0)).stepper()
+
+
+@jax.numpy_rank_promotion("allow")
+def _step_lanes(sizes: tuple[int, int], _: Any, lanes: Array) -> Array:
+    room = _padded(*sizes)
+
+    def one(numbers: Array) -> Array:
+        search, heard = jnp.split(numbers, [room.packing.size])
+        return pack(sqp.step(room.packing.unpack(search), heard.reshape(room.rows, -1)))
+
+    return one(lanes[:, 0])[:, None] if lanes.shape[1] == 1 else jax.vmap(one, 1, 1)(lanes)
+
+
+@np.errstate(invalid="ignore", over="ignore")  # NaN marks an evaluation that failed
+def minimise(program: Program, effort: Effort, race: Race = _ALONE) -> Minimum:
+    """Minimise each candidate from x = 0. Scale x so that a change of one is large.
+
+    The fields of `effort` and `race` are broadcast to a row each. It is traced if `effort` is.
+    """
+    xp = arrays_for(effort)
+    fields = xp.broadcast_arrays(*effort, *race)
+    effort, race = Effort._make(fields[:3]), Race._make(fields[3:])
+    room = _room_for(program.size, program.terms)
+    drive = _on_the_host if xp is np else _traced
+    searches, jets = drive(program, room, _begun(xp, room, program, effort), race)
+    return _minimum(xp, program, room.packing.unpack(searches), jets)
+
+
+def _begun(xp: Any, room: _Padded, program: Program, effort: Effort) -> Any:
+    """Each candidate's first search, packed."""
+    at, size, terms = room.packing.slots, program.size, program.terms
+    (descent, left, leeway), common = at.restoration, room.packed.copy()
+    common[[at.unknowns, descent.linear.unknowns, left]] = size, size, sqp.FIRST_RESTORATION
+    common[pack(at.terms)], common[descent.linear.chosen[terms.equal]] = terms, 1
+    own = [*effort, sqp.FIRST_LEEWAY * (effort.iterations > 0), effort.iterations >= 0]
+    searches = np.broadcast_to(common, (len(effort.gain), common.size))
+    return with_columns(
+        searches, pack([at.effort, leeway, at.ask.count]), xp.stack(own, 1, dtype=float)
+    )
+
+
+def _on_the_host(program: Program, room: _Padded, searches: np.ndarray, race: Race) -> Any:
+    """The finished searches, and all the jets of the points that they are at."""
+    count, size, read, stepper = len(searches), program.size, program.terms.rows, room.stepper()
+    table = np.zeros((count, room.width))
+    table[:, : room.packing.size] = searches
+    search, heard = room.packing.views(table), table[:, room.packing.size :]
+    ask, heard = search.ask, heard.reshape(count, room.rows, -1)[..., : 1 + size]
+    racing, best, reached = np.isfinite(race.margin).any(), None, None
+    while (rows := np.flatnonzero(ask.count)).size:
+        owners, turns = np.nonzero(np.arange(room.columns) < ask.count[:, None])
+        jets = program(owners, ask.points[owners, turns, :size])
+        if best is None or reached is None:
+            best, reached = np.full((2, count, *jets.shape[1:]), np.nan)
+        if (probes := search.phase[owners] == Phase.PROBING).any():
+            weights = ask.weights[owners[probes], None, :read]
+            heard[rows] = 0.0
+            heard[owners[probes], turns[probes]] = (weights @ jets[probes, :read])[:, 0]
+            owners, jets = owners[~probes], jets[~probes]
+        heard[owners, :read] = jets[:, :read]
+        if racing:
+            search.bar[:] = _bars(np, race, search.record.lowest)
+        table[rows, : room.packing.size] = stepper(table[rows])
+        better = ask.better[owners] > 0
+        best[owners[better]] = jets[better]
+        moved = rows[ask.moved[rows] > 0]
+        reached[moved] = best[moved]
+    if reached is None:  # every candidate was left out
+        reached = np.full(
+            (count, *program(np.zeros(1, int), np.zeros((1, size))).shape[1:]), np.nan
+        )
+    return table[:, : room.packing.size], reached
+
+
+@jax.numpy_rank_promotion("allow")
+def _traced(program: Program, room: _Padded, searches: Array, race: Race) -> Any:
+    """The same as one loop. A candidate that is done is skipped on a CPU, and idles on a GPU."""
+    count, size, read = len(searches), program.size, program.terms.rows
+    most, stepper = max(size - program.terms.equalities, 1), room.stepper(TracedLanes)
+    owners, at = np.arange(count).repeat(most), room.packing.slots
+
+    def evaluated(searches: Array) -> Array:
+        ask = room.packing.views(searches).ask
+        wanted = np.arange(most) < ask.count[:, None]
+        jets = program(owners, ask.points[:, :most, :size].reshape(-1, size), wanted.ravel())
+        return jets.reshape(count, most, *jets.shape[1:])
+
+    def advance(carried: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        searches, best, reached = carried
+        search, jets = room.packing.views(searches), evaluated(searches)
+        probes = (search.ask.weights[:, None, :read, None] * jets[:, :, :read]).sum(2)
+        heard = [
+            jnp.pad(each, ((0, 0), (0, room.rows - each.shape[1]), (0, room.columns - size)))
+            for each in (probes, jets[:, 0, :read])
+        ]
+        told = jnp.where(search.is_in(Phase.PROBING)[:, None, None], *heard).reshape(count, -1)
+        barred = searches.at[:, at.bar].set(_bars(jnp, race, search.record.lowest))
+        going = search.ask.count > 0
+        searches = jnp.where(going[:, None], stepper(jnp.hstack([barred, told]), going), searches)
+        better, moved = (going & (searches[:, slot] > 0) for slot in (at.ask.better, at.ask.moved))
+        best = jnp.where(better[:, None, None], jets[:, 0], best)
+        return searches, best, jnp.where(moved[:, None, None], best, reached)
+
+    blank = jnp.full((count, *jax.eval_shape(evaluated, searches).shape[2:]), np.nan)
+    searches, _, reached = lax.while_loop(
+        lambda carried: carried[0][:, at.ask.count].any(), advance, (searches, blank, blank)
+    )
+    return searches, reached
+
+
+def _bars(xp: Any, race: Race, lowest: Any) -> Any:
+    """The cost that each must promise to come under."""
+    reached = xp.minimum(race.best, lowest * race.unit)
+    if xp is jnp:
+        best = jax.ops.segment_min(reached, race.group, len(reached))
+    else:
+        np.minimum.at(best := np.full(len(reached), np.inf), race.group, reached)
+    return (best[race.group] + race.margin) / race.unit
+
+
+def _minimum(xp: Any, program: Program, search: Search, jets: Any) -> Minimum:
+    size, slack, at, record = program.size, program.terms.slack, search.at, search.record
+    values = jets[..., :1] + (jets[..., 1:] * at.step[:, None, :size]).sum(-1, keepdims=True)
+    kept = (values[:, slack, 0] > -sqp.BROKEN).all(axis=1)
+    status = xp.where(kept, Status.OK.value, Status.NO_SOLUTION.value)
+    status = xp.where(at.met, status, Status.NOT_CONVERGED.value)
+    optimal = (status == Status.OK.value) & (record.optimal | (size <= program.terms.equalities))
+    return Minimum(
+        x=(at.x + at.step)[:, :size],
+        jets=xp.concatenate([values, jets[..., 1:]], axis=-1),
+        multipliers=search.trust.multipliers[:, slack],
+        optimal=optimal,
+        promise=xp.where(optimal, np.inf, record.promise),
+        lowest=record.lowest,
+        iterations=record.iterations,
+        evaluations=record.evaluations,
+        status=status,
+    )

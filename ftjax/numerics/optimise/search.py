@@ -1,0 +1,168 @@
+"""The state of one candidate's minimisation, in arrays that are padded to one of a few sizes."""
+
+import enum
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ftjax.core.types import Count, Flag, Scalar
+from ftjax.numerics.optimise.dense import times
+from ftjax.numerics.optimise.descent import Dense, Descent
+from ftjax.numerics.optimise.program import Effort, Terms
+
+FIRST_RADIUS = 0.3
+PACE_SPAN = 4  # iterations over which the fall of the cost is measured
+
+
+class Phase(enum.IntEnum):
+    """What the points that a search has asked for are for."""
+
+    STARTING = 0  # to meet the equalities from the guess
+    TRYING = 1  # to meet them again after a step
+    HOLDING = 2  # to meet them in full at the end, with the limits that bind
+    CLOSING = 3  # the same without the limits, which conflict
+    PROBING = 4  # to measure the curvature
+    DONE = 5
+    # These two pass within one step.
+    MODELLING = 6
+    STOPPING = 7
+
+
+class Point(NamedTuple):
+    """An `x` with its `jets`, and whether its residual's `size` has `met` the need.
+
+    A point is restored only as well as the next decision needs. Its jets are then carried along
+    the `step` that would restore it further, which is right to first order.
+    """
+
+    x: Array
+    jets: Array
+    size: Scalar
+    step: Array
+    met: Flag
+
+    @property
+    def values(self) -> Array:
+        """Each term's, after the `step`."""
+        return self.jets[:, 0] + times(self.jets[:, 1:], self.step)
+
+
+class Restoration(NamedTuple):
+    """A `descent` to the equalities, which has so many evaluations `left`.
+
+    A residual under `leeway` will do, if the next step would take nearly all of it out.
+    """
+
+    descent: Descent[Dense]
+    left: Count
+    leeway: Scalar
+
+
+class Trust(NamedTuple):
+    """The trust region, and the last `step` that was proposed in it from a point of this `merit`.
+
+    `curvature` is the Lagrangian's Hessian, on the directions that keep the equalities. It was
+    `probed` at this point, or else it is an older one, whose last gain was `foreseen`.
+    `sensitivity` is how much cost a residual of one is worth.
+    """
+
+    radius: Scalar
+    curvature: Array
+    probed: Flag
+    foreseen: Flag
+    sensitivity: Scalar
+    multipliers: Array
+    penalties: Array
+    step: Array
+    merit: Scalar
+    expected: Scalar
+
+
+class Record(NamedTuple):
+    """What the search has come to, as `Minimum` has it, with its latest feasible `costs`."""
+
+    optimal: Flag
+    promise: Scalar
+    lowest: Scalar
+    iterations: Count
+    evaluations: Count
+    costs: Array
+
+
+class Ask(NamedTuple):
+    """So many `points` to evaluate next, and each term's weight in the Lagrangian.
+
+    The last evaluation was `better` than any other of its restoration. The search has `moved` to
+    the best point of that.
+    """
+
+    count: Count
+    points: Array
+    weights: Array
+    better: Flag
+    moved: Flag
+
+
+class Search(NamedTuple):
+    """One candidate in so many `unknowns`. It gives up if it will not come under the cost `bar`."""
+
+    unknowns: Count
+    terms: Terms
+    effort: Effort
+    bar: Scalar
+    phase: Count
+    at: Point
+    restoration: Restoration
+    trust: Trust
+    record: Record
+    ask: Ask
+
+    @classmethod
+    def blank(cls, columns: int, rows: int) -> "Search":
+        """One that is about to start, with room for so many unknowns and terms."""
+        x, each_term, square = np.zeros(columns), np.zeros(rows), np.zeros((columns, columns))
+        jets, zero, no, none = np.zeros((rows, 1 + columns)), np.float64(0), np.False_, np.int32(0)
+        descent = Descent.begin(x, Dense(jets, each_term > 0, each_term, none))
+        radius, never = np.float64(FIRST_RADIUS), np.float64(np.inf)
+        return cls(
+            unknowns=none,
+            terms=Terms._make([none] * 3),
+            effort=Effort(zero, zero, none),
+            bar=never,
+            phase=np.int32(Phase.STARTING),
+            at=Point(x, jets, never, x, no),
+            restoration=Restoration(descent, none, zero),
+            trust=Trust(radius, square, no, no, np.float64(1), each_term, each_term, x, zero, zero),
+            record=Record(no, never, never, none, none, np.full(PACE_SPAN, np.nan)),
+            ask=Ask(np.int32(1), square, each_term, no, no),
+        )
+
+    def is_in(self, phase: Phase) -> Flag:
+        """Whether that is its phase."""
+        return self.phase == phase.value
+
+    @property
+    def freedom(self) -> Count:
+        """How many directions keep the equalities."""
+        return jnp.maximum(self.unknowns - self.terms.equalities, 0)
+
+    @property
+    def equal(self) -> Flag:
+        """Which rows are equalities."""
+        return self._rows(1, self.terms.equalities)
+
+    @property
+    def slack(self) -> Flag:
+        """Which rows are slacks."""
+        return self._rows(1 + self.terms.equalities, self.terms.slacks)
+
+    @property
+    def lengths(self) -> Flag:
+        """Which rows are lengths."""
+        return self._rows(1 + self.terms.equalities + self.terms.slacks, self.terms.lengths)
+
+    def _rows(self, first: Count, count: Count) -> Flag:
+        rows = np.arange(len(self.at.jets), dtype=np.int32)
+        return (rows >= first) & (rows < first + count)

@@ -1,0 +1,153 @@
+"""A problem's flight as links: each is a burn, and the coast that is flown after it.
+
+The cuts part the flight into segments, which are flown forward and backward in turn, each from an
+end or a node. Arrays here have a row for each depth into a segment, and a column for each segment.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ftjax.core.types import Flag, Rows
+from ftjax.flight.arc import ARC, Arc, ArcEnd
+from ftjax.runtime.idioms import once
+from ftjax.targeting.problem import Problem
+from ftjax.targeting.terms import Shot
+from ftjax.targeting.timing import Timing
+
+
+class Shape(NamedTuple):
+    """So many `burns`. Each segment that `leads` with a coast starts with a link that has none."""
+
+    burns: int
+    leads: tuple[bool, ...]
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Shape":
+        """That of `problem`."""
+        from_nodes = (True,) * (2 * problem.cuts.node_count)
+        return cls(
+            len(problem.burns.lunar), (problem.origin.coasts, *from_nodes, problem.target.coasts)
+        )
+
+    @property
+    def links(self) -> tuple[int, int]:
+        """The greatest depth that a segment may have, and the count of segments."""
+        return self.burns - 1 + any(self.leads), len(self.leads)
+
+
+class Links(NamedTuple):
+    """Whether each link is `flown`, its two arcs, and whether its coast lasts `until` a time.
+
+    If so, that time stands for the coast's duration. The arcs' first states are not filled in.
+    """
+
+    flown: Flag
+    burn: Arc
+    coast: Arc
+    until: Flag
+
+
+def links_of(problem: Problem, gms: Rows, timing: Timing) -> Links:
+    """Those of `problem`. The fields of their arcs have a vector's components first."""
+    shape, coasts, burns = Shape.of(problem), problem.cuts.coast, problem.burns
+    segments = np.arange(len(shape.leads))[None]
+    backward, bounds = segments % 2, _bounds(shape, coasts)[None]
+    turn = np.arange(shape.links[0])[:, None] - np.array([shape.leads])
+    count = bounds[:, 1:] - bounds[:, :-1]
+    burn = jnp.where(backward, bounds[:, 1:] - turn, bounds[:, :-1] + 1 + turn)
+    fires, goes_on, match = turn >= 0, turn + 1 < count, segments - backward
+
+    def of(field: Rows, k: Rows) -> Rows:
+        return jnp.moveaxis(once(jnp.take(once(field), once(k), 0, mode="clip")), (0, 1), (-2, -1))
+
+    following = burn + 1 - 2 * backward
+    repeats = goes_on & (of(burns.next_pass, following) > 0)
+    floors = jnp.stack([problem.floors.earth, problem.floors.moon])[:, None, None]
+    burn_floors, coast_floors = floors, floors
+    if problem.lowered is not None:
+        burn_floors, coast_floors = jnp.where(fires, of(problem.lowered, burn), floors)
+    idle = Arc._make([0.0] * len(Arc._fields))._replace(
+        epoch=problem.epoch, gms=gms[:, None, None], rtol=problem.rtol, max_steps=problem.max_steps
+    )
+    fired = idle._replace(
+        duration=fires * of(timing.flown, burn),
+        mass=of(timing.entry_mass, burn),
+        direction=of(timing.direction, burn),
+        lead=of(timing.lead, burn),
+        thrust=timing.thrust,
+        mass_flow=timing.mass_flow,
+        steering=fires * of(burns.steering, burn),
+        lunar=of(burns.lunar, burn),
+        floors=burn_floors,
+    )
+    # The mass on a coast is that with which the burn after it ignites.
+    at_the_match = of(timing.mass, coasts[match] + 1)
+    coasted = idle._replace(
+        duration=jnp.where(goes_on, of(timing.until, following), timing.cuts[match]),
+        mass=jnp.where(goes_on, of(timing.entry_mass, following), at_the_match),
+        revolutions=repeats * of(timing.revolutions, following),
+        lunar=repeats & of(burns.lunar, following),
+        floors=coast_floors,
+    )
+    return Links(turn < count, _filled(fired, shape), _filled(coasted, shape), ~repeats)
+
+
+def matched_states(shape: Shape, coasts: Rows, ends: ArcEnd) -> Rows:
+    """At each match point, the r and v of its two segments, from the `ends` of the coasts."""
+    last = jnp.diff(_bounds(shape, coasts)) - 1 + np.array(shape.leads)
+    states = _pick(jnp.concatenate([ends.r, ends.v]), last, np.arange(last.size))
+    return states.reshape(-1, 2, 6)
+
+
+def shot_of(shape: Shape, coasts: Rows, known: Shot, burns: ArcEnd, coasted: ArcEnd) -> Shot:
+    """The shot that is `known` from the timing alone, with the rest from the arcs' ends."""
+    k, bounds, leads = np.arange(shape.burns), _bounds(shape, coasts), jnp.array(shape.leads)
+    segment = (coasts[None] < k[:, None]).sum(axis=1)
+    backward = segment % 2
+    first = jnp.take(bounds, segment + backward, mode="clip") + 1 - backward
+    depth = jnp.abs(k - first) + jnp.take(leads, segment, mode="clip")
+    fields = burns.end, burns.elapsed, burns.clearance, coasted.clearance
+    own = _pick(jnp.concatenate([jnp.stack(fields), burns.direction, burns.entry]), depth, segment)
+    (end, elapsed), (clearance, direction, r, v) = own.T[:2], jnp.split(own, [2, 4, 7, 10], 1)[1:]
+    # A craft's own coast is no part of the leg, and a node's is.
+    return known._replace(
+        ignition=end - (1 - backward) * elapsed,
+        direction=direction,
+        r=r,
+        v=v,
+        clearance=jnp.concatenate([clearance.ravel(), coasted.clearance[0, 1:-1]]),
+    )
+
+
+def require_in_order(burns: int, nodes: int, coasts: np.ndarray) -> None:
+    """Refuse rows of `Cuts.coast` that do not part so many burns."""
+    bounded = np.pad(coasts, ((0, 0), (1, 1)), constant_values=((0, 0), (0, burns - 2)))
+    wrong = (np.diff(bounded) < 0).any(axis=1) | (coasts.shape[1] != 2 * nodes + 1)
+    if wrong.any():
+        raise ValueError(
+            f"cuts.coast is {coasts[wrong][0].astype(int)}. Give one more match point than there "
+            f"are nodes, in order, in the coasts from 0 to {burns - 2}."
+        )
+
+
+def _bounds(shape: Shape, coasts: Rows) -> Rows:
+    """The last burn before each segment, and then the last of all."""
+    return jnp.concatenate([np.array([-1]), coasts, np.array([shape.burns - 1])])
+
+
+def _pick(fields: Rows, depth: Rows, segment: Rows) -> Rows:
+    """A row of `fields` for each of these links."""
+    flat = fields.reshape(len(fields), -1).T
+    return jnp.take(flat, depth * fields.shape[2] + segment, 0, mode="clip")
+
+
+def _filled(arc: Arc, shape: Shape) -> Arc:
+    def fill(field: Any, place: int | slice) -> Rows:
+        return jnp.broadcast_to(
+            jnp.float64(field), (*np.empty(ARC.size)[place].shape, *shape.links)
+        )
+
+    return Arc._make(jax.tree.map(fill, tuple(arc), tuple(ARC.at)))

@@ -1,0 +1,195 @@
+"""The two compiled stages of an evaluation that depend on its problem: before and after the arcs.
+
+Each is a function of one row of numbers. A row opens with some of the problem's numbers, and then
+says which of those each column of derivatives varies, and by how much.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ftjax.core.status import Status
+from ftjax.core.types import Rows
+from ftjax.ephemeris.table import Table
+from ftjax.flight.arc import ARC, ARC_END
+from ftjax.flight.linear import FIRST_STATE, LAST_STATE, PASS_END, SEEDS, Start, seeds_for
+from ftjax.numerics.packing import Packing, pack
+from ftjax.runtime.idioms import once
+from ftjax.targeting.layout import Given
+from ftjax.targeting.links import Shape, links_of, matched_states, shot_of
+from ftjax.targeting.terms import Evaluation, Shot, terms_of
+from ftjax.targeting.timing import time_burns
+
+_STATE = range(FIRST_STATE.start, FIRST_STATE.stop)
+
+
+class Opened(NamedTuple):
+    """What is known before any arc is flown, and has derivatives.
+
+    That is each segment's first time and state, and the varied fields and then the duration of
+    each link's `burn` and `coast`. The rest is as `Links` and `Shot` have it.
+    """
+
+    starts: Rows
+    burn: Rows
+    coast: Rows
+    until: Rows
+    flown: Rows
+    dv: Rows
+    mass: Rows
+    duration: Rows
+    delay: Rows
+
+
+class Stage(NamedTuple):
+    """What is compiled into a stage: the `packing` of its numbers, and its count of `columns`.
+
+    Besides its first state, a burn has derivatives in its `burn_fields`, and a coast likewise.
+    """
+
+    packing: Packing
+    shape: Shape
+    columns: int
+    burn_fields: tuple[int, ...]
+    coast_fields: tuple[int, ...]
+
+    @property
+    def seeds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Those of a link's passes: its burn's, and its coast's."""
+        return seeds_for([*_STATE, *self.burn_fields]), seeds_for([*_STATE, *self.coast_fields])
+
+    @property
+    def opened(self) -> Packing[Opened]:
+        """That of what the first stage gives the second."""
+        links, counts = self.shape.links, (len(self.burn_fields), len(self.coast_fields))
+        shapes = (len(_STATE), links[1]), *((count + 1, *links) for count in counts), links, links
+        return Packing.of(Opened._make(map(np.zeros, (*shapes, *[self.shape.burns] * 4))))
+
+
+def _on_each_lane(function: Callable[..., Array]) -> Callable[..., Array]:
+    @functools.wraps(function)
+    @jax.numpy_rank_promotion("allow")
+    def on_lanes(stage: Stage, shared: Any, lanes: Array) -> Array:
+        one = functools.partial(function, stage, shared)
+        return one(lanes[:, 0])[:, None] if lanes.shape[1] == 1 else jax.vmap(one, 1, 1)(lanes)
+
+    return on_lanes
+
+
+@_on_each_lane
+def opening(stage: Stage, moon: Table, row: Array) -> Array:
+    """The jets of `Opened`, and then the passes of each link."""
+
+    def opened(numbers: Array) -> tuple[Array, Array]:
+        given: Given = stage.packing.unpack(numbers)
+        problem, cuts = given.problem, given.problem.cuts
+        timing = time_burns(problem.epoch, problem.burns, problem.departure, *cuts[:2], cuts.nodes)
+        first, last = (
+            end.state(moon, problem.epoch, timing.until[k], timing.centroid[k])
+            for k, end in ((0, problem.origin), (-1, problem.target))
+        )
+        times = enumerate(timing.cuts[1::2])
+        nodes = [cuts.nodes.state(k, moon, problem.epoch, at) for k, at in times]
+        states = [first, *(node for node in nodes for _ in range(2)), last]
+        starts = jnp.stack([pack(jax.tree.map(once, state)) for state in states], axis=1)
+
+        links = links_of(problem, given.gms, timing)
+        forces = jnp.broadcast_to(
+            given.forces[:, None, None], (given.forces.size, *links.flown.shape)
+        )
+        burn, coast = (
+            once(jnp.concatenate([ARC.to_lanes(jnp, arc), forces]))
+            for arc in (links.burn, links.coast)
+        )
+        varied = (
+            jnp.stack([fields[k] for k in (*chosen, ARC.at.duration)])
+            for fields, chosen in ((burn, stage.burn_fields), (coast, stage.coast_fields))
+        )
+        known = Opened(once(starts), *map(once, varied), links.until, links.flown, *timing[:4])
+        return pack(known), _passes(stage, burn, coast, links.until)
+
+    jets, passes = _pushed(opened, _seeded(stage, row))
+    return once(jnp.concatenate([once(jets).ravel(), once(passes).ravel()]))
+
+
+@_on_each_lane
+def closing(stage: Stage, _: None, row: Array) -> Array:
+    """The jets of every term and of the shot, from those of `Opened` and the passes' ends."""
+    shape, size, width = stage.shape, stage.packing.size, 1 + stage.columns
+    own, jets, passes = jnp.split(
+        row, np.cumsum([size + 2 * stage.columns, stage.opened.size * width])
+    )
+    opened = stage.opened.views(jets.reshape(-1, width).T)
+    opened = jax.tree.map(lambda field: jnp.moveaxis(field, 0, -1), opened)
+    ends = _chained(stage, opened, passes.reshape(*shape.links, -1, *PASS_END))
+
+    def judged(numbers: Array, timed: tuple[Array, ...], ends: Array) -> tuple[Array, None]:
+        problem, (burns, coasts) = stage.packing.unpack(numbers), map(ARC_END.of_lanes, ends)
+        cuts, (dv, mass, duration, delay) = problem.cuts, timed
+        known = Shot(dv, mass, None, duration, delay, None, None, None, None, problem.epoch)
+        shot = shot_of(shape, cuts.coast, known, burns, coasts)
+        met = matched_states(shape, cuts.coast, coasts)
+        defects = (met[:, 0] - met[:, 1]) / jnp.stack([cuts.length] * 3 + [cuts.speed] * 3)
+        return pack([terms_of(problem, Evaluation(shot, problem, defects.ravel())), shot]), None
+
+    failed = (opened.flown[..., 0] > 0) & (ends[:, ARC_END.at.status, ..., 0] != Status.OK.value)
+    jets, _ = _pushed(
+        judged, _seeded(stage, own), opened[-4:], jnp.where(failed.any(), np.nan, ends)
+    )
+    return jets.ravel()
+
+
+def _seeded(stage: Stage, row: Array) -> Array:
+    """The jets of the numbers that open a `row`."""
+    numbers, varied, scales = jnp.split(row, np.cumsum([stage.packing.size, stage.columns]))
+    seeds = jnp.where(np.arange(numbers.size)[:, None] == varied, scales, 0.0)
+    return once(jnp.column_stack([numbers, seeds]))
+
+
+def _pushed(function: Callable[..., tuple[Array, Any]], *jets: Any) -> tuple[Array, Any]:
+    """The jets of a `function`'s first result, and the value of its second."""
+    values = jax.tree.map(lambda each: each[..., 0], jets)
+
+    def push(*tangents: Any) -> Any:
+        return jax.jvp(function, values, tangents, has_aux=True)
+
+    value, slopes, more = jax.vmap(push, -1, (None, -1, None))(*jets)
+    return jnp.where(np.arange(slopes.shape[1]) == 0, value[:, None], slopes), more
+
+
+def _passes(stage: Stage, burn: Array, coast: Array, until: Array) -> Array:
+    """The rows of each link's passes, from the fields of its two arcs."""
+    burning, coasting = stage.seeds
+    origins = np.full(len(burning) + len(coasting), Start.AGAIN)
+    origins[0], origins[len(burning)] = Start.OWN, Start.AFTER
+    is_coast = (np.arange(origins.size) >= len(burning))[:, None]
+    fields = jnp.where(is_coast, *(jnp.moveaxis(arc, 0, -1)[:, :, None] for arc in (coast, burn)))
+    marks = np.column_stack([np.vstack([burning, coasting]), origins])
+    marks = np.broadcast_to(marks, (*until.shape, *marks.shape))
+    return jnp.concatenate([fields, marks, is_coast & until[..., None, None]], -1, dtype=float)
+
+
+def _chained(stage: Stage, opened: Opened, passes: Array) -> Array:
+    """The jets of the ends of the links' burns and of their coasts, by the chain rule."""
+
+    def through(passes: Array, start: Array, fields: Array, duration: Array) -> Array:
+        # Term by term, since XLA would hand a product of matrices to a library.
+        inputs, matrix = [*start, *fields], jnp.moveaxis(passes, 0, -1)[..., None]
+        slopes = (matrix[k // SEEDS, :, 1 + k % SEEDS] * each for k, each in enumerate(inputs))
+        moved = functools.reduce(jnp.add, slopes, matrix[0, :, -1] * duration)
+        return once(jnp.where(np.arange(moved.shape[-1]) == 0, matrix[0, :, 0], moved))
+
+    def link(start: Array, own: tuple[Array, ...]) -> tuple[Array, Array]:
+        (passes, burn, coast, until), split = own, len(stage.seeds[0])
+        burnt = through(passes[:, :split], start, burn[:-1], burn[-1])
+        duration = coast[-1] - until[:, :1] * burnt[ARC_END.at.end]
+        coasted = through(passes[:, split:], burnt[LAST_STATE], coast[:-1], duration)
+        return coasted[LAST_STATE], jnp.stack([burnt, coasted])
+
+    links = passes, opened.burn.swapaxes(0, 1), opened.coast.swapaxes(0, 1), opened.until
+    return jnp.moveaxis(lax.scan(link, opened.starts, links)[1], 0, 2)
