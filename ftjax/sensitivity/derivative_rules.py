@@ -164,7 +164,7 @@ def _rules(evaluation: _Evaluation) -> tuple[Callable[..., Array], Callable[...,
         )
 
     def total(_: list[Any], found: Followed) -> Scalar:
-        return abs(found.values[layout.terms.slack.stop : layout.terms.rows]).sum()
+        return abs(found.values[layout.terms.slack.stop :][: layout.shape.burns]).sum()
 
     moved = with_jacobian(lambda _, found: pack([found.unknowns, found.values]), of_optimum)
     return moved, with_jacobian(total, of_least_dv)

@@ -14,7 +14,7 @@ from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.numerics.packing import Packing, pack
 from ftjax.targeting.links import Shape
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.terms import Evaluation, Shot, terms_of
+from ftjax.targeting.terms import Evaluation, LeastDv, Shot, terms_of
 
 
 class Given(NamedTuple):
@@ -55,7 +55,8 @@ class Layout:
         defects, problem = np.zeros(3 * len(self.shape.leads)), self._blank.problem
         whole = Evaluation(self.shot.unpack(np.zeros(self.shot.size)), problem, defects)
         _, equalities, slacks = jax.eval_shape(terms_of, _as_terms_see_it(problem), whole)
-        return Terms(equalities.size, slacks.size, self.shape.burns)
+        summed = isinstance(problem.objective, LeastDv)  # and so given to the solver as norms
+        return Terms(equalities.size, slacks.size, 0 if summed else self.shape.burns)
 
     @property
     def rows(self) -> int:

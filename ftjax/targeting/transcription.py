@@ -24,6 +24,7 @@ from ftjax.flight.linear import (
     fly_passes,
 )
 from ftjax.forces.world import World
+from ftjax.numerics.optimise.norms import Norms
 from ftjax.numerics.optimise.program import Terms
 from ftjax.numerics.packing import Packing, pack, with_columns
 from ftjax.runtime.batching import Lanes, TracedLanes
@@ -31,6 +32,7 @@ from ftjax.runtime.devices import cores, in_threads
 from ftjax.targeting.layout import Given, Layout, Part, layout_of
 from ftjax.targeting.problem import Problem
 from ftjax.targeting.stages import Opened, Stage, closing, opening
+from ftjax.targeting.terms import LeastDv
 
 _COLUMNS = 16  # derivatives are padded to a multiple of this, so that few widths are compiled
 _NUMBERS_IN_A_CALL = 40_000  # few enough to stay in cache
@@ -111,6 +113,20 @@ class Transcription:
     def terms(self) -> Terms:
         """The layout's."""
         return self._layout.terms
+
+    @property
+    def norms(self) -> Norms | None:
+        """The burns' Δv vectors, if the cost is their total."""
+        objective, slots = self._layout.problem.objective, self._layout.problem.burns.dv.value
+        if not isinstance(objective, LeastDv):
+            return None
+        scale, moves = self._numbers[:, objective.scale], slots.reshape(-1, 1) == self._unknowns
+        return Norms(
+            values=self._numbers[:, slots.ravel()] / scale[:, None],
+            slopes=moves[None] * (self._scales / scale[:, None])[:, None],
+            smoothing=self._numbers[:, objective.smoothing] / scale,
+            count=len(slots),
+        )
 
     def at(self, x: Rows, candidates: Any = slice(None)) -> Rows:
         """Those candidates' numbers at their x."""

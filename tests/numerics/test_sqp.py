@@ -25,7 +25,7 @@ def jets(*at):
 
 
 class Program:
-    size, terms = 4, Terms(equalities=1, slacks=9)
+    size, terms, norms = 4, Terms(equalities=1, slacks=9), None
 
     def __init__(self, starts, least_products):
         self.starts, self.least_products = np.array(starts), np.array(least_products)

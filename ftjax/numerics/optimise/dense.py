@@ -3,6 +3,8 @@
 A call to LAPACK would cost more than this arithmetic, and on a GPU would leave the batch.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -40,12 +42,13 @@ def product(left: Array, right: Array, inner: Count) -> Array:
 
 
 def least_norm(
-    matrix: Array, right: Array, chosen: Flag, damping: Scalar, size: Count
+    matrix: Array, right: Array, chosen: Flag, damping: Scalar, size: Count, mobility: Any = 1.0
 ) -> tuple[Array, Array]:
     """For each row b of `right`, the x of least |matrix·x − b|² + damping·|x|², by `chosen` rows.
 
-    Only the first `size` columns count. It also gives a root of what the rows leave free. With no
-    damping, the first rows of that are an orthonormal basis of their null space.
+    Only the first `size` columns count, and in |x| each is divided by its `mobility`. It also
+    gives a root of what the rows leave free. With no damping, the first rows of that are an
+    orthonormal basis of their null space.
 
     The rows are taken in one at a time, by Householder's reflection, so the condition number is
     never squared.
@@ -72,7 +75,9 @@ def least_norm(
             kept[:, None] * (root - mirror[:, None] * image[None]),
         )
 
-    identity = jnp.where((columns[:, None] == columns[None]) & (columns < size)[None], 1.0, 0.0)
+    identity = jnp.where(
+        (columns[:, None] == columns[None]) & (columns < size)[None], mobility, 0.0
+    )
     start = chosen, size - 1, jnp.zeros((len(right), columns.size)), identity
     return lax.while_loop(lambda carried: carried[0].any(), take_in, start)[2:]
 

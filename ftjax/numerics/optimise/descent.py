@@ -31,19 +31,23 @@ L = TypeVar("L", bound=Linearisation)
 class Dense(NamedTuple):
     """The residuals are the values of those `jets` that are `chosen`, less their `aims`.
 
-    Each row of `jets` is a value, and then its derivatives in so many `unknowns`.
+    Each row of `jets` is a value, and then its derivatives in so many `unknowns`. A step moves
+    an unknown the less for having a lower `mobility`.
     """
 
     jets: Array
     chosen: Flag
     aims: Array
     unknowns: Count
+    mobility: Array
 
     @classmethod
     def of(cls, jets: Array) -> "Dense":
         """Every row, aimed at zero."""
         rows, columns = jets.shape
-        return cls(jets, np.ones(rows, bool), np.zeros(rows), np.int32(columns - 1))
+        return cls(
+            jets, np.ones(rows, bool), np.zeros(rows), np.int32(columns - 1), np.ones(columns - 1)
+        )
 
     @property
     def residuals(self) -> Array:
@@ -55,8 +59,8 @@ class Dense(NamedTuple):
         return length(self.residuals) + jnp.where(self.chosen[:, None], 0 * self.jets, 0.0).sum()
 
     def step(self, damping: Scalar) -> Array:
-        wanted = -self.residuals[None]
-        return least_norm(self.jets[:, 1:], wanted, self.chosen, damping, self.unknowns)[0][0]
+        system = self.jets[:, 1:], -self.residuals[None], self.chosen
+        return least_norm(*system, damping, self.unknowns, self.mobility[None])[0][0]
 
 
 class Descent(NamedTuple, Generic[L]):

@@ -89,10 +89,14 @@ def _begun(xp: Any, room: _Padded, program: Program, effort: Effort) -> Any:
     common[[at.unknowns, descent.linear.unknowns, left]] = size, size, sqp.FIRST_RESTORATION
     common[pack(at.terms)], common[descent.linear.chosen[terms.equal]] = terms, 1
     own = [*effort, sqp.FIRST_LEEWAY * (effort.iterations > 0), effort.iterations >= 0]
-    searches = np.broadcast_to(common, (len(effort.gain), common.size))
-    return with_columns(
-        searches, pack([at.effort, leeway, at.ask.count]), xp.stack(own, 1, dtype=float)
-    )
+    slots, count = [at.effort, leeway, at.ask.count], len(effort.gain)
+    if norms := program.norms:
+        common[at.norms.count], used = norms.count, 3 * norms.count
+        slots += [at.norms.values[:used], at.norms.slopes[:used, :size], at.norms.smoothing]
+        own += norms[:3]
+    values = xp.concatenate([each.reshape(count, -1) for each in own], 1, dtype=float)
+    searches = np.broadcast_to(common, (count, common.size))
+    return with_columns(searches, pack(slots), values)
 
 
 def _on_the_host(program: Program, room: _Padded, searches: np.ndarray, race: Race) -> Any:

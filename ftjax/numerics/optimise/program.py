@@ -4,12 +4,14 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from ftjax.numerics.optimise.norms import Norms
+
 
 class Terms(NamedTuple):
     """How many jets of each kind follow the first, which is the cost.
 
     The `equalities` must be zero, and the `slacks` may not be negative. The `lengths` are of
-    vectors at whose zero the cost has a kink. Any other jets are carried along for the caller.
+    vectors at whose zero some term has a kink. Any other jets are carried along for the caller.
     """
 
     equalities: int
@@ -33,7 +35,13 @@ class Terms(NamedTuple):
 
 
 class Program(Protocol):
-    """Many candidates' nonlinear programs, in x of one `size`."""
+    """Many candidates' nonlinear programs, in x of one `size`.
+
+    If the cost is a sum of the lengths of vectors that are linear in x, those are its `norms`.
+    """
+
+    @property
+    def norms(self) -> Norms | None: ...
 
     @property
     def size(self) -> int: ...

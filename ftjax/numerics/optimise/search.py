@@ -10,6 +10,7 @@ from jax import Array
 from ftjax.core.types import Count, Flag, Scalar
 from ftjax.numerics.optimise.dense import times
 from ftjax.numerics.optimise.descent import Dense, Descent
+from ftjax.numerics.optimise.norms import Norms
 from ftjax.numerics.optimise.program import Effort, Terms
 
 FIRST_RADIUS = 0.3
@@ -65,7 +66,7 @@ class Trust(NamedTuple):
 
     `curvature` is the Lagrangian's Hessian, on the directions that keep the equalities. It was
     `probed` at this point, or else it is an older one, whose last gain was `foreseen`.
-    `sensitivity` is how much cost a residual of one is worth.
+    `sensitivity` is how much cost a residual of one is worth. The `duals` are the norms'.
     """
 
     radius: Scalar
@@ -74,6 +75,7 @@ class Trust(NamedTuple):
     foreseen: Flag
     sensitivity: Scalar
     multipliers: Array
+    duals: Array
     penalties: Array
     step: Array
     merit: Scalar
@@ -110,6 +112,7 @@ class Search(NamedTuple):
 
     unknowns: Count
     terms: Terms
+    norms: Norms
     effort: Effort
     bar: Scalar
     phase: Count
@@ -124,17 +127,31 @@ class Search(NamedTuple):
         """One that is about to start, with room for so many unknowns and terms."""
         x, each_term, square = np.zeros(columns), np.zeros(rows), np.zeros((columns, columns))
         jets, zero, no, none = np.zeros((rows, 1 + columns)), np.float64(0), np.False_, np.int32(0)
-        descent = Descent.begin(x, Dense(jets, each_term > 0, each_term, none))
+        descent = Descent.begin(x, Dense(jets, each_term > 0, each_term, none, x + 1))
+        components = np.zeros(3 * -(-columns // 3))
         radius, never = np.float64(FIRST_RADIUS), np.float64(np.inf)
         return cls(
             unknowns=none,
             terms=Terms._make([none] * 3),
+            norms=Norms(components, np.zeros((components.size, columns)), zero, none),
             effort=Effort(zero, zero, none),
             bar=never,
             phase=np.int32(Phase.STARTING),
             at=Point(x, jets, never, x, no),
             restoration=Restoration(descent, none, zero),
-            trust=Trust(radius, square, no, no, np.float64(1), each_term, each_term, x, zero, zero),
+            trust=Trust(
+                radius,
+                square,
+                no,
+                no,
+                np.float64(1),
+                each_term,
+                components,
+                each_term,
+                x,
+                zero,
+                zero,
+            ),
             record=Record(no, never, never, none, none, np.full(PACE_SPAN, np.nan)),
             ask=Ask(np.int32(1), square, each_term, no, no),
         )

@@ -15,8 +15,9 @@ from jax import Array, lax
 from ftjax.core.types import Count, Flag, Scalar
 from ftjax.numerics.optimise.dense import blend, least_norm, length, product, times
 from ftjax.numerics.optimise.descent import Descent
+from ftjax.numerics.optimise.norms import step_with_norms
 from ftjax.numerics.optimise.search import FIRST_RADIUS, PACE_SPAN, Phase, Point, Search
-from ftjax.numerics.optimise.trust_region import Quadratic, trust_step
+from ftjax.numerics.optimise.trust_region import Quadratic
 from ftjax.runtime.idioms import once
 
 BROKEN = 1e-8  # an inequality's violation
@@ -87,7 +88,7 @@ def _judged(search: Search, found: Point, ended: Flag) -> Search:
     finishing = ended & ~starting & ~trying
 
     usable = found.met | (found.size < jnp.where(at.size < _STUCK, 2.0, 0.5) * at.size)
-    gained = jnp.where(usable, trust.merit - _merit(search, found.values), -np.inf)
+    gained = jnp.where(usable, trust.merit - _merit(search, found), -np.inf)
     # A loosely restored point may look cheaper than it is, and then no step would seem to gain.
     excused = jnp.minimum(gained + _doubt(search), 0.5 * trust.expected)
     ratio, taken = jnp.maximum(gained, excused) / trust.expected, length(trust.step)
@@ -128,11 +129,15 @@ def _modelled(search: Search, gradients: Array, probing: Flag) -> tuple[Search, 
     inverse, root = least_norm(jacobian, np.eye(rows.size), search.equal, 0.0, size)
     along = (np.arange(len(root)) < freedom)[:, None]
     basis = once(jnp.where(along, root, 0.0))
-    weights = jnp.where(rows == 0, 1.0, -jnp.where(search.slack, trust.multipliers, 0.0))
-    of_equalities = times(inverse, blend(weights, jacobian))
+    # The norms' own curvature is known, so the probes leave it out.
+    norms, weights = search.norms, -jnp.where(search.slack, trust.multipliers, 0.0)
+    weights = once(jnp.where(rows == 0, norms.count == 0, weights))
+    duals = jnp.where(search.record.iterations > 0, trust.duals, jnp.divide(*norms.at(at.x)))
+    of_equalities = times(inverse, blend(weights, jacobian) + blend(duals, norms.slopes))
     weights = once(weights - of_equalities)
 
-    measured = (gradients - blend(weights, jacobian)[None]) / _PROBE
+    # Other terms share the norms' kinks, and there the probes must feel them as rounded.
+    measured = (gradients - blend(weights, jacobian)[None]) * (norms.sharpness(at.x) / _PROBE)[None]
     measured = jnp.where(along & jnp.isfinite(measured), measured, 0.0)
     curvature = jnp.where(probing, product(basis.T, measured, probing * freedom), trust.curvature)
     trust = trust._replace(
@@ -156,7 +161,7 @@ def _quadratic(search: Search, basis: Array) -> Quadratic:
     curvature = product(basis, search.trust.curvature, size)
     hessian, slopes = product(curvature, basis.T, size), product(at.jets[:, 1:], basis.T, size)
     return Quadratic(
-        gradient=once(slopes[0] + times(curvature, at.step)),
+        gradient=once((search.norms.count == 0) * slopes[0] + times(curvature, at.step)),
         hessian=once(0.5 * (hessian + hessian.T)),
         slack=at.values + jnp.where(search.lengths, _PAST_A_KINK * length(at.jets[:, 1:]), 0.0),
         normals=slopes,
@@ -169,13 +174,19 @@ def _proposed(search: Search, basis: Array) -> tuple[Search, _Next]:
     """The search with a step to try, or else stopping."""
     at, trust, record, effort = search.at, search.trust, search.record, search.effort
     model = _quadratic(search, basis)
-    p, multipliers = trust_step(model, trust.radius, trust.multipliers > 0)
-    change, aims = model.at(p)
+    slopes = product(search.norms.slopes, basis.T, search.unknowns)
+    norms = search.norms._replace(values=search.norms.at(at.x + at.step)[0], slopes=slopes)
+    p, change, multipliers, duals = step_with_norms(
+        model, norms, trust.radius, trust.multipliers > 0
+    )
+    aims = model.at(p)[1]
     # Powell's rule: each penalty stays above its multiplier, and forgets slowly.
     penalties = jnp.maximum(2 * multipliers, 0.5 * trust.penalties + multipliers)
-    trust = trust._replace(multipliers=multipliers, penalties=penalties, step=blend(p, basis))
+    trust = trust._replace(
+        multipliers=multipliers, duals=duals, penalties=penalties, step=blend(p, basis)
+    )
     search = search._replace(trust=trust)
-    merit = _merit(search, at.values)
+    merit = _merit(search, at)
     expected = _penalty(search, at.values) - _penalty(search, aims) - change
 
     kept = (~search.slack | (at.values > -BROKEN)).all()
@@ -215,12 +226,14 @@ def _asking(search: Search, proposed: _Next, renewed: Flag) -> Search:
 
     trying, probing = search.is_in(Phase.TRYING), search.is_in(Phase.PROBING)
     binding = search.slack & (trust.multipliers > 0) & ~search.is_in(Phase.CLOSING)
+    x = once(jnp.where(trying, proposed.x, at.x + last))
     linear = search.restoration.descent.linear._replace(
+        mobility=search.norms.mobility(x),
         chosen=search.equal | (binding & (binding.sum() <= search.freedom)),
         aims=jnp.where(search.slack, jnp.where(trying, proposed.aims, at.values.clip(max=0)), 0.0),
     )
     fresh = search.restoration._replace(
-        descent=Descent.begin(jnp.where(trying, proposed.x, at.x + last), linear),
+        descent=Descent.begin(x, linear),
         left=jnp.where(trying, _LATER_RESTORATION, FIRST_RESTORATION).astype(np.int32),
         leeway=jnp.where(trying, proposed.leeway, 0.0),
     )
@@ -238,9 +251,11 @@ def _doubt(search: Search) -> Scalar:
     return _BEND * carried * (carried + search.trust.sensitivity * search.at.size)
 
 
-def _merit(search: Search, values: Array) -> Scalar:
+def _merit(search: Search, point: Point) -> Scalar:
     """The cost, with a penalty on broken limits."""
-    return values[0] + _penalty(search, values)
+    norms, values = search.norms, point.values
+    cost = jnp.where(norms.count > 0, norms.cost(point.x + point.step), values[0])
+    return cost + _penalty(search, values)
 
 
 def _penalty(search: Search, values: Array) -> Scalar:

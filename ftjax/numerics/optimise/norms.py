@@ -1,0 +1,117 @@
+"""A cost that is a sum of vectors' lengths, and the step that treats it exactly.
+
+A quadratic model of a length holds only for changes smaller than the vector. It would shrink the
+trust region round each burn that vanishes, and take a dozen iterations to get past it.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ftjax.core.types import Count, Flag, Scalar
+from ftjax.numerics.optimise.dense import blend, length, product, times
+from ftjax.numerics.optimise.trust_region import Quadratic, trust_step
+from ftjax.runtime.idioms import once
+
+_PASSES = 12
+_AGREED = 0.02  # of the gain: how near a pass must come to foreseeing its own step
+_SHORT = 0.1  # of the cost: a shorter vector is moved less by a restoration
+
+
+class Norms(NamedTuple):
+    """So many three-vectors, whose components are the rows of `values + slopes·x`.
+
+    Each one's length is rounded at zero by the `smoothing`.
+    """
+
+    values: Array
+    slopes: Array
+    smoothing: Scalar
+    count: Count
+
+    def at(self, x: Array) -> tuple[Array, Array]:
+        """The components at `x`, and the rounded length of each one's vector."""
+        components = once(self.values + times(self.slopes, x))
+        return components, jnp.sqrt(_dots(components, components) + self.smoothing**2 + 1e-300)
+
+    def cost(self, x: Array) -> Scalar:
+        """The sum of the lengths."""
+        return jnp.where(np.arange(self.values.size) < 3 * self.count, self.at(x)[1], 0.0).sum() / 3
+
+    def mobility(self, x: Array) -> Array:
+        """How freely each unknown may be moved from `x`, up to one. A short vector resists."""
+        return self._of_unknowns(jnp.sqrt(self.at(x)[1] / _SHORT)).clip(0.03, 1.0)
+
+    def sharpness(self, x: Array) -> Array:
+        """For each unknown, its vector's true length over its rounded one."""
+        return self._of_unknowns(jnp.sqrt(1 - (self.smoothing / self.at(x)[1]).clip(max=1) ** 2))
+
+    def _of_unknowns(self, of_components: Array) -> Array:
+        return jnp.where(self.slopes != 0, of_components[:, None], 1.0).min(0)
+
+
+class Step(NamedTuple):
+    """A step `p`, the `change` in the cost, and the multipliers of the limits and of the norms."""
+
+    p: Array
+    change: Scalar
+    multipliers: Array
+    duals: Array
+
+
+class _Passes(NamedTuple):
+    best: Step
+    last: Step
+    agreed: Flag
+    turn: Count
+
+
+def step_with_norms(model: Quadratic, norms: Norms, radius: Scalar, held: Flag) -> Step:
+    """The trust-region step for the sum of a `model` and the `norms`, which are functions of it.
+
+    Each pass is a quadratic program, by the primal–dual Newton method of Chan, Golub and Mulet
+    (1999). It converges from afar, where Newton's own would leap to and fro over a kink.
+    """
+    zero = jnp.zeros_like(model.gradient)
+    before = norms.cost(zero)
+
+    def revise(passes: _Passes) -> _Passes:
+        p, _, multipliers, duals = passes.last
+        components, lengths = norms.at(p)
+        heading = once(components / lengths)
+
+        def bent(moves: Array) -> Array:
+            """The change in the duals, for each column of changes in the components."""
+            u, w = heading[:, None], duals[:, None]
+            across = moves - 0.5 * (w * _dots(u, moves) + u * _dots(w, moves))
+            return once(across / lengths[:, None])
+
+        turning = bent(norms.slopes)
+        hessian, offset = product(norms.slopes.T, turning, 3 * norms.count), times(turning, p)
+        gradient = model.gradient + blend(heading - offset, norms.slopes)
+        local = model._replace(gradient=once(gradient), hessian=model.hessian + hessian)
+        new, multipliers = trust_step(local, radius, multipliers > 0)
+        duals = once(heading - offset + times(turning, new))
+
+        moved, after = once(new - p), norms.cost(new)
+        foreseen = norms.cost(p) + 0.5 * ((heading + duals) * times(norms.slopes, moved)).sum()
+        duals /= jnp.sqrt(_dots(duals, duals)).clip(min=1.0)
+        step = Step(new, once(model.at(new)[0] + after - before), multipliers, duals)
+        better = once(~(step.change >= passes.best.change))
+        best = Step._make(jnp.where(better, *pair) for pair in zip(step, passes.best, strict=True))
+        agreed = ~(jnp.abs(after - foreseen) > _AGREED * jnp.abs(step.change) + 1e-15)
+        # A step that only comes back from a kink says little of what lies beyond it.
+        agreed &= (passes.turn == 0) | ~(length(moved) > 0.5 * length(new))
+        return _Passes(best, step, agreed, passes.turn + 1)
+
+    first = Step(zero, np.float64(np.inf), 1.0 * held, jnp.divide(*norms.at(zero)))
+    begun = _Passes(first, first, np.False_, np.int32(0))
+    return lax.while_loop(lambda at: ~at.agreed & (at.turn < _PASSES), revise, begun).best
+
+
+def _dots(one: Array, other: Array) -> Array:
+    """For each component, the scalar product of its two vectors."""
+    x, y, z = (one * other).reshape(-1, 3, *other.shape[1:]).swapaxes(0, 1)
+    return once(x + y + z).repeat(3, axis=0)
