@@ -153,6 +153,6 @@ def solve_rows(
     with progress_bar(label, len(items), progress) as advance:
         for start in range(0, len(items), width):
             batch = together(map(solve, items[start : start + width]))
-            rows, _ = run(batch, journey.setting(spread=True))
+            rows, _ = run(batch, journey.setting())
             advance(len(rows))
             yield from rows

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from ftjax.core.inputs import as_choice
@@ -12,9 +13,10 @@ from ftjax.core.status import Status, first_failure
 from ftjax.core.types import Scalar, Vector
 from ftjax.flight.arc import ARC, MAX_STEPS, Arc, ArcEnd, Physics, opened, surface_hit
 from ftjax.flight.motion import Motion
-from ftjax.forces.world import World
+from ftjax.forces.world import Structure, World
 from ftjax.numerics.ode.events import Reading
 from ftjax.numerics.ode.runge_kutta import SOLVERS
+from ftjax.runtime import kernel
 
 
 def as_solver(solver: Any) -> Any:
@@ -24,6 +26,26 @@ def as_solver(solver: Any) -> Any:
     from ftjax.numerics.ode import by_diffrax  # here, since Diffrax takes long to import
 
     return by_diffrax.as_explicit(solver)
+
+
+def solver_for(solver: Any, world: World) -> Any:
+    """`as_solver`, or Diffrax's own of that name if a CPU cannot fly this `world` in one kernel."""
+    forces, structure = jax.tree.flatten(world.plug_ins)
+    shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in forces)
+    fuses = kernel.can_fuse() and (not world.plug_ins or _fuses(world.structure, structure, shapes))
+    return as_solver(solver) if fuses or not kernel.on_cpu() else as_diffrax_solver(solver)
+
+
+@functools.lru_cache(maxsize=64)
+def _fuses(kind: Structure, structure: Any, shapes: tuple) -> bool:
+    """Whether plug-in forces of this `kind` use only operations that a kernel can hold."""
+
+    def push(plug_ins: Any, scalar: Scalar, vector: Vector) -> Vector:
+        world = World(scalar, scalar, scalar, plug_ins, None, None, (), kind)  # type: ignore[arg-type]
+        return world.plugged_in((scalar, vector, vector, scalar), vector, vector)
+
+    traced = jax.make_jaxpr(push)(structure.unflatten(shapes), np.ones(1), np.ones((3, 1)))
+    return not kernel.unfusable(traced.jaxpr)
 
 
 def as_diffrax_solver(solver: Any) -> Any:

@@ -17,7 +17,7 @@ from ftjax.forces.world import World
 from ftjax.numerics.ode.integrate import ON_BOUNDARY
 from ftjax.numerics.ode.runge_kutta import Point
 from ftjax.numerics.ode.system import System
-from ftjax.runtime.idioms import once
+from ftjax.runtime.idioms import if_needed, once
 
 _AHEAD = 1e-4  # seconds: a ship this near to the end of an ephemeris piece takes the next
 
@@ -62,7 +62,7 @@ class Stretch(NamedTuple):
 class Surroundings(NamedTuple):
     """The bodies from the Earth, and their pulls on it for each unit of GM.
 
-    The Moon's velocity and acceleration are zero when no lane needs them. Each body that has a
+    The Moon's velocity and acceleration may be zero if no lane needs them. Each body that has a
     field has its `axes`.
     """
 
@@ -152,10 +152,8 @@ class Motion(System):
         )
         lunar = (stretch.centre > 0).any()
         moves = self.feels_velocity() & (lunar | engine.lunar.any())
-        velocity = lax.cond(moves, lambda: self._moon(1, u), lambda: nothing)
-        acceleration = lax.cond(
-            lunar | flags.switch_frames, lambda: self._moon(2, u), lambda: nothing
-        )
+        velocity = if_needed(moves, lambda: self._moon(1, u), nothing)
+        acceleration = if_needed(lunar | flags.switch_frames, lambda: self._moon(2, u), nothing)
         axes = jax.tree.map(lambda piece: axes_at(piece, self._clock(u)), stretch.orientations)
         return Surroundings(moon, sun, pulls, velocity, acceleration, axes)
 

@@ -20,7 +20,7 @@ from ftjax.core.inputs import (
 from ftjax.core.records import DEFAULT_SHIP, Burn, Ship, State
 from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.types import Count, Rows, Scalar
-from ftjax.flight.by_diffrax import as_solver
+from ftjax.flight.by_diffrax import solver_for
 from ftjax.flight.chain import PROGRESS, Progress
 from ftjax.flight.engine_limits import engine_status
 from ftjax.flight.schedule import Schedule, Sortie, fly_sorties, log_sorties, trace_sortie
@@ -156,7 +156,8 @@ def _setting(
     as_record("floors", floors, Floors)
     schedule = Schedule.of(as_items("burns", burns, Burn, "ftjax.Burn records"))
     rtol = as_number("rtol", rtol, least="positive")
-    return as_solver(solver), World.of(model), schedule, rtol
+    world = World.of(model)
+    return solver_for(solver, world), world, schedule, rtol
 
 
 def _flight(t: Scalar, end: Progress) -> Flight:

@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from ftjax.core.types import Count, Rows, Scalar, Vector
 from ftjax.core.vectors import dot
-from ftjax.runtime.idioms import once, row
+from ftjax.runtime.idioms import once, row, turns
 
 _AT_ONCE = 2  # rows in a turn of the loop
 _REGISTER = 4  # orders
@@ -85,6 +85,7 @@ def _summed(field: Expansion, weights: Rows, r: Vector) -> Array:
     rows, _, count, orders = weights.shape
     felt = lax.stop_gradient(2 * np.log(_FADED) / jnp.log(square.max()))
     degree = jnp.where((felt >= 0) & (felt < rows), felt + 3, rows + 3).astype(jnp.int32)
+    used = turns(jnp.minimum(degree, orders), orders)
 
     def add_degrees(turn: Count, carried: tuple[Array, ...]) -> tuple[Array, ...]:
         before, now, sums = carried
@@ -95,14 +96,14 @@ def _summed(field: Expansion, weights: Rows, r: Vector) -> Array:
         return before, now, sums
 
     def add_order(turn: Count, total: Array) -> Array:
-        m = jnp.minimum(degree, orders) - 1 - turn
+        m = used - 1 - turn
         term = lax.dynamic_index_in_dim(sums, m, -1, False, allow_negative_indices=False)
         return term + jnp.stack([x * total[0] - y * total[1], x * total[1] + y * total[0]])
 
     one = jnp.ones((x.size, orders))
-    turns = jnp.minimum(degree + _AT_ONCE - 1, rows) // _AT_ONCE
+    pairs = turns(jnp.minimum(degree + _AT_ONCE - 1, rows), rows) // _AT_ONCE
     start = 0 * one, one, jnp.zeros((2, count, *one.shape))
-    sums = lax.fori_loop(jnp.int32(0), turns, add_degrees, start)[2]
+    sums = lax.fori_loop(0, pairs, add_degrees, start)[2]
     blank = jnp.zeros(sums.shape[:-1])
-    total = lax.fori_loop(jnp.int32(0), jnp.minimum(degree, orders), add_order, blank)
+    total = lax.fori_loop(0, used, add_order, blank)
     return once(jnp.sqrt(square) * total[0])

@@ -97,10 +97,10 @@ class Journey(NamedTuple):
         limits = resolve_limits(origin, target, self.date, self.options, stretch, bool(flyby))
         return Request(origin, target, ship, *masses, limits, self.options, flyby=flyby)
 
-    def setting(self, spread: bool = False) -> Setting:
+    def setting(self) -> Setting:
         """What its legs are solved in. The kernels that every plan needs start to compile."""
         world, solver = self.stops[0].world, self.options.solver
-        setting = Setting(world, solver, spread)
+        setting = Setting(world, solver)
         if self.options.steering == "free":
             return setting
         if (kind := (solver, world.structure, *map(bool, world.fields))) not in _prepared:

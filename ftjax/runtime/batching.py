@@ -19,17 +19,27 @@ from ftjax.runtime.kernel import on_cpu, one_kernel
 
 _VMAP_WIDTH = 256  # rows in a call: enough to hide its overhead, and few enough to stay in cache
 _GPU_WIDTHS = 64, 1024, 16384  # so that a small batch does not pay for a full one
+_GPU_WORTH_IT = 512  # rows
 
 
 def map_rows(function: Callable[..., Any], shared: Any, rows: Any, spread: bool = False) -> Any:
     """`function(shared, row)` along the leading axis of the pytree `rows`, by `vmap`.
 
-    With `spread` it uses every device of every process.
+    With `spread` it uses every device of every process, and else the host.
     """
     leaves, structure = jax.tree.flatten(rows)
-    leaves, count = [np.asarray(leaf) for leaf in leaves], len(leaves[0])
-    spread = spread and devices.has_more_than_one_cpu_device()
-    width = _VMAP_WIDTH if on_cpu() else _GPU_WIDTHS[-1 if spread else 1]
+    leaves = [np.asarray(leaf) for leaf in leaves]
+    if not (spread := spread and devices.can_spread()):
+        with devices.on_host():
+            return _in_chunks(function, devices.resident(shared), structure, leaves, False)
+    return _in_chunks(function, shared, structure, leaves, spread)
+
+
+def _in_chunks(
+    function: Callable[..., Any], shared: Any, structure: Any, leaves: list[Any], spread: bool
+) -> Any:
+    count = len(leaves[0])
+    width = _VMAP_WIDTH if on_cpu() else _GPU_WIDTHS[1 + (count > 2 * _GPU_WIDTHS[1])]
     width *= jax.device_count() if spread else 1
 
     def chunk(start: int) -> Any:
@@ -49,7 +59,7 @@ class Lanes:
 
     The function takes and gives arrays with a row in each lane of their last axis: `width` of
     them on a CPU, where it is one kernel that takes `capacity` rows a call.
-    With `spread` it uses every device of every process.
+    With `spread` it uses every device of every process, and else the host.
     """
 
     def __init__(
@@ -64,12 +74,15 @@ class Lanes:
     ) -> None:
         self._program, self._shared, self._width = (function, static), shared, width
         self._capacity = capacity
-        self._spread = spread and devices.has_more_than_one_cpu_device()
-        self._cpu = jax.default_backend() == "cpu" if self._spread else on_cpu()
-        if self._cpu and not self._spread:
-            call = compiled(_in_lanes, function, static, width)
-            leaves, self._ready = call.prepare(shared, np.empty((capacity + 1, columns)))
-            self._leaves = leaves[:-1]
+        self._spread, self._cpu = spread and devices.can_spread(), jax.default_backend() == "cpu"
+        if self._spread:
+            return
+        with devices.on_host():
+            self._cpu, self._shared = on_cpu(), devices.resident(shared)
+            if self._cpu:
+                call = compiled(_in_lanes, function, static, width)
+                leaves, self._ready = call.prepare(self._shared, np.empty((capacity + 1, columns)))
+                self._leaves = leaves[:-1]
 
     @property
     def code(self) -> Any:
@@ -144,6 +157,11 @@ class TracedLanes:
         counter = jnp.full((1, rows.shape[1]), -(-count // self._width), float)
         given = jnp.vstack([rows[taken], counter])
         return _in_lanes(*self._program, self._width, self._shared, given)[wanted.cumsum() - 1]
+
+
+def worth_spreading(rows: int) -> bool:
+    """Whether so many small solves are quicker on every device than on the host alone."""
+    return rows >= (jax.device_count() if jax.default_backend() == "cpu" else _GPU_WORTH_IT)
 
 
 def rows_at_once() -> int:

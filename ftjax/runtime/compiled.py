@@ -55,7 +55,7 @@ class Compiled:
         leaves, structure = jax.tree.flatten(args)
         leaves = [leaf if hasattr(leaf, "dtype") else np.asarray(leaf) for leaf in leaves]
         shapes = tuple([(leaf.shape, leaf.dtype.str) for leaf in leaves])
-        signature = structure, shapes, on_cpu()
+        signature = structure, shapes, on_cpu() or jax.default_device.value
         if (future := self._executables.get(signature)) is None:
             with self._lock:
                 future = self._executables.get(signature) or self._build(structure, shapes)
@@ -65,7 +65,8 @@ class Compiled:
     def _build(self, structure: Any, shapes: Any) -> Future[Executable]:
         future: Future[Executable] = Future()
         cpu, program = on_cpu(), (self._function, self._static, structure, shapes)
-        name = "-".join(part.__name__ for part in (self._function, *self._static) if callable(part))
+        parts = self._function, *self._static
+        name = "-".join(part.__name__ for part in parts if hasattr(part, "__name__"))
         entry = cache.entry_for(name, program) if cpu else None
         if entry and (stored := cache.load(entry)):
             future.set_result(Executable(*stored))

@@ -20,13 +20,22 @@ from ftjax.runtime.settings import with_present_settings
 
 _ROWS = PartitionSpec("rows")
 _in_callback = contextvars.ContextVar("in_callback", default=False)
+_held_on_host = contextvars.ContextVar("held_on_host", default=False)
+_TABLE = 1000  # numbers, from which an array is worth keeping on a device
 
 
 @contextlib.contextmanager
 def on_host() -> Iterator[None]:
-    """A context that keeps work on the CPU, where small batches are fastest, if JAX has one."""
-    with jax.default_device(_host_device()):
-        yield
+    """A context that keeps work in this process, and on its CPU if JAX has one.
+
+    Small batches are fastest there.
+    """
+    token = _held_on_host.set(True)
+    try:
+        with jax.default_device(_host_device()):
+            yield
+    finally:
+        _held_on_host.reset(token)
 
 
 def host_call(function: Callable[[np.ndarray], np.ndarray], result: Any, vector: Any) -> Any:
@@ -89,9 +98,45 @@ def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list:
     return results
 
 
-def has_more_than_one_cpu_device() -> bool:
-    """Whether there is a GPU, or several devices, to spread work over."""
-    return jax.device_count() > 1 or jax.default_backend() != "cpu"
+def can_spread() -> bool:
+    """Whether there is a GPU, or several devices, and work is not being held `on_host`."""
+    return not _held_on_host.get() and (jax.device_count() > 1 or jax.default_backend() != "cpu")
+
+
+def resident(tree: Any, place: Any = None) -> Any:
+    """`tree`, with its tables in that `place`, or on the default device. Each is sent only once."""
+    if place is None and jax.default_backend() == "cpu":
+        return tree
+    place = place or jax.default_device.value or jax.local_devices()[0]
+    place = jax.local_devices(backend=place)[0] if isinstance(place, str) else place
+
+    def placed(leaf: Any) -> Any:
+        # Only JAX's own arrays are sure not to change.
+        table = isinstance(leaf, jax.Array) and leaf.size >= _TABLE
+        return (_sent if table else _sent.__wrapped__)(_Same(leaf), place)
+
+    return jax.tree.map(placed, tree)
+
+
+def share_out(function: Callable[[Any], Any], rows: Any) -> Any:
+    """`function` of a pytree of `rows`, with an equal part of them on each device.
+
+    Every process must make the same call, and each gets the whole result.
+    """
+    everyone, count = jax.devices(), len(jax.tree.leaves(rows)[0])
+    size = -(-count // len(everyone))
+
+    def own(device: Any) -> Any:
+        taken = np.minimum(size * everyone.index(device) + np.arange(size), count - 1)
+        with jax.default_device(device):
+            return function(jax.tree.map(lambda leaf: leaf[taken], rows))
+
+    found = jax.tree.map(
+        lambda *parts: np.concatenate(parts), *in_threads(own, jax.local_devices())
+    )
+    if jax.process_count() > 1:
+        found = multihost_utils.process_allgather(found, tiled=True)
+    return jax.tree.map(lambda leaf: leaf[:count], found)
 
 
 def across_devices(function: Callable[..., Any], static: tuple, shared: Any, *rows: Any) -> Any:
@@ -100,23 +145,36 @@ def across_devices(function: Callable[..., Any], static: tuple, shared: Any, *ro
     Every process must make the same call, and each gets the whole result.
     """
     mesh, call = _sharded(function, static, len(rows))
-
-    def place(tree: Any, spec: PartitionSpec) -> Any:
-        sharding = NamedSharding(mesh, spec)
-        return jax.tree.map(
-            lambda leaf: jax.make_array_from_callback(leaf.shape, sharding, leaf.__getitem__),
-            to_host(tree),
-        )
-
-    # The work before this may have been held on the host.
+    whole, parted = (NamedSharding(mesh, spec) for spec in (PartitionSpec(), _ROWS))
     with jax.default_device(None):
-        results = call(place(shared, PartitionSpec()), *place(rows, _ROWS))
+        results = call(resident(shared, whole), *resident(to_host(rows), parted))
     return multihost_utils.process_allgather(results, tiled=True)
 
 
 def to_host(tree: Any) -> Any:
     """`tree` as NumPy arrays."""
     return jax.tree.map(np.asarray, tree)
+
+
+class _Same:
+    """An `array` as a key. It is equal only to the very same one."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def __hash__(self) -> int:
+        return id(self.array)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.array is self.array
+
+
+@functools.lru_cache(maxsize=64)
+def _sent(key: _Same, place: Any) -> jax.Array:
+    array = np.asarray(key.array)
+    if isinstance(place, NamedSharding):
+        return jax.make_array_from_callback(array.shape, place, array.__getitem__)
+    return jax.device_put(array, place)
 
 
 @functools.cache

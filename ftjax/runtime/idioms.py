@@ -19,13 +19,28 @@ def where_any(wanted: Flag, work: Callable[[], Any], otherwise: Any) -> Any:
     def chosen() -> Any:
         return jax.tree.map(lambda *sides: jnp.where(wanted, *sides), work(), otherwise)
 
-    return lax.cond(wanted.any(), chosen, lambda: otherwise)
+    return if_needed(wanted.any(), chosen, otherwise)
+
+
+def if_needed(needed: Flag, work: Callable[[], Any], otherwise: Any) -> Any:
+    """`work()`, or if that is not `needed`, perhaps `otherwise`.
+
+    Only a CPU skips work. A GPU would have to ask the host whether to, which takes longer.
+    """
+    return lax.cond(needed, work, lambda: otherwise) if kernel.on_cpu() else work()
 
 
 def when(condition: Flag, change: Callable[[Any], Any], value: Any) -> Any:
-    """`change(value)` if `condition`, and else `value`, which `lax.cond` would copy."""
+    """`if_needed`, for a `change` to a `value` that `lax.cond` would copy."""
+    if not kernel.on_cpu():
+        return change(value)
     start = condition, value
     return lax.while_loop(lambda pair: pair[0], lambda pair: (False, change(pair[1])), start)[1]
+
+
+def turns(needed: Count, enough: int) -> Count:
+    """A loop's bound: what is `needed`, or on a GPU a fixed one that is always `enough`."""
+    return needed if kernel.on_cpu() else enough
 
 
 def table_rows(table: Array, index: Array) -> Array:

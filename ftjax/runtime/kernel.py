@@ -54,6 +54,11 @@ def on_cpu() -> bool:
     return getattr(chosen, "platform", chosen) == "cpu"
 
 
+def can_fuse() -> bool:
+    """Whether this JAX has the hook that `one_kernel` needs."""
+    return xla_metadata_call is not None
+
+
 def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function` of array pytrees, compiled on a CPU as one call with no dispatch inside it.
 
@@ -91,7 +96,7 @@ def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return results, jax.tree.map(lambda _: True, results)
 
     def on_backend(*args: Any) -> Any:
-        if xla_metadata_call is None or not on_cpu():
+        if not (can_fuse() and on_cpu()):
             return plain(*args)
         return (plain if unfusable(jax.make_jaxpr(plain)(*args).jaxpr) else kernel)(*args)
 

@@ -13,7 +13,10 @@ from ftjax.core.types import Rows
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.minimise import minimise
 from ftjax.numerics.optimise.program import Effort, Minimum, Race
-from ftjax.runtime.devices import on_host
+from ftjax.runtime.batching import worth_spreading
+from ftjax.runtime.compiled import compiled
+from ftjax.runtime.devices import can_spread, on_host, resident, share_out
+from ftjax.runtime.kernel import on_cpu
 from ftjax.targeting.layout import Layout, shot_in
 from ftjax.targeting.links import require_in_order
 from ftjax.targeting.problem import Problem
@@ -21,6 +24,7 @@ from ftjax.targeting.terms import Shot
 from ftjax.targeting.transcription import Linearising, Setting, Transcription, free_in
 
 _BINDS = 1e-3  # of the unknowns' scales: a limit this near to an optimum holds it
+_GPU_ROWS = 4096  # a GPU takes about as long for fewer, and each count compiles anew
 
 
 class Rivals:
@@ -112,10 +116,14 @@ def solve(setting: Setting, jobs: Sequence[Job]) -> list[Solution]:
         require_in_order(layout.shape.burns, cuts.node_count, numbers[:, cuts.coast])
         work = Linearising(layout, setting.solver, free_in(layout, numbers[0]))
         effort, race = Effort._make(np.array([job.effort for job in own]).T), _race(own)
-        with on_host():
-            numbers, found = minima(work, setting.world.common(), numbers, effort, race)
-        for job, index, given, *minimum in zip(own, indices, numbers, *found, strict=True):
-            solutions[index] = Solution(layout, given, Minimum(*minimum))
+        given = work, setting.world.common()
+        if can_spread() and worth_spreading(len(own)):
+            numbers, found = share_out(functools.partial(_share, *given), (numbers, effort, race))
+        else:
+            with on_host():
+                numbers, found = minima(*given, numbers, effort, race)
+        for job, index, solved, *minimum in zip(own, indices, numbers, *found, strict=True):
+            solutions[index] = Solution(layout, solved, Minimum(*minimum))
             if job.rivals:
                 reached = solutions[index].found.lowest * job.problem.objective.unit
                 job.rivals.best = min(job.rivals.best, reached)
@@ -129,6 +137,22 @@ def minima(
     program = Transcription(work, world, numbers)
     found = minimise(program, effort, race)
     return program.at(found.x), found
+
+
+def _share(work: Linearising, world: World, rows: tuple[Rows, Effort, Race]) -> Any:
+    """`minima` of one device's rows. A GPU's are one compiled call, from guesses to optima."""
+    (numbers, effort, race), count = rows, len(rows[0])
+    race = race._replace(group=np.unique(race.group, return_inverse=True)[1])
+    if on_cpu():
+        with on_host():
+            return minima(work, world, numbers, effort, race)
+    taken = np.arange(_GPU_ROWS * -(-count // _GPU_ROWS))
+    numbers, effort, race = jax.tree.map(
+        lambda leaf: leaf.take(taken, 0, mode="clip"), (numbers, effort, race)
+    )
+    effort = effort._replace(iterations=np.where(taken < count, effort.iterations, -1))
+    found = compiled(minima, work)(resident(world), numbers, effort, race)
+    return jax.tree.map(lambda leaf: leaf[:count], found)
 
 
 def _race(jobs: Sequence[Job]) -> Race:

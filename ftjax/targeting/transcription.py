@@ -40,11 +40,10 @@ _SHARED_FROM = 4  # rows from which an evaluation is worth sharing among the cor
 
 
 class Setting(NamedTuple):
-    """What a batch of problems is flown in, and whether it is `spread` over every device."""
+    """What a batch of problems is flown in."""
 
     world: World
     solver: str
-    spread: bool = False
 
     def without_fields(self) -> "Setting":
         """The same in the cheap world."""

@@ -3,12 +3,14 @@
 import functools
 import re
 
+import diffrax
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import ftjax as ft
+from ftjax.flight.by_diffrax import solver_for
 from ftjax.flight.chain import chain_flyer
 from ftjax.flight.linear import LinearArcs
 from ftjax.forces.world import World
@@ -62,10 +64,21 @@ def test_the_forces_that_ship_keep_it_one_kernel():
     assert ("xla_cpu_small_call" in str(traced)) == (jax.default_backend() == "cpu")
 
 
-def test_a_force_may_use_any_of_jax_numpy():
+def test_a_force_may_use_any_of_jax_numpy_and_diffrax_then_gives_the_kernels_answer():
     plain, exotic = (ft.Model(moon=False, forces=[force]) for force in (Plain(), Exotic()))
-    found, expected = (ft.propagate(START, 3000.0, model=each).final.r for each in (exotic, plain))
+    chosen = [solver_for("dopri5", World.of(each)) for each in (plain, exotic)]
+    assert chosen[0] == "dopri5"
+    assert isinstance(chosen[1], diffrax.Dopri5) == kernel.on_cpu()
+    found, expected = (
+        ft.propagate(START, 3000.0, model=each, rtol=1e-15).final.r for each in (exotic, plain)
+    )
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-8)
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="a GPU has no such kernels")
+def test_without_the_experimental_hook_a_flight_falls_back_on_diffrax(monkeypatch):
+    monkeypatch.setattr(kernel, "xla_metadata_call", None)
+    assert isinstance(solver_for("dopri8", World.of(ft.Model())), diffrax.Dopri8)
 
 
 def halved(_, scale, lanes):

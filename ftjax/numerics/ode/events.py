@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from ftjax.core.types import Flag, Scalar
 from ftjax.numerics.ode.runge_kutta import Step
-from ftjax.runtime.idioms import once, where_any
+from ftjax.runtime.idioms import once, turns, where_any
 
 Level: TypeAlias = Callable[[Scalar, Array], Scalar]
 
@@ -38,8 +38,8 @@ def lowest(
         share = once(dip(before, after, step.h)[0])
         return share, level(u + share * step.h, once(step.position(share)))
 
-    turns = (step.h * before.rate < 0) & (step.h * after.rate > 0)
-    return where_any(turns, turning_point, (jnp.ones_like(u), after.value))
+    turning = (step.h * before.rate < 0) & (step.h * after.rate > 0)
+    return where_any(turning, turning_point, (jnp.ones_like(u), after.value))
 
 
 def dip(before: Reading, after: Reading, h: Scalar) -> tuple[Scalar, Scalar]:
@@ -60,4 +60,5 @@ def crossing(wanted: Flag, level: Level, u: Scalar, step: Step, before: Scalar) 
         return jnp.where(clear, middle, bracket[0]), jnp.where(clear, bracket[1], middle)
 
     bracket = jnp.zeros_like(before), before
-    return jnp.where(wanted, lax.fori_loop(0, wanted.any() * _HALVINGS, narrow, bracket)[1], 1.0)
+    halvings = turns(wanted.any() * _HALVINGS, _HALVINGS)
+    return jnp.where(wanted, lax.fori_loop(0, halvings, narrow, bracket)[1], 1.0)

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 
 from ftjax.core.types import Count, Scalar
-from ftjax.runtime.idioms import once, row, with_row
+from ftjax.runtime.idioms import once, row, turns, with_row
 
 # Diffrax's name for each, its longest step in timescales, and a weight on its error estimate.
 # Diffrax's estimate for Dopri5 is 2/3 of the classic one.
@@ -82,7 +82,7 @@ def step(
     `acceleration(stage, r, velocity)` calls `velocity()` if it needs that, which is half of a
     stage's arithmetic. With a `first_stage` of 0, `start.a` is worked out and not trusted.
     """
-    stages = method.nodes.size
+    stages, first_stage = method.nodes.size, turns(first_stage, 0)
 
     def stage(i: Count, carried: tuple[Array, Array]) -> tuple[Array, Array]:
         known, r = carried

@@ -10,7 +10,7 @@ from ftjax.planning.request import Request
 from ftjax.planning.strategies.conic_route import ROUTE, START, Route, Shape, Start, optimise_lanes
 from ftjax.planning.strategies.perturbations import precession, precessions, tide
 from ftjax.planning.strategies.strategy import FARTHEST, floor_radius, on_ellipses
-from ftjax.runtime.batching import Lanes
+from ftjax.runtime.batching import Lanes, worth_spreading
 from ftjax.twobody.geometry import NORTH, cross, norm, turned, unit
 
 SHAPE = Shape._make(range(len(Shape._fields)))
@@ -66,9 +66,9 @@ class Pool(NamedTuple):
         return Pool._make(map(np.concatenate, zip(self, other, strict=True)))
 
 
-def optimiser() -> Lanes:
+def optimiser(spread: bool = False) -> Lanes:
     """The compiled descent, which starts to compile now."""
-    return Lanes(optimise_lanes, None, None, START.size, _WIDTH, capacity=4 * _WIDTH)
+    return Lanes(optimise_lanes, None, None, START.size, _WIDTH, 4 * _WIDTH, spread)
 
 
 def random_starts(request: Request, body: str, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -143,7 +143,8 @@ def anchored(
 def descended(starts: np.ndarray, descent: Descent) -> Pool:
     """The local optimum near each of `starts`."""
     starts[:, [START.at.timed, START.at.stiffness, START.at.iterations]] = descent
-    routes = optimiser()(starts, heavy=len(starts) > 4 * _WIDTH) if len(starts) else starts[:0]
+    heavy = len(starts) > 4 * _WIDTH
+    routes = optimiser(heavy and worth_spreading(len(starts)))(starts, heavy=heavy)
     routes = routes.reshape(len(starts), ROUTE.size).copy()
     route = ROUTE.of_rows(routes)
     # A descent may end far from anything that it was asked for.

@@ -15,7 +15,7 @@ from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.injection_arc import Ends, Setting, cost_injection
 from ftjax.planning.strategies.strategy import REACH, Strategy, floor_radius, on_ellipses
-from ftjax.runtime.batching import map_rows
+from ftjax.runtime.batching import map_rows, worth_spreading
 from ftjax.twobody import geometry
 
 _SLOWER = 5.0  # the ratio of periods from which an orbit counts as far
@@ -111,14 +111,17 @@ def injections(
     )
     floor, mid_course = floor_radius(request, body), request.max_impulses > 2
     setting = Setting(gm, far.gm("moon"), floor, free, far_free, captures, mid_course)
+    spread = worth_spreading(depart.size)
     if captures and isinstance(far, FreeOrbitSite):
         # The approach, which the lunar orbit is turned to face, hardly depends on that orbit.
-        met = map_rows(cost_injection, np.array(setting._replace(captures=False), float), ends)
+        met = map_rows(
+            cost_injection, np.array(setting._replace(captures=False), float), ends, spread
+        )
         behind, low = met.after[:, -1] - met.before[:, -1], far.radius * (1 - far.eccentricity)
         bent = -sense * np.arccos(1 / (1 + low * geometry.dot(behind, behind) / far.gm("moon")))
         lunar_r, lunar_v = far.facing(t_far, behind, pole, bent)
         ends = ends._replace(lunar_r=lunar_r, lunar_v=sense * lunar_v)
-    found = map_rows(cost_injection, np.array(setting, float), ends)
+    found = map_rows(cost_injection, np.array(setting, float), ends, spread)
     cost = np.where(geometry.norm(aim_r) < REACH[body], found.cost, np.inf)
 
     phase_offsets = np.full((depart.size, 2), np.nan)
