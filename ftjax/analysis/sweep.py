@@ -1,5 +1,6 @@
 """`sweep_ships`: one route, planned for each of an array of ships."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -74,6 +75,7 @@ def sweep_ships(
     columns = [np.broadcast_to(field, shape).ravel() for field in fields]
     limits = max_wait, max_flight, arrive_by, max_burns, steering, floors, solver
     options = Options.checked(*limits, objective, constraints, min_coast, keep_out)
+    options = dataclasses.replace(options, searches={})
     first = Ship(*(column[0] for column in columns), **sunlit)
     journey = Journey.checked(origin, target, via, date, first, model, options)
 

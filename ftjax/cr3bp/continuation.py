@@ -6,20 +6,23 @@ the time would be far from linear.
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ftjax.core.status import Status
 from ftjax.cr3bp.flow import flow, rates
 from ftjax.cr3bp.potential import distances, hill_radius, local_jacobi
+from ftjax.numerics.optimise.minimise import minimise
+from ftjax.numerics.optimise.program import Effort, Terms
 
 # The unknowns are x, z and vy at each crossing, and then the period.
 X, Z, VY, PERIOD = [0, 3], [1, 4], [2, 5], 6
 IN_STATE = [0, 2, 4]
 
-_PLANAR_ROWS, _PLANAR_UNKNOWNS = [0, 1, 3, 4], [0, 2, 3, 5, 6]
-_ITERATIONS = 8
-_CONVERGED = 1e-8  # a scaled step after which the next would be lost in rounding
+# The components of the gap that count, and the unknowns that may move.
+_PLANAR, _SPATIAL = ([0, 1, 3, 4], [0, 2, 3, 5, 6]), (list(range(6)), list(range(7)))
+_CLOSED = 1e-10  # a scaled gap, after whose last step the next would be lost in rounding
 _LEAST_STEP, _FIRST_STEP, _MOST_STEP = 1e-5, 0.02, 0.2
 _MOST_TURN = 0.2  # radians, of the tangent in a step
 _MOST_MEMBERS = 1500
@@ -53,26 +56,47 @@ def defect(mu: float, unknowns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
+class _Corrector:
+    """The program for an orbit near a `guess`, which does not move `along` a direction from it."""
+
+    norms = None
+
+    def __init__(self, mu: float, guess: np.ndarray, along: np.ndarray) -> None:
+        self._mu, self._guess, self.scale = mu, guess, _scale(mu, guess)
+        self._rows, self.free = _SPATIAL if guess[Z].any() else _PLANAR
+        self._along, self.size = _unit((along / self.scale)[self.free]), len(self.free)
+        self.terms = Terms(equalities=self.size)
+        # Each residual is in units of the most that a change of one could do to it.
+        self._units: np.ndarray | None = None
+
+    def unknowns(self, x: np.ndarray) -> np.ndarray:
+        """Those at `x`."""
+        unknowns = self._guess.copy()
+        unknowns[self.free] += x * self.scale[self.free]
+        return unknowns
+
+    def __call__(self, candidates: np.ndarray, x: np.ndarray, wanted: Any = None) -> np.ndarray:
+        jets = np.zeros((1, 1 + self.size, 1 + self.size))
+        if not np.abs(x).max() < 2 * _MOST_STEP:
+            return jets + np.nan
+        gap, self.jacobian = defect(self._mu, self.unknowns(x[0]))
+        slopes = (self.jacobian * self.scale)[self._rows][:, self.free]
+        if self._units is None:
+            self._units = np.linalg.norm(slopes, axis=1, keepdims=True)
+        jets[0, 1:-1] = np.column_stack([gap[self._rows], slopes]) / self._units
+        jets[0, -1] = self._along @ x[0], *self._along
+        return jets
+
+
 def corrected(mu: float, guess: np.ndarray, along: np.ndarray) -> Member | None:
-    """The orbit that Newton's method finds from `guess`, without moving `along` a direction."""
-    scale, unknowns = _scale(mu, guess), guess
-    spatial = guess[Z].any()
-    rows, free = (list(range(6)), list(range(7))) if spatial else (_PLANAR_ROWS, _PLANAR_UNKNOWNS)
-    wanted = np.zeros((len(free), 2))
-    wanted[-1, 1] = 1.0
-    for _ in range(_ITERATIONS):
-        unknowns = _at_one_energy(mu, unknowns)
-        gap, jacobian = defect(mu, unknowns)
-        wanted[:-1, 0] = -gap[rows]
-        bordered = np.vstack([jacobian[rows] * scale, along / scale])[:, free]
-        step, tangent = solved = np.zeros((2, 7))
-        solved[:, free] = np.linalg.solve(bordered, wanted).T
-        if not (size := np.abs(step).max()) < 2 * _MOST_STEP:
-            return None
-        unknowns = unknowns + step * scale
-        if size < _CONVERGED:
-            return Member(unknowns, scale * tangent / np.linalg.norm(tangent), jacobian)
-    return None
+    """The orbit that is near `guess`, without moving `along` a direction."""
+    program = _Corrector(mu, _at_one_energy(mu, guess), along)
+    found = minimise(program, Effort(np.array([_CLOSED]), gain=0.0, iterations=0))
+    if found.status[0] != Status.OK:
+        return None
+    tangent = np.zeros(7)
+    tangent[program.free] = np.linalg.solve(found.jets[0, 1:, 1:], np.eye(program.size)[-1])
+    return Member(program.unknowns(found.x[0]), program.scale * _unit(tangent), program.jacobian)
 
 
 def continued(mu: float, member: Member) -> Iterator[Member]:

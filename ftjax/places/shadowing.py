@@ -12,6 +12,7 @@ from ftjax.flight.sampling import CRAFT_SOLVER
 from ftjax.flight.schedule import NO_BURNS, Sortie, arcs_of
 from ftjax.forces.model import SURFACE
 from ftjax.forces.world import World
+from ftjax.numerics.optimise.tridiagonal import Chain, least_change
 from ftjax.places.sites import EXACT
 
 _ROUGH = 1e-9  # rtol, until the defects are small
@@ -117,23 +118,12 @@ class Shadowing:
     def _step(self, flown: _Flown, toward: np.ndarray, slack: np.ndarray) -> np.ndarray:
         """The Gauss–Newton step that leaves the nodes nearest to those that it is `toward`.
 
-        A defect's square is weighed by 1 / `slack`, so with none it must vanish. The multipliers'
-        equations are block tridiagonal, and the work grows only as the number of nodes.
+        A defect's square is weighed by 1 / `slack`, so with none it must vanish.
         """
-        from scipy.linalg import solveh_banded  # here, since it takes long to import
-
         (nodes, defects, matrices), free = flown, self._free
         off = (nodes - toward)[..., None]
-        blocks = np.zeros((len(defects), 18, 6))
-        blocks[:, :6] = matrices @ free[:-1] @ matrices.mT + free[1:] + np.diag(slack)
-        blocks[:-1, 6:12] = -matrices[1:] @ free[1:-1]
-        band = np.hstack(list(blocks[:, np.arange(12)[:, None] + np.arange(6), np.arange(6)]))
-        left = defects[..., None] - matrices @ off[:-1] + off[1:]
-        try:
-            multipliers = solveh_banded(band, left.ravel(), lower=True).reshape(-1, 6, 1)
-        except ValueError:  # a flight failed, or the equations are singular
-            raise NoPathError from None
-        step = -off
-        step[:-1] -= matrices.mT @ multipliers
-        step[1:] += multipliers
-        return (free @ step)[..., 0]
+        left = defects - (matrices @ off[:-1] - off[1:])[..., 0]
+        change = least_change(Chain(left, matrices @ free[:-1], -free[1:]), slack)
+        if not np.isfinite(change).all():  # a flight failed, or the equations are singular
+            raise NoPathError
+        return (free @ (change[..., None] - off))[..., 0]

@@ -42,7 +42,7 @@ def _on_time(journey: Journey, legs: Legs) -> Iterator[BindingLimit]:
     ):
         yield BindingLimit("max_flight", options.max_flight)
     for leg in legs:
-        earliest, latest, max_flight, arrive_by = map(float, leg.leg().limits)
+        earliest, latest, max_flight, arrive_by = map(float, leg.limits)
         by_default = options.max_flight is None and options.arrive_by is None
         if by_default and max_flight - (leg.end - leg.depart) < _unusable_time(leg):
             yield BindingLimit("max_flight", max_flight, default=True)
@@ -65,7 +65,7 @@ def _unusable_time(leg: Docked | Spiral | Stay) -> float:
 
 def _on_the_burn_count(journey: Journey, legs: Legs) -> Iterator[BindingLimit]:
     most = journey.options.max_burns
-    counts = [len(leg.leg().burns) for leg in legs]
+    counts = [leg.burns for leg in legs]
     if sum(counts) == most:
         yield BindingLimit("max_burns", float(most))
     for leg, count in zip(legs, counts, strict=True):

@@ -68,7 +68,8 @@ class Impulses(NamedTuple):
 
     def firings(self, request: Request) -> np.ndarray:
         """The fewest that the ship's longest burn allows, with a little kept for their losses."""
-        longest = request.ship.max_burn_time or np.inf
+        if (longest := request.ship.max_burn_time) is None:
+            return np.ones(self.before.shape[:-1])
         return np.maximum(np.ceil(1.01 * self.durations(request) / longest), 1)
 
     def losses(self, request: Request) -> np.ndarray:

@@ -23,7 +23,11 @@ _ANOTHER_PASS = 2 * BURN  # of the Δv, once a burn has been split
 
 def split_routes(request: Request, best: Impulses) -> list[Impulses]:
     """Routes like `best` with their long burns split, if that would save enough."""
-    if best.firings(request).max() > 1 and (routes := at_one_point(request, best)):
+    if (
+        request.ship.max_burn_time
+        and best.firings(request).max() > 1
+        and (routes := at_one_point(request, best))
+    ):
         return routes
     tidy, totals = request.options.tidy, list[int]()
     for counts, saving in _more_passes(request, best):
@@ -39,6 +43,8 @@ def split_routes(request: Request, best: Impulses) -> list[Impulses]:
 
 def _more_passes(request: Request, route: Impulses) -> Iterator[tuple[np.ndarray, float]]:
     """Each burn's passes, as one more is given where it saves the most; and the km/s that does."""
+    if route.t.size >= request.max_impulses:
+        return
     counts, losses = np.minimum(route.firings(request), 1e6).astype(int), route.losses(request)
     if route.flybys is not None:  # the ship does not come back to a flyby
         counts, losses = np.where(route.at_flybys, 1, counts), losses * ~route.at_flybys

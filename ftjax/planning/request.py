@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,11 +20,14 @@ from ftjax.places.sites import Site
 from ftjax.plans.records import OBJECTIVES, SETTINGS, Goal
 from ftjax.twobody.geometry import half_period
 
+T = TypeVar("T")
+
 MAX_BURNS = 10_000
 MOST_PASSES = 40  # burns in a leg that is solved burn by burn
 
 _STEERING = "inertial", "orbit", "free"
 _DEFAULT_BURNS = 8
+_MOST_SEARCHES = 256  # that are kept for other ships
 _NEAR_EARTH = 150_000.0  # km: a wider orbit gets the limits of a lunar route
 
 
@@ -43,6 +46,7 @@ class Options:
     persistent: bool = True  # whether a failure is followed by the slower remedies
     hasty: bool = False  # whether any route that docks will do
     traced: dict[Any, Any] = dataclasses.field(default_factory=dict)  # the user's functions
+    searches: dict[Any, Any] | None = None  # those that several ships share
     may_spiral: bool = False  # whether a weak ship's burns may follow tables, unasked
     default_rest: bool = False  # whether `min_coast` follows the ship
     tidy: bool = True  # whether a burn past the fewest must save much, as by default
@@ -142,6 +146,19 @@ class Request:
     @property
     def goal(self) -> Goal:
         return self.options.goal
+
+    def searched(self, search: Callable[..., T], *args: Any) -> T:
+        """`search(self, *args)`, which must not depend on the ship. A sweep makes it only once."""
+        if (searches := self.options.searches) is None:
+            return search(self, *args)
+        ends, counts = (self.origin, self.target), (self.max_impulses, self.max_revolutions)
+        floors = float(self.floors.earth), float(self.floors.moon)
+        limits = tuple(map(float, self.limits)), self.slot, self.goal.min_coast, floors
+        if (key := (search, args, ends, counts, limits, id(self.flyby))) not in searches:
+            if len(searches) >= _MOST_SEARCHES:
+                del searches[next(iter(searches))]
+            searches[key] = search(self, *args)
+        return searches[key]
 
     def with_goal(self, **changes: Any) -> "Request":
         """This request with some of its goal changed."""

@@ -147,8 +147,9 @@ def best_of(request: Request, routes: list[Impulses]) -> Task[Docked | None]:
     splits, rivals = split_routes(request, routes[0]), Rivals(TIE)
     fits = yield from first_fits(request, splits, rivals)
     least = min((found.dv for found in fits), default=np.inf)
-    hopeful = [route for route in routes if _at_best(request, route) < least]
-    outbid = [route for route in routes if _at_best(request, route) >= least]
+    beaten = [least < np.inf and _at_best(request, route) >= least for route in routes]
+    hopeful = [route for route, lost in zip(routes, beaten, strict=True) if not lost]
+    outbid = list(itertools.compress(routes, beaten))
     fits += yield from first_fits(request, hopeful, rivals)
     if not any(each.ok for each in fits):
         guesses = filter(None, (in_short_burns(request, route) for route in routes[:3]))

@@ -11,6 +11,7 @@ from ftjax.planning.refine import Fit, fit
 from ftjax.planning.request import Request
 from ftjax.planning.tasks import Task, together
 from ftjax.planning.worth import BURN
+from ftjax.targeting.solve import Rivals
 from ftjax.twobody.geometry import norm, unit
 
 _MOMENT = 60.0  # seconds
@@ -99,9 +100,10 @@ def _close_phase_offsets(request: Request, relaxed: Fit) -> Task[Fit]:
             moved[: guess.forward] += shifts[0]
         if (np.diff(moved) <= 0).any():
             moved = guess.t + np.interp(guess.t, guess.t[[0, -1]], shifts)
-        return fit(request, guess._replace(t=moved, phase_offsets=np.full(2, np.nan)))
+        exact = guess._replace(t=moved, phase_offsets=np.full(2, np.nan))
+        return fit(request, exact, rivals=rivals)
 
-    likeliest, *others = sorted(itertools.product(*options), key=strain)
+    rivals, (likeliest, *others) = Rivals(0.0), sorted(itertools.product(*options), key=strain)
     best = yield from closed(likeliest)
     near = 1.0005 if max(map(abs, likeliest)) > 2 * HOUR else 1.002
     if best.dv < relaxed.dv * (np.inf if request.options.hasty else near):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftjax.core.records import Ship, State
+from ftjax.core.records import Limits, Ship, State
 from ftjax.places.sites import Site
 from ftjax.planning.journey import Journey
 from ftjax.planning.refine import fit
@@ -33,6 +33,11 @@ class Stay(NamedTuple):
     closing: float
     dv: float = 0.0
     propellant: float = 0.0
+    burns: int = 0
+
+    @property
+    def limits(self) -> Limits:
+        return self.request.limits
 
     @property
     def depart(self) -> float:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ftjax.core.constants import BODIES, DAY, DOCK_DISTANCE, DOCK_SPEED
-from ftjax.core.records import FRAMES, State
+from ftjax.core.records import FRAMES, Limits, State
 from ftjax.core.status import Status
 from ftjax.ephemeris.sources import load_table
 from ftjax.flight.chain import PROGRESS, Progress
@@ -48,6 +48,15 @@ class Docked(NamedTuple):
     @property
     def depart(self) -> float:
         return float(self.sortie.t)
+
+    @property
+    def limits(self) -> Limits:
+        return self.request.limits
+
+    @property
+    def burns(self) -> int:
+        """How many there are."""
+        return self.found.guess.burns
 
     @property
     def dv(self) -> float:
@@ -125,6 +134,15 @@ class Spiral(NamedTuple):
     @property
     def depart(self) -> float:
         return float(self.record.start.t)
+
+    @property
+    def limits(self) -> Limits:
+        return self.record.limits
+
+    @property
+    def burns(self) -> int:
+        """How many there are."""
+        return len(self.record.burns)
 
     @property
     def end(self) -> float:

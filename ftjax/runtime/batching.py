@@ -171,10 +171,17 @@ def rows_at_once() -> int:
 
 def _counted(rows: np.ndarray, capacity: int, width: int) -> np.ndarray:
     """`rows` with room for more, and a last row that holds how many sets of lanes they fill."""
-    given, turns = np.empty((capacity + 1, rows.shape[1])), -(-len(rows) // width)
+    given, turns = _aligned(capacity + 1, rows.shape[1]), -(-len(rows) // width)
     given[: len(rows)], given[-1, 0] = rows, turns
     given[len(rows) : turns * width] = given[len(rows) - 1]
     return given
+
+
+def _aligned(rows: int, columns: int) -> np.ndarray:
+    """An empty matrix that starts on a cache line, so that XLA reads it where it is."""
+    numbers = np.empty(rows * columns + 8)
+    first = -numbers.__array_interface__["data"][0] % 64 // 8
+    return numbers[first : first + rows * columns].reshape(rows, columns)
 
 
 def _over_rows(function: Callable[..., Any], shared: Any, rows: Any) -> Any:

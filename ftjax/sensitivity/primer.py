@@ -11,7 +11,7 @@ from ftjax.planning.sortie import chosen_ends, sortie_of
 from ftjax.plans.plan import Plan, primer_peak
 from ftjax.runtime.devices import on_host
 from ftjax.sensitivity.reopen import AGAIN, reopen, require_route
-from ftjax.targeting.solve import solve
+from ftjax.targeting.solve import Job, solve
 from ftjax.targeting.transcription import Setting
 
 
@@ -46,7 +46,7 @@ def _is_least_dv(plan: Plan) -> bool:
 def _along(plan: Plan, k: int) -> Primer:
     request, guess, problem = reopen(plan, k, plan.goal)
     setting = Setting(request.world, plan.solver)
-    (found,) = solve(setting, [(problem, effort_for(problem, AGAIN._replace(iterations=0)))])
+    (found,) = solve(setting, [Job(problem, effort_for(problem, AGAIN._replace(iterations=0)))])
     if found.status == Status.NOT_CONVERGED:
         raise ValueError("plan does not meet its target, so it has no primer. Plan it again.")
     fit = Fit(guess.moved_to(request, found), problem, found)

@@ -14,16 +14,18 @@ import numpy as np
 from jax import Array, lax
 
 from ftjax.core.status import Status
-from ftjax.core.types import Rows
+from ftjax.core.types import Rows, Scalar
 from ftjax.ephemeris.table import Table
 from ftjax.flight.arc import ARC, ARC_END
 from ftjax.flight.linear import FIRST_STATE, LAST_STATE, PASS_END, SEEDS, Start, seeds_for
 from ftjax.numerics.packing import Packing, pack
+from ftjax.places.ends import End
 from ftjax.runtime.idioms import once
 from ftjax.targeting.layout import Given
 from ftjax.targeting.links import Shape, links_of, matched_states, shot_of
+from ftjax.targeting.problem import Problem
 from ftjax.targeting.terms import Evaluation, Shot, terms_of
-from ftjax.targeting.timing import time_burns
+from ftjax.targeting.timing import Timing, time_burns
 
 _STATE = range(FIRST_STATE.start, FIRST_STATE.stop)
 
@@ -89,10 +91,7 @@ def opening(stage: Stage, moon: Table, row: Array) -> Array:
         given: Given = stage.packing.unpack(numbers)
         problem, cuts = given.problem, given.problem.cuts
         timing = time_burns(problem.epoch, problem.burns, problem.departure, *cuts[:2], cuts.nodes)
-        first, last = (
-            end.state(moon, problem.epoch, timing.until[k], timing.centroid[k])
-            for k, end in ((0, problem.origin), (-1, problem.target))
-        )
+        first, last = _at_the_ends(problem, moon, timing)
         times = enumerate(timing.cuts[1::2])
         nodes = [cuts.nodes.state(k, moon, problem.epoch, at) for k, at in times]
         states = [first, *(node for node in nodes for _ in range(2)), last]
@@ -142,6 +141,21 @@ def closing(stage: Stage, _: None, row: Array) -> Array:
         judged, _seeded(stage, own), opened[-4:], jnp.where(failed.any(), np.nan, ends)
     )
     return jets.ravel()
+
+
+def _at_the_ends(problem: Problem, moon: Table, timing: Timing) -> list[Any]:
+    """The time and the state at which the flight leaves, and at which it docks."""
+
+    def state(end: End, at: Scalar, centroid: Scalar) -> Any:
+        return end.state(moon, problem.epoch, at, centroid)
+
+    ends = (problem.origin, 0), (problem.target, -1)
+    given = [(end, timing.until[k], timing.centroid[k]) for end, k in ends]
+    if Packing.of(given[0]) != Packing.of(given[1]):
+        return [state(*each) for each in given]
+    # Two ends of one kind share their code, which is most of what this stage has to compile.
+    both = jax.tree.map(lambda *pair: once(jnp.stack(pair)), *given)
+    return list(zip(*lax.map(lambda each: jax.tree.map(once, state(*each)), both), strict=True))
 
 
 def _seeded(stage: Stage, row: Array) -> Array:

@@ -1,6 +1,6 @@
-"""The Levenberg–Marquardt step, on any linear solver."""
+"""The Levenberg–Marquardt step."""
 
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,21 +14,7 @@ from ftjax.runtime.idioms import once
 _EASE, _STIFFEN = 0.2, 10.0  # of the damping, after a step that helped and one that did not
 
 
-class Linearisation(Protocol):
-    """Residuals with their Jacobian, as a pytree."""
-
-    @property
-    def size(self) -> Scalar:
-        """The residuals' norm. It is NaN unless they and their Jacobian are finite."""
-
-    def step(self, damping: Scalar) -> Array:
-        """The p of the least |residuals + Jacobian·p|² + damping·|p|²."""
-
-
-L = TypeVar("L", bound=Linearisation)
-
-
-class Dense(NamedTuple):
+class Linearised(NamedTuple):
     """The residuals are the values of those `jets` that are `chosen`, less their `aims`.
 
     Each row of `jets` is a value, and then its derivatives in so many `unknowns`. A step moves
@@ -42,7 +28,7 @@ class Dense(NamedTuple):
     mobility: Array
 
     @classmethod
-    def of(cls, jets: Array) -> "Dense":
+    def of(cls, jets: Array) -> "Linearised":
         """Every row, aimed at zero."""
         rows, columns = jets.shape
         return cls(
@@ -56,31 +42,33 @@ class Dense(NamedTuple):
 
     @property
     def size(self) -> Scalar:
+        """The residuals' norm. It is NaN unless they and their Jacobian are finite."""
         return length(self.residuals) + jnp.where(self.chosen[:, None], 0 * self.jets, 0.0).sum()
 
     def step(self, damping: Scalar) -> Array:
+        """The p of the least |residuals + Jacobian·p|² + damping·|p|²."""
         system = self.jets[:, 1:], -self.residuals[None], self.chosen
         return least_norm(*system, damping, self.unknowns, self.mobility[None])[0][0]
 
 
-class Descent(NamedTuple, Generic[L]):
+class Descent(NamedTuple):
     """The best `x` so far, its `linear` model and its residual's `size`; and the next `trial`."""
 
     x: Array
-    linear: L
+    linear: Linearised
     size: Scalar
     damping: Scalar
     trial: Array
 
     @classmethod
-    def begin(cls, x: Array, like: Any, damping: float = 1.0) -> "Descent":
+    def begin(cls, x: Array, like: Linearised, damping: float = 1.0) -> "Descent":
         """A descent that has yet to evaluate `x`. Its first step is at most 0.5/√damping long.
 
         Until then it holds a linearisation that is only `like` those to come.
         """
         return cls(x, like, np.float64(np.inf), np.float64(damping / _EASE), x)
 
-    def tell(self, linear: L) -> tuple["Descent[L]", Flag]:
+    def tell(self, linear: Linearised) -> tuple["Descent", Flag]:
         """The descent after `trial` gave this, and whether that was better. NaN is not."""
         size = once(linear.size)
         better = once(size < self.size)

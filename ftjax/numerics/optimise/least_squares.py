@@ -16,7 +16,7 @@ from ftjax.core.inputs import as_count, as_float, as_number, is_traced
 from ftjax.core.process import require_working_jax
 from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.types import Count, Flag, Scalar
-from ftjax.numerics.optimise.descent import Dense, Descent
+from ftjax.numerics.optimise.descent import Descent, Linearised
 
 _STATIONARY = 1e-6  # the cosine between the residual and every column of the Jacobian
 
@@ -106,7 +106,7 @@ def _descend(
             jacobian, value = jax.jacfwd(lambda x: (values(x),) * 2, has_aux=True)(descent.trial)
         else:
             jacobian, value = jacobian_at(descent.trial), values(descent.trial)
-        return descent.tell(Dense.of(jnp.column_stack([value, jacobian])))[0], evaluations + 1
+        return descent.tell(Linearised.of(jnp.column_stack([value, jacobian])))[0], evaluations + 1
 
     def solved(descent: Descent) -> Flag:
         residual, jacobian = descent.linear.jets[:, 0], descent.linear.jets[:, 1:]
@@ -121,7 +121,7 @@ def _descend(
         can_move = jnp.isfinite(descent.size) & (descent.trial != descent.x).any()
         return ((evaluations == 0) | can_move) & ~solved(descent) & (evaluations < max_iterations)
 
-    blank = Dense.of(jnp.zeros((count, 1 + start.size)))
+    blank = Linearised.of(jnp.zeros((count, 1 + start.size)))
     begun = Descent.begin(start, blank, 0.01), jnp.int32(0)
     end, evaluations = lax.while_loop(going, advance, begun)
     status = first_failure(

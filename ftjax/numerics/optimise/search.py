@@ -9,7 +9,7 @@ from jax import Array
 
 from ftjax.core.types import Count, Flag, Scalar
 from ftjax.numerics.optimise.dense import times
-from ftjax.numerics.optimise.descent import Dense, Descent
+from ftjax.numerics.optimise.descent import Descent, Linearised
 from ftjax.numerics.optimise.norms import Norms
 from ftjax.numerics.optimise.program import Effort, Terms
 
@@ -56,7 +56,7 @@ class Restoration(NamedTuple):
     A residual under `leeway` will do, if the next step would take nearly all of it out.
     """
 
-    descent: Descent[Dense]
+    descent: Descent
     left: Count
     leeway: Scalar
 
@@ -83,7 +83,7 @@ class Trust(NamedTuple):
 
 
 class Record(NamedTuple):
-    """What the search has come to, as `Minimum` has it, with its latest feasible `costs`."""
+    """What the search has come to, as `Minimum` has it, with its latest `costs`."""
 
     optimal: Flag
     promise: Scalar
@@ -127,7 +127,7 @@ class Search(NamedTuple):
         """One that is about to start, with room for so many unknowns and terms."""
         x, each_term, square = np.zeros(columns), np.zeros(rows), np.zeros((columns, columns))
         jets, zero, no, none = np.zeros((rows, 1 + columns)), np.float64(0), np.False_, np.int32(0)
-        descent = Descent.begin(x, Dense(jets, each_term > 0, each_term, none, x + 1))
+        descent = Descent.begin(x, Linearised(jets, each_term > 0, each_term, none, x + 1))
         components = np.zeros(3 * -(-columns // 3))
         radius, never = np.float64(FIRST_RADIUS), np.float64(np.inf)
         return cls(

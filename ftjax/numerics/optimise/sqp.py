@@ -191,8 +191,10 @@ def _proposed(search: Search, basis: Array) -> tuple[Search, _Next]:
 
     kept = (~search.slack | (at.values > -BROKEN)).all()
     optimal = kept & (jnp.maximum(expected, _TRUSTED * _doubt(search)) < effort.gain)
-    cost = jnp.where(kept, merit, np.nan)
-    promise = cost - _HORIZON * jnp.maximum((record.costs[0] - cost) / PACE_SPAN, expected)
+    # Mending a broken limit seldom lowers the cost, so a point that breaks one can be behind too.
+    cost = merit - _penalty(search, at.values)
+    pace = jnp.maximum((record.costs[0] - cost) / PACE_SPAN, -change)
+    promise = cost - _HORIZON * pace.clip(min=0.0)
     behind = promise > search.bar
     goes_on = ~optimal & ~behind & (expected > 0) & (trust.radius > _MIN_RADIUS)
     goes_on &= record.iterations < effort.iterations
@@ -202,7 +204,7 @@ def _proposed(search: Search, basis: Array) -> tuple[Search, _Next]:
         record=record._replace(
             optimal=optimal,
             promise=jnp.where(behind, promise, np.inf),
-            lowest=jnp.fmin(record.lowest, cost),
+            lowest=jnp.where(kept & (cost < record.lowest), cost, record.lowest),
             costs=jnp.append(record.costs[1:], cost),
         ),
     )

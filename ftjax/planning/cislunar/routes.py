@@ -47,10 +47,16 @@ def searches(request: Request, dearest: float) -> list[Search]:
     (parking, far), found = ends[::sense], list[Search]()
     can_wait = parking.passive or has_phase_to_spare(request, parking, sense > 0)
     if far.model.sun and max_flight > 1.2 * SHORTEST_BALLISTIC and can_wait and not request.flyby:
-        found += [functools.partial(ballistic, sense=sense)] * (request.max_impulses > 1)
+        found += [_toward(ballistic, sense)] * (request.max_impulses > 1)
     if can_fly_by(*ends):
-        found.append(functools.partial(beside_the_moon, sense=sense))
+        found.append(_toward(beside_the_moon, sense))
     return found
+
+
+@functools.cache
+def _toward(search: Search, sense: int) -> Search:
+    """`search`, outward or inward. It is always the same object, so a sweep can know it again."""
+    return functools.partial(search, sense=sense)
 
 
 def can_fly_by(*ends: Site) -> bool:
@@ -61,6 +67,10 @@ def can_fly_by(*ends: Site) -> bool:
 
 def routes_of(request: Request, search: Search) -> list[Impulses]:
     """What a `search` finds over all the request's departures, cheapest first."""
+    return request.searched(_routes_of, search)
+
+
+def _routes_of(request: Request, search: Search) -> list[Impulses]:
     earliest, latest, *_ = request.limits
     edges, routes = np.linspace(earliest, latest, 2 + int((latest - earliest) / _SLICE)), []
     with progress_bar("Searching", edges.size - 1) as advance:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ftjax.numerics.optimise.tridiagonal import Chain, least_change
 from ftjax.planning.spirals.rows import CLOCK, MASS, STATE, Rows
 from ftjax.twobody.geometry import cross, norm, unit
 
@@ -20,6 +21,8 @@ _NEAR = 1e-9  # the same, where rounding stops the fall
 _ITERATIONS = 16
 _ROOMY = 0.3  # radians of the arcs beside it, from which a row slides freely
 _PROBES = np.array([1.0, 1e-3, 1.0])  # s, kg and s
+_TURN, _SLIDE = slice(STATE, STATE + 3), STATE + 3  # among the unknowns of a row
+_LOOSE = 30.0  # of a state's own size: a freedom at which its change costs next to nothing
 
 
 class Aim(NamedTuple):
@@ -56,51 +59,38 @@ class Linearised:
         matrices = matrices[..., :-1] - self._onward[..., None] * (
             self._ahead[:, None] @ matrices[..., :-1]
         )
-        self._carry, self._steer = matrices[..., :STATE], matrices[..., STATE:]
 
         at = np.array([*rows.states[-1, CLOCK:], lead])
-        probes = np.diag(_PROBES)[: 2 + aim.free]
         moves = [
             (aim.state(*(at + each)) - aim.state(*(at - each))) / (2 * each.sum())
-            for each in probes
+            for each in np.diag(_PROBES)[: 2 + aim.free]
         ]
-        last = np.eye(6 + (aim.seconds is not None), STATE)
-        last[:6, CLOCK:] = -np.transpose(moves[:2])
-        self._adjoints = np.empty((len(matrices), *last.shape))
-        for k in reversed(range(len(matrices))):
-            self._adjoints[k], last = last, last @ self._carry[k]
-
-        by_row = np.zeros((len(rows.states), len(last), 3))
-        of_arcs = self._adjoints @ self._steer
-        by_row[:-1] += of_arcs[..., :3]
-        by_row[1:] += of_arcs[..., 3:]
-        by_row -= (by_row @ rows.directions[..., None]) * rows.directions[:, None]
-        by_lead = np.zeros(len(last))
-        by_lead[:6] = -moves[2] if aim.free else 0.0
-        by_slide = (self._adjoints @ self._onward[..., None])[..., 0]
+        # A node is a row's state, turn and slide. One more link and node hold the aim and the lead.
+        own, onward = np.zeros((2, len(rows.states), STATE, _SLIDE + 1))
+        square = np.eye(3) - rows.directions[..., None] * rows.directions[:, None]
+        own[:-1, :, :STATE], onward[:-1, :, :STATE] = matrices[..., :STATE], -np.eye(STATE)
+        own[:-1, :, _TURN] = matrices[..., _TURN] @ square[:-1]
+        onward[:-1, :, _TURN] = matrices[..., _TURN.stop :] @ square[1:]
+        onward[:-1, :, _SLIDE] = self._onward
+        own[-1, :, :STATE], own[-1, :6, CLOCK:STATE] = np.eye(STATE), -np.transpose(moves[:2])
+        onward[-1, :6, _SLIDE] = -moves[2] if aim.free else 0.0
+        for free in [MASS] + [CLOCK] * (aim.seconds is None):
+            own[-1, free, free], onward[-1, free, free] = 0.0, 1.0
         self._room, self._freedom = _freedoms(rows)
-        jacobian = np.c_[np.hstack([*by_row]), by_slide.T, by_lead] * self._freedom
-        scale = np.linalg.norm(jacobian, axis=1)
-        self._inverse = (
-            self._freedom[:, None] * np.linalg.pinv(jacobian / scale[:, None], 1e-13) / scale
-        )
+        self._links = own * self._freedom[:-1, None], onward * self._freedom[1:, None]
 
     def change(self, rows: Rows, defects: np.ndarray, lead: float) -> Change:
         """The least that closes these `defects`, and reaches the aim."""
         forcing = defects - self._onward * (self._ahead * defects).sum(1, keepdims=True)
-        miss = _miss(rows, self._aim, lead) + np.einsum("kij,kj->i", self._adjoints, forcing)
-        turns, slides, (leads,) = np.split(-self._inverse @ miss, [rows.directions.size, -1])
-        turns = turns.reshape(-1, 3)
-        forcing += (self._steer @ np.c_[turns[:-1], turns[1:]][..., None])[..., 0]
-        forcing += self._onward * slides[:, None]
-        states = np.zeros_like(rows.states)
-        for k, (carry, own) in enumerate(zip(self._carry, forcing, strict=True)):
-            states[k + 1] = carry @ states[k] + own
+        miss = _miss(rows, self._aim, lead)
+        residuals = np.vstack([forcing, np.pad(miss, (0, STATE - miss.size))])
+        nodes = self._freedom * least_change(Chain(residuals, *self._links))
+        states, turns, slides = nodes[:-1, :STATE], nodes[:-1, _TURN], nodes[1:-1, _SLIDE]
         moved = norm(states[:, :3]) / norm(rows.states[:, :3])
         size = max(
             norm(turns).max() / 0.1, (np.abs(slides) / self._room).max() / 0.2, moved.max() / 0.03
         )
-        return Change(states, turns, leads, float(size))
+        return Change(states, turns, nodes[-1, _SLIDE], float(size))
 
 
 @np.errstate(all="ignore")
@@ -147,5 +137,10 @@ def _freedoms(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     fired = np.convolve(seconds * rows.runs, [0.5, 0.5])
     turns = np.where(fired > 0, fired, np.inf) ** -0.5
     slides = rows.slides[1:] * np.sqrt(angles / seconds) * np.minimum(room / _ROOMY, 1.0)
-    # The lead costs nothing.
-    return room, np.r_[turns.repeat(3), slides, 1e3 * np.sqrt(seconds[-1] / angles[-1])]
+    freedom = np.ones((len(rows.states) + 1, _SLIDE + 1))
+    sizes = norm(rows.states[:, :6].reshape(-1, 2, 3)).repeat(3, axis=1)
+    sizes = np.column_stack([sizes, np.full(len(sizes), seconds.sum()), rows.states[:, MASS]])
+    freedom[:-1, :STATE], freedom[0, :STATE] = _LOOSE * sizes, 0.0
+    freedom[:-1, _TURN], freedom[1:-1, _SLIDE] = turns[:, None], slides
+    freedom[-1, _SLIDE] = 1e3 * np.sqrt(seconds[-1] / angles[-1])  # the lead costs nothing
+    return room, freedom

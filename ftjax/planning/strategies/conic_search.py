@@ -5,7 +5,8 @@ cost. The search widens only while no route that meets the target is near that b
 """
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,7 @@ _ROAM, _PHASE = Descent(True, 6.0, 80), Descent(True, 18.0, 50)
 _STARTS, _PHASINGS, _SHAPES = 192, 64, 12
 _ROUND = 0.01  # eccentricity: by their symmetry, such orbits need far fewer starts
 _NEAR = 1.002  # of the bound
+_STEPS_AN_OCTAVE = 4  # of a burn's length
 
 
 class ConicSearch(Strategy):
@@ -50,7 +52,7 @@ class ConicSearch(Strategy):
                     found = (
                         _between_ellipses(fixed, body, thorough, planned)
                         if on_ellipses(fixed, body)
-                        else _between_paths(fixed, body, thorough)
+                        else fixed.searched(_between_paths, body, thorough)
                     )
                     yield from as_impulses(fixed, body, found, thorough)
 
@@ -110,13 +112,37 @@ def _between_paths(request: Request, body: str, thorough: bool) -> Pool:
 
 
 def _between_ellipses(request: Request, body: str, thorough: bool, planned: Pool | None) -> Pool:
-    rng = np.random.default_rng(0)
     easy = not thorough and max(request.origin.eccentricity, request.target.eccentricity) < _ROUND
+    survey = request.searched(_surveyed, body, easy)
+    request = _for_impulses(request, survey.best)
+    if planned is None:
+        return request.searched(_dated, body, thorough, survey)
+    # Between circles any point will do, so fresh shapes miss the one that was planned.
+    return _dated(
+        request, body, thorough, dataclasses.replace(survey, best=planned.joined(survey.best))
+    )
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Survey:
+    """The `shapes` of an `easy` job or another, the `best` few, and the random state after them."""
+
+    shapes: Pool
+    best: Pool
+    easy: bool
+    random_state: Mapping[str, Any]
+
+
+def _surveyed(request: Request, body: str, easy: bool) -> _Survey:
+    rng = np.random.default_rng(0)
     shapes = _shapes(request, body, _STARTS // (6 if easy else 1), rng)
-    bound, best = shapes.cost.min(), _distinct(_tidy(shapes))
-    request = _for_impulses(request, best)
-    if planned is not None:  # between circles any point will do, so fresh shapes miss this one
-        best = planned.joined(best)
+    return _Survey(shapes, _distinct(_tidy(shapes)), easy, rng.bit_generator.state)
+
+
+def _dated(request: Request, body: str, thorough: bool, survey: _Survey) -> Pool:
+    """Routes on the survey's shapes that meet the target."""
+    shapes, best, easy, rng = survey.shapes, survey.best, survey.easy, np.random.default_rng(0)
+    bound, rng.bit_generator.state = shapes.cost.min(), survey.random_state
     found = _phased(request, body, best, _PHASINGS // (4 if easy else 1), rng)
     for turn in range(4 if thorough else 2):
         if not thorough and found.cost.min(initial=np.inf) < _NEAR * bound + TIE / 2:
@@ -148,7 +174,9 @@ def _for_impulses(request: Request, shapes: Pool) -> Request:
     velocities = (each[0].reshape(3, 3) for each in (route.before, route.after))
     seconds = Impulses._make([None, None, *velocities, *[None] * 4]).durations(request)
     ends = seconds[seconds >= 0.01 * seconds.max()][[0, -1]]
-    lead, lag = np.minimum(0.5 * ends, 0.03 * max_flight)
+    # They are rounded, so that like ships can share one search.
+    rounded = 2 ** (np.rint(_STEPS_AN_OCTAVE * np.log2(ends + 1e-9)) / _STEPS_AN_OCTAVE)
+    lead, lag = np.minimum(0.5 * rounded, 0.03 * max_flight)
     later = {"earliest": earliest + lead, "latest": latest + lead}
     return request.within(**later, max_flight=max_flight - lead - lag, arrive_by=arrive_by - lag)
 

@@ -31,8 +31,7 @@ class Injection(Strategy):
     tries, slack = 8, 0.3
 
     def propose(self, request: Request, thorough: bool) -> Iterator[Impulses]:
-        for body, outward in _parking_ends(request):
-            yield from injections(request, body, outward)
+        yield from request.searched(_from_each_end)
 
     def spacing(self, request: Request) -> tuple[float, float]:
         earliest, latest, max_flight, _ = request.limits
@@ -45,6 +44,10 @@ class Injection(Strategy):
         # With both planes free, the cost changes little from day to day, and has few dips.
         ends = request.origin, request.target
         return 2 if all(map(has_free_plane, ends)) else self.tries
+
+
+def _from_each_end(request: Request) -> list[Impulses]:
+    return [routes for end in _parking_ends(request) for routes in injections(request, *end)]
 
 
 def is_injection(request: Request) -> bool:
