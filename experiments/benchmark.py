@@ -47,6 +47,12 @@ began = time.perf_counter()
 jax.jit(jax.grad(lambda thrust: solve_again(ft.Ship(thrust=thrust)).dv))(230e3).block_until_ready()
 print(time.perf_counter() - began)
 """
+LONG_SEARCH = """
+import resource, ftjax as ft
+given = {"ship": ft.Ship(cargo=5000), "model": ft.Model(), "max_burns": 2}
+ft.search_windows("leo", "geo", "2026-10-07", "2027-08-03", **given)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
 PYKEP = f"""
 import json, sys, timeit, pykep
 cases = json.load(sys.stdin)
@@ -161,10 +167,10 @@ def plans() -> Iterator[Row]:
     yield Row("A random pair of Earth orbits, median of 21", ours, "baseline", theirs)
 
 
-def peak() -> float:
-    """The most GB that this process has held."""
+def peak(resident: int | None = None) -> float:
+    """The most GB that this process has held, or another whose `ru_maxrss` is given."""
     unit = 2**30 if sys.platform == "darwin" else 2**20
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+    return (resident or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss) / unit
 
 
 def jobs() -> Iterator[Row]:
@@ -223,12 +229,9 @@ def windows() -> Iterator[Row]:
         seconds(lambda: [search(30).ok for _ in range(10)]),
         seconds(lambda: search(300)),
     )
-    yield Row(
-        f"300 days, with the process's peak at {peak():.1f} GB",
-        longer,
-        "30 days",
-        months / 10,
-    )
+    alone = subprocess.run([sys.executable, "-c", LONG_SEARCH], capture_output=True, check=True)
+    work = f"300 days, which alone peak at {peak(int(alone.stdout)):.2f} GB"
+    yield Row(work, longer, "30 days", months / 10)
     with cProfile.Profile() as profile:
         solved = search(300).ok.sum()
     calls = pstats.Stats(profile).total_calls / solved

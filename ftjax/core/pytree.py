@@ -1,10 +1,17 @@
-"""A base for small records with methods, of which the planner makes thousands."""
+"""Bases for records that the planner makes, or reads, thousands of times."""
 
 import abc
 import dataclasses
 from typing import dataclass_transform
 
+import equinox as eqx
 import jax
+
+
+class Fields(eqx.Module):
+    """An Equinox module with no method to hand to `jit`. Its fields are the quicker to read."""
+
+    __getattribute__ = object.__getattribute__
 
 
 @dataclass_transform(frozen_default=True)

@@ -18,6 +18,7 @@ from ftjax.core.inputs import (
     is_traced,
 )
 from ftjax.core.process import require_working_jax
+from ftjax.core.pytree import Fields
 from ftjax.core.time import Date, as_time
 from ftjax.core.types import Phase, Rows, Scalar, Vector
 
@@ -26,7 +27,7 @@ FRAMES = ("inertial", "orbit", "rtn")
 _ROUNDING = 1e-6  # seconds
 
 
-class Ship(eqx.Module):
+class Ship(Fields):
     """A ship with one engine of constant thrust. Masses in kg, thrust in N, Isp in s.
 
     `max_burn_time` is the longest that the engine may run at a time, in s. An engine that
@@ -87,7 +88,7 @@ class Ship(eqx.Module):
         return 1e-3 * self.thrust / self.exhaust_speed
 
 
-class State(eqx.Module):
+class State(Fields):
     """A time, an Earth-centred J2000 position (km) and velocity (km/s), and a mass (kg).
 
     A mass of None stands for the ship's full mass. With a leading axis on the fields it is many
@@ -128,7 +129,7 @@ class State(eqx.Module):
         return True
 
 
-class Burn(eqx.Module):
+class Burn(Fields):
     """Full thrust from `t0` for `dt` seconds, along `direction`, whose length does not matter.
 
     With frame="orbit" the direction is [prograde, radial, normal] about `body`, and turns with

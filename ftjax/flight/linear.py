@@ -45,10 +45,10 @@ class Start(enum.IntEnum):
 
 
 class Passes(NamedTuple):
-    """What is compiled into the kernel: so many passes to a row."""
+    """What is compiled into the kernel: so many passes `to_a_row`."""
 
     physics: Physics
-    count: int
+    to_a_row: int
 
 
 def fly_passes(passes: Passes, world: World, lanes: Array) -> Array:
@@ -65,7 +65,7 @@ def fly_passes(passes: Passes, world: World, lanes: Array) -> Array:
         end = fly_lanes(passes.physics, world, fields)
         return (start, value_of(end[LAST_STATE])), end
 
-    rows = lanes.reshape(passes.count, -1, lanes.shape[-1])
+    rows = lanes.reshape(passes.to_a_row, -1, lanes.shape[-1])
     return lax.scan(fly, (rows[0, FIRST_STATE],) * 2, rows)[1]
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from ftjax.core.constants import EARTH_FLOOR, GM_EARTH, GM_MOON, GM_SUN, MOON_FLOOR
 from ftjax.core.files import PathLike
 from ftjax.core.inputs import as_flag, as_items, as_number, as_record
+from ftjax.core.pytree import Fields
 from ftjax.core.types import Scalar
 from ftjax.ephemeris.sources import as_ephemeris
 from ftjax.forces.field import GravityField
@@ -19,7 +20,7 @@ from ftjax.forces.force import Force
 _EPHEMERIS_NAMES = {"almanac": "Almanac", "de440": "DE440"}
 
 
-class Model(eqx.Module):
+class Model(Fields):
     """The forces on a ship. `Model()` is the Earth and the Almanac's Moon, as point masses.
 
     A call that is given no model uses `Model.real()`.
@@ -111,7 +112,7 @@ class Model(eqx.Module):
         return "".join(filter(str.isprintable, named))
 
 
-class Floors(eqx.Module):
+class Floors(Fields):
     """The least altitudes (km) above the Earth's and the Moon's spheres.
 
     In a plan, one that is at its default gives way near an end that is itself lower.

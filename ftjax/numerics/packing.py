@@ -20,14 +20,14 @@ class Packing(Generic[R]):
     """
 
     structure: Any
-    leaves: tuple[tuple[tuple[int, ...], str], ...]
+    leaves: tuple[tuple[tuple[int, ...], np.dtype], ...]
 
     @classmethod
     def of(cls, record: R) -> "Packing[R]":
         """That of records like this one."""
         leaves, structure = jax.tree.flatten(record)
         arrays = (leaf if hasattr(leaf, "dtype") else np.asarray(leaf) for leaf in leaves)
-        return cls(structure, tuple([(leaf.shape, leaf.dtype.str) for leaf in arrays]))
+        return cls(structure, tuple([(leaf.shape, np.dtype(leaf.dtype)) for leaf in arrays]))
 
     def __getstate__(self) -> dict[str, Any]:
         return {"structure": self.structure, "leaves": self.leaves}

@@ -42,6 +42,8 @@ def cuts_of(request: Request, guess: Guess, speed: float) -> Cuts:
 
 def flyby_altitudes(request: Request, guess: Guess) -> list[PassesAt]:
     """Each flyby's limits: those that were asked for, and the floor."""
+    if not len(guess.flybys):
+        return []
     floor = float(request.options.floors.moon)
     low, high = request.flyby.altitude if request.flyby else (floor, 1e6)
     low, high = max(low, floor) + _INSIDE, high - _INSIDE

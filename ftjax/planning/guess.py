@@ -65,7 +65,10 @@ class Guess(NamedTuple):
             v = np.where((route.t > route.flybys[-1, 0])[:, None], route.after, route.before)
             ends |= route.at_flybys
         framed = np.sin(angle_between(route.r, v)) > RADIAL
-        local, turns = framed & (ends | repeats | np.roll(repeats, -1)), np.zeros(places.size, bool)
+        local, turns = (
+            framed & (ends | repeats | np.append(repeats[1:], False)),
+            np.zeros(places.size, bool),
+        )
         dv = np.where(local[:, None], dot(orbit_axes(route.r, v), change[:, None]), change)
         if request.options.steering == "orbit":
             steered = _steered(route)

@@ -25,6 +25,7 @@ BINDS = 1e-4  # a scaled slack under which a constraint is active
 
 _GENTLE_SWEEP = 0.5  # radians: a burn this short is close enough to its impulse
 _HALVINGS = 2
+_LEEWAY = 1e-2  # of the defects' scale: a guess that misses by less is near enough to be linear
 _UNSMOOTHED = 20.0  # smoothings
 _CLOSING = 1e-4  # km/s that closing a rough optimum may cost
 
@@ -101,7 +102,7 @@ class Fit(NamedTuple):
 def effort_for(problem: Problem, precision: Precision) -> Effort:
     """`precision` in the solver's scaled terms."""
     residual = np.maximum(precision.residual, precision.miss / problem.cuts.length)
-    return Effort(residual, precision.gain / problem.objective.unit, precision.iterations)
+    return Effort(residual, precision.gain / problem.objective.unit, precision.iterations, _LEEWAY)
 
 
 def fit(

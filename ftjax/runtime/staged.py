@@ -27,7 +27,7 @@ class Work(Protocol):
     def size(self) -> int:
         """The length of each row of the result."""
 
-    def __call__(self, shared: Any, rows: Any) -> Any:
+    def __call__(self, shared: Any, rows: Any, /) -> Any:
         """The results, in NumPy if `rows` is."""
 
     def differentiated(self) -> Self:

@@ -100,7 +100,7 @@ class Following(NamedTuple):
         numbers = with_columns(numbers, free, at.unknowns + step[:, None] * at.slope)
         gain = self.effort.gain * xp.where(at.striding, _IN_STRIDE, xp.where(at.loose, _FLAT, 1.0))
         iterations = xp.where(at.striding, _ITERATIONS, self.effort.iterations)
-        effort = Effort(self.effort.residual, gain, xp.where(at.going, iterations, -1))
+        effort = self.effort._replace(gain=gain, iterations=xp.where(at.going, iterations, -1))
         numbers, least = minima(self.work, world, numbers, effort, Race())
 
         near = xp.abs(least.x).max(axis=1) <= xp.where(at.striding, _NEAR, _BASIN)

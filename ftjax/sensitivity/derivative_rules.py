@@ -32,31 +32,25 @@ _optimum_slopes = jax.jit(implicit.optimum_slopes, static_argnums=3)
 
 
 class _Evaluation:
-    """That of a problem, as a function of those of its leaves that are `traced`.
+    """That of a problem, as a function of those of its leaves that are traced.
 
     It holds no tracer, so a derivative rule may close over it.
     """
 
     def __init__(self, solver: str, world: World, problem: Problem, free: tuple[int, ...]) -> None:
-        forces, plug_ins = jax.tree.flatten(world.plug_ins)
+        forces = jax.tree.leaves(world.plug_ins)
         varied = tuple(k for k, leaf in enumerate(forces) if is_traced(leaf))
         leaves = jax.tree.leaves((problem, world.gms, [forces[k] for k in varied]))
-        self.traced = [k for k, leaf in enumerate(leaves) if is_traced(leaf)]
         self._leaves = list(map(_concrete, leaves))
         ends = np.cumsum([0, *map(np.size, self._leaves)])
-        self._slots = [range(ends[k], ends[k + 1]) for k in self.traced]
+        self._slots = [range(*ends[k : k + 2]) for k, leaf in enumerate(leaves) if is_traced(leaf)]
 
         numbers = np.zeros(sum(np.size(forces[k]) for k in varied))
         self.layout = layout_of(Packing.of(Given(problem, np.zeros(3), numbers)))
         self.work = Linearising(self.layout, solver, free, force_leaves=varied)
         self.world = dataclasses.replace(
-            world.common(), plug_ins=plug_ins.unflatten(map(_concrete, forces))
+            world.common(), plug_ins=jax.tree.map(_concrete, world.plug_ins)
         )
-        self.given = [leaves[k] for k in self.traced]
-
-    def taken(self) -> list[Any]:
-        """The traced leaves, which it then lets go of."""
-        return vars(self).pop("given")
 
     def numbers(self, leaves: list[Any]) -> Rows:
         """The one row of given numbers, with these for the traced `leaves`."""
@@ -74,6 +68,10 @@ class _Evaluation:
         return jets.reshape(len(numbers), 2**work.order, self.layout.rows, -1)
 
 
+def _traced_leaves(world: World, problem: Problem) -> list[Any]:
+    return list(filter(is_traced, jax.tree.leaves((problem, world.gms, world.plug_ins))))
+
+
 def _concrete(leaf: Any) -> np.ndarray:
     return np.zeros(leaf.shape, leaf.dtype) if is_traced(leaf) else np.asarray(leaf)
 
@@ -87,7 +85,7 @@ def trial(solver: str, world: World, problem: Problem) -> tuple[Shot, Rows]:
 
     values = with_jacobian(
         lambda leaves: jets((), leaves)[:, 0], lambda moving, leaves: jets(moving, leaves)[:, 1:]
-    )(evaluation.taken())
+    )(_traced_leaves(world, problem))
     layout = evaluation.layout
     return _shot_in(layout.shot, values), values[1 : 1 + 3 * len(layout.shape.leads)]
 
@@ -102,9 +100,9 @@ def optimum(
     """
     scales = [each.scale for each in jax.tree.leaves(problem, is_unknown) if is_unknown(each)]
     free = tuple(np.flatnonzero(pack(scales)).tolist())
-    found = _followed(_Evaluation(solver, *_fixed((world, problem)), free), effort, start)
+    found = _followed(solver, _fixed(world), _fixed(problem), free, effort, start)
     evaluation = _Evaluation(solver, world, problem, free)
-    leaves, layout = evaluation.taken(), evaluation.layout
+    leaves, layout = _traced_leaves(world, problem), evaluation.layout
     if not leaves:
         shot = _shot_in(layout.shot, found.values)
         return shot.dv.sum(), shot, found.status.astype(int)
@@ -121,8 +119,16 @@ def _fixed(tree: Any) -> Any:
     return jax.tree.map(lambda leaf: lax.stop_gradient(leaf) if is_traced(leaf) else leaf, tree)
 
 
-def _followed(evaluation: _Evaluation, effort: Effort, start: np.ndarray | None) -> Followed:
-    goal = evaluation.numbers(evaluation.taken())
+def _followed(
+    solver: str,
+    world: World,
+    problem: Problem,
+    free: tuple[int, ...],
+    effort: Effort,
+    start: np.ndarray | None,
+) -> Followed:
+    evaluation = _Evaluation(solver, world, problem, free)
+    goal = evaluation.numbers(_traced_leaves(world, problem))
     starts = goal if start is None else with_columns(goal, np.arange(start.size), start[None])
     following = Following(evaluation.work, Effort._make(map(float, effort)))
     rows = arrays_for(goal).hstack([goal, starts])
@@ -159,7 +165,7 @@ def _rules(evaluation: _Evaluation) -> tuple[Callable[..., Array], Callable[...,
 
     def of_least_dv(moving: tuple[int, ...], leaves: list[Any], found: Followed) -> Rows:
         numbers, jacobian, active = linearised(moving, leaves, found)
-        return numbers[0, layout.problem.objective.scale] * implicit.cost_slopes(
+        return numbers[0, layout.problem.objective.unit] * implicit.cost_slopes(
             jacobian, active, size
         )
 

@@ -92,10 +92,11 @@ def opening(stage: Stage, moon: Table, row: Array) -> Array:
         problem, cuts = given.problem, given.problem.cuts
         timing = time_burns(problem.epoch, problem.burns, problem.departure, *cuts[:2], cuts.nodes)
         first, last = _at_the_ends(problem, moon, timing)
-        times = enumerate(timing.cuts[1::2])
-        nodes = [cuts.nodes.state(k, moon, problem.epoch, at) for k, at in times]
-        states = [first, *(node for node in nodes for _ in range(2)), last]
-        starts = jnp.stack([pack(jax.tree.map(once, state)) for state in states], axis=1)
+        states = [first]
+        for k, at in enumerate(timing.cuts[1::2]):
+            assert cuts.nodes is not None
+            states += [cuts.nodes.state(k, moon, problem.epoch, at)] * 2  # it starts two segments
+        starts = jnp.stack([pack(jax.tree.map(once, state)) for state in (*states, last)], axis=1)
 
         links = links_of(problem, given.gms, timing)
         forces = jnp.broadcast_to(
@@ -109,7 +110,7 @@ def opening(stage: Stage, moon: Table, row: Array) -> Array:
             jnp.stack([fields[k] for k in (*chosen, ARC.at.duration)])
             for fields, chosen in ((burn, stage.burn_fields), (coast, stage.coast_fields))
         )
-        known = Opened(once(starts), *map(once, varied), links.until, links.flown, *timing[:4])
+        known = Opened._make([*map(once, (starts, *varied)), links.until, links.flown, *timing[:4]])
         return pack(known), _passes(stage, burn, coast, links.until)
 
     jets, passes = _pushed(opened, _seeded(stage, row))
@@ -182,7 +183,8 @@ def _passes(stage: Stage, burn: Array, coast: Array, until: Array) -> Array:
     origins = np.full(len(burning) + len(coasting), Start.AGAIN)
     origins[0], origins[len(burning)] = Start.OWN, Start.AFTER
     is_coast = (np.arange(origins.size) >= len(burning))[:, None]
-    fields = jnp.where(is_coast, *(jnp.moveaxis(arc, 0, -1)[:, :, None] for arc in (coast, burn)))
+    burn, coast = (jnp.moveaxis(arc, 0, -1)[:, :, None] for arc in (burn, coast))
+    fields = jnp.where(is_coast, coast, burn)
     marks = np.column_stack([np.vstack([burning, coasting]), origins])
     marks = np.broadcast_to(marks, (*until.shape, *marks.shape))
     return jnp.concatenate([fields, marks, is_coast & until[..., None, None]], -1, dtype=float)

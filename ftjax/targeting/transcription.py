@@ -1,6 +1,7 @@
 """Problems of one shape as a nonlinear program: from the unknowns to every term's exact jets."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -53,7 +54,7 @@ class Setting(NamedTuple):
         """The layout of `problem`, and its given numbers."""
         leaves, structure = jax.tree.flatten(Given(problem, np.array(self.world.gms), np.zeros(0)))
         leaves = list(map(np.asarray, leaves))
-        kinds = tuple([(leaf.shape, leaf.dtype.str) for leaf in leaves])
+        kinds = tuple([(leaf.shape, leaf.dtype) for leaf in leaves])
         return layout_of(Packing(structure, kinds)), np.concatenate(leaves, axis=None)
 
 
@@ -144,41 +145,46 @@ def free_in(layout: Layout, numbers: np.ndarray) -> tuple[int, ...]:
 class _Code(NamedTuple):
     """What is compiled for one kind of work: its two stages, and the `passes` between them.
 
-    `seeded` has, for each stage, the place among its numbers of the one that each column varies.
+    Each stage's row opens with what it `takes` of the given numbers and the `marks` after them.
     """
 
     stages: tuple[Stage, Stage]
-    seeded: tuple[np.ndarray, np.ndarray]
     passes: Passes
-    pass_size: int
+    marks: np.ndarray
+    takes: tuple[np.ndarray, np.ndarray]
     opened: Packing[Opened]
 
 
 @functools.lru_cache(maxsize=256)
 def _code_for(work: Linearising, plug_ins: bool) -> _Code:
-    layout, at = work.layout, work.layout.packing.slots
-    slots = [*layout.unknowns[list(work.free)], *work.varied]
-    slots += [-1] * (-len(slots) % _COLUMNS if slots else _COLUMNS)
-    seldom = np.isin(pack([at.gms, at.problem.floors, at.problem.lowered]), slots).any()
+    layout, at, free = work.layout, work.layout.packing.slots, list(work.free)
+    varied = [*layout.unknowns[free], *work.varied]
+    varied += [-1] * (-len(varied) % _COLUMNS if varied else _COLUMNS)
+    seldom = np.isin(pack([at.gms, at.problem.floors, at.problem.lowered]), varied).any()
     names = ("floors", "gms") if seldom else ()
 
     def fields(*names: str) -> tuple[int, ...]:
-        forces = ARC.size + np.flatnonzero(np.isin(at.forces, slots))
+        forces = ARC.size + np.flatnonzero(np.isin(at.forces, varied))
         return tuple(np.r_[(*(getattr(ARC.at, name) for name in names), forces)].tolist())
 
-    def seeded(part: Part) -> np.ndarray:
-        same = part.slots == np.array(slots)[:, None]
-        return np.where(same.any(axis=1), same.argmax(axis=1), -1.0)
+    def places(part: Part) -> np.ndarray:
+        """That among the part's numbers of the one that each column varies, or else −1."""
+        same = part.slots == np.array(varied)[:, None]
+        return np.where(same.any(axis=1), same.argmax(axis=1), -1)
 
     burn = fields("mass", "direction", "lead", "thrust", "mass_flow", *names)
-    common = layout.shape, len(slots), burn, fields(*("mass",) * plug_ins, *names)
+    common = layout.shape, len(varied), burn, fields(*("mass",) * plug_ins, *names)
     first, last = Stage(layout.flight.packing, *common), Stage(layout.judging.packing, *common)
-    passes = Passes(
-        Physics(work.solver, USUAL + names, work.force_leaves), sum(map(len, first.seeds))
-    )
-    size = ARC.size + at.forces.size + SEEDS + 2
+    physics = Physics(work.solver, USUAL + names, work.force_leaves)
+
+    # The marks are each stage's places, and then a scale of one. They have no tangents.
+    marks = np.zeros((2**work.order, 2 * len(varied) + 1))
+    marks[0] = *places(layout.flight), *places(layout.judging), 1.0
+    *own, one = np.split(layout.packing.size + np.arange(marks.shape[1]), [len(varied), -1])
+    scales = np.append(layout.scales[free], one.repeat(len(varied) - len(free)))
+    takes = np.r_[layout.flight.slots, own[0], scales], np.r_[layout.judging.slots, own[1], scales]
     return _Code(
-        (first, last), (seeded(layout.flight), seeded(layout.judging)), passes, size, first.opened
+        (first, last), Passes(physics, sum(map(len, first.seeds))), marks, takes, first.opened
     )
 
 
@@ -190,54 +196,46 @@ class _Evaluator:
     """
 
     def __init__(self, work: Linearising, world: World, traced: bool) -> None:
-        self._work, self._xp = work, jnp if traced else np
+        self._xp, self._columns = jnp if traced else np, 1 + len(work.free) + len(work.varied)
         self._code = code = _code_for(work, bool(world.plug_ins))
         (first, last), parts = code.stages, 2**work.order
         self._jets = code.opened.size * (1 + first.columns)
-        flown = np.prod([*first.shape.links, code.passes.count, *PASS_END])
-        closed = last.packing.size + 2 * last.columns + self._jets + int(flown)
-        self._rows = int(np.clip(_NUMBERS_IN_A_CALL // (parts * closed), 1, ROWS_IN_A_CALL // 2))
+        flown = math.prod([*first.shape.links, code.passes.to_a_row, *PASS_END])
+        closed = code.takes[1].size + self._jets + flown
+        self._rows = min(max(_NUMBERS_IN_A_CALL // (parts * closed), 1), ROWS_IN_A_CALL // 2)
 
-        def lanes(function: Any, static: Any, shared: Any, columns: int, *room: int) -> Any:
+        def lanes(function: Any, static: Any, shared: Any, columns: int, *room: Any) -> Any:
             for _ in range(work.order):
                 function, static = _with_tangents, (function, static)
-            return (TracedLanes if traced else Lanes)(
-                function, static, shared, parts * columns, *room
-            )
+            kind = TracedLanes if traced else Lanes
+            return kind(function, static, shared, parts * columns, *room)
 
-        link = code.passes.count * code.pass_size
+        each_pass = ARC.size + work.layout.packing.slots.forces.size + SEEDS + 2
+        link = code.passes.to_a_row * each_pass
         self._fly = lanes(fly_passes, code.passes, world, link, WIDTH, ROWS_IN_A_CALL)
-        opened = first.packing.size + 2 * first.columns
-        self._open = lanes(opening, first, world.moon, opened, 1, self._rows)
+        self._open = lanes(opening, first, world.moon, code.takes[0].size, 1, self._rows)
         self._close = lanes(closing, last, None, closed, 1, self._rows)
 
     def __call__(self, numbers: Rows, wanted: Any) -> Rows:
+        numbers = self._xp.concatenate([numbers, self._code.marks[None].repeat(len(numbers), 0)], 2)
         if self._xp is jnp:
             return self._evaluate(numbers, jnp.asarray(wanted))
-        size = len(numbers)
-        if size >= _SHARED_FROM:
-            size = min(self._rows, 2 * -(-size // (2 * cores())))
+        if len(numbers) < min(_SHARED_FROM, self._rows):
+            return self._evaluate(numbers)
+        size = min(self._rows, 2 * -(-len(numbers) // (2 * cores())))
         chunks = [numbers[first : first + size] for first in range(0, len(numbers), size)]
         return np.concatenate(in_threads(self._evaluate, chunks))
 
     def _evaluate(self, numbers: Rows, wanted: Any = None) -> Rows:
-        xp, work, code, (count, parts, _) = self._xp, self._work, self._code, numbers.shape
-        layout, columns = work.layout, len(work.free) + len(work.varied)
-        ones = np.zeros((parts, code.stages[0].columns - len(work.free)))
-        ones[0] = 1.0
-        scales = numbers[..., layout.scales[list(work.free)]]
-
-        def run(lanes: Any, part: Part, seeded: np.ndarray, *more: Rows) -> Rows:
-            marks = [
-                xp.broadcast_to(each, (count, parts, each.shape[-1])) for each in (seeded, ones)
-            ]
-            rows = xp.concatenate([numbers[..., part.slots], marks[0], scales, marks[1], *more], -1)
-            return lanes(rows.reshape(count, -1), wanted).reshape(count, parts, -1)
-
-        opened = run(self._open, layout.flight, code.seeded[0])
-        ends = self._flown(opened, wanted)
-        jets = run(self._close, layout.judging, code.seeded[1], opened[..., : self._jets], ends)
-        return jets.reshape(count, parts, -1, 1 + code.stages[0].columns)[..., : 1 + columns]
+        (count, parts, _), (first, last) = numbers.shape, self._code.takes
+        opened = self._open(numbers[..., first].reshape(count, -1), wanted).reshape(
+            count, parts, -1
+        )
+        given = numbers[..., last], opened[..., : self._jets], self._flown(opened, wanted)
+        jets = self._close(self._xp.concatenate(given, 2).reshape(count, -1), wanted)
+        return jets.reshape(count, parts, -1, 1 + self._code.stages[0].columns)[
+            ..., : self._columns
+        ]
 
     def _flown(self, opened: Rows, wanted: Any) -> Rows:
         """The ends of every link's passes. The links of one depth are flown together."""

@@ -44,6 +44,8 @@ def short_period(
     mean_anomaly: Scalar,
 ) -> ShortPeriod:
     """The terms for these mean elements, with both anomalies in the same revolution."""
+    if isinstance(oblateness, float) and not oblateness:
+        return ShortPeriod._make([0.0] * len(ShortPeriod._fields))
     strength = _strength(oblateness, a, e)
     root = xp.sqrt(1 - e**2)
     cos_i, sin_i = cos_and_sin(xp, i)

@@ -1,6 +1,7 @@
 """One batched job for the device tests: `python job.py OUT WHAT [PORT RANK]`."""
 
 import sys
+from unittest import mock
 
 import jax
 import numpy as np
@@ -8,13 +9,16 @@ import numpy as np
 
 def answers(windows):
     import ftjax as ft
+    from ftjax.numerics.optimise.minimise import minimise
 
     t0 = ft.to_seconds("2026-10-07")
     states = ft.station("leo").state(t0 + 100.0 * np.arange(37))
     found = {"r": ft.propagate_many(states, 5000.0, solver="dopri8").final.r}
     if windows:
-        table = ft.search_windows("leo", "geo", t0, t0 + 86400, max_burns=2)
-        found |= {"dv": table.dv, "wait": table.depart - t0}
+        with mock.patch("ftjax.targeting.solve.minimise", side_effect=minimise) as solver:
+            table = ft.search_windows("leo", "geo", t0, t0 + 4 * 86400, max_burns=2)
+        solved = sum(len(call.args[1].gain) for call in solver.call_args_list)
+        found |= {"dv": table.dv, "wait": table.depart - t0, "solved": solved}
     return found
 
 

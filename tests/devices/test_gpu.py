@@ -3,12 +3,15 @@
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import jax
 import numpy as np
 import pytest
 
 import ftjax as ft
+from ftjax.runtime.compiled import compiled
+from ftjax.runtime.devices import on_host
 from tests.devices import job
 from tests.planning.judge import assert_docks
 
@@ -38,6 +41,26 @@ def test_the_best_window_docks_and_matches_the_cpus_plan(target):
     assert best.dv == pytest.approx(
         ft.plan("leo", target, "2026-10-07", max_wait=172800).dv, rel=2e-3
     )
+
+
+def test_a_large_batch_is_solved_on_the_gpu_as_on_the_cpu():
+    def search():
+        return ft.search_windows("leo", "geo", "2026-10-07", "2027-01-07", max_burns=2)
+
+    with mock.patch("ftjax.targeting.solve.compiled", side_effect=compiled) as on_the_gpu:
+        found = search()
+    with on_host():
+        expected = search()
+    assert on_the_gpu.called
+    np.testing.assert_allclose(found.dv, expected.dv, rtol=0, atol=1e-5)
+    assert_docks(found.best())
+
+
+def test_a_plans_gradients_are_solved_on_the_gpu_as_on_the_cpu():
+    solve = ft.differentiable(ft.plan("leo", "geo", "2026-10-07", max_burns=2))
+    slopes = jax.vmap(jax.grad(lambda thrust: solve(ship=ft.Ship(thrust=thrust)).propellant))
+    thrusts = np.linspace(200e3, 240e3, 8)
+    np.testing.assert_allclose(jax.jit(slopes)(thrusts), slopes(thrusts), rtol=1e-4)
 
 
 def test_a_gradient_matches_the_cpu():

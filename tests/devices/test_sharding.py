@@ -49,7 +49,9 @@ def test_two_processes_on_loopback(what, tmp_path):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     finish(*(launch(2, tmp_path / f"{rank}.npz", what, port, rank) for rank in range(2)))
+    alone = job.answers(what == "windows")
     for rank in range(2):
         found = np.load(tmp_path / f"{rank}.npz")
         assert found["devices"] == 4
-        job.assert_same(found, job.answers(what == "windows"))
+        job.assert_same(found, alone)
+        assert what == "flights" or found["solved"] < 0.7 * alone["solved"]

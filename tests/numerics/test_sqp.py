@@ -8,6 +8,7 @@ from scipy.optimize import nnls
 
 from ftjax.core.status import Status
 from ftjax.numerics.optimise.minimise import minimise
+from ftjax.numerics.optimise.norms import Norms
 from ftjax.numerics.optimise.program import Effort, Race, Terms
 from ftjax.numerics.optimise.trust_region import Quadratic, trust_step
 
@@ -70,11 +71,42 @@ def test_the_traced_loop_takes_the_hosts_steps():
 
 
 def test_a_candidate_that_falls_behind_its_group_gives_up():
-    far = np.array([5.0, 1.0, 1.0, 3.6])
+    far = np.array([4.0, 1.0, 1.0, 4.7])
     alone = solve([far], [25.0])
     raced = solve([far, far], [25.0, 25.0], group=[0, 1], margin=0.1, best=[-1e3, np.inf])
     assert raced.iterations[0] < alone.iterations[0] == raced.iterations[1]
     assert (np.isfinite(raced.promise[0]), raced.promise[1]) == (True, np.inf)
+
+
+class Impulses:
+    """Four vectors of least total length, whose sum with these `weights` is the `goal`."""
+
+    size, terms, goal = 12, Terms(equalities=3), np.array([0.3, -0.4, 1.2])
+
+    def __init__(self, guess, weights):
+        self.guess, self.weights = guess, weights
+        self.norms = Norms(guess.reshape(1, -1), np.eye(12)[None], np.array([1e-6]), 4)
+
+    def __call__(self, rows, x, wanted=None):
+        vectors, jets = self.guess + x.reshape(-1, 4, 3), np.zeros((len(x), 4, 13))
+        lengths = np.sqrt((vectors**2).sum(-1, keepdims=True) + 1e-12)
+        jets[:, 0, 0], jets[:, 0, 1:] = lengths.sum((1, 2)), (vectors / lengths).reshape(-1, 12)
+        jets[:, 1:, 0] = self.weights @ vectors - self.goal
+        jets[:, 1:, 1:] = np.kron(self.weights, np.eye(3))
+        return jets
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_vectors_vanish_from_a_sum_of_lengths_in_a_few_iterations(seed):
+    rng = np.random.default_rng(seed)
+    weights = rng.permutation([1.0, 0.9, 0.6, -0.3])
+    program = Impulses(0.3 * rng.normal(size=(4, 3)), weights)
+    found = minimise(program, Effort(np.array([1e-12]), 1e-10, 40))
+    # All of the work goes to the vector with the most leverage.
+    expected = np.outer(weights == 1, program.goal)
+    np.testing.assert_allclose(program.guess + found.x.reshape(4, 3), expected, atol=1e-4)
+    assert found.optimal[0]
+    assert found.iterations[0] <= 8
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -18,7 +18,7 @@ from ftjax.targeting.layout import shot_in
 from ftjax.targeting.nodes import Nodes
 from ftjax.targeting.solve import Job, solve
 from ftjax.targeting.terms import Constraint, Objective
-from ftjax.targeting.transcription import Setting, Transcription
+from ftjax.targeting.transcription import Linearising, Setting, Transcription, free_in
 from ftjax.targeting.two_burn import solve_plainly, two_burn_problem
 
 T0 = float(ft.to_seconds("2026-10-07"))
@@ -100,6 +100,26 @@ def test_the_jacobian_is_that_of_differences_however_the_flight_is_cut(coasts):
     ahead, behind = np.split(jets[1:, :, 0], 2)
     assert jets.shape[1:] == (1 + 12, 1 + 15 + 6)
     np.testing.assert_allclose(jets[0, :, 1:], (ahead - behind).T / 2e-4, rtol=1e-5, atol=1e-5)
+
+
+def test_second_derivatives_are_those_of_differences_at_a_lowest_point_too():
+    # The first burn dives, so the coast after it has its periapsis on the way.
+    problem = problem_to(TILTED)
+    dv = problem.burns.dv._replace(value=np.array([[0.7, -0.5, 0.1], [0.8, 0.1, 0.0]]))
+    layout, numbers = SETTING.numbers(problem._replace(burns=problem.burns._replace(dv=dv)))
+    work = Linearising(layout, SETTING.solver, free_in(layout, numbers))
+    move = np.zeros(numbers.size)
+    move[layout.unknowns] = numbers[layout.scales] * np.random.default_rng(0).normal(size=10)
+
+    def jets(work, *rows):
+        found = work(SETTING.world.common(), np.array(rows))
+        return found.reshape(-1, layout.rows, 1 + len(work.free))[:, : layout.terms.slack.stop]
+
+    value, exact = jets(work.differentiated(), np.append(numbers, move))
+    ahead, behind = jets(work, numbers + 1e-5 * move, numbers - 1e-5 * move)
+    burn, coast = value[layout.terms.slack][:2, 0]
+    assert coast < burn - 1e-3
+    np.testing.assert_allclose(exact, (ahead - behind) / 2e-5, rtol=1e-3, atol=1e-5)
 
 
 def test_cuts_out_of_order_are_refused():

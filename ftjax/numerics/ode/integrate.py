@@ -209,7 +209,7 @@ def _lowered(
         return jnp.where(lower, low, was.least)
 
     def there(least: Array) -> Array:
-        taken = Step(*jax.tree.map(value_of, varied[:2]), varied.h)
+        taken = Step._make([*jax.tree.map(value_of, varied[:2]), varied.h])
         at = _at_the_lowest(share, task.equations.tree, was.u, taken)
         u, r = was.u + at * varied.h, once(varied.position(at))
         return jnp.where(

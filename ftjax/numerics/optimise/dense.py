@@ -7,34 +7,34 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import lax
 
-from ftjax.core.types import Count, Flag, Scalar
+from ftjax.core.types import Count, Flag, Rows, Scalar
 from ftjax.runtime.idioms import once, row
 
 _ROUNDING = 1e-15  # of a row's square: damping that keeps dependent rows solvable
 _TINY = 1e-300
 
 
-def times(matrix: Array, vector: Array) -> Array:
+def times(matrix: Rows, vector: Rows) -> Rows:
     """The matrix times the vector."""
     return (matrix * vector[None]).sum(1)
 
 
-def blend(weights: Array, matrix: Array) -> Array:
+def blend(weights: Rows, matrix: Rows) -> Rows:
     """The sum of the matrix's rows, each times its weight."""
     return (weights[:, None] * matrix).sum(0)
 
 
-def length(vector: Array) -> Scalar:
+def length(vector: Rows) -> Scalar:
     """The Euclidean norm along the last axis."""
     return jnp.sqrt((vector * vector).sum(-1))
 
 
-def product(left: Array, right: Array, inner: Count) -> Array:
+def product(left: Rows, right: Rows, inner: Count) -> Rows:
     """`left @ right`, of which only so many `inner` terms are not zero."""
 
-    def add(k: Count, total: Array) -> Array:
+    def add(k: Count, total: Rows) -> Rows:
         column = lax.dynamic_slice_in_dim(left, k, 1, 1, allow_negative_indices=False)
         return total + column * row(right, k)[None]
 
@@ -42,8 +42,8 @@ def product(left: Array, right: Array, inner: Count) -> Array:
 
 
 def least_norm(
-    matrix: Array, right: Array, chosen: Flag, damping: Scalar, size: Count, mobility: Any = 1.0
-) -> tuple[Array, Array]:
+    matrix: Rows, right: Rows, chosen: Flag, damping: Scalar, size: Count, mobility: Any = 1.0
+) -> tuple[Rows, Rows]:
     """For each row b of `right`, the x of least |matrix·x − b|² + damping·|x|², by `chosen` rows.
 
     Only the first `size` columns count, and in |x| each is divided by its `mobility`. It also
@@ -55,7 +55,7 @@ def least_norm(
     """
     rows, columns = np.arange(len(matrix)), np.arange(matrix.shape[1])
 
-    def take_in(carried: tuple[Flag, Count, Array, Array]) -> tuple[Flag, Count, Array, Array]:
+    def take_in(carried: tuple[Flag, Count, Rows, Rows]) -> tuple[Flag, Count, Rows, Rows]:
         left, slot, solutions, root = carried
         k = jnp.where(left, rows, rows.size).min()
         normal = once(row(matrix, k))
@@ -82,19 +82,19 @@ def least_norm(
     return lax.while_loop(lambda carried: carried[0].any(), take_in, start)[2:]
 
 
-def positive_inverse(matrix: Array, size: Count) -> tuple[Array, Flag]:
+def positive_inverse(matrix: Rows, size: Count) -> tuple[Rows, Flag]:
     """The inverse of a symmetric matrix's first `size` rows and columns, and whether they are
     positive definite. If not, the inverse is unfinished."""
     places = np.arange(len(matrix))
 
-    def sweep(carried: tuple[Count, Array, Flag]) -> tuple[Count, Array, Flag]:
+    def sweep(carried: tuple[Count, Rows, Flag]) -> tuple[Count, Rows, Flag]:
         k, swept, _ = carried
         pivot, at = row(row(swept, k), k), places == k
         column = once(jnp.where(at, -1.0, row(swept, k)))
         others = jnp.where(at[:, None] | at[None], 0.0, swept)
         return k + 1, others - column[:, None] * once(column / pivot)[None], pivot > 0
 
-    def unfinished(carried: tuple[Count, Array, Flag]) -> Flag:
+    def unfinished(carried: tuple[Count, Rows, Flag]) -> Flag:
         return (carried[0] < size) & carried[2]
 
     _, swept, positive = lax.while_loop(unfinished, sweep, (0 * size, matrix, np.True_))

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from ftjax.core.types import Count, Flag, Scalar
+from ftjax.core.types import Count, Flag, Rows, Scalar
 from ftjax.numerics.optimise.dense import least_norm, length
 from ftjax.runtime.idioms import once
 
@@ -21,14 +20,14 @@ class Linearised(NamedTuple):
     an unknown the less for having a lower `mobility`.
     """
 
-    jets: Array
+    jets: Rows
     chosen: Flag
-    aims: Array
+    aims: Rows
     unknowns: Count
-    mobility: Array
+    mobility: Rows
 
     @classmethod
-    def of(cls, jets: Array) -> "Linearised":
+    def of(cls, jets: Rows) -> "Linearised":
         """Every row, aimed at zero."""
         rows, columns = jets.shape
         return cls(
@@ -36,7 +35,7 @@ class Linearised(NamedTuple):
         )
 
     @property
-    def residuals(self) -> Array:
+    def residuals(self) -> Rows:
         """Zero in the rows that are not chosen."""
         return jnp.where(self.chosen, self.jets[:, 0] - self.aims, 0.0)
 
@@ -45,7 +44,7 @@ class Linearised(NamedTuple):
         """The residuals' norm. It is NaN unless they and their Jacobian are finite."""
         return length(self.residuals) + jnp.where(self.chosen[:, None], 0 * self.jets, 0.0).sum()
 
-    def step(self, damping: Scalar) -> Array:
+    def step(self, damping: Scalar) -> Rows:
         """The p of the least |residuals + Jacobian·p|² + damping·|p|²."""
         system = self.jets[:, 1:], -self.residuals[None], self.chosen
         return least_norm(*system, damping, self.unknowns, self.mobility[None])[0][0]
@@ -54,14 +53,14 @@ class Linearised(NamedTuple):
 class Descent(NamedTuple):
     """The best `x` so far, its `linear` model and its residual's `size`; and the next `trial`."""
 
-    x: Array
+    x: Rows
     linear: Linearised
     size: Scalar
     damping: Scalar
-    trial: Array
+    trial: Rows
 
     @classmethod
-    def begin(cls, x: Array, like: Linearised, damping: float = 1.0) -> "Descent":
+    def begin(cls, x: Rows, like: Linearised, damping: float = 1.0) -> "Descent":
         """A descent that has yet to evaluate `x`. Its first step is at most 0.5/√damping long.
 
         Until then it holds a linearisation that is only `like` those to come.

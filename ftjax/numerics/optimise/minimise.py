@@ -75,7 +75,7 @@ def minimise(program: Program, effort: Effort, race: Race = _ALONE) -> Minimum:
     """
     xp = arrays_for(effort)
     fields = xp.broadcast_arrays(*effort, *race)
-    effort, race = Effort._make(fields[:3]), Race._make(fields[3:])
+    effort, race = Effort._make(fields[: len(effort)]), Race._make(fields[len(effort) :])
     room = _room_for(program.size, program.terms)
     drive = _on_the_host if xp is np else _traced
     searches, jets = drive(program, room, _begun(xp, room, program, effort), race)
@@ -88,7 +88,7 @@ def _begun(xp: Any, room: _Padded, program: Program, effort: Effort) -> Any:
     (descent, left, leeway), common = at.restoration, room.packed.copy()
     common[[at.unknowns, descent.linear.unknowns, left]] = size, size, sqp.FIRST_RESTORATION
     common[pack(at.terms)], common[descent.linear.chosen[terms.equal]] = terms, 1
-    own = [*effort, sqp.FIRST_LEEWAY * (effort.iterations > 0), effort.iterations >= 0]
+    own = [*effort, effort.leeway, effort.iterations >= 0]
     slots, count = [at.effort, leeway, at.ask.count], len(effort.gain)
     if norms := program.norms:
         common[at.norms.count], used = norms.count, 3 * norms.count
@@ -149,11 +149,13 @@ def _traced(program: Program, room: _Padded, searches: Array, race: Race) -> Any
         searches, best, reached = carried
         search, jets = room.packing.views(searches), evaluated(searches)
         probes = (search.ask.weights[:, None, :read, None] * jets[:, :, :read]).sum(2)
-        heard = [
+        probed, restored = [
             jnp.pad(each, ((0, 0), (0, room.rows - each.shape[1]), (0, room.columns - size)))
             for each in (probes, jets[:, 0, :read])
         ]
-        told = jnp.where(search.is_in(Phase.PROBING)[:, None, None], *heard).reshape(count, -1)
+        told = jnp.where(search.is_in(Phase.PROBING)[:, None, None], probed, restored).reshape(
+            count, -1
+        )
         barred = searches.at[:, at.bar].set(_bars(jnp, race, search.record.lowest))
         going = search.ask.count > 0
         searches = jnp.where(going[:, None], stepper(jnp.hstack([barred, told]), going), searches)
@@ -172,9 +174,10 @@ def _bars(xp: Any, race: Race, lowest: Any) -> Any:
     """The cost that each must promise to come under."""
     reached = xp.minimum(race.best, lowest * race.unit)
     if xp is jnp:
-        best = jax.ops.segment_min(reached, race.group, len(reached))
+        best: Any = jax.ops.segment_min(reached, race.group, len(reached))
     else:
-        np.minimum.at(best := np.full(len(reached), np.inf), race.group, reached)
+        best = np.full(len(reached), np.inf)
+        np.minimum.at(best, race.group, reached)
     return (best[race.group] + race.margin) / race.unit
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import lax
 
-from ftjax.core.types import Count, Flag, Scalar
+from ftjax.core.types import Count, Flag, Rows, Scalar
 from ftjax.numerics.optimise.dense import blend, length, product, times
 from ftjax.numerics.optimise.trust_region import Quadratic, trust_step
 from ftjax.runtime.idioms import once
@@ -26,39 +26,39 @@ class Norms(NamedTuple):
     Each one's length is rounded at zero by the `smoothing`.
     """
 
-    values: Array
-    slopes: Array
+    values: Rows
+    slopes: Rows
     smoothing: Scalar
     count: Count
 
-    def at(self, x: Array) -> tuple[Array, Array]:
+    def at(self, x: Rows) -> tuple[Rows, Rows]:
         """The components at `x`, and the rounded length of each one's vector."""
         components = once(self.values + times(self.slopes, x))
         return components, jnp.sqrt(_dots(components, components) + self.smoothing**2 + 1e-300)
 
-    def cost(self, x: Array) -> Scalar:
+    def cost(self, x: Rows) -> Scalar:
         """The sum of the lengths."""
         return jnp.where(np.arange(self.values.size) < 3 * self.count, self.at(x)[1], 0.0).sum() / 3
 
-    def mobility(self, x: Array) -> Array:
+    def mobility(self, x: Rows) -> Rows:
         """How freely each unknown may be moved from `x`, up to one. A short vector resists."""
         return self._of_unknowns(jnp.sqrt(self.at(x)[1] / _SHORT)).clip(0.03, 1.0)
 
-    def sharpness(self, x: Array) -> Array:
+    def sharpness(self, x: Rows) -> Rows:
         """For each unknown, its vector's true length over its rounded one."""
         return self._of_unknowns(jnp.sqrt(1 - (self.smoothing / self.at(x)[1]).clip(max=1) ** 2))
 
-    def _of_unknowns(self, of_components: Array) -> Array:
+    def _of_unknowns(self, of_components: Rows) -> Rows:
         return jnp.where(self.slopes != 0, of_components[:, None], 1.0).min(0)
 
 
 class Step(NamedTuple):
     """A step `p`, the `change` in the cost, and the multipliers of the limits and of the norms."""
 
-    p: Array
+    p: Rows
     change: Scalar
-    multipliers: Array
-    duals: Array
+    multipliers: Rows
+    duals: Rows
 
 
 class _Passes(NamedTuple):
@@ -82,7 +82,7 @@ def step_with_norms(model: Quadratic, norms: Norms, radius: Scalar, held: Flag) 
         components, lengths = norms.at(p)
         heading = once(components / lengths)
 
-        def bent(moves: Array) -> Array:
+        def bent(moves: Rows) -> Rows:
             """The change in the duals, for each column of changes in the components."""
             u, w = heading[:, None], duals[:, None]
             across = moves - 0.5 * (w * _dots(u, moves) + u * _dots(w, moves))
@@ -111,7 +111,7 @@ def step_with_norms(model: Quadratic, norms: Norms, radius: Scalar, held: Flag) 
     return lax.while_loop(lambda at: ~at.agreed & (at.turn < _PASSES), revise, begun).best
 
 
-def _dots(one: Array, other: Array) -> Array:
+def _dots(one: Rows, other: Rows) -> Rows:
     """For each component, the scalar product of its two vectors."""
     x, y, z = (one * other).reshape(-1, 3, *other.shape[1:]).swapaxes(0, 1)
     return once(x + y + z).repeat(3, axis=0)

@@ -60,11 +60,13 @@ class Effort(NamedTuple):
     """When to stop: the equalities' `residual`, the `gain` still on offer, and the `iterations`.
 
     With no iterations the equalities are only met, and with fewer the candidate is left out.
+    A first residual under `leeway` is taken out by a step that is not evaluated, if that is short.
     """
 
     residual: Any
     gain: Any
     iterations: Any
+    leeway: Any = 0.0
 
 
 class Race(NamedTuple):

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from ftjax.core.types import Count, Flag, Scalar
+from ftjax.core.types import Count, Flag, Rows, Scalar
 from ftjax.numerics.optimise.dense import times
 from ftjax.numerics.optimise.descent import Descent, Linearised
 from ftjax.numerics.optimise.norms import Norms
@@ -38,14 +37,14 @@ class Point(NamedTuple):
     the `step` that would restore it further, which is right to first order.
     """
 
-    x: Array
-    jets: Array
+    x: Rows
+    jets: Rows
     size: Scalar
-    step: Array
+    step: Rows
     met: Flag
 
     @property
-    def values(self) -> Array:
+    def values(self) -> Rows:
         """Each term's, after the `step`."""
         return self.jets[:, 0] + times(self.jets[:, 1:], self.step)
 
@@ -70,14 +69,14 @@ class Trust(NamedTuple):
     """
 
     radius: Scalar
-    curvature: Array
+    curvature: Rows
     probed: Flag
     foreseen: Flag
     sensitivity: Scalar
-    multipliers: Array
-    duals: Array
-    penalties: Array
-    step: Array
+    multipliers: Rows
+    duals: Rows
+    penalties: Rows
+    step: Rows
     merit: Scalar
     expected: Scalar
 
@@ -90,7 +89,7 @@ class Record(NamedTuple):
     lowest: Scalar
     iterations: Count
     evaluations: Count
-    costs: Array
+    costs: Rows
 
 
 class Ask(NamedTuple):
@@ -101,8 +100,8 @@ class Ask(NamedTuple):
     """
 
     count: Count
-    points: Array
-    weights: Array
+    points: Rows
+    weights: Rows
     better: Flag
     moved: Flag
 
@@ -134,7 +133,7 @@ class Search(NamedTuple):
             unknowns=none,
             terms=Terms._make([none] * 3),
             norms=Norms(components, np.zeros((components.size, columns)), zero, none),
-            effort=Effort(zero, zero, none),
+            effort=Effort(zero, zero, none, zero),
             bar=never,
             phase=np.int32(Phase.STARTING),
             at=Point(x, jets, never, x, no),

@@ -22,9 +22,9 @@ from ftjax.runtime.idioms import once
 
 BROKEN = 1e-8  # an inequality's violation
 FIRST_RESTORATION, _LATER_RESTORATION = 60, 7  # evaluations
-FIRST_LEEWAY, _LATER_LEEWAY = 1e-2, 3e-3  # residuals that may be left while there is much to gain
 
 _MAX_RADIUS, _MIN_RADIUS = 3.0, 1e-7
+_LEEWAY = 3e-3  # the residual that a step may leave while there is much to gain
 _NOISE = 300.0  # tolerances within which a residual that stops shrinking is taken as met
 _PROBE = 1e-6  # the step of a difference of gradients
 _FORESEEN = 0.15  # a short step whose gain was foreseen to this share needs no new Hessian
@@ -208,7 +208,7 @@ def _proposed(search: Search, basis: Array) -> tuple[Search, _Next]:
             costs=jnp.append(record.costs[1:], cost),
         ),
     )
-    leeway = jnp.minimum(0.05 * jnp.sqrt(expected / trust.sensitivity), _LATER_LEEWAY)
+    leeway = jnp.minimum(0.05 * jnp.sqrt(expected / trust.sensitivity), _LEEWAY)
     return search, _Next(at.x + at.step + trust.step, aims, leeway)
 
 
@@ -220,7 +220,7 @@ def _asking(search: Search, proposed: _Next, renewed: Flag) -> Search:
     last = once(at.step + jnp.where(short, trust.step, 0.0))
     # What is left of the residual after a step is of the order of its square.
     left = jnp.minimum(at.size, 100 * (last**2).sum()) + jnp.where(short, square, 0.0)
-    loose = at.met & (search.effort.iterations > 0) & (left > search.effort.residual)
+    loose = at.met & (left > search.effort.residual)
     phase = _first_of(
         (stopping & loose, Phase.HOLDING), (stopping, Phase.DONE), otherwise=search.phase
     )

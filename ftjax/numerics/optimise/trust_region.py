@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import lax
 
-from ftjax.core.types import Count, Flag, Scalar
+from ftjax.core.types import Count, Flag, Rows, Scalar
 from ftjax.numerics.optimise.dense import (
     blend,
     least_norm,
@@ -31,14 +31,14 @@ class Quadratic(NamedTuple):
     p has `size` components, and the arrays are padded with zeros.
     """
 
-    gradient: Array
-    hessian: Array
-    slack: Array
-    normals: Array
+    gradient: Rows
+    hessian: Rows
+    slack: Rows
+    normals: Rows
     limits: Flag
     size: Count
 
-    def at(self, p: Array) -> tuple[Scalar, Array]:
+    def at(self, p: Rows) -> tuple[Scalar, Rows]:
         """The change in the objective after the step `p`, and the slacks there."""
         change = (p * (self.gradient + 0.5 * times(self.hessian, p))).sum()
         return change, self.slack + times(self.normals, p)
@@ -46,13 +46,13 @@ class Quadratic(NamedTuple):
 
 class _ActiveSet(NamedTuple):
     held: Flag
-    p: Array
-    multipliers: Array
+    p: Rows
+    multipliers: Rows
     changed: Flag
     turn: Count
 
 
-def trust_step(model: Quadratic, radius: Scalar, held: Flag) -> tuple[Array, Array]:
+def trust_step(model: Quadratic, radius: Scalar, held: Flag) -> tuple[Rows, Rows]:
     """The step, of at most about `radius`, and the inequalities' multipliers.
 
     It is an active-set method, which starts from the limits that are `held`.
@@ -78,7 +78,7 @@ def trust_step(model: Quadratic, radius: Scalar, held: Flag) -> tuple[Array, Arr
     return end.p, jnp.clip(end.multipliers / steepness, 0.0, _MAX_MULTIPLIER)
 
 
-def _along_limits(model: Quadratic, radius: Scalar, held: Flag) -> tuple[Array, Array]:
+def _along_limits(model: Quadratic, radius: Scalar, held: Flag) -> tuple[Rows, Rows]:
     """The step that takes the `held` slacks to zero, and those limits' multipliers."""
     gradient, hessian, slack, normals, _, size = model
     inverse, along = least_norm(normals, np.eye(len(held)), held, _RANK**2, size)
@@ -99,12 +99,12 @@ class _Bracket(NamedTuple):
     shift: Scalar
     low: Scalar
     high: Scalar
-    p: Array
+    p: Rows
     found: Flag
     turn: Count
 
 
-def _in_ball(gradient: Array, hessian: Array, radius: Scalar, size: Count) -> tuple[Array, Scalar]:
+def _in_ball(gradient: Rows, hessian: Rows, radius: Scalar, size: Count) -> tuple[Rows, Scalar]:
     """The step with no limits, and the least shift of the Hessian that keeps it inside.
 
     That is found by Moré and Sorensen's safeguarded Newton iteration.

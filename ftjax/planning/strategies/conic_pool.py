@@ -143,8 +143,8 @@ def anchored(
 def descended(starts: np.ndarray, descent: Descent) -> Pool:
     """The local optimum near each of `starts`."""
     starts[:, [START.at.timed, START.at.stiffness, START.at.iterations]] = descent
-    heavy = len(starts) > 4 * _WIDTH
-    routes = optimiser(heavy and worth_spreading(len(starts)))(starts, heavy=heavy)
+    spread = len(starts) > 4 * _WIDTH and worth_spreading(len(starts))
+    routes = optimiser(spread)(starts, heavy=True)
     routes = routes.reshape(len(starts), ROUTE.size).copy()
     route = ROUTE.of_rows(routes)
     # A descent may end far from anything that it was asked for.
