@@ -116,8 +116,7 @@ def write_opm(
 def _flown(plan: Plan) -> Trajectory:
     """Other tools would take the path of a ship with a larger tank for that of the user's own."""
     if isinstance(plan, Plan) and plan.ok and plan.legs and not plan.enough:
-        loaded = (plan.legs[0].start.mass or 0.0) - plan.ship.empty_mass
-        needed = math.ceil(max(plan.propellant, loaded))
+        needed = math.ceil(max(plan.propellant, plan.loaded().ship.propellant))
         raise ValueError(
             f"plan needs a tank of {needed:,} kg, and its ship has {plan.ship.propellant:,.0f} kg "
             f"of propellant. Plan again for a ship with propellant={needed}, and export that."

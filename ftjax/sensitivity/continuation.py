@@ -15,8 +15,8 @@ from ftjax.numerics.optimise.program import Effort, Race
 from ftjax.numerics.packing import Packing, with_columns
 from ftjax.places.path import Path
 from ftjax.targeting.layout import Layout
+from ftjax.targeting.linearise import Linearising
 from ftjax.targeting.solve import minima
-from ftjax.targeting.transcription import Linearising
 
 _BASIN, _NEAR = 3.0, 1.0  # of each unknown's scale: three is about half a revolution in time
 _FIRST_STRIDE, _LEAST_STRIDE = 0.25, 1 / 256  # of the whole change

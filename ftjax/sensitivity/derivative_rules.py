@@ -23,9 +23,9 @@ from ftjax.runtime.staged import staged
 from ftjax.sensitivity.continuation import Followed, Following
 from ftjax.targeting import implicit
 from ftjax.targeting.layout import Given, is_unknown, layout_of, shot_in
+from ftjax.targeting.linearise import Linearising
 from ftjax.targeting.problem import Problem
 from ftjax.targeting.terms import LeastDv, Shot
-from ftjax.targeting.transcription import Linearising
 
 _shot_in = jax.jit(shot_in, static_argnums=0)
 _optimum_slopes = jax.jit(implicit.optimum_slopes, static_argnums=3)

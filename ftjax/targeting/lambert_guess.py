@@ -16,12 +16,12 @@ from ftjax.forces.world import World
 from ftjax.places.path import without_short_period
 from ftjax.twobody.brouwer import secular_rates
 from ftjax.twobody.cheapest_arc import Centre, TwoImpulses, cheapest_arc
+from ftjax.twobody.geometry import NORTH
 from ftjax.twobody.kepler import kepler
 from ftjax.twobody.rocket import burn_duration, centroid_delay, propellant_for
 
 _MAX_REVS = 100
 _TURNS = 3  # each arc gives the burns' lengths and J2's drift, for the next
-_NORTH = np.array([0.0, 0.0, 1.0])
 
 
 def lambert_guess(world: World, sortie: Sortie, end: State) -> tuple[TwoImpulses, Scalar]:
@@ -52,10 +52,10 @@ def lambert_guess(world: World, sortie: Sortie, end: State) -> tuple[TwoImpulses
         (lead, lag), (node, ahead), *_ = carried
         at_r, at_v = kepler(centre.gm, r, v, jnp.stack([lead, -lag]))
         pole = unit(cross(r[1], v[1]))
-        aim_r, aim_v = (rotate(rotate(x[1], pole, -ahead), _NORTH, -node) for x in (at_r, at_v))
+        aim_r, aim_v = (rotate(rotate(x[1], pole, -ahead), NORTH, -node) for x in (at_r, at_v))
         flight = sortie.duration - lead - lag
         arc = cheapest_arc(centre, (at_r[0], at_v[0]), (aim_r, aim_v), flight, _MAX_REVS)
-        arc = arc._replace(arrive=rotate(rotate(arc.arrive, _NORTH, node), pole, ahead))
+        arc = arc._replace(arrive=rotate(rotate(arc.arrive, NORTH, node), pole, ahead))
 
         first, second = norm(arc.depart), norm(arc.arrive)
         lighter = mass - propellant_for(first, mass, ship)

@@ -18,10 +18,11 @@ from ftjax.runtime.compiled import compiled
 from ftjax.runtime.devices import can_spread, on_host, resident, share_out
 from ftjax.runtime.kernel import on_cpu
 from ftjax.targeting.layout import Layout, shot_in
+from ftjax.targeting.linearise import Linearising
 from ftjax.targeting.links import require_in_order
 from ftjax.targeting.problem import Problem
 from ftjax.targeting.terms import Shot
-from ftjax.targeting.transcription import Linearising, Setting, Transcription, free_in
+from ftjax.targeting.transcription import Setting, Transcription, free_in
 
 _BINDS = 1e-3  # of the unknowns' scales: a limit this near to an optimum holds it
 _GPU_ROWS = 4096  # a GPU takes about as long for fewer, and each count compiles anew

@@ -40,7 +40,7 @@ _DEPTHS = Floors(-0.8 * EARTH_RADIUS, -0.8 * MOON_RADIUS)
 
 
 class Dynamics(eqx.Module):
-    """A world that names its tables in place of holding them, so that a tape can carry it."""
+    """A world that names its tables in place of holding them, so that a problem stays small."""
 
     bare: World
     rtol: Scalar

@@ -15,10 +15,11 @@ from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.places.ends import End, on_path
 from ftjax.sensitivity.derivative_rules import optimum
 from ftjax.targeting.layout import shot_in
+from ftjax.targeting.linearise import Linearising
 from ftjax.targeting.nodes import Nodes
 from ftjax.targeting.solve import Job, solve
 from ftjax.targeting.terms import Constraint, Objective
-from ftjax.targeting.transcription import Linearising, Setting, Transcription, free_in
+from ftjax.targeting.transcription import Setting, Transcription, free_in
 from ftjax.targeting.two_burn import solve_plainly, two_burn_problem
 
 T0 = float(ft.to_seconds("2026-10-07"))

@@ -1,0 +1,201 @@
+"""One evaluation of many problems: the first stage, the links' flights, and the last stage."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ftjax.core.types import Rows
+from ftjax.flight.arc import ARC, Physics
+from ftjax.flight.linear import (
+    FIRST_STATE,
+    LAST_STATE,
+    PASS_END,
+    ROWS_IN_A_CALL,
+    SEEDS,
+    USUAL,
+    WIDTH,
+    Passes,
+    fly_passes,
+)
+from ftjax.forces.world import World
+from ftjax.numerics.packing import Packing, pack
+from ftjax.runtime.batching import Lanes, TracedLanes
+from ftjax.runtime.devices import cores, in_threads
+from ftjax.targeting.layout import Layout, Part
+from ftjax.targeting.stages import Opened, Stage, closing, opening
+
+_COLUMNS = 16  # derivatives are padded to a multiple of this, so that few widths are compiled
+_NUMBERS_IN_A_CALL = 40_000  # few enough to stay in cache
+_SHARED_FROM = 4  # rows from which an evaluation is worth sharing among the cores
+
+
+class Linearising(NamedTuple):
+    """The work from rows of a `layout`'s given numbers to the jets of an evaluation.
+
+    The derivatives are in the unknowns that are `free`, in units of their scales, and then in the
+    numbers at the slots `varied`. The given forces are these `force_leaves` of the world's.
+
+    Each `order` past zero differentiates it once more. A row then has twice as many parts.
+    """
+
+    layout: Layout
+    solver: str
+    free: tuple[int, ...]
+    varied: tuple[int, ...] = ()
+    force_leaves: tuple[int, ...] = ()
+    order: int = 0
+
+    @property
+    def size(self) -> int:
+        """The length of each row of the result."""
+        return 2**self.order * self.layout.rows * (1 + len(self.free) + len(self.varied))
+
+    def differentiated(self) -> "Linearising":
+        """The next order."""
+        return self._replace(order=self.order + 1)
+
+    def __call__(self, world: World, rows: Rows) -> Rows:
+        evaluate = Evaluator(self, world, traced=not isinstance(rows, np.ndarray))
+        parts = rows.reshape(len(rows), 2**self.order, -1)
+        return evaluate(parts, np.ones(len(rows), bool)).reshape(len(rows), -1)
+
+
+class _Code(NamedTuple):
+    """What is compiled for one kind of work: its two stages, and the `passes` between them.
+
+    Each stage's row opens with what it `takes` of the given numbers and the `marks` after them.
+    """
+
+    stages: tuple[Stage, Stage]
+    passes: Passes
+    marks: np.ndarray
+    takes: tuple[np.ndarray, np.ndarray]
+    opened: Packing[Opened]
+
+
+@functools.lru_cache(maxsize=256)
+def _code_for(work: Linearising, plug_ins: bool) -> _Code:
+    layout, at, free = work.layout, work.layout.packing.slots, list(work.free)
+    varied = [*layout.unknowns[free], *work.varied]
+    varied += [-1] * (-len(varied) % _COLUMNS if varied else _COLUMNS)
+    seldom = np.isin(pack([at.gms, at.problem.floors, at.problem.lowered]), varied).any()
+    names = ("floors", "gms") if seldom else ()
+
+    def fields(*names: str) -> tuple[int, ...]:
+        forces = ARC.size + np.flatnonzero(np.isin(at.forces, varied))
+        return tuple(np.r_[(*(getattr(ARC.at, name) for name in names), forces)].tolist())
+
+    def places(part: Part) -> np.ndarray:
+        """That among the part's numbers of the one that each column varies, or else −1."""
+        same = part.slots == np.array(varied)[:, None]
+        return np.where(same.any(axis=1), same.argmax(axis=1), -1)
+
+    burn = fields("mass", "direction", "lead", "thrust", "mass_flow", *names)
+    common = layout.shape, len(varied), burn, fields(*("mass",) * plug_ins, *names)
+    first, last = Stage(layout.flight.packing, *common), Stage(layout.judging.packing, *common)
+    physics = Physics(work.solver, USUAL + names, work.force_leaves)
+
+    # The marks are each stage's places, and then a scale of one. They have no tangents.
+    marks = np.zeros((2**work.order, 2 * len(varied) + 1))
+    marks[0] = *places(layout.flight), *places(layout.judging), 1.0
+    *own, one = np.split(layout.packing.size + np.arange(marks.shape[1]), [len(varied), -1])
+    scales = np.append(layout.scales[free], one.repeat(len(varied) - len(free)))
+    takes = np.r_[layout.flight.slots, own[0], scales], np.r_[layout.judging.slots, own[1], scales]
+    return _Code(
+        (first, last), Passes(physics, sum(map(len, first.seeds))), marks, takes, first.opened
+    )
+
+
+class Evaluator:
+    """Call it on (rows, parts, given numbers) for (rows, parts, terms, jets).
+
+    The code between its three compiled functions only moves numbers. So it is the same for NumPy
+    and for tracers, and for every order.
+    """
+
+    def __init__(self, work: Linearising, world: World, traced: bool) -> None:
+        self._xp, self._columns = jnp if traced else np, 1 + len(work.free) + len(work.varied)
+        self._code = code = _code_for(work, bool(world.plug_ins))
+        (first, last), parts = code.stages, 2**work.order
+        self._jets = code.opened.size * (1 + first.columns)
+        flown = math.prod([*first.shape.links, code.passes.to_a_row, *PASS_END])
+        closed = code.takes[1].size + self._jets + flown
+        self._rows = min(max(_NUMBERS_IN_A_CALL // (parts * closed), 1), ROWS_IN_A_CALL // 2)
+
+        def lanes(function: Any, static: Any, shared: Any, columns: int, *room: Any) -> Any:
+            for _ in range(work.order):
+                function, static = _with_tangents, (function, static)
+            kind = TracedLanes if traced else Lanes
+            return kind(function, static, shared, parts * columns, *room)
+
+        each_pass = ARC.size + work.layout.packing.slots.forces.size + SEEDS + 2
+        link = code.passes.to_a_row * each_pass
+        self._fly = lanes(fly_passes, code.passes, world, link, WIDTH, ROWS_IN_A_CALL)
+        self._open = lanes(opening, first, world.moon, code.takes[0].size, 1, self._rows)
+        self._close = lanes(closing, last, None, closed, 1, self._rows)
+
+    def __call__(self, numbers: Rows, wanted: Any) -> Rows:
+        numbers = self._xp.concatenate([numbers, self._code.marks[None].repeat(len(numbers), 0)], 2)
+        if self._xp is jnp:
+            return self._evaluate(numbers, jnp.asarray(wanted))
+        if len(numbers) < min(_SHARED_FROM, self._rows):
+            return self._evaluate(numbers)
+        size = min(self._rows, 2 * -(-len(numbers) // (2 * cores())))
+        chunks = [numbers[first : first + size] for first in range(0, len(numbers), size)]
+        return np.concatenate(in_threads(self._evaluate, chunks))
+
+    def _evaluate(self, numbers: Rows, wanted: Any = None) -> Rows:
+        (count, parts, _), (first, last) = numbers.shape, self._code.takes
+        opened = self._open(numbers[..., first].reshape(count, -1), wanted).reshape(
+            count, parts, -1
+        )
+        given = numbers[..., last], opened[..., : self._jets], self._flown(opened, wanted)
+        jets = self._close(self._xp.concatenate(given, 2).reshape(count, -1), wanted)
+        return jets.reshape(count, parts, -1, 1 + self._code.stages[0].columns)[
+            ..., : self._columns
+        ]
+
+    def _flown(self, opened: Rows, wanted: Any) -> Rows:
+        """The ends of every link's passes. The links of one depth are flown together."""
+        xp, code, (count, parts, _) = self._xp, self._code, opened.shape
+        (depths, segments), at = code.stages[0].shape.links, code.opened.slots
+        values = opened[..., : self._jets : 1 + code.stages[0].columns]
+        passes = opened[..., self._jets :].reshape(count, parts, depths, segments, -1)
+        flown = values[:, 0, at.flown].transpose(1, 2, 0) > 0
+        flown = flown if wanted is None else flown & wanted[None, None]
+
+        def fly(starts: Rows, links: tuple[Rows, Rows]) -> tuple[Rows, Rows]:
+            passes, flown = links
+            before, after = passes[..., : FIRST_STATE.start], passes[..., FIRST_STATE.stop :]
+            rows = xp.concatenate([before, starts, after], -1).reshape(segments * count, -1)
+            ends = self._fly(rows, flown.ravel()).reshape(segments, count, parts, -1, *PASS_END)
+            return ends[..., -1, LAST_STATE, 0], ends
+
+        # Like arcs are side by side, for like counts of steps.
+        starts, links = (
+            values[..., at.starts].transpose(3, 0, 1, 2),
+            passes.transpose(2, 3, 0, 1, 4),
+        )
+        _, ends = (_scan if xp is np else lax.scan)(fly, starts, (links, flown))
+        return ends.transpose(2, 3, 0, 1, 4, 5, 6).reshape(count, parts, -1)
+
+
+def _scan(function: Callable[..., Any], carried: Any, rows: tuple) -> tuple[Any, np.ndarray]:
+    """`lax.scan` on the host."""
+    results = []
+    for row in zip(*rows, strict=True):
+        carried, result = function(carried, row)
+        results.append(result)
+    return carried, np.array(results)
+
+
+def _with_tangents(inner: tuple[Callable[..., Array], Any], shared: Any, lanes: Array) -> Array:
+    """A function of lanes, from each one's numbers and their tangents to its results and theirs."""
+    (function, static), (values, tangents) = inner, jnp.split(lanes, 2)
+    return jnp.stack(jax.jvp(functools.partial(function, static, shared), (values,), (tangents,)))
