@@ -125,6 +125,7 @@ def test_a_burns_direction_has_a_slope():
     assert (np.linalg.norm(error, axis=0) < 0.005 * np.linalg.norm(turn, axis=0)).all()
 
 
+@pytest.mark.slow
 def test_slopes_in_the_model():
     solve = ft.differentiable(to_moon())
     gms = "gm_earth", "gm_moon"

@@ -28,7 +28,7 @@ _LEEWAY = 3e-3  # the residual that a step may leave while there is much to gain
 _NOISE = 300.0  # tolerances within which a residual that stops shrinking is taken as met
 _PROBE = 1e-6  # the step of a difference of gradients
 _FORESEEN = 0.15  # a short step whose gain was foreseen to this share needs no new Hessian
-_LAST_STEP = 1e-3  # one this short is taken on trust
+_MODEL_ERROR = 0.1  # of a step's length cubed. A last step is taken on trust if that is no gain.
 _BEND = 3.0  # a curvature that the scaled equalities seldom exceed
 _TRUSTED = 1e-3  # of the doubt in a cost, which is about what the place of its optimum loses
 _STUCK = 1e-6  # a residual that a singular Jacobian may leave to the last restoration
@@ -216,7 +216,7 @@ def _asking(search: Search, proposed: _Next, renewed: Flag) -> Search:
     """The search with its next points. If its phase was `renewed`, a restoration may begin."""
     at, trust, stopping = search.at, search.trust, search.is_in(Phase.STOPPING)
     square = (trust.step**2).sum()
-    short = stopping & search.record.optimal & (square < _LAST_STEP**2)
+    short = stopping & search.record.optimal & (_MODEL_ERROR * square**1.5 < search.effort.gain)
     last = once(at.step + jnp.where(short, trust.step, 0.0))
     # What is left of the residual after a step is of the order of its square.
     left = jnp.minimum(at.size, 100 * (last**2).sum()) + jnp.where(short, square, 0.0)

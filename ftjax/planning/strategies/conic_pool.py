@@ -16,7 +16,9 @@ from ftjax.twobody.geometry import NORTH, cross, norm, turned, unit
 SHAPE = Shape._make(range(len(Shape._fields)))
 
 _WIDTH = 16  # lanes
-_ADRIFT = 2e-3  # of an end's radius: this far off its true path, a route is fitted to it again
+_ADRIFT = (
+    2e-3  # of an end's radius or speed: this far off its true path, a route is fitted to it again
+)
 _REFITS = 3
 _DEAREST, _FURTHEST_SLIDE = 100.0, 40 * DAY  # km/s and seconds
 
@@ -167,9 +169,11 @@ def on_true_paths(request: Request, body: str, pool: Pool, descent: Descent) -> 
         route = pool.route
         turn = precessions(request, body, route, np.diff(route.t)).sum(axis=1)
         starts = anchored(request, body, resumed(pool), route.t[:, 0], route.t[:, -1], turn)
-        true = starts[:, START.at.ends].reshape(-1, 2, 7)[..., 1:4]
-        off = (norm(route.r.reshape(-1, 3, 3)[:, ::2] - true) / norm(true)).max(axis=1)
-        adrift = ~(off < _ADRIFT)
+        true = starts[:, START.at.ends].reshape(-1, 2, 7)[..., 1:].reshape(-1, 4, 3)
+        own = route.r[:, :3], route.before[:, :3], route.r[:, -3:], route.after[:, -3:]
+        gaps = norm(np.stack(own, axis=1) - true) / norm(true)
+        # Across a track's manoeuvre, only the velocity shows that the conic is another one.
+        off, adrift = gaps[:, ::2].max(axis=1), ~(gaps.max(axis=1) < _ADRIFT)
         if refits == _REFITS or not adrift.any():
             break
         again = descended(starts[adrift], descent)
