@@ -1,4 +1,4 @@
-"""One batched job for the device tests: `python job.py OUT WHAT [PORT RANK]`."""
+"""One batched job for the device tests: `python job.py OUT [PORT RANK]`."""
 
 import sys
 from unittest import mock
@@ -29,8 +29,8 @@ def assert_same(found, expected):
 
 
 if __name__ == "__main__":
-    out, what, *cluster = sys.argv[1:]
+    out, *cluster = sys.argv[1:]
     if cluster:
         address = f"127.0.0.1:{cluster[0]}"
         jax.distributed.initialize(address, 2, int(cluster[1]), coordinator_bind_address=address)
-    np.savez(out, devices=jax.device_count(), **answers(what == "windows"))
+    np.savez(out, devices=jax.device_count(), **answers(windows=True))

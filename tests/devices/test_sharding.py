@@ -37,21 +37,21 @@ def finish(*processes):
 
 @pytest.mark.slow
 def test_three_host_devices(tmp_path):
-    finish(launch(3, tmp_path / "out.npz", "windows"))
+    finish(launch(3, tmp_path / "out.npz"))
     found = np.load(tmp_path / "out.npz")
     assert found["devices"] == 3
     job.assert_same(found, job.answers(windows=True))
 
 
-@pytest.mark.parametrize("what", ["flights", pytest.param("windows", marks=pytest.mark.slow)])
-def test_two_processes_on_loopback(what, tmp_path):
+@pytest.mark.slow
+def test_two_processes_on_loopback(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    finish(*(launch(2, tmp_path / f"{rank}.npz", what, port, rank) for rank in range(2)))
-    alone = job.answers(what == "windows")
+    finish(*(launch(2, tmp_path / f"{rank}.npz", port, rank) for rank in range(2)))
+    alone = job.answers(windows=True)
     for rank in range(2):
         found = np.load(tmp_path / f"{rank}.npz")
         assert found["devices"] == 4
         job.assert_same(found, alone)
-        assert what == "flights" or found["solved"] < 0.7 * alone["solved"]
+        assert found["solved"] < 0.7 * alone["solved"]

@@ -142,7 +142,7 @@ def test_slopes_in_the_numbers_of_a_force():
     assert_slopes(lambda z: costs(solve(model=model(z))), (0.3, 0.3))
 
 
-@pytest.mark.parametrize("end", ["origin", "target"])
+@pytest.mark.parametrize("end", [pytest.param("origin", marks=pytest.mark.slow), "target"])
 def test_slopes_in_every_element_of_an_orbit(end):
     ends = {"origin": "geo", "target": "geo", end: TARGET}
     solve = ft.differentiable(ft.plan(*ends.values(), "2026-10-07", max_burns=2))

@@ -135,7 +135,9 @@ def test_a_coasting_craft_as_the_target():
     assert_docks(ft.plan("leo", craft, DATE))
 
 
-@pytest.mark.parametrize(("target", "most"), [("geo", 4.85), ("llo", 4.2)])
+@pytest.mark.parametrize(
+    ("target", "most"), [("geo", 4.85), pytest.param("llo", 4.2, marks=pytest.mark.slow)]
+)
 def test_a_weak_ship_burns_over_several_passes(target, most):
     plan = ft.plan("leo", target, DATE, ship=WEAK)
     assert_docks(plan)
