@@ -65,7 +65,7 @@ class _Corrector:
         self._mu, self._guess, self.scale = mu, guess, _scale(mu, guess)
         self._rows, self.free = _SPATIAL if guess[Z].any() else _PLANAR
         self._along, self.size = _unit((along / self.scale)[self.free]), len(self.free)
-        self.terms = Terms(equalities=self.size)
+        self.terms, self.outputs = Terms(equalities=self.size), 1 + self.size
         # Each residual is in units of the most that a change of one could do to it.
         self._units: np.ndarray | None = None
 

@@ -159,6 +159,18 @@ class TracedLanes:
         return _in_lanes(*self._program, self._width, self._shared, given)[wanted.cumsum() - 1]
 
 
+def lane_by_lane(function: Callable[[Any, Any, Array], Array]) -> Callable[..., Array]:
+    """`function(static, shared, row)` as one of lanes. A lone lane keeps its branches and loops."""
+
+    @functools.wraps(function)
+    @jax.numpy_rank_promotion("allow")
+    def on_lanes(static: Any, shared: Any, lanes: Array) -> Array:
+        one = functools.partial(function, static, shared)
+        return one(lanes[:, 0])[:, None] if lanes.shape[1] == 1 else jax.vmap(one, 1, 1)(lanes)
+
+    return on_lanes
+
+
 def worth_spreading(rows: int) -> bool:
     """Whether so many small solves are quicker on every device than on the host alone."""
     return rows >= (jax.device_count() if jax.default_backend() == "cpu" else _GPU_WORTH_IT)

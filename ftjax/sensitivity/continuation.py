@@ -1,5 +1,6 @@
 """The optimum of a changed problem, found from that of the problem as it was."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -51,7 +52,8 @@ class _Progress(NamedTuple):
     found: Rows
 
 
-class Following(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Following:
     """The work from each row's numbers to its `Followed`. They come with those of a start.
 
     A row's guess is the optimum of its start. If its own is not near, it is reached in strides.

@@ -60,7 +60,8 @@ class _Evaluation:
 
     def varying(self, moving: tuple[int, ...]) -> Linearising:
         """The work with derivatives in those of the traced leaves too."""
-        return self.work._replace(varied=tuple(slot for k in moving for slot in self._slots[k]))
+        varied = tuple(slot for k in moving for slot in self._slots[k])
+        return dataclasses.replace(self.work, varied=varied)
 
     def jets(self, work: Linearising, numbers: Rows) -> Rows:
         """Each row's, with their parts on an axis of their own."""

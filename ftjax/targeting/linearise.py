@@ -1,5 +1,6 @@
 """One evaluation of many problems: the first stage, the links' flights, and the last stage."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -35,7 +36,8 @@ _NUMBERS_IN_A_CALL = 40_000  # few enough to stay in cache
 _SHARED_FROM = 4  # rows from which an evaluation is worth sharing among the cores
 
 
-class Linearising(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Linearising:
     """The work from rows of a `layout`'s given numbers to the jets of an evaluation.
 
     The derivatives are in the unknowns that are `free`, in units of their scales, and then in the
@@ -58,7 +60,7 @@ class Linearising(NamedTuple):
 
     def differentiated(self) -> "Linearising":
         """The next order."""
-        return self._replace(order=self.order + 1)
+        return dataclasses.replace(self, order=self.order + 1)
 
     def __call__(self, world: World, rows: Rows) -> Rows:
         evaluate = Evaluator(self, world, traced=not isinstance(rows, np.ndarray))

@@ -20,6 +20,7 @@ from ftjax.flight.arc import ARC, ARC_END
 from ftjax.flight.linear import FIRST_STATE, LAST_STATE, PASS_END, SEEDS, Start, seeds_for
 from ftjax.numerics.packing import Packing, pack
 from ftjax.places.ends import End
+from ftjax.runtime.batching import lane_by_lane
 from ftjax.runtime.idioms import once
 from ftjax.targeting.layout import Given
 from ftjax.targeting.links import Shape, links_of, matched_states, shot_of
@@ -73,17 +74,7 @@ class Stage(NamedTuple):
         return Packing.of(Opened._make(map(np.zeros, (*shapes, *[self.shape.burns] * 4))))
 
 
-def _on_each_lane(function: Callable[..., Array]) -> Callable[..., Array]:
-    @functools.wraps(function)
-    @jax.numpy_rank_promotion("allow")
-    def on_lanes(stage: Stage, shared: Any, lanes: Array) -> Array:
-        one = functools.partial(function, stage, shared)
-        return one(lanes[:, 0])[:, None] if lanes.shape[1] == 1 else jax.vmap(one, 1, 1)(lanes)
-
-    return on_lanes
-
-
-@_on_each_lane
+@lane_by_lane
 def opening(stage: Stage, moon: Table, row: Array) -> Array:
     """The jets of `Opened`, and then the passes of each link."""
 
@@ -117,7 +108,7 @@ def opening(stage: Stage, moon: Table, row: Array) -> Array:
     return once(jnp.concatenate([once(jets).ravel(), once(passes).ravel()]))
 
 
-@_on_each_lane
+@lane_by_lane
 def closing(stage: Stage, _: None, row: Array) -> Array:
     """The jets of every term and of the shot, from those of `Opened` and the passes' ends."""
     shape, size, width = stage.shape, stage.packing.size, 1 + stage.columns

@@ -56,6 +56,11 @@ class Transcription:
         return cls(work, setting.world.common(), numbers[None])
 
     @property
+    def outputs(self) -> int:
+        """How many jets an evaluation gives."""
+        return self._layout.rows
+
+    @property
     def terms(self) -> Terms:
         """The layout's."""
         return self._layout.terms

@@ -26,7 +26,7 @@ def jets(*at):
 
 
 class Program:
-    size, terms, norms = 4, Terms(equalities=1, slacks=9), None
+    size, outputs, terms, norms = 4, 11, Terms(equalities=1, slacks=9), None
 
     def __init__(self, starts, least_products):
         self.starts, self.least_products = np.array(starts), np.array(least_products)
@@ -61,6 +61,13 @@ def test_limits_that_cannot_be_met_are_a_status_and_spoil_no_other_candidate():
     np.testing.assert_allclose(found.x[2], solve([START], [25.0]).x[0], atol=1e-12)
 
 
+def test_a_batch_too_large_to_hold_at_once_gives_each_rows_own_answer(monkeypatch):
+    given = [START + 0.1 * k for k in range(5)], np.linspace(25.0, 30.0, 5)
+    whole = solve(*given)
+    monkeypatch.setattr("ftjax.numerics.optimise.minimise._NUMBERS_AT_ONCE", 4000)
+    np.testing.assert_array_equal(solve(*given).x, whole.x)
+
+
 def test_the_traced_loop_takes_the_hosts_steps():
     given = [START, np.full(4, np.nan), START + 0.3, START], [150.0, 25.0, 30.0, 25.0]
     traced, found = jax.jit(lambda residual: solve(*given, residual))(1e-12), solve(*given)
@@ -81,7 +88,7 @@ def test_a_candidate_that_falls_behind_its_group_gives_up():
 class Impulses:
     """Four vectors of least total length, whose sum with these `weights` is the `goal`."""
 
-    size, terms, goal = 12, Terms(equalities=3), np.array([0.3, -0.4, 1.2])
+    size, outputs, terms, goal = 12, 4, Terms(equalities=3), np.array([0.3, -0.4, 1.2])
 
     def __init__(self, guess, weights):
         self.guess, self.weights = guess, weights

@@ -93,7 +93,7 @@ def _length(misses: np.ndarray, acceleration: np.ndarray, target: Site) -> np.nd
 class _Aiming:
     """The program in which ships have not `missed`, at no cost. Its jets are by differences."""
 
-    size, terms, norms = 6, Terms(equalities=6), None
+    size, outputs, terms, norms = 6, 7, Terms(equalities=6), None
 
     def __init__(
         self, missed: Callable[[np.ndarray, np.ndarray], np.ndarray], guess: np.ndarray

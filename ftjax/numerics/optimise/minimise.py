@@ -16,13 +16,15 @@ from jax import Array, lax
 from ftjax.core.inputs import arrays_for
 from ftjax.core.status import Status
 from ftjax.numerics.optimise import sqp
+from ftjax.numerics.optimise.norms import Norms
 from ftjax.numerics.optimise.program import Effort, Minimum, Program, Race, Terms
 from ftjax.numerics.optimise.search import Phase, Search
 from ftjax.numerics.packing import Packing, pack, with_columns
-from ftjax.runtime.batching import Lanes, TracedLanes
+from ftjax.runtime.batching import Lanes, TracedLanes, lane_by_lane
 
 _UNKNOWNS = 16, 32, 64, 112, 176  # the sizes that are compiled, and after them multiples of 64
 _NUMBERS_IN_A_CALL = 24_000  # few enough to stay in cache
+_NUMBERS_AT_ONCE = 2**22  # in the searches that the host holds, which bounds its memory
 _ALONE = Race()
 
 
@@ -37,7 +39,7 @@ class _Padded:
     def stepper(self, kind: type[Lanes] | type[TracedLanes] = Lanes) -> Any:
         """`step`, on rows that each hold a search and then what it has heard."""
         capacity = max(_NUMBERS_IN_A_CALL // self.width, 1)
-        return kind(_step_lanes, (self.columns, self.rows), (), self.width, 1, capacity=capacity)
+        return kind(_step, (self.columns, self.rows), (), self.width, 1, capacity=capacity)
 
 
 _padded = functools.cache(_Padded)
@@ -56,15 +58,11 @@ def prepare() -> Lanes:
     return _room_for(1, Terms(0)).stepper()
 
 
-@jax.numpy_rank_promotion("allow")
-def _step_lanes(sizes: tuple[int, int], _: Any, lanes: Array) -> Array:
+@lane_by_lane
+def _step(sizes: tuple[int, int], _: Any, row: Array) -> Array:
     room = _padded(*sizes)
-
-    def one(numbers: Array) -> Array:
-        search, heard = jnp.split(numbers, [room.packing.size])
-        return pack(sqp.step(room.packing.unpack(search), heard.reshape(room.rows, -1)))
-
-    return one(lanes[:, 0])[:, None] if lanes.shape[1] == 1 else jax.vmap(one, 1, 1)(lanes)
+    search, heard = jnp.split(row, [room.packing.size])
+    return pack(sqp.step(room.packing.unpack(search), heard.reshape(room.rows, -1)))
 
 
 @np.errstate(invalid="ignore", over="ignore")  # NaN marks an evaluation that failed
@@ -73,48 +71,58 @@ def minimise(program: Program, effort: Effort, race: Race = _ALONE) -> Minimum:
 
     The fields of `effort` and `race` are broadcast to a row each. It is traced if `effort` is.
     """
-    xp = arrays_for(effort)
+    xp, room, norms = arrays_for(effort), _room_for(program.size, program.terms), program.norms
     fields = xp.broadcast_arrays(*effort, *race)
-    effort, race = Effort._make(fields[: len(effort)]), Race._make(fields[len(effort) :])
-    room = _room_for(program.size, program.terms)
-    drive = _on_the_host if xp is np else _traced
-    searches, jets = drive(program, room, _begun(xp, room, program, effort), race)
-    return _minimum(xp, program, room.packing.unpack(searches), jets)
+    candidates = np.arange(len(fields[0]))
+
+    def solved(rows: np.ndarray) -> Minimum:
+        own = [field[rows] for field in fields]
+        searches = _begun(room, program, Effort._make(own[: len(effort)]), norms, rows)
+        drive = _on_the_host if xp is np else _traced
+        searches, jets = drive(program, rows, room, searches, Race._make(own[len(effort) :]))
+        return _minimum(xp, program, room.packing.unpack(searches), jets)
+
+    count = -(-candidates.size * room.width // _NUMBERS_AT_ONCE)
+    if xp is jnp or count == 1:
+        return solved(candidates)
+    parts = map(solved, np.array_split(candidates, min(count, candidates.size)))
+    return Minimum._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _begun(xp: Any, room: _Padded, program: Program, effort: Effort) -> Any:
-    """Each candidate's first search, packed."""
+def _begun(
+    room: _Padded, program: Program, effort: Effort, norms: Norms | None, rows: np.ndarray
+) -> Any:
+    """The first searches of the candidates in these `rows`, packed."""
     at, size, terms = room.packing.slots, program.size, program.terms
     (descent, left, leeway), common = at.restoration, room.packed.copy()
     common[[at.unknowns, descent.linear.unknowns, left]] = size, size, sqp.FIRST_RESTORATION
     common[pack(at.terms)], common[descent.linear.chosen[terms.equal]] = terms, 1
-    own = [*effort, effort.leeway, effort.iterations >= 0]
-    slots, count = [at.effort, leeway, at.ask.count], len(effort.gain)
-    if norms := program.norms:
+    slots, own = [at.effort, leeway, at.ask.count], [*effort, effort.leeway, effort.iterations >= 0]
+    if norms:
         common[at.norms.count], used = norms.count, 3 * norms.count
         slots += [at.norms.values[:used], at.norms.slopes[:used, :size], at.norms.smoothing]
-        own += norms[:3]
-    values = xp.concatenate([each.reshape(count, -1) for each in own], 1, dtype=float)
-    searches = np.broadcast_to(common, (count, common.size))
-    return with_columns(searches, pack(slots), values)
+        own += [field[rows] for field in (norms.values, norms.slopes, norms.smoothing)]
+    values = arrays_for(own).hstack([each.reshape(rows.size, -1) for each in own], dtype=float)
+    return with_columns(np.broadcast_to(common, (rows.size, common.size)), pack(slots), values)
 
 
-def _on_the_host(program: Program, room: _Padded, searches: np.ndarray, race: Race) -> Any:
+def _on_the_host(
+    program: Program, candidates: np.ndarray, room: _Padded, searches: np.ndarray, race: Race
+) -> Any:
     """The finished searches, and all the jets of the points that they are at."""
     count, size, read, stepper = len(searches), program.size, program.terms.rows, room.stepper()
     table = np.zeros((count, room.width))
     table[:, : room.packing.size] = searches
     search, heard = room.packing.views(table), table[:, room.packing.size :]
     ask, heard = search.ask, heard.reshape(count, room.rows, -1)[..., : 1 + size]
-    racing, best, reached = np.isfinite(race.margin).any(), None, None
+    racing = np.isfinite(race.margin).any()
+    race = race._replace(group=np.unique(race.group, return_inverse=True)[1]) if racing else race
+    best, reached = np.full((2, count, program.outputs, 1 + size), np.nan)
     while (rows := np.flatnonzero(ask.count)).size:
         owners, turns = np.nonzero(np.arange(room.columns) < ask.count[:, None])
-        jets = program(owners, ask.points[owners, turns, :size])
-        if best is None or reached is None:
-            best, reached = np.full((2, count, *jets.shape[1:]), np.nan)
+        jets, heard[rows] = program(candidates[owners], ask.points[owners, turns, :size]), 0.0
         if (probes := search.phase[owners] == Phase.PROBING).any():
             weights = ask.weights[owners[probes], None, :read]
-            heard[rows] = 0.0
             heard[owners[probes], turns[probes]] = (weights @ jets[probes, :read])[:, 0]
             owners, jets = owners[~probes], jets[~probes]
         heard[owners, :read] = jets[:, :read]
@@ -125,45 +133,42 @@ def _on_the_host(program: Program, room: _Padded, searches: np.ndarray, race: Ra
         best[owners[better]] = jets[better]
         moved = rows[ask.moved[rows] > 0]
         reached[moved] = best[moved]
-    if reached is None:  # every candidate was left out
-        reached = np.full(
-            (count, *program(np.zeros(1, int), np.zeros((1, size))).shape[1:]), np.nan
-        )
     return table[:, : room.packing.size], reached
 
 
 @jax.numpy_rank_promotion("allow")
-def _traced(program: Program, room: _Padded, searches: Array, race: Race) -> Any:
+def _traced(
+    program: Program, candidates: np.ndarray, room: _Padded, searches: Array, race: Race
+) -> Any:
     """The same as one loop. A candidate that is done is skipped on a CPU, and idles on a GPU."""
     count, size, read = len(searches), program.size, program.terms.rows
     most, stepper = max(size - program.terms.equalities, 1), room.stepper(TracedLanes)
-    owners, at = np.arange(count).repeat(most), room.packing.slots
-
-    def evaluated(searches: Array) -> Array:
-        ask = room.packing.views(searches).ask
-        wanted = np.arange(most) < ask.count[:, None]
-        jets = program(owners, ask.points[:, :most, :size].reshape(-1, size), wanted.ravel())
-        return jets.reshape(count, most, *jets.shape[1:])
+    owners, at = candidates.repeat(most), room.packing.slots
 
     def advance(carried: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         searches, best, reached = carried
-        search, jets = room.packing.views(searches), evaluated(searches)
+        search = room.packing.views(searches)
+        points, wanted = (
+            search.ask.points[:, :most, :size],
+            np.arange(most) < search.ask.count[:, None],
+        )
+        jets = program(owners, points.reshape(-1, size), wanted.ravel())
+        jets = jets.reshape(count, most, *jets.shape[1:])
         probes = (search.ask.weights[:, None, :read, None] * jets[:, :, :read]).sum(2)
         probed, restored = [
             jnp.pad(each, ((0, 0), (0, room.rows - each.shape[1]), (0, room.columns - size)))
             for each in (probes, jets[:, 0, :read])
         ]
-        told = jnp.where(search.is_in(Phase.PROBING)[:, None, None], probed, restored).reshape(
-            count, -1
-        )
+        told = jnp.where(search.is_in(Phase.PROBING)[:, None, None], probed, restored)
         barred = searches.at[:, at.bar].set(_bars(jnp, race, search.record.lowest))
         going = search.ask.count > 0
-        searches = jnp.where(going[:, None], stepper(jnp.hstack([barred, told]), going), searches)
+        stepped = stepper(jnp.hstack([barred, told.reshape(count, -1)]), going)
+        searches = jnp.where(going[:, None], stepped, searches)
         better, moved = (going & (searches[:, slot] > 0) for slot in (at.ask.better, at.ask.moved))
         best = jnp.where(better[:, None, None], jets[:, 0], best)
         return searches, best, jnp.where(moved[:, None, None], best, reached)
 
-    blank = jnp.full((count, *jax.eval_shape(evaluated, searches).shape[2:]), np.nan)
+    blank = jnp.full((count, program.outputs, 1 + size), np.nan)
     searches, _, reached = lax.while_loop(
         lambda carried: carried[0][:, at.ask.count].any(), advance, (searches, blank, blank)
     )

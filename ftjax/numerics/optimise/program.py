@@ -35,7 +35,7 @@ class Terms(NamedTuple):
 
 
 class Program(Protocol):
-    """Many candidates' nonlinear programs, in x of one `size`.
+    """Many candidates' nonlinear programs, in x of one `size`, with so many `outputs` each.
 
     If the cost is a sum of the lengths of vectors that are linear in x, those are its `norms`.
     """
@@ -45,6 +45,9 @@ class Program(Protocol):
 
     @property
     def size(self) -> int: ...
+
+    @property
+    def outputs(self) -> int: ...
 
     @property
     def terms(self) -> Terms: ...
