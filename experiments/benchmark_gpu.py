@@ -24,8 +24,11 @@ DATE = float(ft.to_seconds("2026-10-07"))
 @functools.cache
 def workloads() -> dict[str, Callable[[], object]]:
     states = ft.station("leo").state(DATE + np.arange(262144.0))
-    plan, times = ft.plan("leo", "geo", DATE), DATE + np.linspace(0, DAY, 1000)
+    plan, times = ft.plan("leo", "geo", DATE, max_burns=2), DATE + np.linspace(0, DAY, 1000)
     field = ft.Model(earth_field=ft.GravityField("egm2008", 20))
+
+    solve, thrusts = ft.differentiable(plan), np.linspace(200e3, 240e3, 4096)
+    slopes = jax.jit(jax.vmap(jax.grad(lambda thrust: solve(ship=ft.Ship(thrust=thrust)).dv)))
 
     def days(count: int, model: ft.Model) -> Callable[[], object]:
         some = states[:count]
@@ -35,8 +38,9 @@ def workloads() -> dict[str, Callable[[], object]]:
         "1,024 days in low orbit": days(1024, ft.Model()),
         "32,768 days in low orbit": days(32768, ft.Model()),
         "A year of LEO to GEO windows": lambda: ft.search_windows(
-            "leo", "geo", DATE, DATE + 365 * DAY
+            "leo", "geo", DATE, DATE + 365 * DAY, max_burns=2
         ),
+        "4,096 gradients through a plan": lambda: slopes(thrusts).block_until_ready(),
         "A porkchop of a million cells": lambda: ft.porkchop("leo", "geo", times, times + DAY),
         "100,000 dispersed flights": lambda: ft.disperse(plan, samples=100_000, thrust_sigma=1e-3),
         "262,144 days in low orbit": days(262144, ft.Model()),
