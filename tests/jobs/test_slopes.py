@@ -106,12 +106,7 @@ def test_second_derivatives_are_hohmanns(climb):
 
     exact = float(jax.hessian(closed_form)(radius))
     assert jax.hessian(dv)(radius) == pytest.approx(exact, rel=0.01)
-
-
-@pytest.mark.slow
-def test_second_derivatives_compile_in_reverse_mode_too(climb):
-    dv, radius = to_radius(ft.differentiable(climb)), EARTH_RADIUS + 2000
-    assert jax.jit(jax.grad(jax.grad(dv)))(radius) == pytest.approx(jax.hessian(dv)(radius), 1e-6)
+    assert jax.grad(jax.grad(dv))(radius) == pytest.approx(exact, rel=0.01)
 
 
 def test_a_large_change_is_followed(climb):

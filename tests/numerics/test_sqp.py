@@ -68,6 +68,24 @@ def test_a_batch_too_large_to_hold_at_once_gives_each_rows_own_answer(monkeypatc
     np.testing.assert_array_equal(solve(*given).x, whole.x)
 
 
+class OverACliff:
+    """The greatest x, under a limit that gives no warning of its drop at one."""
+
+    size, outputs, terms, norms = 2, 3, Terms(equalities=1, slacks=1), None
+
+    def __call__(self, rows, x, wanted=None):
+        jets = np.zeros((len(x), 3, 3))
+        jets[:, 0, :2], jets[:, 1, 0], jets[:, 1, 2] = np.c_[-x[:, 0], -1 + 0 * x[:, 0]], x[:, 1], 1
+        jets[:, 2, 0] = np.where(x[:, 0] < 1, 1.0, -1.0)
+        return jets
+
+
+def test_a_search_that_ends_outside_a_limit_goes_back_to_its_best_point_inside():
+    found = minimise(OverACliff(), Effort(np.array([1e-12]), 1e-10, 6))
+    assert (found.status[0], found.optimal[0]) == (Status.OK, False)
+    assert 0.2 < found.x[0, 0] < 1
+
+
 def test_the_traced_loop_takes_the_hosts_steps():
     given = [START, np.full(4, np.nan), START + 0.3, START], [150.0, 25.0, 30.0, 25.0]
     traced, found = jax.jit(lambda residual: solve(*given, residual))(1e-12), solve(*given)

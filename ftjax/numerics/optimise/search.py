@@ -22,12 +22,13 @@ class Phase(enum.IntEnum):
     STARTING = 0  # to meet the equalities from the guess
     TRYING = 1  # to meet them again after a step
     HOLDING = 2  # to meet them in full at the end, with the limits that bind
-    CLOSING = 3  # the same without the limits, which conflict
-    PROBING = 4  # to measure the curvature
-    DONE = 5
+    RETREATING = 3  # the same from its refuge, since it has stalled at a kink of a limit
+    CLOSING = 4  # the same without the limits, which conflict
+    PROBING = 5  # to measure the curvature
+    DONE = 6
     # These two pass within one step.
-    MODELLING = 6
-    STOPPING = 7
+    MODELLING = 7
+    STOPPING = 8
 
 
 class Point(NamedTuple):
@@ -92,6 +93,14 @@ class Record(NamedTuple):
     costs: Rows
 
 
+class Refuge(NamedTuple):
+    """The latest `x` that was seen to keep the limits, if one `exists`, and which `bind` there."""
+
+    exists: Flag
+    x: Rows
+    bind: Flag
+
+
 class Ask(NamedTuple):
     """So many `points` to evaluate next, and each term's weight in the Lagrangian.
 
@@ -119,6 +128,7 @@ class Search(NamedTuple):
     restoration: Restoration
     trust: Trust
     record: Record
+    refuge: Refuge
     ask: Ask
 
     @classmethod
@@ -152,6 +162,7 @@ class Search(NamedTuple):
                 zero,
             ),
             record=Record(no, never, never, none, none, np.full(PACE_SPAN, np.nan)),
+            refuge=Refuge(no, x, each_term > 0),
             ask=Ask(np.int32(1), square, each_term, no, no),
         )
 

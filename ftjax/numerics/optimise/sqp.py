@@ -16,7 +16,7 @@ from ftjax.core.types import Count, Flag, Scalar
 from ftjax.numerics.optimise.dense import blend, least_norm, length, product, times
 from ftjax.numerics.optimise.descent import Descent
 from ftjax.numerics.optimise.norms import step_with_norms
-from ftjax.numerics.optimise.search import FIRST_RADIUS, PACE_SPAN, Phase, Point, Search
+from ftjax.numerics.optimise.search import FIRST_RADIUS, PACE_SPAN, Phase, Point, Refuge, Search
 from ftjax.numerics.optimise.trust_region import Quadratic
 from ftjax.runtime.idioms import once
 
@@ -100,10 +100,12 @@ def _judged(search: Search, found: Point, ended: Flag) -> Search:
     moved = starting | (trying & (ratio > 0.01)) | (finishing & found.met)
     optimises = found.met & (search.effort.iterations > 0) & (search.freedom > 0)
     # Limits that conflict cannot all be held, and the equalities can still be met without them.
-    retries = search.is_in(Phase.HOLDING) & ~found.met & trust.multipliers.any()
+    retries = ~search.is_in(Phase.CLOSING) & ~found.met & trust.multipliers.any()
+    retreats = retries & search.is_in(Phase.HOLDING) & search.refuge.exists
     phase = _first_of(
         (trying | (starting & optimises), Phase.MODELLING),
         (starting, Phase.STOPPING),
+        (finishing & retreats, Phase.RETREATING),
         (finishing & retries, Phase.CLOSING),
         (finishing, Phase.DONE),
         otherwise=search.phase,
@@ -117,7 +119,10 @@ def _judged(search: Search, found: Point, ended: Flag) -> Search:
             foreseen=jnp.where(trying, foreseen, trust.foreseen),
             probed=trust.probed & ~moved,
         ),
-        record=record._replace(iterations=record.iterations + trying),
+        record=record._replace(
+            iterations=record.iterations + trying,
+            optimal=record.optimal & ~search.is_in(Phase.RETREATING),
+        ),
         ask=search.ask._replace(moved=moved),
     )
 
@@ -189,7 +194,7 @@ def _proposed(search: Search, basis: Array) -> tuple[Search, _Next]:
     merit = _merit(search, at)
     expected = _penalty(search, at.values) - _penalty(search, aims) - change
 
-    kept = (~search.slack | (at.values > -BROKEN)).all()
+    kept = _keeps_the_limits(search)
     optimal = kept & (jnp.maximum(expected, _TRUSTED * _doubt(search)) < effort.gain)
     # Mending a broken limit seldom lowers the cost, so a point that breaks one can be behind too.
     cost = merit - _penalty(search, at.values)
@@ -198,9 +203,13 @@ def _proposed(search: Search, basis: Array) -> tuple[Search, _Next]:
     behind = promise > search.bar
     goes_on = ~optimal & ~behind & (expected > 0) & (trust.radius > _MIN_RADIUS)
     goes_on &= record.iterations < effort.iterations
+    # A step that is not evaluated may be wrong about a limit that has a kink.
+    seen = kept & (~search.slack | (at.jets[:, 0] > -_STUCK)).all()
+    refuge = _select(seen, Refuge(True, at.x + at.step, multipliers > 0), search.refuge)
     search = search._replace(
         phase=_first_of((goes_on, Phase.TRYING), otherwise=np.int32(Phase.STOPPING)),
         trust=trust._replace(merit=merit, expected=expected),
+        refuge=refuge,
         record=record._replace(
             optimal=optimal,
             promise=jnp.where(behind, promise, np.inf),
@@ -221,18 +230,25 @@ def _asking(search: Search, proposed: _Next, renewed: Flag) -> Search:
     # What is left of the residual after a step is of the order of its square.
     left = jnp.minimum(at.size, 100 * (last**2).sum()) + jnp.where(short, square, 0.0)
     loose = at.met & (left > search.effort.residual)
+    outside = ~_keeps_the_limits(search) & search.refuge.exists
     phase = _first_of(
-        (stopping & loose, Phase.HOLDING), (stopping, Phase.DONE), otherwise=search.phase
+        (stopping & outside, Phase.RETREATING),
+        (stopping & loose, Phase.HOLDING),
+        (stopping, Phase.DONE),
+        otherwise=search.phase,
     )
     search = search._replace(phase=once(phase), at=at._replace(step=last))
 
     trying, probing = search.is_in(Phase.TRYING), search.is_in(Phase.PROBING)
-    binding = search.slack & (trust.multipliers > 0) & ~search.is_in(Phase.CLOSING)
-    x = once(jnp.where(trying, proposed.x, at.x + last))
+    retreating, refuge = search.is_in(Phase.RETREATING), search.refuge
+    binding = jnp.where(retreating, refuge.bind, trust.multipliers > 0)
+    binding &= search.slack & ~search.is_in(Phase.CLOSING)
+    x = once(jnp.where(trying, proposed.x, jnp.where(retreating, refuge.x, at.x + last)))
+    aims = jnp.where(trying, proposed.aims, ~retreating * at.values.clip(max=0))
     linear = search.restoration.descent.linear._replace(
         mobility=search.norms.mobility(x),
         chosen=search.equal | (binding & (binding.sum() <= search.freedom)),
-        aims=jnp.where(search.slack, jnp.where(trying, proposed.aims, at.values.clip(max=0)), 0.0),
+        aims=jnp.where(search.slack, aims, 0.0),
     )
     fresh = search.restoration._replace(
         descent=Descent.begin(x, linear),
@@ -245,6 +261,10 @@ def _asking(search: Search, proposed: _Next, renewed: Flag) -> Search:
     return search._replace(
         restoration=restoration, ask=search.ask._replace(count=count, points=points)
     )
+
+
+def _keeps_the_limits(search: Search) -> Flag:
+    return (~search.slack | (search.at.values > -BROKEN)).all()
 
 
 def _doubt(search: Search) -> Scalar:
