@@ -229,7 +229,9 @@ def windows() -> Iterator[Row]:
         seconds(lambda: [search(30).ok for _ in range(10)]),
         seconds(lambda: search(300)),
     )
-    alone = subprocess.run([sys.executable, "-c", LONG_SEARCH], capture_output=True, check=True)
+    # A process of our own would inherit this one's peak, and a shell's child does not.
+    command = "sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", LONG_SEARCH
+    alone = subprocess.run(command, capture_output=True, check=True)
     work = f"300 days, which alone peak at {peak(int(alone.stdout)):.2f} GB"
     yield Row(work, longer, "30 days", months / 10)
     with cProfile.Profile() as profile:

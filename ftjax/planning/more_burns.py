@@ -10,6 +10,7 @@ from ftjax.planning.tasks import Task, call
 from ftjax.planning.verify import Docked, finish
 from ftjax.planning.worth import TIE
 from ftjax.replay.burn_frame import nearer_the_moon
+from ftjax.targeting.solve import Rivals
 from ftjax.targeting.transcription import Setting
 from ftjax.twobody.geometry import unit
 
@@ -25,7 +26,9 @@ def with_missing_burns(docked: Docked) -> Task[Docked]:
         primer = yield from call(_primers, docked)
         if not primer.peak > _PROMISING:
             break
-        found = yield from fit(request, _with_burn_at_peak(docked, primer))
+        # A burn that fades again leaves a flat valley, so the leg as it is races against it.
+        as_it_is = Rivals(margin=0.0, best=docked.dv)
+        found = yield from fit(request, _with_burn_at_peak(docked, primer), rivals=as_it_is)
         if not found.worth < docked.found.worth - TIE:
             break
         found = yield from without_needless_burns(request, found)

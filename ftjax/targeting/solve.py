@@ -34,8 +34,8 @@ class Rivals:
     That, and the `best` cost that any has reached, are in the units of their objective.
     """
 
-    def __init__(self, margin: float) -> None:
-        self.margin, self.best = margin, np.inf
+    def __init__(self, margin: float, best: float = np.inf) -> None:
+        self.margin, self.best = margin, best
 
 
 class Job(NamedTuple):
