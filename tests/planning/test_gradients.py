@@ -160,6 +160,7 @@ def test_a_pinned_departure_is_kept_and_has_a_slope():
     assert jax.grad(lambda t: solve(depart=t).depart)(late) == pytest.approx(1.0)
 
 
+@pytest.mark.slow
 def test_an_active_limit_holds_in_the_slopes():
     plan = PLANS["at a limit"]()
     solve = ft.differentiable(plan)
