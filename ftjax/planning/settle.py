@@ -69,6 +69,9 @@ def _with_two_as_one(found: Fit) -> Guess | None:
         return None
     joined, sizes = guess.keeping(np.delete(np.arange(guess.t.size), k + 1)), shot.dv[k : k + 2]
     joined.t[k] = np.average(guess.t[k : k + 2], weights=sizes)
+    # A flyby that they have come to is tied to the burn. Else the two could change places.
+    apart = np.abs(joined.flybys[:, 0] - joined.t[k]) * norm(guess.v[k]) / norm(guess.r[k])
+    joined.flybys[apart < 2 * _TOGETHER, 0] = joined.t[k]
     joined.dv[k], joined.local[k] = sizes @ unit(shot.direction[k : k + 2]), False
     return joined
 

@@ -151,3 +151,10 @@ def test_a_damaged_route_is_refused(change, words, tmp_path):
     (tmp_path / "plan.json").write_text(json.dumps(document))
     with pytest.raises(ValueError, match=words):
         ft.load_plan(tmp_path / "plan.json")
+
+
+@pytest.mark.slow
+def test_two_burns_that_meet_at_a_flyby_become_its_one_burn():
+    plan = ft.plan("leo", "l1", "2026-10-07", ship=ft.Ship(cargo=5000), model=ft.Model())
+    assert (plan.legs[0].route, len(plan.burns)) == ("powered flyby", 3)
+    assert plan.dv < 3.91  # the direct route costs 3.99
