@@ -25,7 +25,7 @@ from ftjax.targeting.terms import Shot
 from ftjax.targeting.transcription import Setting, Transcription, free_in
 
 _BINDS = 1e-3  # of the unknowns' scales: a limit this near to an optimum holds it
-_GPU_ROWS = 4096  # a GPU takes about as long for fewer, and each count compiles anew
+_GPU_ROWS = 4096  # rows are padded to a multiple of this, since each count compiles anew
 
 
 class Rivals:
