@@ -4,9 +4,6 @@ Units are km, km/s, s, kg and radians, with thrust in N. Importing it turns on J
 """
 
 from ftjax import cr3bp, nbody, plot
-from ftjax.analysis.dispersion.disperse import disperse
-from ftjax.analysis.dispersion.keeping import StationKeeping, station_keeping
-from ftjax.analysis.dispersion.result import Dispersion
 from ftjax.analysis.front import Front, pareto_front
 from ftjax.analysis.porkchop import Porkchop, porkchop
 from ftjax.analysis.sweep import sweep_ships
@@ -14,6 +11,9 @@ from ftjax.analysis.windows import Windows, search_windows
 from ftjax.core.records import Burn, Ship, State
 from ftjax.core.status import Status
 from ftjax.core.time import to_iso, to_seconds
+from ftjax.dispersion.disperse import disperse
+from ftjax.dispersion.keeping import StationKeeping, station_keeping
+from ftjax.dispersion.result import Dispersion
 from ftjax.flight.propagate import Flight, propagate, propagate_many
 from ftjax.forces.drag import Drag
 from ftjax.forces.field import GravityField
@@ -21,35 +21,32 @@ from ftjax.forces.force import Force, Sky
 from ftjax.forces.model import Floors, Model
 from ftjax.forces.radiation import RadiationPressure
 from ftjax.forces.relativity import Relativity
+from ftjax.io.export.ccsds import write_oem, write_opm
+from ftjax.io.export.csv import write_csv
 from ftjax.io.read import read_state, read_states
 from ftjax.io.read_burns import read_burns
 from ftjax.io.read_track import read_track
-from ftjax.io.scenario import Scenario, load_scenario
-from ftjax.io.write_ccsds import write_oem, write_opm
-from ftjax.io.write_csv import write_csv
+from ftjax.io.scenario.load import Scenario, load_scenario
+from ftjax.mission.design import optimise_design
+from ftjax.mission.flight import fly
+from ftjax.mission.from_burns import plan_from_burns
+from ftjax.mission.load import load_flight, load_plan
+from ftjax.mission.plan import Plan
+from ftjax.mission.planner import plan
 from ftjax.numerics.optimise.least_squares import levenberg_marquardt
 from ftjax.places.body_fixed import BodyFixed
 from ftjax.places.catalogue import station
 from ftjax.places.entry import Entry
 from ftjax.places.flyby import Flyby
 from ftjax.places.offset import Offset
-from ftjax.places.periodic import dro, halo, nrho
+from ftjax.places.periodic.tracks import dro, halo, nrho
 from ftjax.places.place import Stop
 from ftjax.places.slot import geo_slot
 from ftjax.places.station import Orbit, body_state
 from ftjax.places.sun_synchronous import sun_synchronous
 from ftjax.places.track import Track
 from ftjax.planning.estimate import estimate
-from ftjax.planning.planner import plan
-from ftjax.plans.load import load_plan
-from ftjax.plans.plan import Plan
-from ftjax.replay import approaches as _approaches  # noqa: F401  (it provides Plan.approaches)
-from ftjax.replay import edit as _edit  # noqa: F401  (it provides Plan.with_burn)
-from ftjax.replay.fly import fly
-from ftjax.replay.from_burns import plan_from_burns
-from ftjax.replay.load import load_flight
 from ftjax.runtime.cache import use_cache
-from ftjax.sensitivity.design import optimise_design
 from ftjax.sensitivity.gradients import differentiable, sensitivities
 from ftjax.sensitivity.primer import primer
 from ftjax.sensitivity.shooting import shooting

@@ -11,13 +11,13 @@ from ftjax.core.inputs import as_count, as_number, is_traced
 from ftjax.core.records import DEFAULT_SHIP, Ship
 from ftjax.core.time import Date
 from ftjax.forces.model import DEFAULT_MODEL, Model
+from ftjax.mission.planner import legs_or_reason
 from ftjax.places.flyby import Via
 from ftjax.places.place import Place
 from ftjax.planning.journey import Journey
-from ftjax.planning.planner import legs_or_reason
+from ftjax.planning.low_thrust.planner import spirals_at_once
 from ftjax.planning.refusal import no_route, obstacle
 from ftjax.planning.request import Options
-from ftjax.planning.spirals.planner import spirals_at_once
 from ftjax.planning.tasks import Task
 from ftjax.planning.travel import travel
 from ftjax.planning.worth import TIE

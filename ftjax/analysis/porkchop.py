@@ -17,9 +17,9 @@ from ftjax.core.vectors import dot
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
 from ftjax.forces.world import World
 from ftjax.places.floors import under_ends
-from ftjax.places.locate import site_of
+from ftjax.places.locate import endpoint_of
 from ftjax.places.place import Place, as_place, name_of
-from ftjax.places.sites import Site
+from ftjax.places.sites import Endpoint
 from ftjax.places.station import free_elements, require_covered
 from ftjax.runtime.batching import map_rows
 from ftjax.twobody.cheapest_arc import Centre, cheapest_arc
@@ -85,7 +85,7 @@ class _Well(NamedTuple):
         return jnp.sqrt(dot(relative, relative) + self.escape**2) - self.orbit
 
 
-class _Setting(NamedTuple):
+class _Conditions(NamedTuple):
     centre: Centre
     max_revs: Count
     wells: tuple[_Well, ...]
@@ -132,24 +132,28 @@ def porkchop(
     world = World.of(model)
     times = _axis("departures", departures, world), _axis("arrivals", arrivals, world)
     places = {"origin": origin, "target": target}
-    sites = [site_of(as_place(*named), model, world, times[0][0]) for named in places.items()]
-    for name, site in zip(places, sites, strict=True):
-        if site.passive or free_elements(site.place):
+    endpoints = [
+        endpoint_of(as_place(*named), model, world, times[0][0]) for named in places.items()
+    ]
+    for name, endpoint in zip(places, endpoints, strict=True):
+        if endpoint.passive or free_elements(endpoint.place):
             raise ValueError(
                 f"{name} leaves a choice, and a porkchop makes none. Use search_windows."
             )
-        if site.body != "earth" and not (model.moon and model.gm_moon > 0):
+        if endpoint.body != "earth" and not (model.moon and model.gm_moon > 0):
             raise ValueError(f"{name} is at the Moon, which this model lacks. Set moon=True.")
 
-    lunar = any(end.body == "moon" for end in sites) and all(end.visits("moon") for end in sites)
+    lunar = any(end.body == "moon" for end in endpoints) and all(
+        end.visits("moon") for end in endpoints
+    )
     body = "moon" if lunar else "earth"
-    (r1, v1, leaving), (r2, v2, arriving) = map(_end, sites, times, [body] * 2)
+    (r1, v1, leaving), (r2, v2, arriving) = map(_end, endpoints, times, [body] * 2)
     centre = Centre(
-        np.float64(sites[0].gm(body)),
-        RADIUS[body] + getattr(under_ends(floors, sites), body),
+        np.float64(endpoints[0].gm(body)),
+        RADIUS[body] + getattr(under_ends(floors, endpoints), body),
         np.int32(Status.HIT_MOON if lunar else Status.HIT_EARTH),
     )
-    setting = _Setting(centre, np.int32(max_revs), (leaving, arriving))
+    setting = _Conditions(centre, np.int32(max_revs), (leaving, arriving))
     grids = [np.full(shape, value) for value in _NO_ARC]
     with progress_bar("Lambert arcs", grids[0].size) as advance:
         for first in range(0, grids[0].size, _BLOCK):
@@ -164,7 +168,7 @@ def porkchop(
                     grid[i, j] = values
             advance(cells.size)
     named = dict(zip(_Cell._fields, grids, strict=True))
-    return Porkchop(sites[0].place, sites[1].place, body, *times, **named, model=model)
+    return Porkchop(endpoints[0].place, endpoints[1].place, body, *times, **named, model=model)
 
 
 def _axis(name: str, dates: Any, world: World) -> np.ndarray:
@@ -176,15 +180,17 @@ def _axis(name: str, dates: Any, world: World) -> np.ndarray:
     return times
 
 
-def _end(site: Site, times: np.ndarray, body: str) -> tuple[np.ndarray, np.ndarray, _Well]:
+def _end(endpoint: Endpoint, times: np.ndarray, body: str) -> tuple[np.ndarray, np.ndarray, _Well]:
     """Where arcs about `body` meet this end, and the well that it lies in."""
-    if site.body != "moon" or body == "moon":
-        return *site.states(times, body), _Well(*np.zeros(2))
-    circular = site.gm("moon") / (site.radius * (1 - site.eccentricity))
-    return *site.moon(times), _Well(*np.sqrt(circular * np.array([2, 1 + site.eccentricity])))
+    if endpoint.body != "moon" or body == "moon":
+        return *endpoint.states(times, body), _Well(*np.zeros(2))
+    circular = endpoint.gm("moon") / (endpoint.radius * (1 - endpoint.eccentricity))
+    return *endpoint.moon(times), _Well(
+        *np.sqrt(circular * np.array([2, 1 + endpoint.eccentricity]))
+    )
 
 
-def _cheapest(setting: _Setting, row: tuple[Any, ...]) -> _Cell:
+def _cheapest(setting: _Conditions, row: tuple[Any, ...]) -> _Cell:
     r1, v1, r2, v2, flight = row
     leaving, arriving = setting.wells
 

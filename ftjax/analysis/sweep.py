@@ -13,10 +13,10 @@ from ftjax.core.inputs import is_traced
 from ftjax.core.records import Ship
 from ftjax.core.time import Date
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
+from ftjax.mission.planner import legs_or_reason
 from ftjax.places.flyby import Via
 from ftjax.places.place import Place
 from ftjax.planning.journey import Journey
-from ftjax.planning.planner import legs_or_reason
 from ftjax.planning.request import Options
 from ftjax.planning.tasks import Task
 

@@ -13,14 +13,14 @@ from ftjax.core.files import PathLike, write_text
 from ftjax.core.progress import progress_bar
 from ftjax.core.status import Status
 from ftjax.core.time import to_iso
+from ftjax.mission.plan import Plan
+from ftjax.mission.planner import plan_of
 from ftjax.places.place import name_of
 from ftjax.planning.journey import Journey
-from ftjax.planning.planner import plan_of
 from ftjax.planning.tasks import Task, run, together
 from ftjax.planning.travel import Legs
 from ftjax.planning.verify import Docked
 from ftjax.planning.worth import TIE
-from ftjax.plans.plan import Plan
 from ftjax.runtime.batching import rows_at_once
 from ftjax.twobody.rocket import holds
 

@@ -13,6 +13,7 @@ from ftjax.core.inputs import as_scalar
 from ftjax.core.records import DEFAULT_SHIP, Ship
 from ftjax.core.time import Date, one_time, to_iso
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
+from ftjax.mission.planner import legs_or_reason, with_objective
 from ftjax.places.flyby import Via
 from ftjax.places.place import Place
 from ftjax.places.station import require_covered
@@ -20,12 +21,11 @@ from ftjax.planning.cislunar.routes import with_aided
 from ftjax.planning.drift_orbit import cheapest_drift, without_drifting
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.journey import Journey
-from ftjax.planning.planner import legs_or_reason, with_objective
+from ftjax.planning.low_thrust.planner import spirals_at_once
 from ftjax.planning.refusal import no_route, obstacle
 from ftjax.planning.request import Options, Request
 from ftjax.planning.search import best_of
 from ftjax.planning.shortlist import best_in_slots, in_slots
-from ftjax.planning.spirals.planner import spirals_at_once
 from ftjax.planning.tasks import Task
 from ftjax.planning.travel import stay, travel
 

@@ -9,9 +9,9 @@ from ftjax.cli.fly import PlanFile, routed_plan, short_tank
 from ftjax.cli.outputs import check_outputs, deliver, output_flag, writing
 from ftjax.cli.terminal import DONE, FAILED, tell
 from ftjax.cli.values import count_flag, duration
-from ftjax.io.write_ccsds import write_oem, write_opm
-from ftjax.io.write_csv import write_csv
-from ftjax.replay.fly import fly
+from ftjax.io.export.ccsds import write_oem, write_opm
+from ftjax.io.export.csv import write_csv
+from ftjax.mission.flight import fly
 
 
 def export(

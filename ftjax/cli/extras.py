@@ -8,7 +8,7 @@ import typer
 
 from ftjax.cli.outputs import output_flag, save_figure
 from ftjax.cli.terminal import tell
-from ftjax.plans.plan import Plan
+from ftjax.mission.plan import Plan
 from ftjax.plot import overview
 from ftjax.sensitivity.gradients import sensitivities
 

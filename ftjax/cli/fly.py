@@ -11,10 +11,10 @@ from ftjax.cli.terminal import DONE, FAILED, columns, tell
 from ftjax.cli.values import date_or_now
 from ftjax.core.records import State
 from ftjax.core.time import to_iso
+from ftjax.mission import flight as flying
+from ftjax.mission.load import load_plan
+from ftjax.mission.plan import Plan
 from ftjax.places.place import name_of
-from ftjax.plans.load import load_plan
-from ftjax.plans.plan import Plan
-from ftjax.replay import fly as flying
 
 PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A file from 'ftjax plan -o'.")]
 

@@ -8,7 +8,7 @@ import typer
 from ftjax.analysis.front import Front, pareto_front
 from ftjax.cli.flags import EarliestDate, LimitFlags, MaxWait, ModelFlags, ShipFlags
 from ftjax.cli.outputs import check_outputs, deliver, output_flag, save_figure, writing
-from ftjax.cli.route import Route
+from ftjax.cli.route import RouteArguments
 from ftjax.cli.terminal import DONE, FAILED
 from ftjax.cli.values import count_flag, date_or_now, errors_naming_flags, naming_flags
 from ftjax.plot import searches
@@ -20,7 +20,7 @@ def front(
     flights: Annotated[int | None, count_flag("How many flight times to try (default 12).")] = None,
     csv: Annotated[Path | None, output_flag("Save the front as CSV.")] = None,
     plot: Annotated[Path | None, output_flag("Draw the front, as .png, .pdf or .svg.")] = None,
-    route: Route,
+    route: RouteArguments,
     ship: ShipFlags,
     max_wait: MaxWait = None,
     limits: LimitFlags,

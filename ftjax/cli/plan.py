@@ -9,11 +9,11 @@ from ftjax.cli.extras import Extras
 from ftjax.cli.flags import EarliestDate, LimitFlags, MaxWait, ModelFlags, ShipFlags
 from ftjax.cli.fly import short_tank
 from ftjax.cli.outputs import check_outputs, deliver, output_flag, writing
-from ftjax.cli.route import Route
+from ftjax.cli.route import RouteArguments
 from ftjax.cli.terminal import DONE, FAILED, tell
 from ftjax.cli.values import date_or_now, errors_naming_flags, naming_flags
-from ftjax.planning import planner
-from ftjax.plans.plan import Plan
+from ftjax.mission import planner
+from ftjax.mission.plan import Plan
 
 
 def plan(
@@ -24,7 +24,7 @@ def plan(
     ] = False,
     output: Annotated[Path | None, output_flag("Save the plan file.", "-o", "--output")] = None,
     extras: Extras,
-    route: Route,
+    route: RouteArguments,
     ship: ShipFlags,
     max_wait: MaxWait = None,
     limits: LimitFlags,

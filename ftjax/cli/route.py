@@ -14,8 +14,8 @@ from ftjax.cli.terminal import tell
 from ftjax.cli.values import duration
 from ftjax.core.records import Ship, State
 from ftjax.io.read import read_state
-from ftjax.io.scenario import Scenario, load_scenario
-from ftjax.io.scenario_places import place_in
+from ftjax.io.scenario.load import Scenario, load_scenario
+from ftjax.io.scenario.places import place_in
 from ftjax.places.flyby import Flyby
 from ftjax.places.offset import Offset
 from ftjax.places.place import Place, Stop
@@ -31,11 +31,11 @@ _TRACK = re.compile(r"(?:^|,)\s*track\s*=\s*([^,]*[^,\s])", re.IGNORECASE)
 
 def _craft_flag(end: str) -> Any:
     help = f"The name, id or catalogue number to take from the {end}'s file."
-    return typer.Option(metavar="NAME", help=help, rich_help_panel="Route")
+    return typer.Option(metavar="NAME", help=help, rich_help_panel="RouteArguments")
 
 
 @dataclasses.dataclass(frozen=True)
-class Route:
+class RouteArguments:
     """Where to go, as it was typed."""
 
     origin: Annotated[str, typer.Argument(metavar="ORIGIN", help=_PLACE)]
@@ -47,7 +47,7 @@ class Route:
             metavar="PLACE",
             help="Dock here on the way, and stay if you add a time, as in geo@1d. Or pass the "
             "Moon: flyby, or with its km of altitude, flyby@100-1000. Repeat for more.",
-            rich_help_panel="Route",
+            rich_help_panel="RouteArguments",
         ),
     ] = None
     origin_craft: Annotated[str | None, _craft_flag("origin")] = None
@@ -57,7 +57,7 @@ class Route:
         typer.Option(
             metavar="R,T,N",
             help="Stop this far from the target: outward, transverse and normal.",
-            rich_help_panel="Route",
+            rich_help_panel="RouteArguments",
         ),
     ] = None
     ignore_mass: Annotated[
@@ -65,7 +65,7 @@ class Route:
         typer.Option(
             "--ignore-mass",
             help="Leave with a full tank, whatever MASS the origin's OPM gives.",
-            rich_help_panel="Route",
+            rich_help_panel="RouteArguments",
         ),
     ] = False
 

@@ -12,8 +12,8 @@ from ftjax.core.constants import HOUR, RADIUS
 from ftjax.core.records import State
 from ftjax.core.time import to_iso
 from ftjax.forces.model import Model
-from ftjax.io.scenario import Scenario, load_scenario
-from ftjax.places.periodic_station import PeriodicStation
+from ftjax.io.scenario.load import Scenario, load_scenario
+from ftjax.places.periodic.station import PeriodicStation
 from ftjax.places.place import Place, name_of
 from ftjax.places.station import L1, Orbit, Station, free_elements
 

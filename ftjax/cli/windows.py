@@ -8,7 +8,7 @@ import typer
 from ftjax.analysis.windows import MAX_SPAN, Windows, search_windows
 from ftjax.cli.flags import LimitFlags, ModelFlags, ShipFlags
 from ftjax.cli.outputs import check_outputs, deliver, output_flag, save_figure, writing
-from ftjax.cli.route import Route
+from ftjax.cli.route import RouteArguments
 from ftjax.cli.terminal import DONE, FAILED
 from ftjax.cli.values import date_or_now, errors_naming_flags, naming_flags, number_flag
 from ftjax.core.constants import DAY
@@ -30,7 +30,7 @@ def windows(
         Path | None, output_flag("Save the best window's plan file.", "-o", "--output")
     ] = None,
     plot: Annotated[Path | None, output_flag("Draw the windows, as .png, .pdf or .svg.")] = None,
-    route: Route,
+    route: RouteArguments,
     ship: ShipFlags,
     limits: LimitFlags,
     model: ModelFlags,

@@ -1,11 +1,11 @@
 """The two states of a process in which JAX would give wrong numbers, or none."""
 
 import os
+from typing import Any
 
 import jax
-from jax._src import xla_bridge
 
-_forked = False
+_started = _forked = False
 
 
 def require_working_jax() -> None:
@@ -22,10 +22,17 @@ def require_working_jax() -> None:
         )
 
 
+def note_jax_started(*_: Any, **__: Any) -> None:
+    """Record that JAX has traced, compiled or loaded a program, and so has its threads."""
+    global _started
+    _started = True
+
+
 def _after_fork() -> None:
     global _forked
-    _forked = xla_bridge.backends_are_initialized()
+    _forked = _started
 
 
+jax.monitoring.register_event_duration_secs_listener(note_jax_started)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)

@@ -56,7 +56,7 @@ def defect(mu: float, unknowns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-class _Corrector:
+class _FamilyCorrector:
     """The program for an orbit near a `guess`, which does not move `along` a direction from it."""
 
     norms = None
@@ -90,7 +90,7 @@ class _Corrector:
 
 def corrected(mu: float, guess: np.ndarray, along: np.ndarray) -> Member | None:
     """The orbit that is near `guess`, without moving `along` a direction."""
-    program = _Corrector(mu, _at_one_energy(mu, guess), along)
+    program = _FamilyCorrector(mu, _at_one_energy(mu, guess), along)
     found = minimise(program, Effort(np.array([_CLOSED]), gain=0.0, iterations=0))
     if found.status[0] != Status.OK:
         return None

@@ -14,7 +14,7 @@ from ftjax.core.types import Flag, Scalar
 from ftjax.cr3bp.potential import distances, pull
 from ftjax.numerics.ode.integrate import Control, integrate
 from ftjax.numerics.ode.runge_kutta import Point, method
-from ftjax.numerics.ode.system import System
+from ftjax.numerics.ode.system import OdeSystem
 from ftjax.numerics.ode.variations import Varied, with_value
 from ftjax.runtime.batching import Lanes
 from ftjax.runtime.devices import on_host
@@ -26,7 +26,7 @@ _WIDTH = 2  # lanes: an orbit is flown from both of its crossings
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class _Rotating(System):
+class _Rotating(OdeSystem):
     """The three-body equations. They hold everywhere, and the bodies are points."""
 
     mu: Scalar

@@ -168,7 +168,7 @@ def fly_lanes(physics: Physics, world: World, lanes: Array) -> Array:
 
 def surface_hit(r: Vector, floors: Array) -> Count:
     """The status of a ship that has stopped at `r`, which is on one of its `floors`."""
-    on_earth = heights(norm(r), 0.0, floors)[0] < 1e-3
+    on_earth = heights(norm(r, axis=0), 0.0, floors)[0] < 1e-3
     return jnp.where(on_earth, Status.HIT_EARTH.value, Status.HIT_MOON.value)
 
 
@@ -194,7 +194,7 @@ def opened(physics: Physics, world: World, arc: Arc, force_numbers: Array) -> _O
         (solid & (earth < 0), Status.HIT_EARTH),
         (solid & (moon < 0), Status.HIT_MOON),
         # With no orbit plane the thrust would vanish, and the propellant burn for nothing.
-        (turns & (duration != 0) & (norm(inertial) < 1 - 1e-9), Status.INVALID_INPUT),
+        (turns & (duration != 0) & (norm(inertial, axis=0) < 1 - 1e-9), Status.INVALID_INPUT),
     )
     duration = once(jnp.where(status == Status.OK.value, duration, 0.0))
 
@@ -222,18 +222,18 @@ def _aim(local: Vector, r: Vector, v: Vector, lead: Scalar) -> Vector:
 
     Tying the frame to a burn's centroid lets the burn turn with the orbit as its time moves.
     """
-    angle = norm(cross(r, v)) / dot(r, r) * lead
+    angle = norm(cross(r, v, axis=0), axis=0) / dot(r, r, axis=0) * lead
     cos, sin = jnp.cos(angle), jnp.sin(angle)
     turned = cos * local[0] + sin * local[1], cos * local[1] - sin * local[0], local[2]
-    return from_orbit_frame(turned, r, v)
+    return from_orbit_frame(turned, r, v, axis=0)
 
 
 def _period(world: World, lunar: Flag, r: Vector, v: Vector) -> Scalar:
     """Seconds until the ship is back where it is, by its energy. At most a few weeks."""
-    gm, radius = jnp.where(lunar, world.gm_moon, world.gm_earth), jnp.sqrt(dot(r, r))
+    gm, radius = jnp.where(lunar, world.gm_moon, world.gm_earth), jnp.sqrt(dot(r, r, axis=0))
     depth: Scalar = 1.0
     if world.structure.j2:
         bulge = 0.5 * EARTH_J2 * (EARTH_RADIUS / radius) ** 2 * (1 - 3 * (r[2] / radius) ** 2)
         depth += jnp.where(lunar, 0.0, bulge)
-    axis = 1 / jnp.maximum(2 * depth / radius - dot(v, v) / gm, 1 / MOON_DISTANCE)
+    axis = 1 / jnp.maximum(2 * depth / radius - dot(v, v, axis=0) / gm, 1 / MOON_DISTANCE)
     return 2 * jnp.pi * axis * jnp.sqrt(axis / gm)

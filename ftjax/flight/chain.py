@@ -21,7 +21,7 @@ from ftjax.runtime.batching import Lanes
 from ftjax.runtime.idioms import where_any
 
 LINKS = 7  # arcs in a compiled call: three burns, and the coasts round them
-_FLEET_WIDTH = 32  # lanes
+_WIDE_LANES = 32  # lanes
 
 
 class Progress(NamedTuple):
@@ -52,14 +52,14 @@ def trace_chain(physics: Physics, world: World, start: Progress, arcs: Arc) -> P
     return lax.scan(link, start, arcs)[1]
 
 
-def chain_flyer(solver: str, world: World, fleet: bool = False, steered: bool = False) -> Lanes:
+def chain_flyer(solver: str, world: World, wide: bool = False, steered: bool = False) -> Lanes:
     """The compiled code of `fly_chains`, which starts to compile now.
 
-    A `fleet` is many ships, in vector lanes and on every device. Other ships fly one to a core.
+    A `wide` is many ships, in vector lanes and on every device. Other ships fly one to a core.
     """
-    columns, width = PROGRESS.size + LINKS * ARC.size, _FLEET_WIDTH if fleet else 1
+    columns, width = PROGRESS.size + LINKS * ARC.size, _WIDE_LANES if wide else 1
     physics = Physics(solver, steered=steered)
-    return Lanes(_fly_links, physics, world.common(), columns, width, spread=fleet)
+    return Lanes(_fly_links, physics, world.common(), columns, width, spread=wide)
 
 
 def fly_chains(flyer: Lanes, start: np.ndarray, arcs: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from ftjax.core.status import Status, first_failure
 from ftjax.core.types import Count, Flag
 from ftjax.ephemeris.sources import load_table
 from ftjax.ephemeris.table import Table
-from ftjax.flight.schedule import Schedule, Sortie, trace_log
+from ftjax.flight.schedule import Propagation, Schedule, trace_log
 from ftjax.flight.sunlight import ALLOWED_DEPTH, depth_in_shadow
 from ftjax.forces.model import Model
 from ftjax.forces.world import World
@@ -45,30 +45,30 @@ def burns_too_long(schedule: Schedule, ship: Ship, span: Any = (-np.inf, np.inf)
 
 @functools.partial(jax.jit, static_argnums=0)
 @jax.numpy_rank_promotion("allow")
-def _burns_in_shadow(solver: Any, world: World, sun: Table, sortie: Sortie) -> Flag:
+def _burns_in_shadow(solver: Any, world: World, sun: Table, propagation: Propagation) -> Flag:
     """Whether one traced flight is in the Earth's shadow at any sample of its burns."""
-    world, sortie = jax.lax.stop_gradient((world, sortie))
-    burns = sortie.schedule
+    world, propagation = jax.lax.stop_gradient((world, propagation))
+    burns = propagation.schedule
     if not burns.steered:
         parts = jax.tree.map(lambda field: jnp.repeat(field, _SAMPLES, axis=0), burns)
         dt = parts.dt / _SAMPLES
         burns = parts._replace(t0=parts.t0 + dt * (np.arange(dt.size) % _SAMPLES), dt=dt)
-    log = trace_log(solver, world, sortie._replace(schedule=burns))
-    dark = depth_in_shadow(jnp, sun.state(sortie.t, log.elapsed)[0].T, log.r) > ALLOWED_DEPTH
+    log = trace_log(solver, world, propagation._replace(schedule=burns))
+    dark = depth_in_shadow(jnp, sun.state(propagation.t, log.elapsed)[0].T, log.r) > ALLOWED_DEPTH
     # The log is of coasts and burns by turns, and a burn that is flown changes the mass.
     flown = log.mass[:-1:2] != log.mass[1::2]
     return (flown & (dark[:-1:2] | dark[1::2])).any()
 
 
-def engine_status(solver: Any, model: Model, sorties: Sortie) -> Count:
+def engine_status(solver: Any, model: Model, propagations: Propagation) -> Count:
     """For one flight, or for many with the same burns: OK, or the ship's limit that is broken."""
     dark: Any = np.False_
-    if sorties.ship.needs_sunlight and sorties.schedule.t0.size:
+    if propagations.ship.needs_sunlight and propagations.schedule.t0.size:
         sun = load_table(model.ephemeris, "sun")
         check: Any = functools.partial(_burns_in_shadow, solver, World.of(model), sun)
-        if np.ndim(sorties.t):
-            check = jax.vmap(check, (Sortie(0, 0, 0, 0, 0, None, 0, None, None, None),))  # type: ignore[arg-type]
-        dark = check(sorties)
-    span = sorties.t, sorties.t + sorties.duration
-    too_long = burns_too_long(sorties.schedule, sorties.ship, span)
+        if np.ndim(propagations.t):
+            check = jax.vmap(check, (Propagation(0, 0, 0, 0, 0, None, 0, None, None, None),))  # type: ignore[arg-type]
+        dark = check(propagations)
+    span = propagations.t, propagations.t + propagations.duration
+    too_long = burns_too_long(propagations.schedule, propagations.ship, span)
     return first_failure((too_long, Status.BURN_TOO_LONG), (dark, Status.THRUST_IN_SHADOW))

@@ -16,7 +16,7 @@ from ftjax.forces.laws import point_mass
 from ftjax.forces.world import World
 from ftjax.numerics.ode.integrate import ON_BOUNDARY
 from ftjax.numerics.ode.runge_kutta import Point
-from ftjax.numerics.ode.system import System
+from ftjax.numerics.ode.system import OdeSystem
 from ftjax.runtime.idioms import if_needed, once
 
 _AHEAD = 1e-4  # seconds: a ship this near to the end of an ephemeris piece takes the next
@@ -39,7 +39,11 @@ class Engine(NamedTuple):
 
     def swung(self, push: Vector, u: Scalar) -> Vector:
         """`fixed` or `turning`, after `u` seconds."""
-        return push if self.swing is None else once(unit(push + self.swing * u) * norm(push))
+        return (
+            push
+            if self.swing is None
+            else once(unit(push + self.swing * u, axis=0) * norm(push, axis=0))
+        )
 
 
 class Stretch(NamedTuple):
@@ -76,7 +80,7 @@ class Surroundings(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Motion(System):
+class Motion(OdeSystem):
     """Ships that start at `epoch + start` and fly in the `sense` of time, ±1.
 
     They start and end about the Earth. In between, a change of centre is a change of origin in
@@ -176,10 +180,13 @@ class Motion(System):
             self._from_bodies(v, surroundings.moon_velocity),
         )
         r, v = (once(jnp.where(engine.lunar, moon, earth)) for earth, moon in pairs)
-        first, normal = unit(jnp.where(engine.radial, r, v)), unit(cross(r, v))
+        first, normal = (
+            unit(jnp.where(engine.radial, r, v), axis=0),
+            unit(cross(r, v, axis=0), axis=0),
+        )
         along, across, up = engine.swung(engine.turning, u)
         across = jnp.where(engine.radial, -across, across)
-        thrust = along * first + across * cross(first, normal) + up * normal
+        thrust = along * first + across * cross(first, normal, axis=0) + up * normal
         total = jnp.where(engine.turns, thrust * lightening, 0.0)
         if not self.world.plug_ins:
             return total
@@ -249,8 +256,8 @@ def _on_sphere(outside: Scalar) -> Flag:
 
 def distances(world: World, from_earth: Vector, from_moon: Vector) -> tuple[Scalar, Scalar]:
     """km from the Earth's centre and from the Moon's, which is far away if it is off."""
-    earth = jnp.sqrt(dot(from_earth, from_earth))
-    lunar = jnp.sqrt(dot(from_moon, from_moon)) if world.structure.moon else earth + 1e30
+    earth = jnp.sqrt(dot(from_earth, from_earth, axis=0))
+    lunar = jnp.sqrt(dot(from_moon, from_moon, axis=0)) if world.structure.moon else earth + 1e30
     return earth, lunar
 
 

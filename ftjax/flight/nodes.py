@@ -8,10 +8,10 @@ import numpy as np
 from ftjax.core.constants import JUMP_DISTANCE, JUMP_SPEED
 from ftjax.core.records import State
 from ftjax.core.status import Status
+from ftjax.core.vectors import norm
 from ftjax.flight.chain import PROGRESS, Progress
-from ftjax.flight.schedule import Sortie, log_sorties
+from ftjax.flight.schedule import Propagation, log_all
 from ftjax.forces.world import World
-from ftjax.twobody.geometry import norm
 
 
 class NodeFlight(NamedTuple):
@@ -28,22 +28,22 @@ class NodeFlight(NamedTuple):
 
 
 def fly_through_nodes(
-    solver: str, world: World, sortie: Sortie, nodes: Sequence[State]
+    solver: str, world: World, propagation: Propagation, nodes: Sequence[State]
 ) -> NodeFlight:
-    """Fly one concrete `sortie`, whose burns are in order, and go on from each of `nodes`.
+    """Fly one concrete `propagation`, whose burns are in order, and go on from each of `nodes`.
 
     The nodes are in order and inside the flight. A failure ends it, as it does any other.
     """
     t, r, v = (
-        np.array([getattr(each, name) for each in (sortie, *nodes)], float) for name in "trv"
+        np.array([getattr(each, name) for each in (propagation, *nodes)], float) for name in "trv"
     )
-    burns, ship, elapsed = sortie.schedule, sortie.ship, t - t[0]
+    burns, ship, elapsed = propagation.schedule, propagation.ship, t - t[0]
     fired = np.array([np.clip(each - burns.t0, 0, burns.dt).sum() for each in t])
-    least = min(ship.empty_mass, sortie.mass)
-    mass = np.maximum(sortie.mass - ship.mass_flow * (fired - fired[0]), least)
-    durations = np.diff(elapsed, append=sortie.duration)
-    parts = Sortie(t, r, v, mass, durations, burns.during(t, t + durations), *sortie[6:])
-    logs = log_sorties(solver, world, parts)
+    least = min(ship.empty_mass, propagation.mass)
+    mass = np.maximum(propagation.mass - ship.mass_flow * (fired - fired[0]), least)
+    durations = np.diff(elapsed, append=propagation.duration)
+    parts = Propagation(t, r, v, mass, durations, burns.during(t, t + durations), *propagation[6:])
+    logs = log_all(solver, world, parts)
     ends = PROGRESS.of_rows(logs[:, -1])
 
     last = int(np.argmax(np.append(ends.status[:-1] != Status.OK, True)))

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ftjax.core.vectors import norm
 from ftjax.flight.arc import ARC, ARC_END
 from ftjax.flight.chain import LINKS, PROGRESS, Progress, chain_flyer, fly_chains
 from ftjax.flight.linear import LinearArcs
 from ftjax.forces.world import World
-from ftjax.twobody.geometry import norm
 
 _LONGEST = 0.3  # radians of the faster of the two bodies' circular orbits there
 _CUTS = 8  # turns of cutting, at most

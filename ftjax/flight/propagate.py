@@ -23,7 +23,7 @@ from ftjax.core.types import Count, Rows, Scalar
 from ftjax.flight.by_diffrax import solver_for
 from ftjax.flight.chain import PROGRESS, Progress
 from ftjax.flight.engine_limits import engine_status
-from ftjax.flight.schedule import Schedule, Sortie, fly_sorties, log_sorties, trace_sortie
+from ftjax.flight.schedule import Propagation, Schedule, fly_all, log_all, trace_flight
 from ftjax.forces.model import DEFAULT_MODEL, SURFACE, Floors, Model
 from ftjax.forces.world import World
 from ftjax.runtime.devices import to_host
@@ -78,13 +78,13 @@ def propagate(
         )
     if any(map(np.ndim, jax.tree.leaves(ship))):
         raise ValueError("ship holds arrays. Give one ship, or use propagate_many or jax.vmap.")
-    sortie = Sortie(*start, duration, schedule, ship, floors, rtol)
-    if is_traced((sortie, world)) or not isinstance(solver, str):
-        flight = _flight(state.t, trace_sortie(solver, world, sortie))
+    propagation = Propagation(*start, duration, schedule, ship, floors, rtol)
+    if is_traced((propagation, world)) or not isinstance(solver, str):
+        flight = _flight(state.t, trace_flight(solver, world, propagation))
     else:
-        log = log_sorties(solver, world, to_host(sortie._replace(r=np.asarray(state.r)[None])))
+        log = log_all(solver, world, to_host(propagation._replace(r=np.asarray(state.r)[None])))
         flight = _on_device(np.append(log[0, -1], state.t))
-    return _held_to_the_ship(flight, solver, model, sortie)
+    return _held_to_the_ship(flight, solver, model, propagation)
 
 
 def propagate_many(
@@ -121,25 +121,29 @@ def propagate_many(
     t, mass, duration, ship = jax.tree.map(lambda leaf: xp.broadcast_to(leaf, len(states)), each)
     rows = t, xp.asarray(states.r), xp.broadcast_to(states.v, states.r.shape), mass, duration, ship
 
-    def sortie(t: Scalar, r: Rows, v: Rows, mass: Scalar, duration: Scalar, ship: Ship) -> Sortie:
-        return Sortie(t, r, v, mass, duration, schedule, ship, floors, rtol)
+    def propagation(
+        t: Scalar, r: Rows, v: Rows, mass: Scalar, duration: Scalar, ship: Ship
+    ) -> Propagation:
+        return Propagation(t, r, v, mass, duration, schedule, ship, floors, rtol)
 
     if xp is jnp or not isinstance(solver, str):
-        end = jax.vmap(lambda *row: trace_sortie(solver, world, sortie(*row)))(*rows)
+        end = jax.vmap(lambda *row: trace_flight(solver, world, propagation(*row)))(*rows)
     else:
         ends, size = [], max(_MOST_ARCS // (2 * schedule.t0.size + 1), 1)
         for first in range(0, len(states), size):
             some = jax.tree.map(operator.itemgetter(slice(first, first + size)), rows)
-            ends.append(fly_sorties(solver, world, to_host(sortie(*some)), fleet=True))
+            ends.append(fly_all(solver, world, to_host(propagation(*some)), wide=True))
         end = Progress._make(map(np.concatenate, zip(*ends, strict=True)))
-    return _held_to_the_ship(_flight(t, end), solver, model, sortie(*rows))
+    return _held_to_the_ship(_flight(t, end), solver, model, propagation(*rows))
 
 
-def _held_to_the_ship(flight: Flight, solver: Any, model: Model, sorties: Sortie) -> Flight:
+def _held_to_the_ship(
+    flight: Flight, solver: Any, model: Model, propagations: Propagation
+) -> Flight:
     """`flight`, which fails if its burns break a limit of the ship's engine."""
-    if sorties.ship.max_burn_time is None and not sorties.ship.needs_sunlight:
+    if propagations.ship.max_burn_time is None and not propagations.ship.needs_sunlight:
         return flight
-    broken = engine_status(solver, model, sorties)
+    broken = engine_status(solver, model, propagations)
     status = first_failure((~flight.ok, flight.status), (broken != Status.OK.value, broken))
     final = flight.final
     if is_traced(final):

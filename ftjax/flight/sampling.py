@@ -9,7 +9,7 @@ from ftjax.core.status import Status
 from ftjax.core.types import Scalar, Vector
 from ftjax.flight.arc import ARC
 from ftjax.flight.chain import PROGRESS, Progress, chain_flyer, fly_chains
-from ftjax.flight.schedule import NO_BURNS, Sortie, arcs_of
+from ftjax.flight.schedule import NO_BURNS, Propagation, arcs_of
 from ftjax.forces.model import SURFACE
 from ftjax.forces.world import World
 
@@ -23,7 +23,7 @@ def coast_through(
 ) -> tuple[np.ndarray, np.ndarray]:
     """km and km/s at the sorted `times`, from `start` (t, r, v, mass). NaN from an impact on."""
     t, r, v, mass = start
-    coast = arcs_of(np, world, Sortie(*start, 0.0, NO_BURNS, DEFAULT_SHIP, SURFACE, rtol))
+    coast = arcs_of(np, world, Propagation(*start, 0.0, NO_BURNS, DEFAULT_SHIP, SURFACE, rtol))
     flyer, offsets = chain_flyer(CRAFT_SOLVER, world), times - t
 
     def through(starts: np.ndarray, began: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -93,7 +93,7 @@ def _pairs_of_rows(xp: Any, burn: Burn) -> tuple[Rows, ...]:
 NO_BURNS = Schedule(np.zeros(0), np.zeros(0), np.zeros((0, 3)), np.zeros(0, int), np.zeros(0, bool))
 
 
-class Sortie(NamedTuple):
+class Propagation(NamedTuple):
     """A `ship` that flies from `r` and `v` at `t` for `duration` seconds, of either sign.
 
     For many, any field may have a leading axis, and `r` must.
@@ -111,55 +111,57 @@ class Sortie(NamedTuple):
     max_steps: Scalar = MAX_STEPS
 
 
-def fly_sorties(solver: str, world: World, sorties: Sortie, fleet: bool = False) -> Progress:
+def fly_all(solver: str, world: World, propagations: Propagation, wide: bool = False) -> Progress:
     """Where many concrete ships end. A failed one is where it stopped, or NaN with no start."""
-    return PROGRESS.of_rows(log_sorties(solver, world, sorties, fleet)[:, -1])
+    return PROGRESS.of_rows(log_all(solver, world, propagations, wide)[:, -1])
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def log_sorties(solver: str, world: World, sorties: Sortie, fleet: bool = False) -> np.ndarray:
+def log_all(solver: str, world: World, propagations: Propagation, wide: bool = False) -> np.ndarray:
     """Each ship's `PROGRESS` at every ignition and cut-off in turn, and then at its end."""
-    shape = len(sorties.r), 2 * sorties.schedule.t0.shape[-1] + 1
-    start = PROGRESS.to_rows(_start(np, world, sorties), shape[:1])
-    arcs = ARC.to_rows(arcs_of(np, world, sorties), shape)
-    return fly_chains(chain_flyer(solver, world, fleet, sorties.schedule.steered), start, arcs)
+    shape = len(propagations.r), 2 * propagations.schedule.t0.shape[-1] + 1
+    start = PROGRESS.to_rows(_start(np, world, propagations), shape[:1])
+    arcs = ARC.to_rows(arcs_of(np, world, propagations), shape)
+    return fly_chains(chain_flyer(solver, world, wide, propagations.schedule.steered), start, arcs)
 
 
-def trace_log(solver: Any, world: World, sortie: Sortie) -> Progress:
-    """`log_sorties`, for one traced ship."""
-    arcs = ARC.broadcast(jnp, arcs_of(jnp, world, sortie), 2 * sortie.schedule.t0.size + 1)
-    start = jax.tree.map(jnp.float64, _start(jnp, world, sortie))
-    return trace_chain(Physics(solver, steered=sortie.schedule.steered), world, start, arcs)
+def trace_log(solver: Any, world: World, propagation: Propagation) -> Progress:
+    """`log_all`, for one traced ship."""
+    arcs = ARC.broadcast(
+        jnp, arcs_of(jnp, world, propagation), 2 * propagation.schedule.t0.size + 1
+    )
+    start = jax.tree.map(jnp.float64, _start(jnp, world, propagation))
+    return trace_chain(Physics(solver, steered=propagation.schedule.steered), world, start, arcs)
 
 
 @jax.numpy_rank_promotion("allow")
-def trace_end(solver: Any, world: World, sortie: Sortie) -> Progress:
+def trace_end(solver: Any, world: World, propagation: Propagation) -> Progress:
     """The last of `trace_log`. On one of Diffrax's own solvers it has forward derivatives only."""
-    return Progress._make(field[-1] for field in trace_log(solver, world, sortie))
+    return Progress._make(field[-1] for field in trace_log(solver, world, propagation))
 
 
 @functools.partial(jax.jit, static_argnums=0)
 @jax.numpy_rank_promotion("allow")
-def trace_sortie(solver: Any, world: World, sortie: Sortie) -> Progress:
+def trace_flight(solver: Any, world: World, propagation: Propagation) -> Progress:
     """Where one traced ship ends. If it fails, the derivatives are NaN."""
     fly: Any = functools.partial(trace_end, solver)
     if not isinstance(solver, str):
         fly = by_forward_mode(fly)
-    *state, steps, status = fly(world, sortie)
-    inputs = sortie, world.gms, world.plug_ins
+    *state, steps, status = fly(world, propagation)
+    inputs = propagation, world.gms, world.plug_ins
     state = differentiable_only_if(status == Status.OK.value, state, inputs)
     return Progress._make([*state, steps, status])
 
 
-def arcs_of(xp: Any, world: World, sortie: Sortie) -> Arc:
+def arcs_of(xp: Any, world: World, propagation: Propagation) -> Arc:
     """Coasts and burns by turns. The fields broadcast to a last axis of arcs, but for vectors."""
-    ship, floors = sortie.ship, sortie.floors
+    ship, floors = propagation.ship, propagation.floors
     t, mass, duration, thrust, flow, empty = (
         xp.asarray(each)[..., None]
         for each in (
-            sortie.t,
-            sortie.mass,
-            sortie.duration,
+            propagation.t,
+            propagation.mass,
+            propagation.duration,
             ship.thrust,
             ship.mass_flow,
             ship.empty_mass,
@@ -183,15 +185,15 @@ def arcs_of(xp: Any, world: World, sortie: Sortie) -> Arc:
         steering=0.0,
         lunar=0.0,
         solid=1.0,
-        rtol=xp.asarray(sortie.rtol)[..., None],
-        max_steps=xp.asarray(sortie.max_steps)[..., None],
+        rtol=xp.asarray(propagation.rtol)[..., None],
+        max_steps=xp.asarray(propagation.max_steps)[..., None],
     )
-    if not sortie.schedule.t0.shape[-1]:
+    if not propagation.schedule.t0.shape[-1]:
         return coast
 
     sense = xp.where(duration < 0, -1.0, 1.0)
     entry, length, direction, frame, lunar, swing = _in_flight_order(
-        xp, sortie.schedule, t, sense, duration
+        xp, propagation.schedule, t, sense, duration
     )
     # Flown backward a burn fills the tank, so only a forward one can run dry.
     left = xp.maximum(mass - empty, 0.0) / flow - (xp.cumsum(length, -1) - length)
@@ -255,8 +257,8 @@ def _in_flight_order(xp: Any, schedule: Schedule, t: Rows, sense: Rows, duration
     return Schedule(entry, length, vectors(direction), frame, lunar, swing)
 
 
-def _start(xp: Any, world: World, sortie: Sortie) -> Progress:
-    t, r, v, mass, duration, (t0, dt, direction, *_), ship, _, rtol, _ = sortie
+def _start(xp: Any, world: World, propagation: Propagation) -> Progress:
+    t, r, v, mass, duration, (t0, dt, direction, *_), ship, _, rtol, _ = propagation
     engine = ship.thrust, ship.isp, ship.empty_mass
     valid = xp.isfinite(
         sum((t, mass, duration, (r + v).sum(-1), ship.propellant, *engine, *world.gms))

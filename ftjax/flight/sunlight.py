@@ -6,11 +6,11 @@ import numpy as np
 
 from ftjax.core.constants import EARTH_RADIUS
 from ftjax.core.types import Rows
+from ftjax.core.vectors import norm
 from ftjax.ephemeris.table import Table
 from ftjax.flight.nodes import NodeFlight
-from ftjax.flight.schedule import Sortie, fly_sorties
+from ftjax.flight.schedule import Propagation, fly_all
 from ftjax.forces.world import World
-from ftjax.twobody.geometry import norm
 
 ALLOWED_DEPTH = 0.25  # km into the shadow, and km within which that is known
 _SHORT = 0.3  # radians over which a ship's speed changes little
@@ -32,14 +32,14 @@ def depth_in_shadow(xp: Any, sun: Rows, r: Rows) -> Rows:
 
 
 def thrust_in_shadow(
-    solver: str, world: World, sun: Table, sortie: Sortie, flight: NodeFlight
+    solver: str, world: World, sun: Table, propagation: Propagation, flight: NodeFlight
 ) -> float | None:
-    """A time at which the engine runs in shadow on that `flight` of `sortie`, if it ever does.
+    """A time at which the engine runs in shadow on that `flight` of `propagation`, if it ever does.
 
     The depth changes no faster than the ship moves. So each burn is halved until every part is
     too far from the shadow to reach it, and no graze slips between two samples.
     """
-    burns, (t, r, v, mass) = sortie.schedule, flight.ignitions
+    burns, (t, r, v, mass) = propagation.schedule, flight.ignitions
     if not burns.t0.size:
         return None
     row = np.maximum(np.searchsorted(burns.t0, t + 1e-6) - 1, 0)
@@ -48,8 +48,8 @@ def thrust_in_shadow(
 
     def flown(spans: np.ndarray) -> np.ndarray:
         t, r, v, mass, length = spans[:, 0], spans[:, 1:4], spans[:, 4:7], *spans[:, 7:].T
-        parts = Sortie(t, r, v, mass, length, burns.during(t, t + length), *sortie[6:])
-        end = fly_sorties(solver, world, parts)
+        parts = Propagation(t, r, v, mass, length, burns.during(t, t + length), *propagation[6:])
+        end = fly_all(solver, world, parts)
         return np.column_stack([t + length, end.r, end.v, end.mass, length])
 
     def ends_of(spans: np.ndarray) -> np.ndarray:

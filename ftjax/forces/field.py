@@ -109,7 +109,7 @@ class Field(NamedTuple):
 
     def pull(self, axes: Array, r: Vector) -> Vector:
         """km/s² at `r` km from the body, both in J2000, while the body has these `axes`."""
-        x, y, z = pull(self.expansion, once(jnp.stack([dot(axis, r) for axis in axes])))
+        x, y, z = pull(self.expansion, once(jnp.stack([dot(axis, r, axis=0) for axis in axes])))
         return x * axes[0] + y * axes[1] + z * axes[2]
 
 

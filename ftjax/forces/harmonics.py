@@ -80,7 +80,7 @@ def _pull_jvp(primals: tuple, tangents: tuple) -> tuple[Vector, Vector]:
 
 def _summed(field: Expansion, weights: Rows, r: Vector) -> Array:
     """Each expansion in `weights`: over the degrees for all orders at once, then over orders."""
-    scale = field.radius / dot(r, r)
+    scale = field.radius / dot(r, r, axis=0)
     (x, y, z), square = once(scale * r), once(scale * field.radius)
     rows, _, count, orders = weights.shape
     felt = lax.stop_gradient(2 * np.log(_FADED) / jnp.log(square.max()))

@@ -10,7 +10,7 @@ from ftjax.runtime.idioms import once
 
 def point_mass(gm: Scalar, r: Vector) -> Vector:
     """Newton's inverse square. A negative `gm` pushes, as radiation does."""
-    square = dot(r, r)
+    square = dot(r, r, axis=0)
     return r * once(-gm * _inverse_cube(square))
 
 
@@ -21,21 +21,23 @@ def third_body(gm: Scalar, r: Vector, body: Vector) -> Vector:
 
 def oblateness(gm: Scalar, j2: Scalar, radius: Scalar, axis: Vector, r: Vector) -> Vector:
     """The J2 term of a body of equatorial `radius` (km) that spins about the unit `axis`."""
-    square, height = dot(r, r), dot(r, axis)
+    square, height = dot(r, r, axis=0), dot(r, axis, axis=0)
     strength = 1.5 * j2 * gm * radius**2 * _inverse_cube(square) / square
     return strength * ((5 * height**2 / square - 1) * r - 2 * height * axis)
 
 
 def post_newtonian(gm: Scalar, r: Vector, v: Vector) -> Vector:
     """The Schwarzschild term of general relativity, to first order in 1/c²."""
-    square = dot(r, r)
+    square = dot(r, r, axis=0)
     strength = gm * _inverse_cube(square) / LIGHT_SPEED**2
-    return strength * ((4 * gm / jnp.sqrt(square) - dot(v, v)) * r + 4 * dot(r, v) * v)
+    return strength * (
+        (4 * gm / jnp.sqrt(square) - dot(v, v, axis=0)) * r + 4 * dot(r, v, axis=0) * v
+    )
 
 
 def quadratic_drag(strength: Scalar, airspeed: Vector) -> Vector:
     """Drag at `airspeed` (km/s), where `strength` is ρ·Cd·A/m in 1/km."""
-    return -0.5 * strength * norm(airspeed) * airspeed
+    return -0.5 * strength * norm(airspeed, axis=0) * airspeed
 
 
 def _inverse_cube(square: Scalar) -> Scalar:

@@ -32,12 +32,12 @@ class Craft(NamedTuple):
         return typed in known or _as_whole_number(typed) == _as_whole_number(self.id)
 
 
-class _Record(Protocol):
+class _CraftRecord(Protocol):
     @property
     def craft(self) -> Craft: ...
 
 
-R = TypeVar("R", bound=_Record)
+R = TypeVar("R", bound=_CraftRecord)
 
 _ALPHA_5 = "ABCDEFGHJKLMNPQRSTUVWXYZ"  # the letters that stand for 10 to 33
 
@@ -52,7 +52,7 @@ def of_craft(records: Sequence[R], wanted: str | int | None) -> list[R]:
     return [each for each in records if each.craft.identity in meant]
 
 
-def require_one_craft(records: Sequence[_Record]) -> None:
+def require_one_craft(records: Sequence[_CraftRecord]) -> None:
     """Refuse the records of several."""
     if len({each.craft.identity for each in records}) > 1:
         raise ValueError(
@@ -61,7 +61,7 @@ def require_one_craft(records: Sequence[_Record]) -> None:
         )
 
 
-def _listing(records: Sequence[_Record], most: int = 6) -> str:
+def _listing(records: Sequence[_CraftRecord], most: int = 6) -> str:
     crafts = {each.craft.identity: each.craft for each in records}.values()
     labels = [f"{each.id:.40} ({each.name:.40})" if each.name else each.id[:40] for each in crafts]
     rest = f" and {len(labels) - most} more" if len(labels) > most else ""

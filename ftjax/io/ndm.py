@@ -21,7 +21,7 @@ _KINDS = "OEM", "OPM", "OMM"
 
 
 @dataclasses.dataclass
-class Part:
+class MessagePart:
     """One segment of a message of this `kind`. An OEM's `rows` are a place and a line of text."""
 
     kind: str
@@ -43,7 +43,7 @@ def recognises(text: str) -> bool:
     return _is_xml(text) or bool(_VERSION.search(text))
 
 
-def parts_of(text: str) -> list[Part]:
+def parts_of(text: str) -> list[MessagePart]:
     """Every segment of every message in `text`."""
     parts = _from_xml(text) if _is_xml(text) else _from_kvn(text)
     if not parts:
@@ -61,8 +61,8 @@ def _checked_kind(kind: str) -> str:
     return kind.upper()
 
 
-def _from_kvn(text: str) -> list[Part]:
-    lines, parts = text.upper().split("\n"), list[Part]()
+def _from_kvn(text: str) -> list[MessagePart]:
+    lines, parts = text.upper().split("\n"), list[MessagePart]()
     part, closer = None, ""  # the word that ends the block that is open
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line or line.startswith("COMMENT"):
@@ -73,14 +73,14 @@ def _from_kvn(text: str) -> list[Part]:
         elif closer == "COVARIANCE_STOP" and line != "META_START":
             continue
         elif (version := _VERSION.match(line)) and not closer:
-            part = Part(_checked_kind(version[1]))
+            part = MessagePart(_checked_kind(version[1]))
             parts += [part] * (part.kind != "OEM")  # an OEM's header is no segment
         elif part is None:
             continue  # a title, as above a message that was pasted
         elif part.kind != "OEM" and equals:
             part.add(key.strip(), value, f"line {number}")
         elif part.kind == "OEM" and line == "META_START" and not closer:
-            parts.append(part := Part("OEM"))
+            parts.append(part := MessagePart("OEM"))
             closer = "META_STOP"
         elif part.kind == "OEM" and equals and (closer or not _is_segment(part, parts)):
             part.add(key.strip(), value, f"line {number}")
@@ -106,7 +106,7 @@ def garbled(place: int | str, line: str) -> ValueError:
     )
 
 
-def _is_segment(part: Part, parts: list[Part]) -> bool:
+def _is_segment(part: MessagePart, parts: list[MessagePart]) -> bool:
     return bool(parts) and part is parts[-1]
 
 
@@ -125,7 +125,7 @@ def _require_whole_last_line(lines: list[str]) -> None:
         require_whole_number(value, before if _THIRD_COMPONENT.fullmatch(key) else [], len(lines))
 
 
-def _from_xml(text: str) -> list[Part]:
+def _from_xml(text: str) -> list[MessagePart]:
     if "<!ENTITY" in text:
         raise ValueError("it declares XML entities, which no CCSDS message does. Remove them.")
     try:
@@ -139,7 +139,7 @@ def _from_xml(text: str) -> list[Part]:
         if _tag(root) == "NDM"
         else [root]
     )
-    parts: list[Part] = []
+    parts: list[MessagePart] = []
     for message in messages:
         kind = _checked_kind(_tag(message))
         segments = (each for each in message.iter() if _tag(each) == "SEGMENT")
@@ -152,8 +152,8 @@ def _from_xml(text: str) -> list[Part]:
     return parts
 
 
-def _xml_part(kind: str, segment: ElementTree.Element, place: str) -> Part:
-    part = Part(kind)
+def _xml_part(kind: str, segment: ElementTree.Element, place: str) -> MessagePart:
+    part = MessagePart(kind)
     for block in (block for section in segment for block in section):
         if _tag(block) in ("COVARIANCEMATRIX", "USERDEFINEDPARAMETERS", "COMMENT"):
             part.has_covariance |= _tag(block) == "COVARIANCEMATRIX"
@@ -167,7 +167,7 @@ def _xml_part(kind: str, segment: ElementTree.Element, place: str) -> Part:
     return part
 
 
-def _add_leaves(keys: Part | Keywords, block: ElementTree.Element, place: str) -> None:
+def _add_leaves(keys: MessagePart | Keywords, block: ElementTree.Element, place: str) -> None:
     for leaf in block if len(block) else [block]:
         if _tag(leaf) != "COMMENT" and (leaf.text or "").strip():
             unit = f" [{leaf.get('units')}]" if leaf.get("units") else ""

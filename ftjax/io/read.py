@@ -21,7 +21,7 @@ class _Unread(NamedTuple):
     """A part of a message, which is read only if its craft is wanted."""
 
     craft: Craft
-    part: ndm.Part
+    part: ndm.MessagePart
 
 
 def read_states(
@@ -85,7 +85,7 @@ def records_of(
 
 
 def _from_messages(
-    parts: list[ndm.Part], craft: str | int | None, ephemeris: str
+    parts: list[ndm.MessagePart], craft: str | int | None, ephemeris: str
 ) -> tuple[ModuleType, list[Any]]:
     means = [part for part in parts if part.kind == "OMM"]
     if len(means) == len(parts):

@@ -10,10 +10,10 @@ from ftjax.core.files import PathLike, as_text, reading
 from ftjax.core.inputs import one_record
 from ftjax.core.records import DEFAULT_SHIP, Burn, Ship
 from ftjax.core.time import to_iso
+from ftjax.core.vectors import norm
 from ftjax.io import frames, ndm, read_ccsds
 from ftjax.io.centres import centre_of
 from ftjax.io.keywords import Keywords
-from ftjax.twobody.geometry import norm
 from ftjax.twobody.rocket import burn_duration, centroid_delay
 
 # Each frame of the orbit: ours, and the matrix from its components to ours.

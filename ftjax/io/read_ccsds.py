@@ -9,7 +9,7 @@ from ftjax.io import frames
 from ftjax.io.centres import centre_of, to_earth
 from ftjax.io.craft import Craft
 from ftjax.io.keywords import NUMBER, Keywords
-from ftjax.io.ndm import STATE_UNITS, Part, garbled
+from ftjax.io.ndm import STATE_UNITS, MessagePart, garbled
 from ftjax.io.segments import Segment
 from ftjax.io.time_systems import epochs_to_seconds
 
@@ -26,17 +26,17 @@ OPM_KEYS = re.compile(
 _MANOEUVRE_KEYS = re.compile("MAN_(EPOCH_IGNITION|DURATION|DELTA_MASS|REF_FRAME|DV_[123])")
 
 
-def segment_of(part: Part, ephemeris: str) -> Segment:
+def segment_of(part: MessagePart, ephemeris: str) -> Segment:
     """A part of an OEM or an OPM. `ephemeris` places one that is not about the Earth."""
     return (_from_oem if part.kind == "OEM" else _from_opm)(part, ephemeris)
 
 
-def craft_of(part: Part) -> Craft:
+def craft_of(part: MessagePart) -> Craft:
     """Whose part it is."""
     return Craft.named(part.keys.text("OBJECT_ID", ""), part.keys.text("OBJECT_NAME", ""))
 
 
-def _from_oem(part: Part, ephemeris: str) -> Segment:
+def _from_oem(part: MessagePart, ephemeris: str) -> Segment:
     keys = part.keys
     keys.require_known(_OEM_KEYS, "OEM")
     for place, line in part.rows:
@@ -75,7 +75,7 @@ def _from_oem(part: Part, ephemeris: str) -> Segment:
     return Segment(craft_of(part), t, y, start, stop)
 
 
-def _from_opm(part: Part, ephemeris: str) -> Segment:
+def _from_opm(part: MessagePart, ephemeris: str) -> Segment:
     keys = part.keys
     t = _seconds(keys, keys.text("EPOCH"))
     y = _in_j2000(

@@ -6,8 +6,8 @@ import numpy as np
 
 from ftjax.core.records import State
 from ftjax.core.time import to_iso
+from ftjax.core.vectors import norm
 from ftjax.io.craft import Craft
-from ftjax.twobody.geometry import norm
 
 SAME_TIME = 1e-3  # seconds: dates are often typed, or written, to the millisecond
 

@@ -14,7 +14,7 @@ from ftjax.nbody.state import Bodies
 from ftjax.nbody.system import System
 
 
-class Field(eqx.Module):
+class Attraction(eqx.Module):
     """The gravity and the forces of `system` among `bodies`, flown in the direction `sense`."""
 
     system: System
@@ -43,8 +43,8 @@ class Field(eqx.Module):
         It is a sum and not a maximum, so that it is smooth.
         """
         separation, approach, gm = self.pairs.across(r), self.pairs.across(v), self.attraction()
-        square = jnp.where(gm > 0, dot(separation, separation), 1.0)
-        rate_squared = (gm / jnp.sqrt(square) + dot(approach, approach)) / square
+        square = jnp.where(gm > 0, dot(separation, separation, axis=0), 1.0)
+        rate_squared = (gm / jnp.sqrt(square) + dot(approach, approach, axis=0)) / square
         return jnp.where(gm > 0, rate_squared**2, 0.0).sum()
 
     def _perturbation(self, force: Perturbation, r: Array, v: Array) -> Array:
@@ -71,11 +71,11 @@ def energy(system: System, masses: Array, r: Array, v: Array) -> Scalar:
 
     def with_binding(k: Array, total: Scalar) -> Scalar:
         offsets = r - lax.dynamic_slice_in_dim(r, k, 1, axis=1)
-        square = dot(offsets, offsets)
+        square = dot(offsets, offsets, axis=0)
         depths = jnp.where(index > k, masses * square * nearness(square), 0.0)
         return total - system.G * masses[k] * depths.sum()
 
-    total = lax.fori_loop(0, len(masses), with_binding, 0.5 * (masses * dot(v, v)).sum())
+    total = lax.fori_loop(0, len(masses), with_binding, 0.5 * (masses * dot(v, v, axis=0)).sum())
     for force in system.forces:
         source, targets = system.names.index(force.source), force.targets(system.names)
         offsets = r[:, targets] - r[:, source : source + 1]

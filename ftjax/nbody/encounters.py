@@ -9,28 +9,28 @@ from jax import Array, lax
 
 from ftjax.core.types import Scalar
 from ftjax.core.vectors import dot
-from ftjax.nbody.state import Motion
+from ftjax.nbody.state import PhaseState
 from ftjax.numerics.ode.runge_kutta import Point, Step
 
 _HALVINGS = 12  # enough for Newton's method to finish in two rounds
 
 
-class Sweep(NamedTuple):
+class SweptPairs(NamedTuple):
     """The relative motion of every pair at both ends of a step of `h` seconds."""
 
-    start: Motion
-    end: Motion
+    start: PhaseState
+    end: PhaseState
     h: Scalar
 
     def square(self, share: Array) -> Array:
         """Each pair's squared distance at its own `share` of the step, on the quintic."""
         r = Step(Point(*self.start), Point(*self.end), self.h).position(share[None])
-        return jnp.asarray(dot(r, r))
+        return jnp.asarray(dot(r, r, axis=0))
 
     def closest(self) -> tuple[Array, Array]:
         """Each pair's share of the step where it is closest, bar the start, and d² there."""
-        dips = (dot(*self.start[:2]) < 0) & (dot(*self.end[:2]) > 0)
-        at_end = dot(self.end.r, self.end.r)
+        dips = (dot(*self.start[:2], axis=0) < 0) & (dot(*self.end[:2], axis=0) > 0)
+        at_end = dot(self.end.r, self.end.r, axis=0)
         whole = jnp.ones_like(at_end)
 
         def inside() -> tuple[Array, Array]:

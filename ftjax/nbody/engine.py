@@ -15,9 +15,8 @@ from jax.flatten_util import ravel_pytree
 from ftjax.core.status import Status, first_failure
 from ftjax.core.types import Scalar
 from ftjax.core.vectors import dot
-from ftjax.nbody import steady, watchful
 from ftjax.nbody.checks import check_memory
-from ftjax.nbody.dynamics import Field
+from ftjax.nbody.dynamics import Attraction
 from ftjax.nbody.pairs import Pairs
 from ftjax.nbody.state import (
     Accuracy,
@@ -25,11 +24,12 @@ from ftjax.nbody.state import (
     Clock,
     Cursor,
     Mergers,
-    Motion,
     Nearest,
-    Samples,
+    PhaseState,
     Scheme,
+    Snapshots,
 )
+from ftjax.nbody.steppers import fixed_step, with_encounters
 from ftjax.nbody.system import System
 from ftjax.runtime.kernel import one_kernel
 
@@ -44,18 +44,18 @@ def start(pairs: Pairs, system: System, sense: Scalar) -> Cursor:
     """The cursor before the first step."""
     count, zeros = len(system), jnp.zeros(len(system))
     bodies = Bodies(system.masses, system.radii, jnp.arange(count, dtype=jnp.int32))
-    field = Field(system, bodies, sense, pairs)
+    field = Attraction(system, bodies, sense, pairs)
     r, v = system.r.T, sense * system.v.T
     a, nearness = field.pull(r, v)
     separation = pairs.across(r)
-    coincide = (dot(separation, separation) == 0) & (field.attraction() > 0)
+    coincide = (dot(separation, separation, axis=0) == 0) & (field.attraction() > 0)
     finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((system, a))]).all()
     negative = (system.masses < 0).any() | (system.radii < 0).any() | (system.G <= 0)
     return Cursor(
         tick=jnp.int64(0),
         u=jnp.float64(0.0),
-        motion=Motion(r, v, a),
-        shown=Motion(r, v, a),
+        motion=PhaseState(r, v, a),
+        shown=PhaseState(r, v, a),
         nearest=Nearest(nearness, jnp.zeros_like(nearness)),
         bodies=bodies,
         mergers=Mergers(jnp.full(count, -1, jnp.int32), zeros, zeros, zeros),
@@ -76,23 +76,23 @@ def advance(
     accuracy: Accuracy,
     cursor: Cursor | None,
     marks: Array,
-) -> tuple[Cursor, Samples]:
+) -> tuple[Cursor, Snapshots]:
     """Fly from `cursor`, or from the start if it is None, to each of the ticks `marks`."""
     return _compiled(scheme, system, clock, accuracy, cursor, marks)
 
 
 def _plain(
     scheme: Scheme, system: System, clock: Clock, accuracy: Accuracy, cursor: Any, marks: Array
-) -> tuple[Cursor, Samples]:
+) -> tuple[Cursor, Snapshots]:
     cursor = start(scheme.pairs, system, clock.sense) if cursor is None else cursor
-    loop = steady if steady.suits(scheme, system) else watchful
+    loop = fixed_step if fixed_step.suits(scheme, system) else with_encounters
     return loop.advance(scheme, system, clock, accuracy, cursor, marks)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _compiled(
     scheme: Scheme, system: System, clock: Clock, accuracy: Accuracy, cursor: Any, marks: Array
-) -> tuple[Cursor, Samples]:
+) -> tuple[Cursor, Snapshots]:
     scheme = dataclasses.replace(scheme, stride=None)
     cursor = start(scheme.pairs, system, clock.sense) if cursor is None else cursor
     single: Any = functools.partial(_plain, scheme)
@@ -105,14 +105,16 @@ def _compiled(
         system, clock, _, cursor, marks = problem
         check_memory(marks.shape[-1], len(system), len(scheme.pairs), size)
         in_step = not (batched[3].tick or batched[4])
-        plain = steady.suits(scheme, system) and not system.forces and scheme.pairs.unrolled
+        plain = fixed_step.suits(scheme, system) and not system.forces and scheme.pairs.unrolled
         if in_step and plain and size >= _LEAST_ENSEMBLE and jax.default_backend() == "cpu":
             system, clock, _, lanes, _ = jax.tree.map(
                 lambda x, has: x if has else jnp.broadcast_to(x, (size, *x.shape)),
                 problem,
                 tuple(batched),
             )
-            flown = steady.advance_side_by_side(scheme, system, clock, lanes, cursor.tick, marks)
+            flown = fixed_step.advance_side_by_side(
+                scheme, system, clock, lanes, cursor.tick, marks
+            )
         else:
             axes = jax.tree.map(lambda has: 0 if has else None, tuple(batched))
             flown = jax.vmap(single, axes)(*problem)

@@ -130,8 +130,8 @@ class Drag(Perturbation):
         self.spin = one_vector("spin", spin, "rad/s")
 
     def acceleration(self, gm: Scalar, r: Vector, v: Vector, own: Scalar) -> Vector:
-        density = self.density * jnp.exp((self.radius - norm(r)) / self.scale_height)
-        return laws.quadratic_drag(1e3 * density * own, v - cross(self.spin, r))
+        density = self.density * jnp.exp((self.radius - norm(r, axis=0)) / self.scale_height)
+        return laws.quadratic_drag(1e3 * density * own, v - cross(self.spin, r, axis=0))
 
 
 class Oblateness(Perturbation):
@@ -158,11 +158,11 @@ class Oblateness(Perturbation):
             raise ValueError("axis is [0, 0, 0]. Give the direction of the pole.")
 
     def acceleration(self, gm: Scalar, r: Vector, v: Vector, own: Scalar) -> Vector:
-        return laws.oblateness(gm, self.j2, self.radius, unit(self.axis), r)
+        return laws.oblateness(gm, self.j2, self.radius, unit(self.axis, axis=0), r)
 
     def potential(self, gm: Scalar, r: Vector) -> Scalar:
         # The potential falls as 1/r³, so by Euler's theorem it is a third of r·a.
-        return dot(r, self.acceleration(gm, r, r, 1.0)) / 3
+        return dot(r, self.acceleration(gm, r, r, 1.0), axis=0) / 3
 
 
 class Relativity(Perturbation):

@@ -7,7 +7,7 @@ from jax import Array
 
 from ftjax.core.types import Scalar
 from ftjax.core.vectors import dot, from_orbit_frame
-from ftjax.nbody.dynamics import Field, energy
+from ftjax.nbody.dynamics import Attraction, energy
 from ftjax.nbody.state import Bodies, Cursor, Mergers
 from ftjax.nbody.system import System
 
@@ -29,7 +29,7 @@ def kicked(system: System, cursor: Cursor) -> Cursor:
     body = jnp.array([system.names.index(kick.body) for kick in kicks])[which]
     about = jnp.array([system.names.index(kick.about or kick.body) for kick in kicks])[which]
     dv, centre = jnp.stack([kick.dv for kick in kicks])[which], bodies.owner[about]
-    turned = from_orbit_frame(dv, r[:, body] - r[:, centre], v[:, body] - v[:, centre])
+    turned = from_orbit_frame(dv, r[:, body] - r[:, centre], v[:, body] - v[:, centre], axis=0)
     dv = jnp.where(about == body, dv, turned)
     chosen = (np.arange(len(system)) == body) & bodies.alive
     return cursor._replace(
@@ -39,20 +39,20 @@ def kicked(system: System, cursor: Cursor) -> Cursor:
     )
 
 
-def contact_range(field: Field, r: Array) -> tuple[Array, Array]:
+def contact_range(field: Attraction, r: Array) -> tuple[Array, Array]:
     """The distance at which each pair touches, and the slack in it. Zero if it cannot collide."""
     reach = jnp.where(field.attraction() > 0, field.pairs.total(field.bodies.radii), 0.0)
-    slack = _CONTACT * reach + _ROUNDING * field.pairs.total(jnp.sqrt(dot(r, r)))
+    slack = _CONTACT * reach + _ROUNDING * field.pairs.total(jnp.sqrt(dot(r, r, axis=0)))
     return reach, jnp.minimum(slack, 0.5 * reach)
 
 
-def touching(field: Field, r: Array) -> Array:
+def touching(field: Attraction, r: Array) -> Array:
     """Whether each pair is in contact."""
     separation = field.pairs.across(r)
-    return jnp.less(dot(separation, separation), sum(contact_range(field, r)) ** 2)
+    return jnp.less(dot(separation, separation, axis=0), sum(contact_range(field, r)) ** 2)
 
 
-def merged(field: Field, cursor: Cursor) -> Cursor:
+def merged(field: Attraction, cursor: Cursor) -> Cursor:
     """`cursor` once the heavier of a touching pair has absorbed the other.
 
     Mass, volume, momentum and the centre of mass are kept.
@@ -78,7 +78,7 @@ def merged(field: Field, cursor: Cursor) -> Cursor:
     motion = cursor.motion._replace(r=averaged(r), v=averaged(v))
 
     impact = v[:, lost] - v[:, keeper]
-    heat = 0.5 * masses[keeper] * share * dot(impact, impact)
+    heat = 0.5 * masses[keeper] * share * dot(impact, impact, axis=0)
     cost = energy(field.system, masses, r, v) - energy(field.system, bodies.masses, *motion[:2])
     record = Mergers(keeper, *jnp.stack([cursor.u, heat, cost]))
     mergers = jax.tree.map(lambda new, old: jnp.where(is_lost, new, old), record, cursor.mergers)

@@ -68,7 +68,7 @@ class Pairs:
         division. They are most of the cost of a step.
         """
         separation = self.across(r)
-        near = nearness(dot(separation, separation))
+        near = nearness(dot(separation, separation, axis=0))
         if not len(self):
             return jnp.zeros_like(r), near
         sources = np.array(self.sources)

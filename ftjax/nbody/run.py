@@ -19,7 +19,7 @@ from ftjax.core.types import Count, Flag, Scalar
 from ftjax.nbody import dynamics, schedule
 from ftjax.nbody.checks import check_memory, one_number
 from ftjax.nbody.pairs import Pairs
-from ftjax.nbody.state import Accuracy, Clock, Cursor, Mergers, Samples, Scheme
+from ftjax.nbody.state import Accuracy, Clock, Cursor, Mergers, Scheme, Snapshots
 from ftjax.nbody.symplectic import WEIGHTS
 from ftjax.nbody.system import System
 from ftjax.twobody.elements import Elements, elements_from_state
@@ -33,9 +33,9 @@ class Approaches(eqx.Module):
 
 
 class Run(Result):
-    """Samples of `system` at the times `t` (s): positions `r` (km) and velocities `v` (km/s).
+    """Snapshots of `system` at the times `t` (s): positions `r` (km) and velocities `v` (km/s).
 
-    A body that has merged rides with the one that absorbed it. Samples past a failure are NaN.
+    A body that has merged rides with the one that absorbed it. Snapshots past a failure are NaN.
     `steps` counts every step tried.
     """
 
@@ -258,7 +258,7 @@ def _outcome(
     marks: Array,
     invalid: Flag,
     cursor: Cursor,
-    samples: Samples,
+    samples: Snapshots,
 ) -> tuple[dict[str, Any], Count]:
     """The fields of a `Run` in the user's time, and the status that a continuation starts with."""
 

@@ -11,9 +11,10 @@ import numpy as np
 from ftjax.core.inputs import is_traced
 from ftjax.core.progress import progress_bar
 from ftjax.core.types import Scalar
-from ftjax.nbody import engine, steady
+from ftjax.nbody import engine
 from ftjax.nbody.checks import check_memory
-from ftjax.nbody.state import Accuracy, Clock, Cursor, Samples, Scheme
+from ftjax.nbody.state import Accuracy, Clock, Cursor, Scheme, Snapshots
+from ftjax.nbody.steppers import fixed_step
 from ftjax.nbody.symplectic import WEIGHTS
 from ftjax.nbody.system import System
 
@@ -55,10 +56,10 @@ def fly(
     cursor: Cursor | None,
     marks: Any,
     progress: bool,
-) -> tuple[Cursor, Samples]:
+) -> tuple[Cursor, Snapshots]:
     """`engine.advance`. Outside a trace a long run goes in pieces, so Ctrl-C can stop it too."""
     if is_traced((system, clock, accuracy, cursor, marks)):
-        if steady.suits(scheme, system) and not is_traced(marks):
+        if fixed_step.suits(scheme, system) and not is_traced(marks):
             scheme = dataclasses.replace(scheme, stride=int(marks[1]))
         return engine.advance(scheme, system, clock, accuracy, cursor, marks)
 

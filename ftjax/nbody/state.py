@@ -50,7 +50,7 @@ class Accuracy(NamedTuple):
     max_steps: Count
 
 
-class Motion(NamedTuple):
+class PhaseState(NamedTuple):
     """Positions, velocities and accelerations."""
 
     r: Array
@@ -102,8 +102,8 @@ class Cursor(NamedTuple):
 
     tick: Count
     u: Scalar
-    motion: Motion
-    shown: Motion
+    motion: PhaseState
+    shown: PhaseState
     nearest: Nearest
     bodies: Bodies
     mergers: Mergers
@@ -115,7 +115,7 @@ class Cursor(NamedTuple):
     status: Count
 
 
-class Samples(NamedTuple):
+class Snapshots(NamedTuple):
     """The motion at each mark, as (marks, N, 3), each body's owner, and whether it was reached."""
 
     r: Array

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array, lax
 
 from ftjax.core.types import Scalar
-from ftjax.nbody.state import Motion
+from ftjax.nbody.state import PhaseState
 
 Pull = Callable[[Array, Array], tuple[Array, Array]]
 
@@ -33,20 +33,22 @@ WEIGHTS = {
 }
 
 
-def verlet_step(pull: Pull, motion: Motion, h: Scalar) -> tuple[Motion, Array]:
+def verlet_step(pull: Pull, motion: PhaseState, h: Scalar) -> tuple[PhaseState, Array]:
     """Kick, drift and kick for `h` seconds. Also gives each pair's 1/d³ at the end."""
     h = jnp.expand_dims(h, (0, 1))
     v = motion.v + 0.5 * h * motion.a
     r = motion.r + h * v
     a, nearness = pull(r, v)
-    return Motion(r, v + 0.5 * h * a, a), nearness
+    return PhaseState(r, v + 0.5 * h * a, a), nearness
 
 
-def composed_step(method: str, pull: Pull, motion: Motion, h: Scalar) -> tuple[Motion, Array]:
+def composed_step(
+    method: str, pull: Pull, motion: PhaseState, h: Scalar
+) -> tuple[PhaseState, Array]:
     """`verlet_step` for any method in `WEIGHTS`."""
     *leading, last = WEIGHTS[method]
 
-    def stage(motion: Motion, weight: Scalar) -> tuple[Motion, None]:
+    def stage(motion: PhaseState, weight: Scalar) -> tuple[PhaseState, None]:
         return verlet_step(pull, motion, weight * h)[0], None
 
     if leading:

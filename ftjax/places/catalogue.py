@@ -5,8 +5,8 @@ import math
 from ftjax.core.constants import DAY, EARTH_RADIUS, MOON_RADIUS
 from ftjax.core.inputs import as_choice
 from ftjax.core.time import sidereal_time
-from ftjax.places.pattern import DRO, NRHO
-from ftjax.places.periodic_station import PeriodicStation
+from ftjax.places.periodic.pattern import DRO, NRHO
+from ftjax.places.periodic.station import PeriodicStation
 from ftjax.places.station import EPOCH, L1, Orbit, Station
 
 _EPOCH_UT1 = 9769.5 * DAY  # taken as UTC

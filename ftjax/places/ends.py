@@ -14,7 +14,7 @@ from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.places.path import Path
 
 
-class End(Pytree):
+class Boundary(Pytree):
     """An end condition. Any of its fields may be an `Unknown`, which the solver then chooses.
 
     If it `coasts`, the ship's state is where a coast from `state` leads.
@@ -36,7 +36,7 @@ class End(Pytree):
         """
 
 
-class OnPath(End):
+class OnPath(Boundary):
     """A station on its `path`.
 
     If its phase is `relaxed`, it is at its burn where it really is at the time `clock`. The
@@ -54,7 +54,7 @@ class OnPath(End):
         return at, *self.path.state(moon, epoch + at, offset)
 
 
-class Coasting(End):
+class Coasting(Boundary):
     """A craft that is at `r` and `v` at `t`."""
 
     coasts: ClassVar[bool] = True

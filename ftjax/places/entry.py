@@ -10,14 +10,14 @@ from ftjax.core.constants import EARTH_RADIUS
 from ftjax.core.inputs import as_number, is_traced
 from ftjax.core.records import State
 from ftjax.core.types import Rows, Scalar, Vector
+from ftjax.core.vectors import dot, norm, rtn_axes
 from ftjax.ephemeris.table import Table
 from ftjax.forces.model import Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.unknown import Unknown
-from ftjax.places.ends import End
+from ftjax.places.ends import Boundary
 from ftjax.places.path import Path
-from ftjax.places.sites import Choice, CraftSite, Phase, Site, States
-from ftjax.twobody.geometry import dot, norm, rtn_axes
+from ftjax.places.sites import Choice, CraftEndpoint, Endpoint, Phase, States
 from ftjax.twobody.spherical import spherical_state
 
 _SCALES = np.array([0.3, 0.3, 0.5, 0.1])  # radians three times, and km/s
@@ -45,7 +45,7 @@ class Entry(eqx.Module):
             )
 
 
-class AtEntry(End):
+class AtEntry(Boundary):
     """The `entry`. `freedom` is the radians ahead of, aside from and askew to the `axes` (outward,
     transverse and normal), and then the speed."""
 
@@ -70,7 +70,7 @@ def at_entry(entry: Entry, choice: Choice) -> AtEntry:
     return AtEntry(entry, rtn_axes(*choice), Unknown(np.array([0, 0, 0, norm(choice[1])]), _SCALES))
 
 
-class EntrySite(Site):
+class EntrySite(Endpoint):
     """Its choice is the position and the velocity there. Until it is `reached`, it is nowhere."""
 
     open = passive = True
@@ -91,24 +91,24 @@ class EntrySite(Site):
     def orbit(self, t: Scalar) -> Path:
         raise TypeError("An entry has no phase to relax.")
 
-    def exact_end(self, t: Scalar) -> End:
+    def exact_end(self, t: Scalar) -> Boundary:
         raise TypeError("An entry has an end only for a choice.")
 
     def visits(self, body: str) -> bool:
         return False
 
-    def end(self, t: Scalar, choice: Choice = None, phase: Phase | None = None) -> End:
+    def end(self, t: Scalar, choice: Choice = None, phase: Phase | None = None) -> Boundary:
         return at_entry(self.place, choice)
 
     def choose(self, t: float, r: np.ndarray, v: np.ndarray, offset: float) -> tuple[Choice, float]:
         return np.array([r, v]), np.nan
 
-    def found(self, end: End, t: float, at: float, choice: Choice) -> tuple[Choice, float]:
+    def found(self, end: Boundary, t: float, at: float, choice: Choice) -> tuple[Choice, float]:
         assert isinstance(end, AtEntry)
         return np.array(_state(np, end)), np.nan
 
-    def reached(self, t: float, r: np.ndarray, v: np.ndarray) -> Site:
-        return CraftSite(self.place, self.model, self.world, State(t, r, v))
+    def reached(self, t: float, r: np.ndarray, v: np.ndarray) -> Endpoint:
+        return CraftEndpoint(self.place, self.model, self.world, State(t, r, v))
 
     def gap(self, t: float, r: np.ndarray, v: np.ndarray) -> np.ndarray:
         """The error in altitude, and the speed times the error in angle."""

@@ -6,12 +6,12 @@ import numpy as np
 
 from ftjax.core.constants import BODIES, RADIUS
 from ftjax.forces.model import DEFAULT_FLOORS, Floors
-from ftjax.places.sites import Site
+from ftjax.places.sites import Endpoint
 
 ROOM = 0.5  # km between an end and the floor under it, for the solver's margin and for rounding
 
 
-def under_ends(floors: Floors, ends: Iterable[Site]) -> Floors:
+def under_ends(floors: Floors, ends: Iterable[Endpoint]) -> Floors:
     """`floors`, with each that is at its default brought under the lowest of the `ends`."""
     altitudes = {body: float(getattr(floors, body)) for body in BODIES}
     for end in ends:
@@ -20,7 +20,9 @@ def under_ends(floors: Floors, ends: Iterable[Site]) -> Floors:
     return floors if altitudes == vars(floors) else Floors(**altitudes)
 
 
-def floors_along(floors: Floors, ends: Iterable[Site], distances: np.ndarray) -> np.ndarray | None:
+def floors_along(
+    floors: Floors, ends: Iterable[Endpoint], distances: np.ndarray
+) -> np.ndarray | None:
     """The Earth's and the Moon's floor (km) at each point of a leg, or None if neither gives way.
 
     The points are its start, its burns and its end in turn, at these `distances` (km) from the two

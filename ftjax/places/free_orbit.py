@@ -9,23 +9,24 @@ import numpy as np
 from ftjax.core.constants import EARTH_RADIUS, MOON_RADIUS, RADIUS
 from ftjax.core.inputs import is_traced
 from ftjax.core.types import Flag, Rows, Scalar, Vector
+from ftjax.core.vectors import NORTH, cross, dot, norm, rotate, unit
 from ftjax.ephemeris.table import Table
 from ftjax.forces.model import Floors, Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.unknown import Unknown
-from ftjax.places.ends import End
+from ftjax.places.ends import Boundary
 from ftjax.places.path import J2Terms, Path, elements_through, ellipse_path
-from ftjax.places.sites import Choice, Phase, Site, States, StationSite
+from ftjax.places.sites import Choice, Endpoint, Phase, States, StationEndpoint
 from ftjax.places.station import ELEMENTS, Orbit, elements_of, j2_terms, own_axes
 from ftjax.twobody.brouwer import secular_rates
-from ftjax.twobody.geometry import NORTH, cross, dot, eccentricity, norm, period, turned, unit
+from ftjax.twobody.conics import eccentricity, period
 
 _A, _E, _I, _RAAN, _ARGP, _NU = range(6)
 _ROUNDEST, _LONGEST = 1e-9, 0.99  # eccentricities
 _HEADROOM = 1e-5  # body radii of periapsis over the floor
 
 
-class OnEllipse(End):
+class OnEllipse(Boundary):
     """A station on the ellipse of these `elements` at their `epoch`, in J2000 or in its `axes`.
 
     If its phase is `relaxed`, its mean `anomaly` at its burn is an unknown of its own.
@@ -59,7 +60,9 @@ class OnEllipse(End):
         return jnp.where(self.bounded, jnp.stack([*lows, _LONGEST - e, e, i, np.pi - i]), 1.0)
 
 
-def on_ellipse(orbit: Orbit, model: Model, values: Rows, anomaly: Unknown, relaxed: Flag) -> End:
+def on_ellipse(
+    orbit: Orbit, model: Model, values: Rows, anomaly: Unknown, relaxed: Flag
+) -> Boundary:
     """The end at `orbit`, which may be traced, with its free elements starting from `values`."""
     free, lunar = np.isin(ELEMENTS, orbit.free), orbit.body == "moon"
     given = jnp.stack(elements_of(orbit)) if is_traced(orbit) else np.array(elements_of(orbit))
@@ -76,7 +79,7 @@ def on_ellipse(orbit: Orbit, model: Model, values: Rows, anomaly: Unknown, relax
     return OnEllipse(elements, anomaly, relaxed, bounded, *setting)
 
 
-class FreeOrbitSite(StationSite):
+class FreeOrbitEndpoint(StationEndpoint):
     """Its choice is all six elements. Until that is made, it is where its hints put it."""
 
     open = True
@@ -97,13 +100,13 @@ class FreeOrbitSite(StationSite):
         setting = self.place.epoch, self._own_axes, self._j2, self.body == "moon"
         return ellipse_path(np, self.gm(self.body), choice, *setting)
 
-    def end(self, t: Scalar, choice: Choice = None, phase: Phase | None = None) -> End:
+    def end(self, t: Scalar, choice: Choice = None, phase: Phase | None = None) -> Boundary:
         path, relaxed = self.path_of(choice), self.free_phase or phase is not None
         anomaly = _mean_anomaly(path, t + (phase.offset if phase else 0.0))
         unknown = Unknown(anomaly, np.float64(relaxed))
         return on_ellipse(self.place, self.model, choice, unknown, np.bool_(relaxed))
 
-    def found(self, end: End, t: float, at: float, choice: Choice) -> tuple[Choice, float]:
+    def found(self, end: Boundary, t: float, at: float, choice: Choice) -> tuple[Choice, float]:
         assert isinstance(end, OnEllipse)
         return self.phased(end.elements.value, t, end.anomaly.value)
 
@@ -118,7 +121,7 @@ class FreeOrbitSite(StationSite):
         a, e = choice[:_I]
         rates = secular_rates(self._j2.secular, np.sqrt(gm / a**3), a, e, unit(cross(r, v))[2])
         node_turn, apsis_turn = np.array(rates[1:]) * (t - self.place.epoch)
-        r, v = turned(np.array([r, v]), NORTH, np.asarray(-node_turn)) @ self.axes.T
+        r, v = rotate(np.array([r, v]), NORTH, np.asarray(-node_turn)) @ self.axes.T
         pole = unit(cross(r, v))
         if free[_I]:
             choice[_I] = np.arccos(np.clip(pole[2], -1, 1))
@@ -133,11 +136,11 @@ class FreeOrbitSite(StationSite):
         choice, ahead = self.phased(choice, t, eccentric - e * np.sin(eccentric))
         return choice, ahead if np.isfinite(offset) else np.nan
 
-    def chosen(self, choice: Choice) -> Site:
+    def chosen(self, choice: Choice) -> Endpoint:
         values = np.where(self.free, _tidied(choice), self.given)
         named = dict(zip(ELEMENTS, values, strict=True))
         orbit = dataclasses.replace(self.place, **named, free=())
-        return StationSite(orbit, self.model, self.world, orbit)
+        return StationEndpoint(orbit, self.model, self.world, orbit)
 
     def choice_of(self, place: Orbit) -> Choice:
         return np.array(elements_of(place))
@@ -170,7 +173,7 @@ class FreeOrbitSite(StationSite):
         )
         if self.free[_ARGP] and self.eccentricity > _ROUNDEST:
             swing = np.arctan2(dot(cross(line, periapsis), best), -dot(line, periapsis)) + bent
-            r, v = turned(r, best, swing), turned(v, best, swing)
+            r, v = rotate(r, best, swing), rotate(v, best, swing)
         return r, v
 
     def _pole_facing(self, own: np.ndarray, line: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -231,6 +234,6 @@ def _tidied(choice: Choice) -> np.ndarray:
     return np.array([a, abs(e), abs(i), *np.mod([raan, argp, nu], 2 * np.pi)])
 
 
-def has_free_plane(site: Site) -> bool:
+def has_free_plane(site: Endpoint) -> bool:
     """Whether the planner may turn its node."""
-    return isinstance(site, FreeOrbitSite) and bool(site.free[_RAAN])
+    return isinstance(site, FreeOrbitEndpoint) and bool(site.free[_RAAN])

@@ -7,52 +7,52 @@ import numpy as np
 
 from ftjax.core.constants import EARTH_SPHERE, RADIUS
 from ftjax.core.records import State
+from ftjax.core.vectors import norm
 from ftjax.forces.model import Model
 from ftjax.forces.world import World
 from ftjax.places.catalogue import STATIONS
 from ftjax.places.entry import Entry, EntrySite
-from ftjax.places.free_orbit import FreeOrbitSite
+from ftjax.places.free_orbit import FreeOrbitEndpoint
 from ftjax.places.offset import Offset, OffsetSite
-from ftjax.places.periodic_site import PeriodicSite
-from ftjax.places.periodic_station import PeriodicStation
+from ftjax.places.periodic.endpoint import PeriodicEndpoint
+from ftjax.places.periodic.station import PeriodicStation
 from ftjax.places.place import Place
-from ftjax.places.sites import CraftSite, Site, StationSite
+from ftjax.places.sites import CraftEndpoint, Endpoint, StationEndpoint
 from ftjax.places.slot import GeoSlot, SlotSite
 from ftjax.places.station import Orbit, Station, require_covered
-from ftjax.places.track import Track, TrackSite, rows_over
+from ftjax.places.track import Track, TrackEndpoint, rows_over
 from ftjax.runtime.devices import to_host
-from ftjax.twobody.geometry import norm
 
 _FASTEST, _FARTHEST = 100.0, 4 * EARTH_SPHERE  # km/s and km, past which a craft is in metres
 
 
-def site_of(place: Place, model: Model, world: World, near: float) -> Site:
+def endpoint_of(place: Place, model: Model, world: World, near: float) -> Endpoint:
     """The site of a place from `as_place`, for use `near` a time."""
     if station := periodic_station(place):
         track = partial(track_of, place, model)
-        return PeriodicSite(place, model, world, track, station.pattern.period)
+        return PeriodicEndpoint(place, model, world, track, station.pattern.period)
     match place:
         case str():
-            return StationSite(place, model, world, cast(Station, STATIONS[place]))
+            return StationEndpoint(place, model, world, cast(Station, STATIONS[place]))
         case Offset():
-            return OffsetSite(place, site_of(place.place, model, world, near))
+            return OffsetSite(place, endpoint_of(place.place, model, world, near))
         case Entry():
             return EntrySite(place, model, world)
         case GeoSlot():
             return SlotSite(place, model, world, near)
         case Orbit() if place.free:
-            return FreeOrbitSite(place, model, world)
+            return FreeOrbitEndpoint(place, model, world)
         case Track():
             require_in_space(place, model, world)
             if place.cycle and place.t[-1] > place.t[0] and not place.gaps.size:
                 span = float(place.t[0]), float(place.t[-1])
                 track = partial(rows_over, to_host(place))
-                return PeriodicSite(place, model, world, track, place.cycle, span)
-            return TrackSite(place, model, world, near)
+                return PeriodicEndpoint(place, model, world, track, place.cycle, span)
+            return TrackEndpoint(place, model, world, near)
         case State():
             require_in_space(place, model, world)
-            return CraftSite(place, model, world, place)
-    return StationSite(place, model, world, cast(Station, place))
+            return CraftEndpoint(place, model, world, place)
+    return StationEndpoint(place, model, world, cast(Station, place))
 
 
 def periodic_station(place: Place) -> PeriodicStation | None:

@@ -10,16 +10,15 @@ from ftjax.core.constants import MOON_SPHERE
 from ftjax.core.inputs import as_number, as_vector, is_traced
 from ftjax.core.records import State
 from ftjax.core.types import Flag, Scalar, Vector
-from ftjax.core.vectors import cross, dot, from_rtn_frame
+from ftjax.core.vectors import cross, dot, from_rtn_frame, rtn_axes
 from ftjax.ephemeris.table import Table
 from ftjax.places.catalogue import STATIONS, station
-from ftjax.places.ends import Coasting, End
+from ftjax.places.ends import Boundary, Coasting
 from ftjax.places.path import Path
-from ftjax.places.periodic_station import PeriodicStation, SavedStation
-from ftjax.places.sites import Choice, Phase, Site, States
+from ftjax.places.periodic.station import PeriodicStation, SavedStation
+from ftjax.places.sites import Choice, Endpoint, Phase, States
 from ftjax.places.station import Station, free_elements
 from ftjax.places.track import Track
-from ftjax.twobody import geometry
 from ftjax.twobody.kepler import kepler
 
 _FARTHEST = 0.1 * MOON_SPHERE  # km
@@ -49,10 +48,10 @@ class Offset(eqx.Module):
             raise ValueError(f"rtn is {self.rtn} km. Give km, and at most {_FARTHEST:,.0f}.")
 
 
-class Beside(End):
+class Beside(Boundary):
     """The point `rtn` km from a `base`, about a body of that `gm`: the Moon if `lunar`."""
 
-    base: End
+    base: Boundary
     rtn: Vector
     lunar: Flag
     gm: Scalar
@@ -83,10 +82,10 @@ def hold_point_shift(rtn: Vector, r: Vector, v: Vector) -> Vector:
     return jnp.stack([offset, cross(cross(r, v), offset) / dot(r, r)])
 
 
-class OffsetSite(Site):
+class OffsetSite(Endpoint):
     """A hold point beside the site `base`."""
 
-    def __init__(self, offset: Offset, base: Site) -> None:
+    def __init__(self, offset: Offset, base: Endpoint) -> None:
         super().__init__(offset, base.model, base.world)
         self.base, self._rtn = base, np.asarray(offset.rtn)
         for name in ("body", "period", "radius", "eccentricity", "span", "cycle", "open"):
@@ -106,21 +105,21 @@ class OffsetSite(Site):
     def orbit(self, t: Scalar) -> Path:
         return self.base.orbit(t)
 
-    def exact_end(self, t: Scalar) -> End:
+    def exact_end(self, t: Scalar) -> Boundary:
         return self.end(t)
 
-    def end(self, t: Scalar, choice: Choice = None, phase: Phase | None = None) -> End:
+    def end(self, t: Scalar, choice: Choice = None, phase: Phase | None = None) -> Boundary:
         lunar, gm = np.bool_(self._centre == "moon"), np.float64(self.gm(self._centre))
         return Beside(self.base.end(t, choice, phase), self._rtn, lunar, gm)
 
     def choose(self, t: float, r: np.ndarray, v: np.ndarray, offset: float) -> tuple[Choice, float]:
         return self.base.choose(t, r, v, offset)
 
-    def found(self, end: End, t: float, at: float, choice: Choice) -> tuple[Choice, float]:
+    def found(self, end: Boundary, t: float, at: float, choice: Choice) -> tuple[Choice, float]:
         assert isinstance(end, Beside)
         return self.base.found(end.base, t, at, choice)
 
-    def chosen(self, choice: Choice) -> Site:
+    def chosen(self, choice: Choice) -> Endpoint:
         if not self.open:
             return self
         base = self.base.chosen(choice)
@@ -133,6 +132,6 @@ class OffsetSite(Site):
         own_r, own_v = r, v
         if share := (about == "moon") - (self._centre == "moon"):
             own_r, own_v = np.array([r, v]) + share * np.array(self.moon(np.asarray(t)))
-        offset = self._rtn @ geometry.rtn_axes(own_r, own_v)
-        spin = geometry.cross(own_r, own_v) / geometry.dot(own_r, own_r)[..., None]
-        return r + offset, v + geometry.cross(spin, offset)
+        offset = self._rtn @ rtn_axes(own_r, own_v)
+        spin = cross(own_r, own_v) / dot(own_r, own_r)[..., None]
+        return r + offset, v + cross(spin, offset)

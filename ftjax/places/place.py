@@ -14,7 +14,7 @@ from ftjax.core.types import Scalar
 from ftjax.places.catalogue import STATIONS
 from ftjax.places.entry import Entry
 from ftjax.places.offset import Offset
-from ftjax.places.periodic_station import PeriodicStation
+from ftjax.places.periodic.station import PeriodicStation
 from ftjax.places.slot import GeoSlot
 from ftjax.places.station import Orbit, Station
 from ftjax.places.track import Track

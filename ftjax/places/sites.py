@@ -9,15 +9,16 @@ import numpy as np
 from ftjax.core.constants import EARTH_OBLATENESS, MOON_DISTANCE, MOON_SPHERE, RADIUS
 from ftjax.core.records import DEFAULT_SHIP, State
 from ftjax.core.types import Scalar
+from ftjax.core.vectors import norm
 from ftjax.flight.sampling import coast_through
 from ftjax.forces.model import Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.unknown import Unknown
-from ftjax.places.ends import Coasting, End, OnPath, on_path
+from ftjax.places.ends import Boundary, Coasting, OnPath, on_path
 from ftjax.places.path import J2Terms, Path, elements_through, ellipse_path, without_short_period
 from ftjax.places.station import Station
 from ftjax.runtime.devices import to_host
-from ftjax.twobody.geometry import eccentricity, norm, period
+from ftjax.twobody.conics import eccentricity, period
 
 States: TypeAlias = tuple[np.ndarray, np.ndarray]
 Choice: TypeAlias = Any
@@ -33,7 +34,7 @@ class Phase(NamedTuple):
     scale: float
 
 
-class Site(abc.ABC):
+class Endpoint(abc.ABC):
     """A place in a model. `body` is what it orbits: None for L1, which orbits neither.
 
     `period` (s), `radius` (the semi-major axis, km) and `eccentricity` describe that orbit. On
@@ -76,10 +77,10 @@ class Site(abc.ABC):
         """The path that stands for it near `t`, while its phase is relaxed."""
 
     @abc.abstractmethod
-    def exact_end(self, t: Scalar) -> End:
+    def exact_end(self, t: Scalar) -> Boundary:
         """This place for the solver, which will want it near `t`."""
 
-    def end(self, t: Scalar, choice: Choice = None, phase: Phase | None = None) -> End:
+    def end(self, t: Scalar, choice: Choice = None, phase: Phase | None = None) -> Boundary:
         """`exact_end`, or the one whose `phase` is relaxed. Its unknowns start from `choice`."""
         if phase is None:
             return self.exact_end(t)
@@ -89,11 +90,11 @@ class Site(abc.ABC):
         """The choice and the phase offset that suit a route's end, at `r` and `v` from `body`."""
         return None, offset
 
-    def found(self, end: End, t: float, at: float, choice: Choice) -> tuple[Choice, float]:
+    def found(self, end: Boundary, t: float, at: float, choice: Choice) -> tuple[Choice, float]:
         """The same, where the solver left an `end` whose burn is at `t`: `at` from its epoch."""
         return choice, float(end.clock.value - at) if isinstance(end, OnPath) else np.nan
 
-    def chosen(self, choice: Choice) -> "Site":
+    def chosen(self, choice: Choice) -> "Endpoint":
         """The place with nothing left to choose."""
         return self
 
@@ -101,7 +102,7 @@ class Site(abc.ABC):
         """The choice for which `chosen` gives this `place`."""
         return None
 
-    def reached(self, t: float, r: np.ndarray, v: np.ndarray) -> "Site":
+    def reached(self, t: float, r: np.ndarray, v: np.ndarray) -> "Endpoint":
         """What a ship rides once it has arrived in this state."""
         return self
 
@@ -138,7 +139,7 @@ class Site(abc.ABC):
         return self.world.moon.states(t)
 
 
-class StationSite(Site):
+class StationEndpoint(Endpoint):
     """A `place` that keeps to the path of a `station`."""
 
     def __init__(self, place: Any, model: Model, world: World, station: Station) -> None:
@@ -168,7 +169,7 @@ class StationSite(Site):
     def orbit(self, t: Scalar) -> Path:
         return self.path
 
-    def exact_end(self, t: Scalar) -> End:
+    def exact_end(self, t: Scalar) -> Boundary:
         return self._end
 
     @functools.cached_property
@@ -176,7 +177,7 @@ class StationSite(Site):
         return float(self.path.lowest) - RADIUS[self.body] if self.body else np.inf
 
 
-class CraftSite(Site):
+class CraftEndpoint(Endpoint):
     """A `place` that is where a `craft` coasts in the model."""
 
     def __init__(self, place: Any, model: Model, world: World, craft: State) -> None:
@@ -227,7 +228,7 @@ class CraftSite(Site):
         periapsis = path_through(self.model, body, t, r, v).lowest - RADIUS[body]
         return float(periapsis if periapsis > 0 else norm(r) - RADIUS[body])
 
-    def exact_end(self, t: Scalar) -> End:
+    def exact_end(self, t: Scalar) -> Boundary:
         return Coasting(np.float64(t), *self.state(t))
 
 

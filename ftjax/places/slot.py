@@ -13,9 +13,9 @@ from ftjax.forces.world import World
 from ftjax.frames.axes import body_axes, equator_axes
 from ftjax.frames.theories import SPIN
 from ftjax.places.catalogue import EPOCH
-from ftjax.places.ends import End
+from ftjax.places.ends import Boundary
 from ftjax.places.path import Path
-from ftjax.places.sites import Choice, Phase, Site, StationSite
+from ftjax.places.sites import Choice, Endpoint, Phase, StationEndpoint
 from ftjax.places.station import Orbit, Station
 
 _STEP = 86400.0  # seconds between the equators that a plan may take
@@ -57,25 +57,25 @@ def geo_slot(longitude: Scalar) -> GeoSlot:
     return GeoSlot(longitude)
 
 
-class SlotSite(StationSite):
+class SlotSite(StationEndpoint):
     """A slot `near` a time. Its choice is the time at which the Earth's equator is taken."""
 
     open = True
 
     def __init__(self, slot: GeoSlot, model: Model, world: World, near: float) -> None:
         super().__init__(slot, model, world, slot.orbit(near, model))
-        self._sites: dict[Any, Site] = {}
+        self._sites: dict[Any, Endpoint] = {}
 
     def choose(self, t: float, r: np.ndarray, v: np.ndarray, offset: float) -> tuple[Choice, float]:
         return _STEP * np.rint(t / _STEP), offset
 
-    def end(self, t: Scalar, choice: Choice = None, phase: Phase | None = None) -> End:
+    def end(self, t: Scalar, choice: Choice = None, phase: Phase | None = None) -> Boundary:
         return self.chosen(choice).end(t, None, phase)
 
-    def chosen(self, choice: Choice) -> Site:
+    def chosen(self, choice: Choice) -> Endpoint:
         if choice not in self._sites:
             orbit = self.place.orbit(choice, self.model)
-            self._sites[choice] = StationSite(orbit, self.model, self.world, orbit)
+            self._sites[choice] = StationEndpoint(orbit, self.model, self.world, orbit)
         return self._sites[choice]
 
     def choice_of(self, place: Orbit) -> Choice:

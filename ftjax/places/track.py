@@ -14,10 +14,10 @@ from ftjax.core.time import Date, as_time, to_iso
 from ftjax.core.types import Flag, Rows
 from ftjax.flight.propagate import propagate
 from ftjax.flight.sampling import CRAFT_SOLVER
-from ftjax.flight.schedule import NO_BURNS, Sortie, fly_sorties
+from ftjax.flight.schedule import NO_BURNS, Propagation, fly_all
 from ftjax.forces.model import DEFAULT_MODEL, SURFACE, Model
 from ftjax.forces.world import World
-from ftjax.places.sites import EXACT, CraftSite, States
+from ftjax.places.sites import EXACT, CraftEndpoint, States
 from ftjax.runtime.devices import on_host, to_host
 
 _AT_ONCE = 4096  # flights
@@ -123,13 +123,15 @@ def coasted(track: Track, world: World, times: np.ndarray, rtol: float) -> State
         rows = inside[first : first + _AT_ONCE]
         k = np.searchsorted(track.t, times[rows], side="right") - 1
         start = track.t[k], track.r[k], track.v[k], DEFAULT_SHIP.full_mass
-        coasts = Sortie(*start, times[rows] - track.t[k], NO_BURNS, DEFAULT_SHIP, SURFACE, rtol)
-        end = fly_sorties(CRAFT_SOLVER, world, coasts)
+        coasts = Propagation(
+            *start, times[rows] - track.t[k], NO_BURNS, DEFAULT_SHIP, SURFACE, rtol
+        )
+        end = fly_all(CRAFT_SOLVER, world, coasts)
         found[:, rows] = np.where((end.status == Status.OK)[:, None], [end.r, end.v], np.nan)
     return found[0], found[1]
 
 
-class TrackSite(CraftSite):
+class TrackEndpoint(CraftEndpoint):
     """A track, whose orbit is described by its state `near` a time."""
 
     def __init__(self, track: Track, model: Model, world: World, near: float) -> None:

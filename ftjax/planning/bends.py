@@ -2,26 +2,26 @@
 
 import numpy as np
 
+from ftjax.core.vectors import cross, dot, norm
 from ftjax.planning.guess import Guess
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.refine import Fit, fit
 from ftjax.planning.request import Request
 from ftjax.planning.tasks import Task
 from ftjax.planning.worth import TIE
-from ftjax.twobody.geometry import cross, dot, norm
 
 _WORTH_IT_WHEN_SHORT = 0.005  # km/s
 
 
 def bend(request: Request, found: Fit) -> Task[Fit]:
     """`found` with spare burns spent in this way, if the user allowed them or the tank is short."""
-    short = found.solution.shot.mass[0] > request.mass
+    short = found.solution.trajectory.mass[0] > request.mass
     rests = request.goal.min_coast or request.ship.max_burn_time is not None
     if rests or (request.options.tidy and not short):
         return found
     enough = _WORTH_IT_WHEN_SHORT if request.options.tidy else TIE
     while found.guess.burns < request.max_burns:
-        guess, durations = found.guess, found.solution.shot.duration
+        guess, durations = found.guess, found.solution.trajectory.duration
         sweeps = durations * norm(cross(guess.r, guess.v)) / dot(guess.r, guess.r)
         # Half of the loss comes from not turning, and two halves have a quarter of that.
         savings = norm(guess.dv) * sweeps**2 / 64 * ~guess.in_orbit_frame

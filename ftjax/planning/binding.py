@@ -6,7 +6,7 @@ import numpy as np
 
 from ftjax.core.constants import BODIES
 from ftjax.core.status import Status
-from ftjax.flight.schedule import fly_sorties
+from ftjax.flight.schedule import fly_all
 from ftjax.forces.model import DEFAULT_FLOORS, Floors
 from ftjax.planning.journey import Journey
 from ftjax.planning.refine import BINDS
@@ -14,7 +14,7 @@ from ftjax.planning.travel import Legs, Stay
 from ftjax.planning.verify import Docked, Spiral
 from ftjax.plans.records import BindingLimit
 from ftjax.runtime.devices import on_host
-from ftjax.twobody.geometry import period
+from ftjax.twobody.conics import period
 
 _SECONDS, _KM = 1.0, 1.0  # within which a time or an altitude is at its limit
 _PHASING_SHARE = 0.15  # of a coast of whole revolutions: what it may leave unused at its limit
@@ -56,7 +56,7 @@ def _unusable_time(leg: Docked | Spiral | Stay) -> float:
         return _SECONDS if isinstance(leg, Spiral) else -np.inf
     guess, ignitions, origin = leg.found.guess, leg.ignitions, leg.request.origin
     coasts, lunar = np.diff(guess.t), guess.lunar[1:]
-    moon = lunar[:, None] * np.array(origin.moon(leg.sortie.schedule.t0[1:]))
+    moon = lunar[:, None] * np.array(origin.moon(leg.propagation.schedule.t0[1:]))
     r, v = np.array([ignitions.r, ignitions.v])[:, 1:] - moon
     periods = period(np.where(lunar, origin.gm("moon"), origin.gm("earth")), r, v)
     laps = np.where(coasts > 0.9 * periods, np.maximum(periods, _PHASING_SHARE * coasts), 0.0)
@@ -74,7 +74,7 @@ def _on_the_burn_count(journey: Journey, legs: Legs) -> Iterator[BindingLimit]:
 
 
 def _on_the_engine(leg: Docked) -> Iterator[BindingLimit]:
-    request, burns = leg.request, leg.sortie.schedule
+    request, burns = leg.request, leg.propagation.schedule
     longest, rest = request.ship.max_burn_time, request.goal.min_coast
     if longest is not None and burns.dt.max() > longest - _SECONDS:
         yield BindingLimit("max_burn_time", float(longest))
@@ -90,18 +90,18 @@ def _on_the_path(leg: Docked) -> Iterator[BindingLimit]:
     for index, slack in enumerate(found.own_slacks):
         if slack.min() < BINDS:
             yield BindingLimit(f"constraints[{index}]")
-    if found.solution.shot.clearance.min() < BINDS:
+    if found.solution.trajectory.clearance.min() < BINDS:
         yield from _floors_touched(leg)
 
 
 def _floors_touched(leg: Docked) -> Iterator[BindingLimit]:
     """The solver knows only the least height over either floor, so each is raised in turn."""
-    request, sortie = leg.request, leg.sortie
-    floors = np.array([sortie.floors.earth, sortie.floors.moon])
+    request, propagation = leg.request, leg.propagation
+    floors = np.array([propagation.floors.earth, propagation.floors.moon])
     raised = Floors(*(floors + np.where(np.eye(2), _KM, -100.0)).T)
-    twice = sortie._replace(r=np.tile(sortie.r, (2, 1)), floors=raised)
+    twice = propagation._replace(r=np.tile(propagation.r, (2, 1)), floors=raised)
     with on_host():
-        status = fly_sorties(request.options.solver, request.world, twice).status
+        status = fly_all(request.options.solver, request.world, twice).status
     for body, floor, outcome in zip(BODIES, floors, status, strict=True):
         if outcome != Status.OK and floor == getattr(request.options.floors, body):
             default = bool(floor == getattr(DEFAULT_FLOORS, body))

@@ -5,13 +5,14 @@ import itertools
 import numpy as np
 
 from ftjax.core.constants import DAY, MOON_RADIUS
+from ftjax.core.vectors import cross, norm, orbit_axes, unit
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.planning.guess import SUNS_REACH, Guess
 from ftjax.planning.request import Request
 from ftjax.targeting.nodes import Nodes
 from ftjax.targeting.problem import Cuts
 from ftjax.targeting.terms import PassesAt
-from ftjax.twobody.geometry import cross, norm, orbit_axes, period, time_to, unit
+from ftjax.twobody.conics import period, time_to
 
 FLYBY_TIME = 0.5 * DAY  # a large change in a flyby's date
 

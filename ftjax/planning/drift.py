@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from ftjax.core.records import State
-from ftjax.places.sites import CraftSite
+from ftjax.core.vectors import unit
+from ftjax.places.sites import CraftEndpoint
 from ftjax.planning.drift_orbit import TRANSFER, Drift, craft_in
 from ftjax.planning.guess import ROWS, Guess
 from ftjax.planning.refine import FINE, fit
 from ftjax.planning.request import Request
 from ftjax.planning.tasks import Task
 from ftjax.planning.verify import Docked, checked
-from ftjax.twobody.geometry import unit
 
 
 def by_drift_orbit(
@@ -28,7 +28,7 @@ def by_drift_orbit(
     if (craft := craft_in(request, drift)) is None:
         return None
     model, world, start = request.origin.model, request.world, drift.start
-    waiting = CraftSite(craft, model, world, craft)
+    waiting = CraftEndpoint(craft, model, world, craft)
     way_in = _part(request, request.max_burns // 2, target=waiting)
     latest, deadline = min(start + TRANSFER, request.limits.latest), start + 1.5 * TRANSFER
     joined = yield from plan(way_in.within(earliest=start, latest=latest, arrive_by=deadline))
@@ -37,7 +37,7 @@ def by_drift_orbit(
 
     opens = drift.end - TRANSFER
     craft = State(opens, *waiting.state(opens))
-    later = CraftSite(craft, model, world, craft)
+    later = CraftEndpoint(craft, model, world, craft)
     burns, mass = joined.found.guess.burns, request.mass - joined.propellant
     way_out = _part(request, request.max_burns - burns, origin=later, mass=mass)
     deadline = min(joined.depart + request.limits.max_flight, request.limits.arrive_by)
@@ -62,6 +62,6 @@ def _part(request: Request, burns: int, **changes: Any) -> Request:
 
 def _inertial(leg: Docked) -> tuple[np.ndarray, ...]:
     """Its guess's rows, with directions that do not depend on which way a burn is flown."""
-    guess, shot = leg.found.guess, leg.found.solution.shot
+    guess, shot = leg.found.guess, leg.found.solution.trajectory
     dv = shot.dv[:, None] * unit(shot.direction)
     return guess._replace(dv=dv, local=guess.in_orbit_frame).rows

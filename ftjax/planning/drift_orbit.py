@@ -8,21 +8,14 @@ import numpy as np
 from ftjax.core.constants import DAY, EARTH_J2, EARTH_OBLATENESS, EARTH_RADIUS
 from ftjax.core.records import State
 from ftjax.core.types import Scalar
+from ftjax.core.vectors import NORTH, angle_between, cross, dot, unit
 from ftjax.flight.sampling import coast_through
 from ftjax.places.free_orbit import has_free_plane
-from ftjax.places.sites import Site
+from ftjax.places.sites import Endpoint
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.strategy import floor_radius, on_ellipses
 from ftjax.twobody.brouwer import secular_rates
-from ftjax.twobody.geometry import (
-    NORTH,
-    angle_between,
-    cross,
-    dot,
-    half_period,
-    time_to,
-    unit,
-)
+from ftjax.twobody.conics import half_period, time_to
 
 TRANSFER = 0.5 * DAY  # for the way into a drift orbit, and twice that for the way out
 DIRECT_REVOLUTIONS = 30  # of a coast, over which conics are still good guesses
@@ -101,7 +94,7 @@ def craft_in(request: Request, drift: Drift) -> State | None:
     return craft
 
 
-def _entry(origin: Site, drift: Drift) -> tuple[float, np.ndarray]:
+def _entry(origin: Endpoint, drift: Drift) -> tuple[float, np.ndarray]:
     """When a Hohmann transfer from the descending node reaches the other, and that direction."""
 
     def ascending(r: np.ndarray, v: np.ndarray) -> np.ndarray:
@@ -154,7 +147,7 @@ def _transfer(gm: float, one: _Mean, other: _Mean) -> np.ndarray:
     return np.sqrt(in_plane**2 + 2 * speeds[0] * speeds[1] * np.maximum(1 - cos, 0.0))
 
 
-def _mean_at(site: Site, t: float) -> _Mean:
+def _mean_at(site: Endpoint, t: float) -> _Mean:
     states = site.states(t + site.period * _ROUND)
     return _Mean(site.radius, site.eccentricity, *_plane(*states))
 

@@ -24,7 +24,7 @@ from ftjax.places.catalogue import STATIONS
 from ftjax.places.entry import Entry
 from ftjax.places.offset import Offset
 from ftjax.places.path import Path, ellipse_path, without_short_period
-from ftjax.places.periodic_station import PeriodicStation
+from ftjax.places.periodic.station import PeriodicStation
 from ftjax.places.place import Place, as_place, ship_at
 from ftjax.places.station import EPOCH, Orbit, Station, j2_terms, own_axes
 from ftjax.places.track import Track
@@ -78,7 +78,7 @@ class Estimate:
     enough: bool
 
 
-class _Craft(NamedTuple):
+class _Coaster(NamedTuple):
     """A coasting craft's km and km/s from one body."""
 
     r: Triple
@@ -121,7 +121,7 @@ def estimate(origin: Place, target: Place, *, ship: Ship = DEFAULT_SHIP) -> Esti
 
 
 def _cost(
-    first: dict[str, Conic | _Craft], second: dict[str, Conic | _Craft], moon: Conic
+    first: dict[str, Conic | _Coaster], second: dict[str, Conic | _Coaster], moon: Conic
 ) -> float:
     if first == second:
         return 0.0
@@ -138,7 +138,7 @@ def _cost(
     return fee + other_fee + crossing_cost(earth, moon, lunar)
 
 
-def _to_entry(views: dict[str, Conic | _Craft], entry: Entry, moon: Conic) -> float:
+def _to_entry(views: dict[str, Conic | _Coaster], entry: Entry, moon: Conic) -> float:
     """One burn along the orbit at an Earth orbit's apogee, or at a lunar orbit's perilune."""
     body, low = "earth" if "earth" in views else "moon", RADIUS["earth"] + float(entry.altitude)
     fee, orbit = _ellipse(body, views[body], MOON_SPHERE)
@@ -185,7 +185,7 @@ def _pole(i: float, node: float) -> Triple:
     return math.sin(i) * math.sin(node), -math.sin(i) * math.cos(node), math.cos(i)
 
 
-def _views(name: str, end: Path | State, t: float, moon: Conic) -> dict[str, Conic | _Craft]:
+def _views(name: str, end: Path | State, t: float, moon: Conic) -> dict[str, Conic | _Coaster]:
     """The place at `t`, as seen from each body whose conics can reach it."""
     if isinstance(end, State):
         return _craft_views(name, end)
@@ -204,14 +204,14 @@ def _views(name: str, end: Path | State, t: float, moon: Conic) -> dict[str, Con
     return {body: Conic(_GM[body], p, scale(e, periapsis), normal, math.sqrt(_GM[body] / p))}
 
 
-def _craft_views(name: str, state: State) -> dict[str, Conic | _Craft]:
+def _craft_views(name: str, state: State) -> dict[str, Conic | _Coaster]:
     r, v = tuple(state.r.tolist()), tuple(state.v.tolist())
     mean_r, mean_v = without_short_period(np, GM_EARTH, np.array(r), np.array(v), EARTH_OBLATENESS)
-    views = {"earth": _Craft(tuple(mean_r.tolist()), tuple(mean_v.tolist()))}
+    views = {"earth": _Coaster(tuple(mean_r.tolist()), tuple(mean_v.tolist()))}
     if abs(math.hypot(*r) - MOON_DISTANCE) < 1.5 * MOON_SPHERE:
         moon = load_table(DEFAULT_MODEL.ephemeris, "moon").states(np.asarray(state.t))
         moon_r, moon_v = np.array(moon).tolist()
-        lunar = _Craft(combine(1.0, r, -1.0, moon_r), combine(1.0, v, -1.0, moon_v))
+        lunar = _Coaster(combine(1.0, r, -1.0, moon_r), combine(1.0, v, -1.0, moon_v))
         depth = math.hypot(*lunar.r) / MOON_SPHERE
         if depth < 1:
             views = {"moon": lunar} | (views if depth > 0.5 else {})
@@ -224,11 +224,11 @@ def _craft_views(name: str, state: State) -> dict[str, Conic | _Craft]:
     return dict(views)
 
 
-def _size(view: Conic | _Craft) -> float:
+def _size(view: Conic | _Coaster) -> float:
     return view.p if isinstance(view, Conic) else math.hypot(*view.r)
 
 
-def _ellipse(body: str, view: Conic | _Craft, reach: float) -> tuple[float, Conic]:
+def _ellipse(body: str, view: Conic | _Coaster, reach: float) -> tuple[float, Conic]:
     """The km/s that keep a craft from escaping or falling, and the ellipse that it is then on.
 
     One that would escape slows at its periapsis, or at once if that is past or underground, to
@@ -245,7 +245,7 @@ def _ellipse(body: str, view: Conic | _Craft, reach: float) -> tuple[float, Coni
     if energy >= 0 and climb >= 0:
         speed = math.hypot(*v)
         slower = _bound_speed(gm, radius, reach)
-        fee, conic = _ellipse(body, _Craft(r, scale(slower / speed, v)), reach)
+        fee, conic = _ellipse(body, _Coaster(r, scale(slower / speed, v)), reach)
         return fee + speed - slower, conic
 
     e = math.sqrt(max(1 + 2 * energy * (h / gm) ** 2, 0.0))

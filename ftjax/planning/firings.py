@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ftjax.core.vectors import angle_between, cross, norm, rotate, unit
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
-from ftjax.twobody.geometry import angle_between, cross, norm, period, turned, unit
+from ftjax.twobody.conics import period
 
 FASTEST = {False: 0.985, True: 0.95}  # of the escape speed between passes: Earth's, Moon's
 
@@ -83,7 +84,7 @@ def at_one_point(request: Request, route: Impulses) -> list[Impulses]:
     closed = np.isfinite(origin.period + target.period) and origin.body == target.body
     if not (closed and np.less(apart, _ONE_POINT).all()) or request.coasts_in:
         return []
-    after = turned(route.after[-1], unit(cross(last, r) + 1e-300), angle_between(last, r))
+    after = rotate(route.after[-1], unit(cross(last, r) + 1e-300), angle_between(last, r))
     whole = route._replace(
         t=route.t[:1].copy(), r=r[None], before=route.before[:1], after=after[None]
     )

@@ -8,19 +8,13 @@ import numpy as np
 from ftjax.core.constants import BODIES, DAY
 from ftjax.core.records import FRAMES
 from ftjax.core.types import Flag
+from ftjax.core.vectors import angle_between, dot, norm, orbit_axes, unit
 from ftjax.places.sites import Choice
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
 from ftjax.targeting.solve import Solution
 from ftjax.targeting.trial import Frames
-from ftjax.twobody.geometry import (
-    angle_between,
-    dot,
-    norm,
-    orbit_axes,
-    period,
-    unit,
-)
+from ftjax.twobody.conics import period
 
 ROWS = 8  # of the fields of a `Guess`, those that have a row for each burn
 RADIAL = 0.05  # radians between r and v, under which the orbit frame is too touchy to aim by
@@ -173,7 +167,7 @@ class Guess(NamedTuple):
 
     def moved_to(self, request: Request, solution: Solution) -> "Guess":
         """The guess where the solver left it."""
-        shot, phase_offsets = solution.shot, self.phase_offsets.copy()
+        shot, phase_offsets = solution.trajectory, self.phase_offsets.copy()
         times, late = shot.ignition + shot.delay, np.full(self.t.size, np.nan)
         repeats, timed, sense = self.passes
         late[repeats] = sense * solution.value(lambda at: at.burns.times.value[timed])

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ftjax.core.vectors import cross, norm
 from ftjax.planning.request import Request
-from ftjax.twobody.geometry import cross, norm
 
 _WIDEST = {"inertial": 4.5, "orbit": 9.0}  # radians that a burn can sweep and still do its job
 

@@ -15,10 +15,10 @@ from ftjax.forces.model import Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise import minimise
 from ftjax.places.flyby import Flyby, stops_and_flybys
-from ftjax.places.locate import site_of
+from ftjax.places.locate import endpoint_of
 from ftjax.places.offset import OffsetSite
 from ftjax.places.place import as_place, name_of, ship_at
-from ftjax.places.sites import Site
+from ftjax.places.sites import Endpoint
 from ftjax.places.station import require_covered
 from ftjax.planning.cislunar.routes import can_fly_by
 from ftjax.planning.request import Options, Request, resolve_limits
@@ -26,7 +26,7 @@ from ftjax.planning.strategies.conic_pool import optimiser
 from ftjax.planning.strategies.injection import is_injection
 from ftjax.plans.records import Leg
 from ftjax.runtime.devices import on_host
-from ftjax.targeting.transcription import Setting
+from ftjax.targeting.transcription import Propagator
 
 _prepared: set[Any] = set()
 
@@ -37,7 +37,7 @@ class Journey(NamedTuple):
     Each leg may have one of the `flybys` to make.
     """
 
-    stops: tuple[Site, ...]
+    stops: tuple[Endpoint, ...]
     stays: tuple[float, ...]
     date: float
     ship: Ship
@@ -68,7 +68,8 @@ class Journey(NamedTuple):
             "target": target,
         }
         stops = {
-            name: site_of(as_place(name, each), model, world, t) for name, each in places.items()
+            name: endpoint_of(as_place(name, each), model, world, t)
+            for name, each in places.items()
         }
         _require_possible(stops, options)
         _require_room_for(flybys, list(stops.values()), options)
@@ -97,10 +98,10 @@ class Journey(NamedTuple):
         limits = resolve_limits(origin, target, self.date, self.options, stretch, bool(flyby))
         return Request(origin, target, ship, *masses, limits, self.options, flyby=flyby)
 
-    def setting(self) -> Setting:
+    def setting(self) -> Propagator:
         """What its legs are solved in. The kernels that every plan needs start to compile."""
         world, solver = self.stops[0].world, self.options.solver
-        setting = Setting(world, solver)
+        setting = Propagator(world, solver)
         if self.options.steering == "free":
             return setting
         if (kind := (solver, world.structure, *map(bool, world.fields))) not in _prepared:
@@ -159,7 +160,7 @@ class Journey(NamedTuple):
         first = self.rationed()._replace(date=date)
         return first.with_options(max_wait=wait, arrive_by=depart) if wait > 0 else None
 
-    def after(self, leg: Leg, reached: Site) -> "Journey":
+    def after(self, leg: Leg, reached: Endpoint) -> "Journey":
         """The rest of this journey once its first `leg` has `reached` a site, in what is left."""
         options, deadlines = self.options, []
         if options.arrive_by is not None:
@@ -175,12 +176,12 @@ class Journey(NamedTuple):
         )
 
 
-def _fewest_burns(target: Site) -> int:
+def _fewest_burns(target: Endpoint) -> int:
     """A rendezvous takes two. A target that leaves enough to choose can be met with one."""
     return 1 if target.passive or target.free_phase else 2
 
 
-def _require_possible(stops: dict[str, Site], options: Options) -> None:
+def _require_possible(stops: dict[str, Endpoint], options: Options) -> None:
     _, *targets = stops.values()
     for name, stop in stops.items():
         if stop.body != "earth" and not (stop.model.moon and stop.model.gm_moon > 0):
@@ -200,7 +201,7 @@ def _require_possible(stops: dict[str, Site], options: Options) -> None:
         )
 
 
-def _require_room_for(flybys: list[Flyby | None], stops: list[Site], options: Options) -> None:
+def _require_room_for(flybys: list[Flyby | None], stops: list[Endpoint], options: Options) -> None:
     for flyby, *ends in zip(flybys, stops, stops[1:], strict=False):
         if flyby is None:
             continue

@@ -3,17 +3,17 @@
 import numpy as np
 
 from ftjax.core.status import Status
+from ftjax.core.vectors import dot, norm
 from ftjax.flight.chain import PROGRESS
-from ftjax.flight.schedule import Schedule, Sortie
+from ftjax.flight.schedule import Propagation, Schedule
 from ftjax.places.offset import OffsetSite
 from ftjax.planning.guess import Guess
 from ftjax.planning.refine import ROUGH, Fit, Precision, fit, with_correction
 from ftjax.planning.request import Request
-from ftjax.planning.sortie import chosen_ends, replay, sortie_of
+from ftjax.planning.sortie import chosen_ends, propagation_of, replay
 from ftjax.planning.tasks import Task, call
 from ftjax.planning.transcribe import KEEP_OUT_MARGIN, keep_out_radius
 from ftjax.planning.worth import BURN
-from ftjax.twobody.geometry import dot, norm
 
 _TURNS = 8  # of solving, and looking again
 _A_REVOLUTION, _A_BURN, _MOST = 200, 24, 20_000  # samples
@@ -56,19 +56,21 @@ def _with_a_last_lap(request: Request, guess: Guess) -> Guess | None:
 
 
 def near_passes(
-    sortie: Sortie, craft: OffsetSite, known: tuple[float, ...]
+    propagation: Propagation, craft: OffsetSite, known: tuple[float, ...]
 ) -> Task[tuple[np.ndarray, np.ndarray]]:
     """The seconds before its arrival at which a ship is nearest to the craft, and the km then."""
-    burns, end = sortie.schedule, sortie.t + sortie.duration
-    step = max(min(craft.period, 1e5) / _A_REVOLUTION, sortie.duration / _MOST)
+    burns, end = propagation.schedule, propagation.t + propagation.duration
+    step = max(min(craft.period, 1e5) / _A_REVOLUTION, propagation.duration / _MOST)
     in_burns = burns.t0[:, None] + burns.dt[:, None] * np.linspace(0, 1, _A_BURN)
-    t = np.unique(np.r_[np.arange(sortie.t, end, step), in_burns.ravel(), end - np.array(known)])
-    t = t[(t >= sortie.t) & (t <= end)]
+    t = np.unique(
+        np.r_[np.arange(propagation.t, end, step), in_burns.ravel(), end - np.array(known)]
+    )
+    t = t[(t >= propagation.t) & (t <= end)]
     # With its burns cut at every sample, the flight's log has the state at each.
     k = np.maximum(np.searchsorted(burns.t0, t[:-1], side="right") - 1, 0)
     firing = t[:-1] + 0.5 * np.diff(t) < burns.t0[k] + burns.dt[k]
     cut = Schedule(t[:-1], np.diff(t) * firing, burns.direction[k], burns.frame[k], burns.lunar[k])
-    flown = PROGRESS.of_rows((yield from call(replay, sortie._replace(schedule=cut)))[::2])
+    flown = PROGRESS.of_rows((yield from call(replay, propagation._replace(schedule=cut)))[::2])
     r, v = np.array([flown.r, flown.v]) - craft.base.states(t)
     gaps = np.diff(t, prepend=t[0], append=t[-1])
     ahead = np.clip(-dot(r, v) / dot(v, v), -0.5 * gaps[:-1], 0.5 * gaps[1:])
@@ -86,8 +88,8 @@ def _held(request: Request, found: Fit, precision: Precision) -> Task[Fit]:
             return found
         (origin, target), guess = chosen_ends(request, found), found.guess
         assert isinstance(target, OffsetSite)
-        sortie = sortie_of(request, origin, found)[0]
-        before, ranges = yield from near_passes(sortie, target, guess.passes_near)
+        propagation = propagation_of(request, origin, found)[0]
+        before, ranges = yield from near_passes(propagation, target, guess.passes_near)
         if ranges.min(initial=np.inf) >= radius - leeway:
             return found
         found = yield from fit(

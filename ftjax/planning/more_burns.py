@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ftjax.core.vectors import unit
 from ftjax.planning.guess import Guess
 from ftjax.planning.primer import Primer, primer_of
 from ftjax.planning.refine import fit
@@ -11,8 +12,7 @@ from ftjax.planning.verify import Docked, finish
 from ftjax.planning.worth import TIE
 from ftjax.replay.burn_frame import nearer_the_moon
 from ftjax.targeting.solve import Rivals
-from ftjax.targeting.transcription import Setting
-from ftjax.twobody.geometry import unit
+from ftjax.targeting.transcription import Propagator
 
 _PROMISING = 1.1  # a lower peak seldom saves what a burn must
 _FIRST_SIZE = 0.01  # of the Δv
@@ -38,8 +38,8 @@ def with_missing_burns(docked: Docked) -> Task[Docked]:
     return docked
 
 
-def _primers(setting: Setting, legs: list[Docked]) -> list[Primer]:
-    return [primer_of(setting, leg.sortie, leg.found.solution) for leg in legs]
+def _primers(setting: Propagator, legs: list[Docked]) -> list[Primer]:
+    return [primer_of(setting, leg.propagation, leg.found.solution) for leg in legs]
 
 
 def _with_burn_at_peak(docked: Docked, primer: Primer) -> Guess:

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from ftjax.core.vectors import norm
 from ftjax.planning.guess import Guess
 from ftjax.planning.journey import Journey
 from ftjax.planning.refine import Fit, first_fits, fit
@@ -15,7 +16,6 @@ from ftjax.planning.travel import Legs, fits_the_tank, travel
 from ftjax.planning.verify import Docked, finish
 from ftjax.planning.worth import BURN
 from ftjax.targeting.solve import Rivals
-from ftjax.twobody.geometry import norm
 
 _HALVINGS, _PROBES = 4, 12
 _SOONER = 60.0 * 2.0 ** np.arange(4)  # seconds

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ftjax.core.vectors import norm
 from ftjax.planning.firings import (
     FASTEST,
     Between,
@@ -16,7 +17,7 @@ from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
 from ftjax.planning.shortlist import shortlist
 from ftjax.planning.worth import BURN, SPLIT, TIE
-from ftjax.twobody.geometry import norm, period
+from ftjax.twobody.conics import period
 
 _ANOTHER_PASS = 2 * BURN  # of the Δv, once a burn has been split
 

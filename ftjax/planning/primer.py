@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ftjax.core.vectors import norm
 from ftjax.flight.arc import ARC
 from ftjax.flight.pieces import Pieces, in_pieces, started
-from ftjax.flight.schedule import Sortie, arcs_of
+from ftjax.flight.schedule import Propagation, arcs_of
 from ftjax.targeting.solve import Solution
-from ftjax.targeting.transcription import Setting
-from ftjax.twobody.geometry import norm
+from ftjax.targeting.transcription import Propagator
 
 _RTOL = 1e-11
 
@@ -38,11 +38,16 @@ class Primer(NamedTuple):
         return float(self.magnitude[self.coasting].max(initial=0.0))
 
 
-def primer_of(setting: Setting, sortie: Sortie, solution: Solution) -> Primer:
-    """That of the `sortie` which flies a `solution`, whose last constraint is the floors."""
-    solver, world, cuts, shot = setting.solver, setting.world, solution.problem.cuts, solution.shot
-    fields = arcs_of(np, world, sortie._replace(rtol=_RTOL))._replace(
-        r=sortie.r, v=sortie.v, solid=0
+def primer_of(setting: Propagator, propagation: Propagation, solution: Solution) -> Primer:
+    """That of the `propagation` which flies a `solution`, whose last constraint is the floors."""
+    solver, world, cuts, shot = (
+        setting.solver,
+        setting.world,
+        solution.problem.cuts,
+        solution.trajectory,
+    )
+    fields = arcs_of(np, world, propagation._replace(rtol=_RTOL))._replace(
+        r=propagation.r, v=propagation.v, solid=0
     )
     arcs, starts = ARC.to_rows(fields, (2 * shot.dv.size + 1,))[1:-1], []
     # Each coast is cut where the solver cut it, so that a segment starts at each of `starts`.

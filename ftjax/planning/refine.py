@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ftjax.core.status import Status
+from ftjax.core.vectors import norm
 from ftjax.numerics.optimise.program import Effort
 from ftjax.planning.guess import Guess
 from ftjax.planning.impulses import Impulses
@@ -17,9 +18,8 @@ from ftjax.plans.records import SETTINGS
 from ftjax.targeting.problem import Problem
 from ftjax.targeting.solve import Job, Rivals, Solution, solve
 from ftjax.targeting.terms import EarliestArrival, LeastDv
-from ftjax.targeting.transcription import Setting
+from ftjax.targeting.transcription import Propagator
 from ftjax.targeting.trial_terms import OwnConstraint
-from ftjax.twobody.geometry import norm
 
 BINDS = 1e-4  # a scaled slack under which a constraint is active
 
@@ -118,7 +118,7 @@ def fit(
     return Fit(moved, problem, solution, bool(request.flyby and not len(guess.flybys)))
 
 
-def _solve_cheaply(setting: Setting, jobs: list[Job]) -> list[Solution]:
+def _solve_cheaply(setting: Propagator, jobs: list[Job]) -> list[Solution]:
     return solve(setting.without_fields(), jobs)
 
 

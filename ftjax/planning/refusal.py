@@ -12,7 +12,7 @@ from ftjax.core.time import to_iso
 from ftjax.forces.model import SURFACE
 from ftjax.places.floors import under_ends
 from ftjax.places.place import name_of
-from ftjax.places.sites import Site
+from ftjax.places.sites import Endpoint
 from ftjax.places.station import free_elements
 from ftjax.planning.estimate import estimate
 from ftjax.planning.journey import Journey
@@ -77,7 +77,7 @@ def too_small_a_tank(journey: Journey, legs: Legs) -> str:
     )
 
 
-def _outside_its_span(journey: Journey, stop: Site) -> str | None:
+def _outside_its_span(journey: Journey, stop: Endpoint) -> str | None:
     (first, last), leaving = stop.span, stop is journey.stops[0]
     earliest, latest, max_flight, arrive_by = journey.request(1.0 if leaving else 10.0).limits
     if not leaving:
@@ -213,7 +213,7 @@ def _needs(journey: Journey) -> str:
     )
 
 
-def _highest(stop: Site, body: str) -> float:
+def _highest(stop: Endpoint, body: str) -> float:
     """The greatest altitude (km) at which a ship can leave or meet `stop`."""
     sized = {"a", "e"} & set(free_elements(stop.place))
     if stop.body != body or sized or not (stop.passive or np.isfinite(stop.period)):

@@ -16,9 +16,9 @@ from ftjax.forces.world import World
 from ftjax.numerics.ode.runge_kutta import SOLVERS
 from ftjax.places.floors import under_ends
 from ftjax.places.flyby import Flyby
-from ftjax.places.sites import Site
+from ftjax.places.sites import Endpoint
 from ftjax.plans.records import OBJECTIVES, SETTINGS, Goal
-from ftjax.twobody.geometry import half_period
+from ftjax.twobody.conics import half_period
 
 T = TypeVar("T")
 
@@ -107,8 +107,8 @@ class Request:
     It may have a `flyby` to make.
     """
 
-    origin: Site
-    target: Site
+    origin: Endpoint
+    target: Endpoint
     ship: Ship
     mass: float
     reserve: float
@@ -176,8 +176,8 @@ class Request:
 
 
 def resolve_limits(
-    origin: Site,
-    target: Site,
+    origin: Endpoint,
+    target: Endpoint,
     date: float,
     options: Options,
     stretch: float = 1.0,

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from ftjax.core.constants import HOUR
+from ftjax.core.vectors import norm, unit
 from ftjax.planning.guess import Guess
 from ftjax.planning.keep_out import kept_out
 from ftjax.planning.refine import Fit, fit
@@ -12,7 +13,6 @@ from ftjax.planning.request import Request
 from ftjax.planning.tasks import Task, together
 from ftjax.planning.worth import BURN
 from ftjax.targeting.solve import Rivals
-from ftjax.twobody.geometry import norm, unit
 
 _MOMENT = 60.0  # seconds
 _TOGETHER = 0.1  # radians
@@ -49,20 +49,20 @@ def _without_the_last(request: Request, found: Fit) -> Guess | None:
         return guess.coasting_in()
     # The last burn becomes the first, and the ship is on its target from then on.
     only = guess.keeping(np.array([1, 1]))._replace(late=None)
-    only.t[1] += found.solution.shot.duration[1] + _MOMENT
+    only.t[1] += found.solution.trajectory.duration[1] + _MOMENT
     return only.coasting_in()
 
 
 def _without_smallest(request: Request, found: Fit) -> Guess | None:
     sizes = norm(found.guess.dv[: found.guess.burns])
     kept = found.guess.keeping(np.delete(np.arange(found.guess.t.size), sizes.argmin()))
-    in_time = kept.t[0] <= request.limits.latest + 0.5 * found.solution.shot.duration.max()
+    in_time = kept.t[0] <= request.limits.latest + 0.5 * found.solution.trajectory.duration.max()
     return kept if in_time and sizes.min() < _SMALL * sizes.sum() else None
 
 
 def _with_two_as_one(found: Fit) -> Guess | None:
     """The guess with two burns joined, if the ship hardly turns between them."""
-    guess, shot = found.guess, found.solution.shot
+    guess, shot = found.guess, found.solution.trajectory
     turns = np.diff(guess.t) * (norm(guess.v) / norm(guess.r))[1:]
     k = int(turns[: guess.burns - 1].argmin())
     if turns[k] > _TOGETHER or guess.in_orbit_frame[k : k + 2].any():
@@ -89,7 +89,7 @@ def _close_phase_offsets(request: Request, relaxed: Fit) -> Task[Fit]:
             if np.isnan(phase_offset)
             else [phase_offset % revolution - revolution, phase_offset % revolution]
         )
-    shot = relaxed.solution.shot
+    shot = relaxed.solution.trajectory
     span = shot.epoch + shot.ignition[[0, -1]] + [0, shot.duration[-1]]
 
     def strain(shifts: tuple[float, ...]) -> tuple[bool, float]:

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ftjax.core.constants import DOCK_DISTANCE, DOCK_SPEED
+from ftjax.core.vectors import norm
 from ftjax.places.offset import OffsetSite
-from ftjax.places.sites import Site
+from ftjax.places.sites import Endpoint
 from ftjax.places.track import Track
 from ftjax.planning.guess import Guess
 from ftjax.planning.request import Request
-from ftjax.twobody.geometry import norm
 from ftjax.twobody.rocket import burn_duration, centroid_delay
 
 # Jumps, as shares of the limits for docking. An exact solve may cross only the first. A rough one
@@ -62,7 +62,7 @@ def _end_times(request: Request, guess: Guess) -> tuple[float, float]:
 
 
 @functools.lru_cache(maxsize=8)
-def _stretches(site: Site, exact: bool) -> np.ndarray:
+def _stretches(site: Endpoint, exact: bool) -> np.ndarray:
     """A row for each, with its start and its stop."""
     t, gaps = np.asarray(site.place.t), np.asarray(site.place.gaps)
     jumps = _jumps(site)
@@ -75,7 +75,7 @@ def _stretches(site: Site, exact: bool) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=4)
-def _jumps(site: Site) -> np.ndarray:
+def _jumps(site: Endpoint) -> np.ndarray:
     """How far each state after the first is from the coast that leads to it. NaN after a gap."""
     t, r, v = (np.asarray(each)[1:] for each in (site.place.t, site.place.r, site.place.v))
     before = site.exact_states(np.nextafter(t, -np.inf))

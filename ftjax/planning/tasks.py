@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from ftjax.targeting.solve import Solution
-from ftjax.targeting.transcription import Setting
+from ftjax.targeting.transcription import Propagator
 
 T = TypeVar("T")
 
@@ -19,14 +19,14 @@ T = TypeVar("T")
 class Call(NamedTuple):
     """One `job` for `function(setting, jobs)`, which gives a result for each."""
 
-    function: Callable[[Setting, list[Any]], list[Any]]
+    function: Callable[[Propagator, list[Any]], list[Any]]
     job: Any
 
 
 Task: TypeAlias = Generator[list[Call], list[Any], T]
 
 
-def call(function: Callable[[Setting, list[Any]], list[T]], job: Any) -> Task[T]:
+def call(function: Callable[[Propagator, list[Any]], list[T]], job: Any) -> Task[T]:
     """The task that makes one call."""
     (result,) = yield [Call(function, job)]
     return result
@@ -52,7 +52,7 @@ def together(tasks: Iterable[Task[T]]) -> Task[list[T]]:
 
 # A NaN marks a route that does not exist, such as one after an impact, and is no cause for alarm.
 @np.errstate(invalid="ignore", divide="ignore")
-def run(task: Task[T], setting: Setting) -> tuple[T, Counter[str]]:
+def run(task: Task[T], setting: Propagator) -> tuple[T, Counter[str]]:
     """The task's result, and counts of the solver's work."""
     counts: Counter[str] = Counter()
     answers: Any = None

@@ -8,10 +8,11 @@ import numpy as np
 
 from ftjax.core.constants import DAY
 from ftjax.core.records import Limits
+from ftjax.core.vectors import norm
 from ftjax.flight.arc import Steering
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.places.floors import floors_along
-from ftjax.places.free_orbit import FreeOrbitSite
+from ftjax.places.free_orbit import FreeOrbitEndpoint
 from ftjax.places.offset import OffsetSite
 from ftjax.places.sites import Phase
 from ftjax.planning.cutting import FLYBY_TIME, cuts_of, flyby_altitudes
@@ -30,10 +31,9 @@ from ftjax.targeting.terms import (
     OnTheTank,
     ShortBurns,
 )
-from ftjax.targeting.transcription import Setting, Transcription
+from ftjax.targeting.transcription import Propagator, Transcription
 from ftjax.targeting.trial import Dynamics
 from ftjax.targeting.trial_terms import KeepOut, OwnConstraint, OwnFunction, OwnObjective, View
-from ftjax.twobody.geometry import norm
 
 KEEP_OUT_MARGIN = 1e-3  # km
 
@@ -101,7 +101,7 @@ def _scaled(request: Request, problem: Problem) -> Problem:
     """`problem`, with each of the user's values in units of its gradient."""
     if not request.goal.constraints and not isinstance(problem.objective, OwnObjective):
         return problem
-    program = Transcription.of(Setting(request.world, request.options.solver), problem)
+    program = Transcription.of(Propagator(request.world, request.options.solver), problem)
     steepness = norm(program(np.zeros(1, int), np.zeros((1, program.size)))[0, :, 1:])
     steepness = np.where(steepness > 0, steepness, 1.0)
     row, constraints = program.terms.slack.start + len(problem.burns.lunar) + 3, list[Constraint]()
@@ -157,7 +157,7 @@ def _least_dv(request: Request, guess: Guess, rtol: float, smoothing: float) -> 
     if request.ship.max_burn_time is not None:
         constraints.append(ShortBurns(request.ship.max_burn_time))
     if any(
-        isinstance(site, FreeOrbitSite) and site.free[:3].any()
+        isinstance(site, FreeOrbitEndpoint) and site.free[:3].any()
         for site in (request.origin, request.target)
     ):
         constraints.append(_IN_BOUNDS)

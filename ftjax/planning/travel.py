@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ftjax.core.records import Limits, Ship, State
-from ftjax.places.sites import Site
+from ftjax.places.sites import Endpoint
 from ftjax.planning.journey import Journey
 from ftjax.planning.refine import fit
 from ftjax.planning.request import Request
@@ -27,7 +27,7 @@ class Stay(NamedTuple):
     """A leg with no burns, since its origin is at its target."""
 
     request: Request
-    ends: tuple[Site, Site]
+    ends: tuple[Endpoint, Endpoint]
     end: float
     miss: float
     closing: float
@@ -149,7 +149,7 @@ def stay(request: Request) -> Stay | None:
     return Stay(request, (origin, target), date, *apart.tolist()) if (apart < _AIM).all() else None
 
 
-def _matched(site: Site, other: Site, t: float) -> Site:
+def _matched(site: Endpoint, other: Endpoint, t: float) -> Endpoint:
     """`site`, with whatever it leaves free chosen to be as the `other` has it."""
     state = other.states(np.asarray(t), site.body or "earth")
     try:

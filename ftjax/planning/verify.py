@@ -8,22 +8,22 @@ import numpy as np
 from ftjax.core.constants import BODIES, DAY, DOCK_DISTANCE, DOCK_SPEED
 from ftjax.core.records import FRAMES, Limits, State
 from ftjax.core.status import Status
+from ftjax.core.vectors import dot
 from ftjax.ephemeris.sources import load_table
 from ftjax.flight.chain import PROGRESS, Progress
 from ftjax.flight.nodes import NodeFlight, fly_through_nodes, too_large
-from ftjax.flight.schedule import Sortie, fly_sorties
+from ftjax.flight.schedule import Propagation, fly_all
 from ftjax.flight.sunlight import thrust_in_shadow
 from ftjax.places.place import Place
-from ftjax.places.sites import Site
+from ftjax.places.sites import Endpoint
 from ftjax.planning.keep_out import kept_out
 from ftjax.planning.refine import FINE, Fit, polish
 from ftjax.planning.request import Request
-from ftjax.planning.sortie import chosen_ends, nodes_of, replay, sortie_of
+from ftjax.planning.sortie import chosen_ends, nodes_of, propagation_of, replay
 from ftjax.planning.tasks import Call, Task
 from ftjax.plans.records import Leg, PlannedBurn
 from ftjax.replay.burn_frame import axes_about, nearer_the_moon
 from ftjax.runtime.devices import on_host
-from ftjax.twobody.geometry import dot
 
 # Another integrator must agree. So a plan docks well inside the limits, and a long one also
 # docks after a nudge of the size by which two codes' velocities of the Moon differ.
@@ -36,9 +36,9 @@ class Docked(NamedTuple):
     """A solved leg that docked when it was flown, `miss` km away and `closing` at km/s."""
 
     request: Request
-    ends: tuple[Site, Site]
+    ends: tuple[Endpoint, Endpoint]
     found: Fit
-    sortie: Sortie
+    propagation: Propagation
     end: float
     ignitions: Progress
     miss: float
@@ -47,7 +47,7 @@ class Docked(NamedTuple):
 
     @property
     def depart(self) -> float:
-        return float(self.sortie.t)
+        return float(self.propagation.t)
 
     @property
     def limits(self) -> Limits:
@@ -61,16 +61,20 @@ class Docked(NamedTuple):
     @property
     def dv(self) -> float:
         """km/s."""
-        return float(sum(self.found.solution.shot.dv[: self.found.guess.burns]))
+        return float(sum(self.found.solution.trajectory.dv[: self.found.guess.burns]))
 
     @property
     def propellant(self) -> float:
         """kg."""
-        return float(self.sortie.schedule.dt.sum() * self.request.ship.mass_flow)
+        return float(self.propagation.schedule.dt.sum() * self.request.ship.mass_flow)
 
     def leg(self) -> Leg:
         """The record of it."""
-        request, schedule, shot = self.request, self.sortie.schedule, self.found.solution.shot
+        request, schedule, shot = (
+            self.request,
+            self.propagation.schedule,
+            self.found.solution.trajectory,
+        )
         r, v = self.ignitions.r, self.ignitions.v
         t0 = np.asarray(schedule.t0)
         nearer = nearer_the_moon(request.origin, t0, r)
@@ -91,7 +95,7 @@ class Docked(NamedTuple):
             )
             for k in range(self.found.guess.burns)
         )
-        flight = State(*self.sortie[:4]), self.end, burns, request.limits
+        flight = State(*self.propagation[:4]), self.end, burns, request.limits
         return Leg(
             self.ends[0].place,
             self.ends[1].place,
@@ -99,7 +103,7 @@ class Docked(NamedTuple):
             asked=asked_of(request),
             nodes=self.nodes,
             flyby=request.flyby,
-            lowered_floors=None if self.found.problem.lowered is None else self.sortie.floors,
+            lowered_floors=None if self.found.problem.lowered is None else self.propagation.floors,
             **self._route(),
         )
 
@@ -111,7 +115,7 @@ class Docked(NamedTuple):
         if (at_it := guess.t == t).any():
             return {
                 "route": "powered flyby",
-                "flyby_time": float(self.sortie.schedule.t0[at_it][0]),
+                "flyby_time": float(self.propagation.schedule.t0[at_it][0]),
             }
         free = self.request.target.passive and self.request.origin.body == "earth"
         route = "free return" if free and guess.burns == 1 else "unpowered flyby"
@@ -125,7 +129,7 @@ class Spiral(NamedTuple):
     """
 
     request: Request
-    ends: tuple[Site, Site]
+    ends: tuple[Endpoint, Endpoint]
     record: Leg
     miss: float
     closing: float
@@ -177,40 +181,51 @@ def checked(request: Request, found: Fit) -> Task[Docked | None]:
     if not found.ok:
         return None
     ends = chosen_ends(request, found)
-    sortie, end = sortie_of(request, ends[0], found)
-    sorties = [sortie] + [sortie._replace(v=sortie.v + _NUDGE)] * int(sortie.duration > _TOUCHY)
-    logs = np.array((yield [Call(replay, each) for each in sorties]))
+    propagation, end = propagation_of(request, ends[0], found)
+    propagations = [propagation] + [propagation._replace(v=propagation.v + _NUDGE)] * int(
+        propagation.duration > _TOUCHY
+    )
+    logs = np.array((yield [Call(replay, each) for each in propagations]))
     flown = PROGRESS.of_rows(logs[:, -1])
     errors = ends[1].gap(end, flown.r, flown.v)
     if (flown.status != Status.OK).any() or not (errors < _ALLOWED[: len(errors)]).all():
-        return _through_nodes(request, ends, found, sortie, end) if found.guess.aided else None
-    if burns_in_shadow(request, sortie):
+        return _through_nodes(request, ends, found, propagation, end) if found.guess.aided else None
+    if burns_in_shadow(request, propagation):
         return None
     ignitions = PROGRESS.of_rows(logs[0, :-1:2])
-    return Docked(request, ends, found, sortie, end, ignitions, *errors[0].tolist())
+    return Docked(request, ends, found, propagation, end, ignitions, *errors[0].tolist())
 
 
 def _through_nodes(
-    request: Request, ends: tuple[Site, Site], found: Fit, sortie: Sortie, end: float
+    request: Request,
+    ends: tuple[Endpoint, Endpoint],
+    found: Fit,
+    propagation: Propagation,
+    end: float,
 ) -> Docked | None:
     solver, world = request.options.solver, request.world
     with on_host():
-        nodes = nodes_of(request, ends[1], found, sortie)
-        flown, jumps, (t, r, v, mass), _ = fly_through_nodes(solver, world, sortie, nodes)
+        nodes = nodes_of(request, ends[1], found, propagation)
+        flown, jumps, (t, r, v, mass), _ = fly_through_nodes(solver, world, propagation, nodes)
         errors = ends[1].gap(end, flown.r, flown.v)
         if flown.status != Status.OK or too_large(10 * jumps) or not (errors < _ALLOWED[0]).all():
             return None
-        if burns_in_shadow(request, sortie, nodes):
+        if burns_in_shadow(request, propagation, nodes):
             return None
-        k = np.searchsorted(t, sortie.schedule.t0, side="right") - 1
-        to_each = Sortie(t[k], r[k], v[k], mass[k], sortie.schedule.t0 - t[k], *sortie[5:])
-        ignitions = fly_sorties(solver, world, to_each)
+        k = np.searchsorted(t, propagation.schedule.t0, side="right") - 1
+        to_each = Propagation(
+            t[k], r[k], v[k], mass[k], propagation.schedule.t0 - t[k], *propagation[5:]
+        )
+        ignitions = fly_all(solver, world, to_each)
     miss, closing = errors.tolist()
-    return Docked(request, ends, found, sortie, end, ignitions, miss, closing, nodes)
+    return Docked(request, ends, found, propagation, end, ignitions, miss, closing, nodes)
 
 
 def burns_in_shadow(
-    request: Request, sortie: Sortie, nodes: Sequence[State] = (), flight: NodeFlight | None = None
+    request: Request,
+    propagation: Propagation,
+    nodes: Sequence[State] = (),
+    flight: NodeFlight | None = None,
 ) -> bool:
     """Whether an engine that needs sunlight runs without it, on that `flight` if it is flown."""
     if not request.ship.needs_sunlight:
@@ -220,8 +235,8 @@ def burns_in_shadow(
         load_table(request.origin.model.ephemeris, "sun"),
     )
     with on_host():
-        flight = flight or fly_through_nodes(*given, sortie, nodes)
-        return thrust_in_shadow(*given, sun, sortie, flight) is not None
+        flight = flight or fly_through_nodes(*given, propagation, nodes)
+        return thrust_in_shadow(*given, sun, propagation, flight) is not None
 
 
 def asked_of(request: Request) -> tuple[Place | None, Place | None]:

@@ -1,4 +1,4 @@
-"""`load_plan`: from a saved file back to the same records."""
+"""From a plan file's document back to the same records."""
 
 import math
 from collections.abc import Iterable
@@ -9,13 +9,11 @@ from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from ftjax.core.constants import BODIES, MAX_FLIGHT, MAX_WAIT
-from ftjax.core.files import PathLike, reading
 from ftjax.core.inputs import as_choice
 from ftjax.core.records import FRAMES, Limits, Ship, State
 from ftjax.core.schema import (
     Triple,
     checked,
-    parse_json,
     refusal,
     require_format,
     require_version,
@@ -30,9 +28,8 @@ from ftjax.places.slot import GeoSlot
 from ftjax.places.station import free_elements
 from ftjax.plans.model_file import read_model
 from ftjax.plans.place_file import described, read_place
-from ftjax.plans.plan import Plan
 from ftjax.plans.plan_file import FORMAT, VERSION
-from ftjax.plans.records import ROUTES, BindingLimit, Goal, Leg, PlannedBurn
+from ftjax.plans.records import ROUTES, AnyPlan, BindingLimit, Goal, Leg, PlannedBurn
 from ftjax.plans.schema import (
     BindingEntry,
     BurnEntry,
@@ -49,16 +46,9 @@ _ROUNDING = 1e-6  # seconds by which the rounding of `t` may put two times out o
 _UNSTATED_FLOORS = Floors(100.0, 10.0)  # those of a file that has none
 
 
-def load_plan(path: PathLike, *, forces: Iterable[Force] | Force = ()) -> Plan:
-    """The plan that `Plan.save` wrote, to the last bit.
-
-    `forces` are your own `Force` plug-ins, in order, if it was planned with any.
-    """
-    with reading(path) as content:
-        return read_plan(parse_json(content), forces)
-
-
-def read_plan(document: Any, forces: Iterable[Force] | Force, key: str = "") -> Plan:
+def read_plan(
+    kind: type[AnyPlan], document: Any, forces: Iterable[Force] | Force, key: str = ""
+) -> AnyPlan:
     """The plan in a `document`, which is at that `key` of its file."""
     require_format(document, FORMAT, READERS)
     require_version(document, FORMAT, VERSION, key)
@@ -83,7 +73,7 @@ def read_plan(document: Any, forces: Iterable[Force] | Force, key: str = "") -> 
             raise refusal(at + name, None, 'a number, since "ok" is true')
     with within(f"{at}ship"):
         ship, goal = Ship(**asdict(entry.ship)), entry.goal
-    return Plan(
+    return kind(
         ok=entry.ok,
         reason=entry.reason,
         origin=origin,

@@ -14,9 +14,9 @@ from ftjax.forces.model import DEFAULT_MODEL, Model
 from ftjax.forces.world import World
 from ftjax.places.catalogue import STATIONS
 from ftjax.places.entry import Entry
-from ftjax.places.locate import periodic_station, site_of, track_of
+from ftjax.places.locate import endpoint_of, periodic_station, track_of
 from ftjax.places.offset import Offset
-from ftjax.places.periodic_station import SavedStation
+from ftjax.places.periodic.station import SavedStation
 from ftjax.places.place import Place, id_of, name_of
 from ftjax.places.slot import GeoSlot
 from ftjax.places.station import ELEMENTS, Orbit
@@ -36,7 +36,7 @@ def place_document(place: Place, model: Model, times: np.ndarray) -> Any:
         return document
     t = np.union1d(times, np.linspace(times[0], times[-1], _SAMPLES))
     with on_host():
-        r, v = site_of(place, model, World.of(model), t[0]).exact_states(t)
+        r, v = endpoint_of(place, model, World.of(model), t[0]).exact_states(t)
     kept = np.isfinite(r).all(axis=1)
     return {"track": _rows(name_of(place), t[kept], r[kept], v[kept])} | document
 

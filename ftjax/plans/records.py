@@ -4,17 +4,16 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ftjax.core.provided import Provided
 from ftjax.core.records import Burn, Limits, Ship, State
 from ftjax.core.types import Rows, Scalar, Vector
+from ftjax.core.vectors import unit
 from ftjax.forces.model import Floors, Model
 from ftjax.places.flyby import Flyby
 from ftjax.places.place import Place
-from ftjax.twobody.geometry import unit
 from ftjax.twobody.rocket import holds
 
 # The integrator's, unless a plan says.
@@ -77,9 +76,6 @@ class BindingLimit(NamedTuple):
     name: str
     value: float | None = None
     default: bool = False
-
-
-approaches_of: Provided[tuple[Periapsis, ...]] = Provided()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -224,11 +220,6 @@ class PlanRecord:
         return (SETTINGS | self.settings)["solver"]
 
     @property
-    def approaches(self) -> tuple[Periapsis, ...]:
-        """Each closest approach on the way, to the body whose sphere of influence it is in."""
-        return approaches_of(self)
-
-    @property
     def steered(self) -> bool:
         """Whether any burn follows a table of directions, as a spiral's do."""
         return any(leg.steered for leg in self.legs)
@@ -245,3 +236,6 @@ class PlanRecord:
     def edited(self) -> bool:
         """Whether `with_burn` has changed it from the planner's."""
         return any(leg.planned_end is not None for leg in self.legs)
+
+
+AnyPlan = TypeVar("AnyPlan", bound=PlanRecord)

@@ -8,11 +8,11 @@ import numpy as np
 from ftjax.core.files import PathLike, as_path, replacing
 from ftjax.core.inputs import as_count
 from ftjax.core.time import to_iso
-from ftjax.plans.plan import Plan
+from ftjax.mission.flight import PlannedFlight
+from ftjax.mission.plan import Plan
 from ftjax.plot.paths import checked_reach, draw_flat, flat_scene
 from ftjax.plot.scene import Voyage
 from ftjax.plot.style import BODY, BURN, PATH, Axes, axes, matplotlib
-from ftjax.replay.fly import PlannedFlight
 
 MAX_FRAMES = 600  # every frame is held in memory until the file is written
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ftjax.analysis.dispersion.result import Dispersion, failures_in_words
 from ftjax.core.constants import DOCK_DISTANCE
 from ftjax.core.inputs import as_choice
 from ftjax.core.status import Status
+from ftjax.core.vectors import orbit_axes
+from ftjax.dispersion.result import Dispersion, failures_in_words
 from ftjax.forces.world import World
-from ftjax.places.locate import site_of
+from ftjax.places.locate import endpoint_of
 from ftjax.places.place import name_of
 from ftjax.plot.style import BODY, BURN, INK, PATH, Axes, axes, require
-from ftjax.replay.trajectory import Trajectory
-from ftjax.twobody.geometry import orbit_axes
+from ftjax.replay.legs import Replay
 
 _DIRECTIONS = ("prograde", "radial", "normal")
 _MOST_DRAWN = 20_000
@@ -33,9 +33,9 @@ def dispersion(
     index = int(np.bincount(cloud.leg[arrived]).argmax())
     leg, drawn = plan.legs[index], arrived & (cloud.leg == index)
     drawn &= drawn.cumsum() <= _MOST_DRAWN
-    target = site_of(leg.target, plan.model, World.of(plan.model), leg.end)
+    target = endpoint_of(leg.target, plan.model, World.of(plan.model), leg.end)
     if entry := target.passive:  # then the flights are compared with the plan's own arrival
-        target = Trajectory(plan).legs[-1].site
+        target = Replay(plan).legs[-1].endpoint
     frame = orbit_axes(*target.states(np.asarray(leg.end), target.body or "earth"))
     view = frame[[_DIRECTIONS.index(x), _DIRECTIONS.index(y)]]
 

@@ -6,20 +6,20 @@ from ftjax.core.constants import MOON_SPHERE
 from ftjax.core.inputs import as_choice, as_record
 from ftjax.core.records import State
 from ftjax.core.time import to_iso
+from ftjax.core.vectors import norm
 from ftjax.forces.model import DEFAULT_MODEL, Model
 from ftjax.forces.world import World
 from ftjax.frames.fixed import BODY_OF
 from ftjax.frames.theories import SPIN
+from ftjax.mission.flight import PlannedFlight
+from ftjax.mission.plan import Plan
 from ftjax.places.body_fixed import BodyFixed
-from ftjax.places.locate import site_of
+from ftjax.places.locate import endpoint_of
 from ftjax.places.place import name_of
 from ftjax.places.track import Track
-from ftjax.plans.plan import Plan
 from ftjax.plot.scene import Voyage
 from ftjax.plot.style import BURN, INK, PATH, Axes, axes
-from ftjax.replay.fly import PlannedFlight
 from ftjax.replay.survey import pace
-from ftjax.twobody.geometry import norm
 
 _TURN = 0.03  # radians between points
 _MOST_POINTS = 50_000
@@ -73,7 +73,7 @@ def ground_track(
 def _states_of(path: Track | State, model: Model) -> State:
     if isinstance(path, Track):
         t = _times(State(path.t, path.r, path.v), model)
-        return State(t, *site_of(path, model, World.of(model), t[0]).states(t))
+        return State(t, *endpoint_of(path, model, World.of(model), t[0]).states(t))
     if isinstance(path, State) and path.r.ndim == 2 and len(path):
         return State(np.broadcast_to(path.t, len(path)), path.r, path.v)
     raise ValueError(
@@ -84,7 +84,7 @@ def _states_of(path: Track | State, model: Model) -> State:
 def _times(known: State, model: Model) -> np.ndarray:
     """Those of the `known` states, and enough between them to draw a smooth line."""
     t, r, v = map(np.asarray, (known.t, known.r, known.v))
-    rates = pace(site_of("leo", model, World.of(model), t[0]), t, r, v) + SPIN["earth"]
+    rates = pace(endpoint_of("leo", model, World.of(model), t[0]), t, r, v) + SPIN["earth"]
     turned = np.append(0.0, np.cumsum(np.diff(t) * np.maximum(rates[:-1], rates[1:])))
     marks = np.linspace(0.0, turned[-1], min(int(turned[-1] / _TURN), _MOST_POINTS))
     return np.union1d(t, np.interp(marks, turned, t))

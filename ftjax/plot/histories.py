@@ -4,10 +4,10 @@ import numpy as np
 
 from ftjax.core.constants import RADIUS
 from ftjax.core.time import to_iso
-from ftjax.plans.plan import Plan
+from ftjax.mission.flight import PlannedFlight
+from ftjax.mission.plan import Plan
 from ftjax.plot.scene import Voyage
 from ftjax.plot.style import BODY, BURN, GUIDE, PATH, Axes, axes, time_unit
-from ftjax.replay.fly import PlannedFlight
 from ftjax.sensitivity.primer import primer as primer_along
 from ftjax.twobody.rocket import holds
 

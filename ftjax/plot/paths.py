@@ -6,13 +6,13 @@ import numpy as np
 
 from ftjax.core.constants import RADIUS
 from ftjax.core.inputs import as_scalar
-from ftjax.plans.plan import Plan
+from ftjax.core.vectors import norm
+from ftjax.mission.flight import PlannedFlight
+from ftjax.mission.plan import Plan
 from ftjax.plot import potential
 from ftjax.plot.labels import label_offsets
 from ftjax.plot.scene import FRAMES, Scene, Voyage
 from ftjax.plot.style import BODY, BURN, GUIDE, INK, PATH, Axes, axes, matplotlib
-from ftjax.replay.fly import PlannedFlight
-from ftjax.twobody.geometry import norm
 
 _MARGIN = 0.1  # of the view's size, on each side
 _MOST_PRICED = 6  # burns: any more are only numbered

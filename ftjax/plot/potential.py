@@ -3,9 +3,9 @@
 import numpy as np
 
 from ftjax.core.constants import RADIUS
+from ftjax.core.vectors import norm
 from ftjax.plot.scene import Scene
 from ftjax.plot.style import Axes, matplotlib
-from ftjax.twobody.geometry import norm
 
 _SHADES = "#ffffff", "#8db9e8"
 

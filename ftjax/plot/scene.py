@@ -7,14 +7,14 @@ import numpy as np
 from ftjax.core.constants import MOON_DISTANCE, MOON_SPHERE, RADIUS
 from ftjax.core.inputs import as_choice
 from ftjax.core.records import Burn
+from ftjax.core.vectors import cross, dot, norm, unit
 from ftjax.forces.world import World
-from ftjax.places.locate import site_of
-from ftjax.places.sites import Site
-from ftjax.plans.plan import Plan
+from ftjax.mission.flight import PlannedFlight, flight_along, require_legs
+from ftjax.mission.plan import Plan
+from ftjax.places.locate import endpoint_of
+from ftjax.places.sites import Endpoint
 from ftjax.plot.style import route
-from ftjax.replay.fly import PlannedFlight, flight_along, require_legs
-from ftjax.replay.trajectory import Trajectory
-from ftjax.twobody.geometry import cross, dot, norm, unit
+from ftjax.replay.legs import Replay
 
 FRAMES = {
     "inertial": "Earth-centred inertial",
@@ -30,7 +30,7 @@ _MOST_MARKED = 40  # burns
 def _as_planned(plan: Plan) -> PlannedFlight:
     """A plan is drawn as it was found, even if its ship's tank is too small for that."""
     require_legs(plan)
-    return flight_along(Trajectory(plan))
+    return flight_along(Replay(plan))
 
 
 class Voyage:
@@ -45,7 +45,7 @@ class Voyage:
         self.t, self.r, self.v, self.mass = map(np.asarray, (path.t, path.r, path.v, path.mass))
         world = World.of(plan.model)
         stops = [(plan.origin, plan.depart), *((leg.target, leg.end) for leg in plan.legs)]
-        self.stops = [(site_of(place, plan.model, world, t), t) for place, t in stops]
+        self.stops = [(endpoint_of(place, plan.model, world, t), t) for place, t in stops]
         self.moon = self.stops[0][0].moon(self.t)
         self.distances = {"earth": norm(self.r), "moon": norm(self.r - self.moon[0])}
         # After an impact the later burns are never flown.
@@ -54,7 +54,7 @@ class Voyage:
     @property
     def route(self) -> str:
         """Its places, in words."""
-        return route(*(site.place for site, _ in self.stops))
+        return route(*(endpoint.place for endpoint, _ in self.stops))
 
     @property
     def crowded(self) -> bool:
@@ -77,7 +77,7 @@ class Voyage:
         return not self.lunar or bool(self.distances["moon"].max() > MOON_SPHERE)
 
 
-class Stop(NamedTuple):
+class Marker(NamedTuple):
     """A place's id or role, the `point` where the ship is at it, and its orbit as a `ring`."""
 
     name: str
@@ -149,20 +149,22 @@ class Scene:
         right = unit(cross(outward, cross(path[norm(path).argmax()], outward)))
         return np.stack([right, cross(outward, right), outward])
 
-    def _stop(self, role: str, site: Site, t: float) -> Stop:
-        moon = site.moon(np.asarray(t))
-        lap = np.linspace(0.0, site.period, 721) if np.isfinite(site.period) else np.zeros(1)
-        if site.body == "moon":
-            ring = site.states(t + lap, "moon")[0] + moon[0]
+    def _stop(self, role: str, endpoint: Endpoint, t: float) -> Marker:
+        moon = endpoint.moon(np.asarray(t))
+        lap = (
+            np.linspace(0.0, endpoint.period, 721) if np.isfinite(endpoint.period) else np.zeros(1)
+        )
+        if endpoint.body == "moon":
+            ring = endpoint.states(t + lap, "moon")[0] + moon[0]
         else:
-            ring = site.states(t + lap)[0]
-        if site.passive:
+            ring = endpoint.states(t + lap)[0]
+        if endpoint.passive:
             ring = self.voyage.r[-1:]
-        if site.cycle:  # it has its shape about the Moon as that moves, and not as it stands
-            times = t + np.linspace(0.0, site.cycle, 721)
-            ring, moving = site.states(times)[0], site.moon(times)
+        if endpoint.cycle:  # it has its shape about the Moon as that moves, and not as it stands
+            times = t + np.linspace(0.0, endpoint.cycle, 721)
+            ring, moving = endpoint.states(times)[0], endpoint.moon(times)
             ring, moon = (
                 (ring - moving[0] + moon[0], moon) if self.frame == "inertial" else (ring, moving)
             )
         ring = self._placed(ring, *moon)
-        return Stop(site.place if isinstance(site.place, str) else role, ring[0], ring)
+        return Marker(endpoint.place if isinstance(endpoint.place, str) else role, ring[0], ring)

@@ -4,14 +4,15 @@ import numpy as np
 
 from ftjax.core.constants import MOON_SPHERE
 from ftjax.core.records import FRAMES
+from ftjax.core.vectors import angle_between, cross, dot, unit
 from ftjax.flight.schedule import Schedule
-from ftjax.plans.plan import Plan
+from ftjax.mission.flight import PlannedFlight
+from ftjax.mission.plan import Plan
 from ftjax.plot.histories import finished, time_axis
 from ftjax.plot.scene import Voyage
 from ftjax.plot.style import BODY, GUIDE, INK, PATH, Axes, axes
 from ftjax.replay.burn_frame import axes_about
-from ftjax.replay.fly import PlannedFlight
-from ftjax.twobody.geometry import angle_between, cross, dot, eccentricity, unit
+from ftjax.twobody.conics import eccentricity
 
 _POLE = np.array([0.0, 0.0, 1.0])
 _OPEN = 0.98  # eccentricity from which an apoapsis would dwarf the rest

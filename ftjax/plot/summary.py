@@ -4,13 +4,13 @@ from typing import Any
 
 from ftjax.core.constants import MOON_RADIUS
 from ftjax.core.time import to_iso
-from ftjax.plans.plan import Plan
+from ftjax.mission.flight import PlannedFlight
+from ftjax.mission.plan import Plan
 from ftjax.plot.histories import draw_altitude, draw_mass
 from ftjax.plot.paths import draw_flat, draw_solid, flat_scene
 from ftjax.plot.scene import FRAMES, Scene, Voyage
 from ftjax.plot.spirals import draw_elements, draw_steering
 from ftjax.plot.style import matplotlib, time_unit
-from ftjax.replay.fly import PlannedFlight
 
 _CLOSE_UP = 4.0  # times the least distance from the Moon
 

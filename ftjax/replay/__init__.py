@@ -1,1 +1,1 @@
-"""Flying a plan as it stands: its trajectory, its events, and edits to it."""
+"""Flying a plan as it stands: its replay, its events, and edits to it."""

@@ -9,15 +9,14 @@ from ftjax.core.constants import BODIES, DAY
 from ftjax.core.inputs import as_scalar
 from ftjax.core.records import Ship, State
 from ftjax.core.time import Date, one_time, to_iso
-from ftjax.places.locate import site_of
-from ftjax.places.sites import Site
-from ftjax.plans.plan import Plan, edit_burn
-from ftjax.plans.records import Leg, PlannedBurn
+from ftjax.core.vectors import norm, unit
+from ftjax.places.locate import endpoint_of
+from ftjax.places.sites import Endpoint
+from ftjax.plans.records import AnyPlan, Leg, PlannedBurn, PlanRecord
 from ftjax.replay.burn_frame import axes_about, nearer_the_moon
 from ftjax.replay.floors import against_floors
-from ftjax.replay.trajectory import IMPACTS, FlownLeg, Trajectory
+from ftjax.replay.legs import IMPACTS, FlownLeg, Replay
 from ftjax.runtime.devices import on_host
-from ftjax.twobody.geometry import norm, unit
 from ftjax.twobody.rocket import burn_duration, burn_dv
 
 MOST_DELAY = DAY  # of a dock, from the planner's own time for it
@@ -26,9 +25,8 @@ _ROUNDING = 1e-6  # seconds
 Bound = tuple[float, str]  # a time, and what sets it
 
 
-@edit_burn.by
 @on_host()
-def with_burn(plan: Plan, i: int, components: dict[str, Any], t0: Date | None) -> Plan:
+def with_burn(plan: AnyPlan, i: int, components: dict[str, Any], t0: Date | None) -> AnyPlan:
     """`plan` with burn `i` changed. `components` has km/s, or None, for each axis by name."""
     index, k = _place_of(plan, i)
     leg, given = plan.legs[index], [_speed(*named) for named in components.items()]
@@ -47,9 +45,9 @@ def with_burn(plan: Plan, i: int, components: dict[str, Any], t0: Date | None) -
 
     # The nodes from here on are of a path that the ship no longer takes.
     kept = tuple(node for node in leg.nodes if node.t <= min(t0, burn.t0))
-    leg, trajectory = dataclasses.replace(leg, nodes=kept), Trajectory(plan)
+    leg, replay = dataclasses.replace(leg, nodes=kept), Replay(plan)
     origin, target = (
-        site_of(end, plan.model, trajectory.world, t0) for end in (leg.origin, leg.target)
+        endpoint_of(end, plan.model, replay.world, t0) for end in (leg.origin, leg.target)
     )
     start = leg.start
     if k == 0 and t0 != burn.t0:
@@ -62,7 +60,7 @@ def with_burn(plan: Plan, i: int, components: dict[str, Any], t0: Date | None) -
 
     def at_ignition(start: State, t: float) -> State:
         so_far = dataclasses.replace(leg, start=start, burns=leg.burns[:k], end=t)
-        flown = FlownLeg(plan, so_far, target, float(start.mass or 0), trajectory.floors)
+        flown = FlownLeg(plan, so_far, target, float(start.mass or 0), replay.floors)
         if flown.status in IMPACTS:
             raise ValueError(
                 f"Burn {i} has no orbit to be aimed in: the ship hits the "
@@ -94,7 +92,7 @@ def with_burn(plan: Plan, i: int, components: dict[str, Any], t0: Date | None) -
     return judged(dataclasses.replace(plan, legs=(*plan.legs[:index], *legs)), t0)
 
 
-def _place_of(plan: Plan, i: int) -> tuple[int, int]:
+def _place_of(plan: PlanRecord, i: int) -> tuple[int, int]:
     """The index of burn `i`'s leg, and its index in that leg."""
     places = [(index, k) for index, leg in enumerate(plan.legs) for k in range(len(leg.burns))]
     if not places:
@@ -108,7 +106,7 @@ def _speed(name: str, value: Any) -> float | None:
     return None if value is None else as_scalar(name, value, "km/s")
 
 
-def _room(plan: Plan, index: int, k: int) -> tuple[Bound, Bound]:
+def _room(plan: PlanRecord, index: int, k: int) -> tuple[Bound, Bound]:
     """The earliest ignition and the latest cut-off of a leg's burn `k`, each with its cause."""
     leg = plan.legs[index]
     earliest = (plan.requested, "the plan's requested date")
@@ -140,31 +138,31 @@ def _require_room(i: int, t0: float, dt: float, earliest: Bound, latest: Bound) 
         )
 
 
-def _frame(burn: PlannedBurn, site: Site, state: State) -> tuple[str, np.ndarray]:
+def _frame(burn: PlannedBurn, endpoint: Endpoint, state: State) -> tuple[str, np.ndarray]:
     """The body to show `burn` about at `state`, and the orbit's axes in the burn's own frame."""
     t, r, v = map(np.asarray, (state.t, state.r, state.v))
     if burn.frame == "rtn":
-        about = site, np.asarray(burn.body == "moon"), t, r, v
+        about = endpoint, np.asarray(burn.body == "moon"), t, r, v
         return burn.body, axes_about(*about) @ axes_about(*about, "rtn").T
-    lunar = nearer_the_moon(site, t, r)
-    return BODIES[int(lunar)], axes_about(site, lunar, t, r, v)
+    lunar = nearer_the_moon(endpoint, t, r)
+    return BODIES[int(lunar)], axes_about(endpoint, lunar, t, r, v)
 
 
-def _relabelled(burn: PlannedBurn, site: Site, state: State) -> PlannedBurn:
+def _relabelled(burn: PlannedBurn, endpoint: Endpoint, state: State) -> PlannedBurn:
     """`burn`, with the `body` and `local` that its direction has for a ship at `state`."""
     if burn.frame == "orbit":
         return burn if burn.times is None else dataclasses.replace(burn, local=burn.heading)
-    body, axes = _frame(burn, site, state)
+    body, axes = _frame(burn, endpoint, state)
     local = axes @ burn.heading
     same = body == burn.body and norm(local - burn.local) < 1e-9
     return burn if same else dataclasses.replace(burn, body=body, local=local)
 
 
-def _aimed(burn: PlannedBurn, site: Site, state: State) -> PlannedBurn:
+def _aimed(burn: PlannedBurn, endpoint: Endpoint, state: State) -> PlannedBurn:
     """`burn` igniting at `state`, with the direction that its `local` has there."""
     if burn.frame == "orbit":
         return dataclasses.replace(burn, t0=state.t, direction=burn.local)
-    body, axes = _frame(burn, site, state)
+    body, axes = _frame(burn, endpoint, state)
     return dataclasses.replace(burn, t0=state.t, body=body, direction=burn.local @ axes)
 
 
@@ -187,18 +185,18 @@ def _lightened(legs: list[Leg], k: int, ship: Ship) -> list[Leg]:
     return changed
 
 
-def judged(plan: Plan, changed: float, failure: str = "The edited plan fails.") -> Plan:
+def judged(plan: AnyPlan, changed: float, failure: str = "The edited plan fails.") -> AnyPlan:
     """`plan`, saying what its flight does now that it differs from the time `changed` on."""
-    trajectory, legs = Trajectory(plan), list(plan.legs)
-    for index, flown in enumerate(trajectory.legs):
+    replay, legs = Replay(plan), list(plan.legs)
+    for index, flown in enumerate(replay.legs):
         burns = list(flown.leg.burns)
         later = [k for k, burn in enumerate(burns) if changed < burn.t0 <= flown.end]
         states = flown.states(np.array([burns[k].t0 for k in later])) if later else ()
         for k, *state in zip(later, *states, strict=True):
-            burns[k] = _relabelled(burns[k], flown.site, State(*state))
+            burns[k] = _relabelled(burns[k], flown.endpoint, State(*state))
         legs[index] = dataclasses.replace(flown.leg, burns=tuple(burns))
-    faults = trajectory.faults()
-    for index, flown in enumerate(trajectory.legs):
+    faults = replay.faults()
+    for index, flown in enumerate(replay.legs):
         lowered, sinking = against_floors(plan, flown)
         legs[index] = dataclasses.replace(legs[index], lowered_floors=lowered)
         faults += [sinking] if sinking else []
@@ -207,8 +205,8 @@ def judged(plan: Plan, changed: float, failure: str = "The edited plan fails.") 
         ok=not faults,
         reason=" ".join([failure, *faults]) if faults else None,
         legs=tuple(legs),
-        miss=trajectory.miss,
-        closing=trajectory.closing,
+        miss=replay.miss,
+        closing=replay.closing,
         stats={},
         binding=None,
     )

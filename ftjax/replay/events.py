@@ -1,4 +1,4 @@
-"""What happens along a trajectory, each found in continuous time."""
+"""What happens along a replay, each found in continuous time."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -9,10 +9,10 @@ from ftjax.core.constants import MOON_SPHERE
 from ftjax.core.records import State
 from ftjax.core.status import Status
 from ftjax.core.time import to_iso
+from ftjax.core.vectors import dot, norm
 from ftjax.places.entry import Entry
+from ftjax.replay.legs import IMPACTS, FlownLeg, Ride, SampledStates
 from ftjax.replay.survey import Survey, pace
-from ftjax.replay.trajectory import IMPACTS, FlownLeg, Ride, Samples
-from ftjax.twobody.geometry import dot, norm
 
 _MISSES = (
     Status.MISSED_DOCK,
@@ -26,7 +26,7 @@ _MOST_ITERATIONS = 40
 _LEVEL = 1e-6  # radians of climb under which an orbit is a circle, with no apsis
 _BURN_MARKS = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])  # shares of a burn
 
-Measure = Callable[[Samples], np.ndarray]
+Measure = Callable[[SampledStates], np.ndarray]
 
 
 class Event(NamedTuple):
@@ -74,26 +74,28 @@ def events_of(surveys: list[Survey]) -> tuple[Event, ...]:
 
 def closest_approach(survey: Survey) -> Approach:
     """Where a surveyed leg is nearest to its target."""
-    site = survey.span.site
-    if isinstance(survey.span, FlownLeg) and isinstance(site.place, Entry):
+    endpoint = survey.span.endpoint
+    if isinstance(survey.span, FlownLeg) and isinstance(endpoint.place, Entry):
         return Approach(survey.span.end, survey.span.miss, survey.span.closing)
-    target = Ride(site, 0.0, -np.inf, np.inf)
+    target = Ride(endpoint, 0.0, -np.inf, np.inf)
 
-    def either_pace(at: Samples) -> np.ndarray:
-        return np.fmax(pace(site, *at[:3]), pace(site, at.t, *site.states(at.t)))
+    def either_pace(at: SampledStates) -> np.ndarray:
+        return np.fmax(pace(endpoint, *at[:3]), pace(endpoint, at.t, *endpoint.states(at.t)))
 
-    def apart(at: Samples) -> tuple[np.ndarray, np.ndarray]:
+    def apart(at: SampledStates) -> tuple[np.ndarray, np.ndarray]:
         there = target.states(at.t)
         return at.r - there.r, at.v - there.v
 
     knots = survey.refined(survey.knots, either_pace)
-    r, v = np.subtract((knots.r, knots.v), site.states(knots.t))
+    r, v = np.subtract((knots.r, knots.v), endpoint.states(knots.t))
     distance, speed, rate = norm(r), norm(v), dot(r, v)
     reach = 2 * np.diff(knots.t) * np.maximum(speed[:-1], speed[1:])
     hopeful = np.minimum(distance[:-1], distance[1:]) - reach <= np.nanmin(distance)
     dips = np.flatnonzero((rate[:-1] < 0) & (rate[1:] >= 0) & hopeful)
     lows = _zeros(survey, lambda at: dot(*apart(at)), knots.t[dips], knots.t[dips + 1])
-    candidates = Samples.joined(knots.take([-1, 0, np.nanargmin(distance)]), survey.states(lows))
+    candidates = SampledStates.joined(
+        knots.take([-1, 0, np.nanargmin(distance)]), survey.states(lows)
+    )
     r, v = apart(candidates)
     best = np.nanargmin(norm(r))
     return Approach(float(candidates.t[best]), float(norm(r[best])), float(norm(v[best])))
@@ -116,19 +118,21 @@ def _of_the_end(flown: FlownLeg) -> Iterator[tuple]:
 
 def _of_the_bodies(survey: Survey) -> Iterator[tuple]:
     """Apsides about the body whose sphere of influence the ship is in, and that sphere's edge."""
-    site = survey.span.site
+    endpoint = survey.span.endpoint
     # A burn that leaves a circle, or ends on one, may dip and rise again between two knots.
     in_burns = [each.begin + _BURN_MARKS * (each.end - each.begin) for each in survey.firings]
     knots = survey.states(np.unique(np.concatenate([survey.knots.t, *in_burns])))
 
-    def about(body: str, at: Samples) -> np.ndarray:
-        return np.subtract((at.r, at.v), site.moon(at.t) if body == "moon" else 0.0)
+    def about(body: str, at: SampledStates) -> np.ndarray:
+        return np.subtract((at.r, at.v), endpoint.moon(at.t) if body == "moon" else 0.0)
 
-    def outside(at: Samples) -> np.ndarray:
-        return norm(about("moon", at)[0]) - MOON_SPHERE if site.model.moon else np.ones(at.t.size)
+    def outside(at: SampledStates) -> np.ndarray:
+        return (
+            norm(about("moon", at)[0]) - MOON_SPHERE if endpoint.model.moon else np.ones(at.t.size)
+        )
 
-    def apsides(body: str, near: np.ndarray) -> tuple[Samples, np.ndarray]:
-        def climb(at: Samples) -> np.ndarray:
+    def apsides(body: str, near: np.ndarray) -> tuple[SampledStates, np.ndarray]:
+        def climb(at: SampledStates) -> np.ndarray:
             r, v = about(body, at)
             return dot(r, v) / (norm(r) * norm(v))
 
@@ -141,11 +145,11 @@ def _of_the_bodies(survey: Survey) -> Iterator[tuple]:
 
     clearance, marks = outside(knots), knots
     for body, side in (("earth", 1), ("moon", -1)):
-        at, kinds = apsides(body, side * clearance > -0.5 * MOON_SPHERE * site.model.moon)
+        at, kinds = apsides(body, side * clearance > -0.5 * MOON_SPHERE * endpoint.model.moon)
         if kinds.size:
             ruled = side * outside(at) > 0
             yield from ((t, str(k), body) for t, k in zip(at.t[ruled], kinds[ruled], strict=True))
-            marks = Samples.joined(marks, at)
+            marks = SampledStates.joined(marks, at)
     # With the apsides among the marks, even a graze of the sphere shows as two changes of sign.
     marks = marks.take(np.argsort(marks.t))
     out = outside(marks) > 0

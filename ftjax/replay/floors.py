@@ -3,21 +3,23 @@
 import numpy as np
 
 from ftjax.core.time import to_iso
+from ftjax.core.vectors import norm
 from ftjax.forces.model import Floors
 from ftjax.places.floors import floors_along
-from ftjax.places.locate import site_of
-from ftjax.plans.plan import Plan
-from ftjax.replay.trajectory import IMPACTS, FlownLeg
-from ftjax.twobody.geometry import norm
+from ftjax.places.locate import endpoint_of
+from ftjax.plans.records import PlanRecord
+from ftjax.replay.legs import IMPACTS, FlownLeg
 
 
-def against_floors(plan: Plan, flown: FlownLeg) -> tuple[Floors | None, str | None]:
+def against_floors(plan: PlanRecord, flown: FlownLeg) -> tuple[Floors | None, str | None]:
     """The leg's `lowered_floors`, and a sentence on where it sinks under a floor, if it does."""
-    leg, world = flown.leg, flown.site.world
+    leg, world = flown.leg, flown.endpoint.world
     ignitions = [firing.begin for firing in flown.firings]
     points = flown.states(np.unique([flown.begin, *ignitions, flown.end]))
-    distances = np.column_stack([norm(points.r), norm(points.r - flown.site.moon(points.t)[0])])
-    ends = [site_of(place, plan.model, world, flown.begin) for place in (leg.origin, leg.target)]
+    distances = np.column_stack([norm(points.r), norm(points.r - flown.endpoint.moon(points.t)[0])])
+    ends = [
+        endpoint_of(place, plan.model, world, flown.begin) for place in (leg.origin, leg.target)
+    ]
     along = floors_along(plan.floors, ends, distances)
     lowered = None if along is None else Floors(*along.min(axis=0))
     if along is None:

@@ -1,4 +1,4 @@
-"""Sampling a trajectory: densely where the ship turns fast, and sparsely where it does not."""
+"""Sampling a replay: densely where the ship turns fast, and sparsely where it does not."""
 
 import functools
 import itertools
@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ftjax.places.sites import Site
-from ftjax.replay.trajectory import FlownLeg, Ride, Samples, Span, Trajectory
-from ftjax.twobody.geometry import norm
+from ftjax.core.vectors import norm
+from ftjax.places.sites import Endpoint
+from ftjax.replay.legs import FlownLeg, Replay, Ride, SampledStates, Span
 
 INTERPOLATION_DEGREE = 7
 MAX_POINTS = 1_000_000
@@ -19,7 +19,7 @@ _BURN_SHARE = 0.1  # of a path's points, so that a short burn is more than its t
 
 
 class Survey:
-    """A span of a trajectory, with `knots` close enough that any state is a short flight from one.
+    """A span of a replay, with `knots` close enough that any state is a short flight from one.
 
     `edges` are the span's ends, and every ignition, cut-off and node between them.
     """
@@ -33,16 +33,18 @@ class Survey:
         self.edges = np.unique([span.begin, *between, *self.nodes, span.end])
 
     @functools.cached_property
-    def knots(self) -> Samples:
+    def knots(self) -> SampledStates:
         """States in order, with `edges` among them."""
         span = self.span
         marks = span.marks.t if isinstance(span, FlownLeg) else ()
         edges = span.states(np.union1d(self.edges, marks))
         if isinstance(span, FlownLeg):
-            edges = Samples.joined(edges.take(slice(-1)), span.final)
-        return self.refined(edges, lambda at: pace(span.site, at.t, at.r, at.v))
+            edges = SampledStates.joined(edges.take(slice(-1)), span.final)
+        return self.refined(edges, lambda at: pace(span.endpoint, at.t, at.r, at.v))
 
-    def refined(self, knots: Samples, rate: Callable[[Samples], np.ndarray]) -> Samples:
+    def refined(
+        self, knots: SampledStates, rate: Callable[[SampledStates], np.ndarray]
+    ) -> SampledStates:
         """`knots`, with more between them until no step turns far at `rate` (rad/s)."""
         rates = rate(knots)
         while True:
@@ -51,12 +53,12 @@ class Survey:
             if not wide.size:
                 return knots
             added = self.span.onward(knots.take(wide), knots.t[wide] + 0.5 * steps[wide])
-            knots = Samples(
+            knots = SampledStates(
                 *(np.insert(old, wide + 1, new, 0) for old, new in zip(knots, added, strict=True))
             )
             rates = np.insert(rates, wide + 1, rate(added))
 
-    def states(self, t: np.ndarray, unbroken: bool = False) -> Samples:
+    def states(self, t: np.ndarray, unbroken: bool = False) -> SampledStates:
         """The states at the times `t`, each flown on from the knot before it.
 
         If `unbroken`, all are on the path that the middle one is on, with no jump at a node.
@@ -97,30 +99,30 @@ class Survey:
 
     def turns(self) -> np.ndarray:
         """Radians turned from each knot to the next."""
-        rates = pace(self.span.site, *self.knots[:3])
+        rates = pace(self.span.endpoint, *self.knots[:3])
         return np.diff(self.knots.t) * 0.5 * (rates[:-1] + rates[1:])
 
 
-def surveys_of(trajectory: Trajectory) -> list[Survey]:
+def surveys_of(replay: Replay) -> list[Survey]:
     """The legs, and the holds between them."""
     return [
         Survey(span)
-        for span in trajectory.spans
+        for span in replay.spans
         if isinstance(span, FlownLeg) or 1e-6 < span.end - span.begin < np.inf
     ]
 
 
-def pace(site: Site, t: np.ndarray, r: np.ndarray, v: np.ndarray) -> np.ndarray:
-    """rad/s: a bound on how fast a craft turns about either body of `site`'s model."""
-    about = [(site.gm("earth"), r, v)]
-    if site.model.moon:
-        moon_r, moon_v = site.moon(t)
-        about.append((site.gm("moon"), r - moon_r, v - moon_v))
+def pace(endpoint: Endpoint, t: np.ndarray, r: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """rad/s: a bound on how fast a craft turns about either body of `endpoint`'s model."""
+    about = [(endpoint.gm("earth"), r, v)]
+    if endpoint.model.moon:
+        moon_r, moon_v = endpoint.moon(t)
+        about.append((endpoint.gm("moon"), r - moon_r, v - moon_v))
     rates = [np.maximum(norm(v), np.sqrt(gm / norm(r))) / norm(r) for gm, r, v in about]
     return np.max(rates, axis=0)
 
 
-def sampled_path(surveys: list[Survey], points: int) -> Samples:
+def sampled_path(surveys: list[Survey], points: int) -> SampledStates:
     """`points` states from the departure to the end, with every edge among them."""
     edges = np.unique(np.concatenate([survey.edges for survey in surveys]))
     whole = isinstance(points, int | np.integer) and not isinstance(points, bool)
@@ -135,7 +137,9 @@ def sampled_path(surveys: list[Survey], points: int) -> Samples:
     for k, survey in enumerate(surveys):
         if isinstance(survey.span, Ride):
             owners[times == survey.span.begin] = k - 1
-    return Samples.joined(*(each.states(times[owners == k]) for k, each in enumerate(surveys)))
+    return SampledStates.joined(
+        *(each.states(times[owners == k]) for k, each in enumerate(surveys))
+    )
 
 
 def _progress(surveys: list[Survey]) -> tuple[np.ndarray, np.ndarray]:

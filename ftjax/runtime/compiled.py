@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ftjax.core.process import require_working_jax
+from ftjax.core.process import note_jax_started, require_working_jax
 from ftjax.runtime import cache
 from ftjax.runtime.kernel import on_cpu
 from ftjax.runtime.settings import with_present_settings
@@ -63,6 +63,7 @@ class Compiled:
         return leaves, future
 
     def _build(self, structure: Any, shapes: Any) -> Future[Executable]:
+        note_jax_started()  # stored code is loaded with no event from JAX
         future: Future[Executable] = Future()
         cpu, program = on_cpu(), (self._function, self._static, structure, shapes)
         parts = self._function, *self._static

@@ -16,7 +16,7 @@ from ftjax.flight.propagate import propagate
 from ftjax.flight.sampling import CRAFT_SOLVER
 from ftjax.forces.model import Model
 from ftjax.places.catalogue import STATIONS
-from ftjax.places.ends import Coasting, End, OnPath, on_path
+from ftjax.places.ends import Boundary, Coasting, OnPath, on_path
 from ftjax.places.entry import AtEntry, Entry
 from ftjax.places.free_orbit import OnEllipse, on_ellipse
 from ftjax.places.locate import periodic_station, track_of
@@ -60,7 +60,7 @@ def held(place: Place, model: Model, first: float, last: float) -> Place:
     return place
 
 
-def end_at(place: Place, planned: End, model: Model, t: Scalar) -> End:
+def end_at(place: Place, planned: Boundary, model: Model, t: Scalar) -> Boundary:
     """The end at `place`, with the unknowns of the `planned` one. It is wanted near `t`."""
     match place, planned:
         case str(), _:

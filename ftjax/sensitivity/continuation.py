@@ -34,7 +34,7 @@ class Followed(NamedTuple):
     status: Rows
 
 
-class _Progress(NamedTuple):
+class _Continuation(NamedTuple):
     """Each row's solves so far. While it is `striding`, it has `done` a share of its change.
 
     Its next guess is its `unknowns`, moved along their `slope` for one `stride`. Where the ends
@@ -87,14 +87,14 @@ class Following:
         guess, zero = goals[:, layout.unknowns[list(self.work.free)]], xp.zeros(len(rows))
         found = xp.zeros((len(rows), self.size))
         flags, first = (zero == 0, zero > 0, zero > 0), zero + _FIRST_STRIDE
-        begun = _Progress(*flags, guess, xp.zeros_like(guess), zero, first, zero, found)
-        loop: Callable[..., _Progress] = _while_loop if xp is np else lax.while_loop
+        begun = _Continuation(*flags, guess, xp.zeros_like(guess), zero, first, zero, found)
+        loop: Callable[..., _Continuation] = _while_loop if xp is np else lax.while_loop
         end = loop(
             lambda at: at.going.any(), lambda at: self._solve(world, goals, change, at), begun
         )
         return end.found
 
-    def _solve(self, world: World, goals: Rows, change: Rows, at: _Progress) -> _Progress:
+    def _solve(self, world: World, goals: Rows, change: Rows, at: _Continuation) -> _Continuation:
         """One more solve of each row that is going."""
         xp, free = arrays_for(goals), self.work.layout.unknowns[list(self.work.free)]
         step = xp.where(at.striding, xp.minimum(at.stride, 1 - at.done), 0.0)
@@ -117,7 +117,7 @@ class Following:
         loose = direct & ~at.loose & (status == Status.NOT_CONVERGED.value) & (least.iterations > 0)
         striding = (at.striding | (~good & ~loose)) & (done < 1) & change.any(axis=1)
         in_reach = (stride >= _LEAST_STRIDE) & (strides < _MOST_STRIDES)
-        return _Progress(
+        return _Continuation(
             going=at.going & xp.where(striding, in_reach, at.striding | loose),
             striding=striding,
             loose=loose,

@@ -22,16 +22,16 @@ from ftjax.numerics.packing import Packing, pack, with_columns
 from ftjax.runtime.staged import staged
 from ftjax.sensitivity.continuation import Followed, Following
 from ftjax.targeting import implicit
-from ftjax.targeting.layout import Given, is_unknown, layout_of, shot_in
+from ftjax.targeting.layout import Given, is_unknown, layout_of, trajectory_in
 from ftjax.targeting.linearise import Linearising
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.terms import LeastDv, Shot
+from ftjax.targeting.terms import LeastDv, Trajectory
 
-_shot_in = jax.jit(shot_in, static_argnums=0)
+_shot_in = jax.jit(trajectory_in, static_argnums=0)
 _optimum_slopes = jax.jit(implicit.optimum_slopes, static_argnums=3)
 
 
-class _Evaluation:
+class _TracedProblem:
     """That of a problem, as a function of those of its leaves that are traced.
 
     It holds no tracer, so a derivative rule may close over it.
@@ -77,9 +77,9 @@ def _concrete(leaf: Any) -> np.ndarray:
     return np.zeros(leaf.shape, leaf.dtype) if is_traced(leaf) else np.asarray(leaf)
 
 
-def trial(solver: str, world: World, problem: Problem) -> tuple[Shot, Rows]:
+def trial(solver: str, world: World, problem: Problem) -> tuple[Trajectory, Rows]:
     """The problem's guess as it is flown, and its defects."""
-    evaluation = _Evaluation(solver, world, problem, free=())
+    evaluation = _TracedProblem(solver, world, problem, free=())
 
     def jets(moving: tuple[int, ...], leaves: list[Any]) -> Rows:
         return evaluation.jets(evaluation.varying(moving), evaluation.numbers(leaves))[0, 0]
@@ -88,13 +88,13 @@ def trial(solver: str, world: World, problem: Problem) -> tuple[Shot, Rows]:
         lambda leaves: jets((), leaves)[:, 0], lambda moving, leaves: jets(moving, leaves)[:, 1:]
     )(_traced_leaves(world, problem))
     layout = evaluation.layout
-    return _shot_in(layout.shot, values), values[1 : 1 + 3 * len(layout.shape.leads)]
+    return _shot_in(layout.trajectory, values), values[1 : 1 + 3 * len(layout.shape.leads)]
 
 
 def optimum(
     solver: str, world: World, problem: Problem, effort: Effort, start: np.ndarray | None = None
-) -> tuple[Scalar, Shot, Count]:
-    """The total Δv and the shot at the optimum near the problem's guess, and a status.
+) -> tuple[Scalar, Trajectory, Count]:
+    """The total Δv and the trajectory at the optimum near the problem's guess, and a status.
 
     They hold only if that is OK. `start` has the numbers of a problem of the same shape, whose
     optimum that guess is.
@@ -102,18 +102,20 @@ def optimum(
     scales = [each.scale for each in jax.tree.leaves(problem, is_unknown) if is_unknown(each)]
     free = tuple(np.flatnonzero(pack(scales)).tolist())
     found = _followed(solver, _fixed(world), _fixed(problem), free, effort, start)
-    evaluation = _Evaluation(solver, world, problem, free)
+    evaluation = _TracedProblem(solver, world, problem, free)
     leaves, layout = _traced_leaves(world, problem), evaluation.layout
     if not leaves:
-        shot = _shot_in(layout.shot, found.values)
-        return shot.dv.sum(), shot, found.status.astype(int)
+        trajectory = _shot_in(layout.trajectory, found.values)
+        return trajectory.dv.sum(), trajectory, found.status.astype(int)
 
     moved, least_dv = _rules(evaluation)
     # Second derivatives of the flight compile for long. Under `grad`, a checkpoint leaves them
     # out unless something that needs them is differentiated.
-    shot = _shot_in(layout.shot, jax.checkpoint(moved)(leaves, found))
-    total = least_dv(leaves, found) if isinstance(problem.objective, LeastDv) else shot.dv.sum()
-    return total, shot, found.status.astype(int)
+    trajectory = _shot_in(layout.trajectory, jax.checkpoint(moved)(leaves, found))
+    total = (
+        least_dv(leaves, found) if isinstance(problem.objective, LeastDv) else trajectory.dv.sum()
+    )
+    return total, trajectory, found.status.astype(int)
 
 
 def _fixed(tree: Any) -> Any:
@@ -128,7 +130,7 @@ def _followed(
     effort: Effort,
     start: np.ndarray | None,
 ) -> Followed:
-    evaluation = _Evaluation(solver, world, problem, free)
+    evaluation = _TracedProblem(solver, world, problem, free)
     goal = evaluation.numbers(_traced_leaves(world, problem))
     starts = goal if start is None else with_columns(goal, np.arange(start.size), start[None])
     following = Following(evaluation.work, Effort._make(map(float, effort)))
@@ -136,7 +138,7 @@ def _followed(
     return following.result.unpack(staged(following, evaluation.world, rows)[0])
 
 
-def _rules(evaluation: _Evaluation) -> tuple[Callable[..., Array], Callable[..., Array]]:
+def _rules(evaluation: _TracedProblem) -> tuple[Callable[..., Array], Callable[..., Array]]:
     """Functions of the traced leaves and of what was found: the optimum, and its total Δv.
 
     The optimum is its unknowns, and then its terms' values.
@@ -151,7 +153,7 @@ def _rules(evaluation: _Evaluation) -> tuple[Callable[..., Array], Callable[...,
         active = (
             np.arange(layout.terms.equal.stop) > 0,
             found.binds > 0,
-            np.zeros(layout.shot.size, bool),
+            np.zeros(layout.trajectory.size, bool),
         )
         return numbers, jacobian, xp.concatenate(active)
 

@@ -18,7 +18,7 @@ from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.time import Date, as_date
 from ftjax.core.types import Count, Flag, Scalar, Vector
 from ftjax.flight.engine_limits import engine_status
-from ftjax.flight.schedule import Schedule, Sortie
+from ftjax.flight.schedule import Propagation, Schedule
 from ftjax.forces.model import SURFACE, Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.program import Effort
@@ -27,7 +27,7 @@ from ftjax.places.place import Place, Stop, as_place, require_one_place
 from ftjax.places.station import free_elements
 from ftjax.planning.refine import effort_for
 from ftjax.planning.stretches import stretches_for
-from ftjax.plans.plan import Plan
+from ftjax.plans.records import PlanRecord
 from ftjax.runtime.devices import on_host
 from ftjax.sensitivity.changes import (
     end_at,
@@ -45,8 +45,8 @@ from ftjax.sensitivity.derivative_rules import optimum
 from ftjax.sensitivity.reopen import AGAIN, frames_of, places_of, reopen, require_one, require_route
 from ftjax.sensitivity.spirals import spirals_of
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.terms import Shot
-from ftjax.targeting.transcription import Setting
+from ftjax.targeting.terms import Trajectory
+from ftjax.targeting.transcription import Propagator
 from ftjax.targeting.trial import Frames, burns_of, is_flyable
 from ftjax.twobody.rocket import holds
 
@@ -94,7 +94,7 @@ class _Asked(NamedTuple):
     arrive_by: Scalar | None
 
 
-def differentiable(plan: Plan) -> Callable[..., Optimum]:
+def differentiable(plan: PlanRecord) -> Callable[..., Optimum]:
     """The traced function `f(ship=, model=, origin=, target=, depart=, ...)` -> `Optimum`.
 
     It also takes `via`, `min_coast`, `keep_out`, `max_flight` and `arrive_by`. It solves the plan's
@@ -159,7 +159,7 @@ def differentiable(plan: Plan) -> Callable[..., Optimum]:
     return solve_again
 
 
-def _following_the_ship(plan: Plan) -> Callable[..., Optimum]:
+def _following_the_ship(plan: PlanRecord) -> Callable[..., Optimum]:
     with_ship, places = spirals_of(plan), places_of(plan)
     planned: dict[str, Any] = {"model": plan.model, "origin": places[0], "target": places[-1]}
     planned |= {"via": _stops(plan, None), "min_coast": 0.0, "keep_out": 0.0}
@@ -225,7 +225,7 @@ def _deadline(depart: Scalar, max_flight: Scalar | None, arrive_by: Scalar | Non
     return depart + max_flight if arrive_by is None else jnp.minimum(depart + max_flight, arrive_by)
 
 
-def _stops(plan: Plan, via: Any) -> list[Stop]:
+def _stops(plan: PlanRecord, via: Any) -> list[Stop]:
     planned = [Stop(leg.target, leg.stay) for leg in plan.legs[:-1]]
     if via is None:
         return planned
@@ -250,7 +250,7 @@ def _place(name: str, place: Any, planned: Place) -> Place:
     return place
 
 
-def _solve_again(plan: Plan, legs: list[_Leg], asked: _Asked) -> Optimum:
+def _solve_again(plan: PlanRecord, legs: list[_Leg], asked: _Asked) -> Optimum:
     # A ship that needs more than its tank is loaded from the last leg back.
     ship, overloaded = asked.ship, len(legs) > 1 and not plan.enough
     mass, arrived = ship.empty_mass if overloaded else ship.full_mass, None
@@ -282,7 +282,7 @@ def _solve_again(plan: Plan, legs: list[_Leg], asked: _Asked) -> Optimum:
             problem = leaving(problem, arrived + dwell, problem.departure.pinned)
         start = None
         if len({jax.tree.structure(each) for each in (old, problem)}) == 1:
-            start = Setting(World.of(plan.model), plan.solver).numbers(old)[1]
+            start = Propagator(World.of(plan.model), plan.solver).numbers(old)[1]
         found = optimum(plan.solver, World.of(asked.model), problem, leg.effort, start)
         solved.append(_settle(leg.frames, ship, mass, reserve, *found))
         if ship.needs_sunlight:
@@ -317,7 +317,7 @@ def _in_sunlight(leg: _Solved, lunar: Flag, solver: str, asked: _Asked) -> _Solv
     r, v = jnp.stack(leg.start) + lunar * jnp.stack(World.of(asked.model).moon.state(t))
     engine = dataclasses.replace(asked.ship, max_burn_time=None)  # which the solver has kept
     flight = leg.first, leg.arrive - t, Schedule.of(leg.burns), engine, SURFACE, AGAIN.rtol
-    shadow = engine_status(solver, asked.model, Sortie(t, r, v, *flight))
+    shadow = engine_status(solver, asked.model, Propagation(t, r, v, *flight))
     return leg._replace(status=jnp.where(leg.status == Status.OK.value, shadow, leg.status))
 
 
@@ -328,13 +328,16 @@ def _settle(
     mass: Scalar,
     reserve: Scalar,
     total: Scalar,
-    shot: Shot,
+    trajectory: Trajectory,
     status: Count,
 ) -> _Solved:
-    ratio, burns = jnp.exp(total / ship.exhaust_speed), burns_of(frames, shot)
-    first, arrive = jnp.maximum(mass, reserve * ratio), shot.epoch + shot.ignition + shot.duration
-    sizes = shot.dv[: len(frames)]
-    masses, start = (first, first / ratio), (shot.r[0], shot.v[0])
+    ratio, burns = jnp.exp(total / ship.exhaust_speed), burns_of(frames, trajectory)
+    first, arrive = (
+        jnp.maximum(mass, reserve * ratio),
+        trajectory.epoch + trajectory.ignition + trajectory.duration,
+    )
+    sizes = trajectory.dv[: len(frames)]
+    masses, start = (first, first / ratio), (trajectory.r[0], trajectory.v[0])
     return _Solved(burns, sizes, total, *masses, arrive[-1], start, status)
 
 
@@ -382,7 +385,7 @@ class Sensitivities:
         return "\n".join(["Propellant", *lines, f"Model: {self.model}"])
 
 
-def sensitivities(plan: Plan) -> Sensitivities:
+def sensitivities(plan: PlanRecord) -> Sensitivities:
     """How the optimum's propellant changes with the ship."""
     solve_again = differentiable(plan)
 

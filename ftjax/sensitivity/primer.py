@@ -7,15 +7,15 @@ import numpy as np
 from ftjax.core.status import Status
 from ftjax.planning.primer import Primer, primer_of
 from ftjax.planning.refine import Fit, effort_for
-from ftjax.planning.sortie import chosen_ends, sortie_of
-from ftjax.plans.plan import Plan, primer_peak
+from ftjax.planning.sortie import chosen_ends, propagation_of
+from ftjax.plans.records import PlanRecord
 from ftjax.runtime.devices import on_host
 from ftjax.sensitivity.reopen import AGAIN, reopen, require_route
 from ftjax.targeting.solve import Job, solve
-from ftjax.targeting.transcription import Setting
+from ftjax.targeting.transcription import Propagator
 
 
-def primer(plan: Plan) -> Primer:
+def primer(plan: PlanRecord) -> Primer:
     """Lawden's primer vector along each leg of `plan`, in the plan's own model and limits.
 
     It is the gradient of the least Δv in the ship's velocity, with its sign changed. Where its
@@ -33,21 +33,21 @@ def primer(plan: Plan) -> Primer:
     return Primer._make(map(np.concatenate, zip(*legs, strict=True)))
 
 
-@primer_peak.by
-def _peak(plan: Plan) -> float:
+def primer_peak(plan: PlanRecord) -> float:
+    """The primer's greatest length on a coast, or NaN for a plan that has no primer."""
     has_one = plan.ok and plan.burns and not (plan.edited or plan.steered) and _is_least_dv(plan)
     return primer(plan).peak if has_one else math.nan
 
 
-def _is_least_dv(plan: Plan) -> bool:
+def _is_least_dv(plan: PlanRecord) -> bool:
     return plan.goal.objective == "dv" and not (plan.goal.constraints or plan.goal.keep_out)
 
 
-def _along(plan: Plan, k: int) -> Primer:
+def _along(plan: PlanRecord, k: int) -> Primer:
     request, guess, problem = reopen(plan, k, plan.goal)
-    setting = Setting(request.world, plan.solver)
+    setting = Propagator(request.world, plan.solver)
     (found,) = solve(setting, [Job(problem, effort_for(problem, AGAIN._replace(iterations=0)))])
     if found.status == Status.NOT_CONVERGED:
         raise ValueError("plan does not meet its target, so it has no primer. Plan it again.")
     fit = Fit(guess.moved_to(request, found), problem, found)
-    return primer_of(setting, sortie_of(request, chosen_ends(request, fit)[0], fit)[0], found)
+    return primer_of(setting, propagation_of(request, chosen_ends(request, fit)[0], fit)[0], found)

@@ -7,11 +7,12 @@ import numpy as np
 
 from ftjax.core.records import State
 from ftjax.core.status import Status
+from ftjax.core.vectors import cross, dot, norm, orbit_axes
 from ftjax.flight.chain import PROGRESS
-from ftjax.flight.schedule import Schedule, Sortie
+from ftjax.flight.schedule import Propagation, Schedule
 from ftjax.forces.model import SURFACE
 from ftjax.forces.world import World
-from ftjax.places.locate import site_of
+from ftjax.places.locate import endpoint_of
 from ftjax.places.offset import OffsetSite
 from ftjax.places.place import Place
 from ftjax.planning.guess import RADIAL, Guess
@@ -21,13 +22,11 @@ from ftjax.planning.request import Options, Request
 from ftjax.planning.sortie import replay
 from ftjax.planning.tasks import run
 from ftjax.planning.transcribe import keep_out_radius, transcribe
-from ftjax.plans.plan import Plan
-from ftjax.plans.records import Goal, Leg
-from ftjax.replay.trajectory import FlownLeg, Trajectory
+from ftjax.plans.records import Goal, Leg, PlanRecord
+from ftjax.replay.legs import FlownLeg, Replay
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.transcription import Setting
+from ftjax.targeting.transcription import Propagator
 from ftjax.targeting.trial import Frames
-from ftjax.twobody.geometry import cross, dot, norm, orbit_axes
 from ftjax.twobody.rocket import centroid_delay
 
 AGAIN = Precision(rtol=1e-12, miss=3e-6, residual=2e-10, gain=1e-10, smoothing=1e-6, iterations=40)
@@ -35,9 +34,9 @@ AGAIN = Precision(rtol=1e-12, miss=3e-6, residual=2e-10, gain=1e-10, smoothing=1
 _WATCHED = 1.2  # of the keep-out radius, under which a pass might come to bind
 
 
-def require_route(plan: Plan) -> None:
+def require_route(plan: PlanRecord) -> None:
     """Refuse what is not a plan with a route that the planner found."""
-    if not isinstance(plan, Plan):
+    if not isinstance(plan, PlanRecord):
         raise ValueError(f"plan is {plan!r}. Give a Plan, from ftjax.plan or ftjax.load_plan.")
     if not plan.ok:
         raise ValueError(f"plan is not ok, so it has no optimum. {plan.reason}")
@@ -61,28 +60,30 @@ def frames_of(leg: Leg) -> Frames:
     return tuple((burn.frame, burn.body) for burn in leg.burns)
 
 
-def places_of(plan: Plan) -> list[Place]:
+def places_of(plan: PlanRecord) -> list[Place]:
     """From the origin to the target. What was chosen at a stop stays chosen: two legs share it."""
     stops = [leg.target for leg in plan.legs[:-1]]
     return [plan.legs[0].open_ends[0], *stops, plan.legs[-1].open_ends[1]]
 
 
-def request_of(plan: Plan, k: int, goal: Goal) -> Request:
+def request_of(plan: PlanRecord, k: int, goal: Goal) -> Request:
     """What was asked of leg `k`, with this `goal`."""
     world, ship, leg = World.of(plan.model), plan.ship, plan.legs[k]
     near = float(leg.start.t)
-    origin, target = (site_of(each, plan.model, world, near) for each in places_of(plan)[k : k + 2])
+    origin, target = (
+        endpoint_of(each, plan.model, world, near) for each in places_of(plan)[k : k + 2]
+    )
     options = Options(None, None, None, None, "inertial", plan.floors, plan.solver, goal)
     given = ship, float(leg.start.mass), float(ship.empty_mass), leg.limits, options  # type: ignore[arg-type]
     return Request(origin, target, *given, on_the_tank=plan.enough, flyby=leg.flyby)
 
 
-def reopen(plan: Plan, k: int, goal: Goal) -> tuple[Request, Guess, Problem]:
+def reopen(plan: PlanRecord, k: int, goal: Goal) -> tuple[Request, Guess, Problem]:
     """Leg `k`, which has burns, as the request with this `goal` and the problem that it solves."""
     request, leg = request_of(plan, k, goal), plan.legs[k]
     guess = _guess(request, leg)
     if leg.flyby_time is not None:
-        guess = _with_its_flyby(guess, leg, Trajectory(plan).legs[k])
+        guess = _with_its_flyby(guess, leg, Replay(plan).legs[k])
     return request, guess, transcribe(request, guess, AGAIN.rtol, AGAIN.smoothing)
 
 
@@ -93,10 +94,10 @@ def _guess(request: Request, leg: Leg) -> Guess:
         about = request.target.body == "moon"
         arrival = Schedule([leg.end], [0.0], [[1.0, 0.0, 0.0]], [0], [about])
         schedule = Schedule(*map(np.concatenate, zip(schedule[:5], arrival[:5], strict=True)))
-    count, setting = schedule.t0.size, Setting(request.world, request.options.solver)
+    count, setting = schedule.t0.size, Propagator(request.world, request.options.solver)
     given = leg.end - start.t, schedule, request.ship, SURFACE, AGAIN.rtol
-    sortie = Sortie(start.t, start.r, start.v, start.mass, *given)
-    (log,) = replay(setting, [sortie])
+    propagation = Propagation(start.t, start.r, start.v, start.mass, *given)
+    (log,) = replay(setting, [propagation])
     flown = PROGRESS.of_rows(log[[*range(0, 2 * count - 2, 2), -1]])
     if (status := Status(flown.status[-1])) != Status.OK:
         raise ValueError(f"plan does not fly. {status.message} Plan it again.")
@@ -121,7 +122,7 @@ def _guess(request: Request, leg: Leg) -> Guess:
     )
     rows = centroid, dv[:, None] * vectors, r, v, aimed | turns, turns, lunar, np.ones(count, int)
     choices = request.origin.choice_of(leg.origin), last
-    passes, ballistic = _passes(request, leg, setting, sortie), leg.route == "ballistic"
+    passes, ballistic = _passes(request, leg, setting, propagation), leg.route == "ballistic"
     return Guess(*rows, np.full(2, np.nan), None, choices, coasts_in, passes)._replace(
         ballistic=ballistic
     )
@@ -129,15 +130,17 @@ def _guess(request: Request, leg: Leg) -> Guess:
 
 def _with_its_flyby(guess: Guess, leg: Leg, flown: FlownLeg) -> Guess:
     at = flown.states(np.array([leg.flyby_time]))
-    r, v = np.subtract((at.r, at.v), flown.site.moon(at.t))
+    r, v = np.subtract((at.r, at.v), flown.endpoint.moon(at.t))
     tied = [t for t, burn in zip(guess.t, leg.burns, strict=False) if burn.t0 == leg.flyby_time]
     return guess._replace(flybys=np.column_stack([tied or at.t, r, v]))
 
 
-def _passes(request: Request, leg: Leg, setting: Setting, sortie: Sortie) -> tuple[float, ...]:
+def _passes(
+    request: Request, leg: Leg, setting: Propagator, propagation: Propagation
+) -> tuple[float, ...]:
     if (radius := keep_out_radius(request)) <= 0:
         return ()
     target = request.target.chosen(request.target.choice_of(leg.target))
     assert isinstance(target, OffsetSite)
-    (before, ranges), _ = run(near_passes(sortie, target, ()), setting)
+    (before, ranges), _ = run(near_passes(propagation, target, ()), setting)
     return tuple(before[(ranges < _WATCHED * radius) & (before > 1.0)])

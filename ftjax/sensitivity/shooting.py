@@ -13,14 +13,13 @@ from ftjax.core.inputs import arrays_for, as_float
 from ftjax.core.records import Ship
 from ftjax.forces.model import Model
 from ftjax.forces.world import World
-from ftjax.plans.plan import Plan
-from ftjax.plans.records import Goal
+from ftjax.plans.records import Goal, PlanRecord
 from ftjax.sensitivity.changes import with_ship
 from ftjax.sensitivity.derivative_rules import trial
 from ftjax.sensitivity.reopen import AGAIN, frames_of, reopen, require_one, require_route
 from ftjax.targeting.layout import is_unknown
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.terms import Evaluation, Shot
+from ftjax.targeting.terms import Evaluation, Trajectory
 from ftjax.targeting.trial import Dynamics, Frames, Trial, trial_of
 
 
@@ -75,7 +74,7 @@ class Shooting(eqx.Module):
         return _as_trial(self._frames, dynamics, problem, *flown)
 
 
-def shooting(plan: Plan, leg: int = 0) -> Shooting:
+def shooting(plan: PlanRecord, leg: int = 0) -> Shooting:
     """The shooting problem of one leg of `plan`, with the plan as its starting point."""
     require_route(plan)
     plan.require_no_table("shooting")
@@ -117,6 +116,6 @@ def _with_ends_moved(problem: Problem, free: tuple[int, ...], x: Array) -> Probl
 
 @functools.partial(jax.jit, static_argnums=0)
 def _as_trial(
-    frames: Frames, dynamics: Dynamics, problem: Problem, shot: Shot, defects: Array
+    frames: Frames, dynamics: Dynamics, problem: Problem, trajectory: Trajectory, defects: Array
 ) -> Trial:
-    return trial_of(frames, dynamics, Evaluation(shot, problem, defects))
+    return trial_of(frames, dynamics, Evaluation(trajectory, problem, defects))

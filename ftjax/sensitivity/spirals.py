@@ -13,11 +13,11 @@ from jax import Array
 from ftjax.core.constants import MAX_FLIGHT
 from ftjax.core.records import Ship, State
 from ftjax.core.types import Flag, Scalar
-from ftjax.planning.spirals.passage import by_the_moon, orbit_through
-from ftjax.planning.spirals.refusal import NoSpiralError, time_allowed
-from ftjax.planning.spirals.trend import Trend
-from ftjax.plans.plan import Plan
-from ftjax.replay.trajectory import Trajectory
+from ftjax.planning.low_thrust.passage import by_the_moon, orbit_through
+from ftjax.planning.low_thrust.refusal import NoSpiralError, time_allowed
+from ftjax.planning.low_thrust.trend import Trend
+from ftjax.plans.records import PlanRecord
+from ftjax.replay.legs import Replay
 from ftjax.runtime.devices import host_call, on_host
 from ftjax.sensitivity.reopen import request_of
 
@@ -33,7 +33,7 @@ class Spirals(NamedTuple):
     found: Flag
 
 
-class _Leg(NamedTuple):
+class _SpiralLeg(NamedTuple):
     """A `trend`, which leaves out `dv` and `seconds` by the Moon, and has `allowed` seconds."""
 
     trend: Callable[[Array, bool], Array]
@@ -42,7 +42,7 @@ class _Leg(NamedTuple):
     allowed: float
 
 
-def spirals_of(plan: Plan) -> Callable[[Ship, Scalar | None], Spirals]:
+def spirals_of(plan: PlanRecord) -> Callable[[Ship, Scalar | None], Spirals]:
     """The traced function that follows each leg's trend to another ship, and to any new deadline.
 
     The last leg takes up the change in the deadline.
@@ -70,7 +70,7 @@ def spirals_of(plan: Plan) -> Callable[[Ship, Scalar | None], Spirals]:
     return with_ship
 
 
-def _leg(plan: Plan, k: int) -> _Leg:
+def _leg(plan: PlanRecord, k: int) -> _SpiralLeg:
     leg, request = plan.legs[k], request_of(plan, k, plan.goal)
     begin, end, tables = (
         float(leg.start.t),
@@ -84,7 +84,7 @@ def _leg(plan: Plan, k: int) -> _Leg:
     )
     if sum(lunar) == 1:  # the passage by the Moon stays as it is
         t = float(tables[0].t0 if lunar[0] else tables[-1].t0 + tables[-1].dt)
-        state = State(*Trajectory(plan).legs[k].states(np.array([t])).take(0))
+        state = State(*Replay(plan).legs[k].states(np.array([t])).take(0))
         site = orbit_through(request.origin, state, free=("nu",))
         allowed -= t - begin if lunar[0] else end - t
         soonest, (begin, end) = plan.goal.objective == "time", (t, end) if lunar[0] else (begin, t)
@@ -99,7 +99,7 @@ def _leg(plan: Plan, k: int) -> _Leg:
             f"plan has no averaged optimum near leg {k}, so no derivatives. Compare two plans."
         ) from None
     allowed = MAX_FLIGHT if trend.at_leisure else allowed
-    return _Leg(_traced(trend), leg.dv - dv, end - begin, allowed)
+    return _SpiralLeg(_traced(trend), leg.dv - dv, end - begin, allowed)
 
 
 def _traced(trend: Trend) -> Callable[[Array, bool], Array]:

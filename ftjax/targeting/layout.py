@@ -14,7 +14,7 @@ from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.numerics.packing import Packing, pack
 from ftjax.targeting.links import Shape
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.terms import Evaluation, LeastDv, Shot, terms_of
+from ftjax.targeting.terms import Evaluation, LeastDv, Trajectory, terms_of
 
 
 class Given(NamedTuple):
@@ -35,7 +35,7 @@ class Part(NamedTuple):
 class Layout:
     """That of the `Given` numbers of this `packing`.
 
-    An evaluation gives the cost, the defects and other equalities, the slacks, and then the shot.
+    An evaluation gives the cost, the equalities (defects first), the slacks and the trajectory.
     The parts that its compiled code reads are kept small, so that more layouts share that code.
     """
 
@@ -45,15 +45,17 @@ class Layout:
         unknowns = list(filter(is_unknown, jax.tree.leaves(self.problem, is_unknown)))
         self.unknowns, self.scales = map(pack, zip(*unknowns, strict=True))
         self.shape = Shape.of(self.problem)
-        self.shot = Packing.of(blank_shot(self.shape.burns, len(self.problem.cuts.coast)))
+        self.trajectory = Packing.of(
+            blank_trajectory(self.shape.burns, len(self.problem.cuts.coast))
+        )
         self.flight = self._part(lambda given: given._replace(problem=_bare(given.problem)))
         self.judging = self._part(lambda given: _as_terms_see_it(given.problem))
 
     @functools.cached_property
     def terms(self) -> Terms:
-        """How many there are of each kind. The lengths are the shot's first rows."""
+        """How many there are of each kind. The lengths are the trajectory's first rows."""
         defects, problem = np.zeros(3 * len(self.shape.leads)), self._blank.problem
-        whole = Evaluation(self.shot.unpack(np.zeros(self.shot.size)), problem, defects)
+        whole = Evaluation(self.trajectory.unpack(np.zeros(self.trajectory.size)), problem, defects)
         _, equalities, slacks = jax.eval_shape(terms_of, _as_terms_see_it(problem), whole)
         summed = isinstance(problem.objective, LeastDv)  # and so given to the solver as norms
         return Terms(equalities.size, slacks.size, 0 if summed else self.shape.burns)
@@ -61,7 +63,7 @@ class Layout:
     @property
     def rows(self) -> int:
         """How many numbers an evaluation gives."""
-        return self.terms.slack.stop + self.shot.size
+        return self.terms.slack.stop + self.trajectory.size
 
     def problem_of(self, numbers: np.ndarray) -> Problem:
         """The problem with these given `numbers`."""
@@ -74,19 +76,23 @@ class Layout:
 layout_of = functools.lru_cache(maxsize=256)(Layout)
 
 
-def shot_in(packing: Packing[Shot], values: Rows) -> Shot:
-    """The shot in the `values` of one evaluation, which end with it."""
-    shot = packing.unpack(values[-packing.size :])
+def trajectory_in(packing: Packing[Trajectory], values: Rows) -> Trajectory:
+    """The trajectory in the `values` of one evaluation, which end with it."""
+    trajectory = packing.unpack(values[-packing.size :])
     # The solver's last step is taken on trust, and may carry a vanishing burn past zero.
-    sign = arrays_for(values).where(shot.dv < 0, -1.0, 1.0)
-    return shot._replace(
-        dv=sign * shot.dv, duration=sign * shot.duration, direction=sign[:, None] * shot.direction
+    sign = arrays_for(values).where(trajectory.dv < 0, -1.0, 1.0)
+    return trajectory._replace(
+        dv=sign * trajectory.dv,
+        duration=sign * trajectory.duration,
+        direction=sign[:, None] * trajectory.direction,
     )
 
 
-def blank_shot(burns: int, cuts: int) -> Shot:
-    """A shot of zeros, of the shapes that so many `burns` and `cuts` give."""
-    return Shot._make(map(np.zeros, (*[burns] * 5, *[(burns, 3)] * 3, 2 * burns + cuts - 1, ())))
+def blank_trajectory(burns: int, cuts: int) -> Trajectory:
+    """A trajectory of zeros, of the shapes that so many `burns` and `cuts` give."""
+    return Trajectory._make(
+        map(np.zeros, (*[burns] * 5, *[(burns, 3)] * 3, 2 * burns + cuts - 1, ()))
+    )
 
 
 def is_unknown(node: Any) -> bool:

@@ -14,7 +14,7 @@ from ftjax.core.types import Flag, Rows
 from ftjax.flight.arc import ARC, Arc, ArcEnd
 from ftjax.runtime.idioms import once
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.terms import Shot
+from ftjax.targeting.terms import Trajectory
 from ftjax.targeting.timing import Timing
 
 
@@ -102,8 +102,10 @@ def matched_states(shape: Shape, coasts: Rows, ends: ArcEnd) -> Rows:
     return states.reshape(-1, 2, 6)
 
 
-def shot_of(shape: Shape, coasts: Rows, known: Shot, burns: ArcEnd, coasted: ArcEnd) -> Shot:
-    """The shot that is `known` from the timing alone, with the rest from the arcs' ends."""
+def trajectory_of_links(
+    shape: Shape, coasts: Rows, known: Trajectory, burns: ArcEnd, coasted: ArcEnd
+) -> Trajectory:
+    """The trajectory that is `known` from the timing alone, with the rest from the arcs' ends."""
     k, bounds, leads = np.arange(shape.burns), _bounds(shape, coasts), jnp.array(shape.leads)
     segment = (coasts[None] < k[:, None]).sum(axis=1)
     backward = segment % 2

@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from ftjax.core.types import Rows, Scalar, Vector
+from ftjax.core.vectors import dot, norm, rtn_axes, unit
 from ftjax.ephemeris.table import Table
 from ftjax.numerics.optimise.unknown import Unknown
-from ftjax.twobody.geometry import dot, norm, rtn_axes, unit
 from ftjax.twobody.spherical import spherical_state
 
 _TURN, _GROWTH, _QUICKENING = 0.5, 0.5, 0.05  # radians, and shares of the radius and of the speed

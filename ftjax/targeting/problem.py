@@ -9,7 +9,7 @@ from ftjax.core.records import Ship
 from ftjax.core.types import Flag, Rows, Scalar
 from ftjax.forces.model import Floors
 from ftjax.numerics.optimise.unknown import Unknown
-from ftjax.places.ends import End
+from ftjax.places.ends import Boundary
 from ftjax.targeting.nodes import Nodes
 from ftjax.targeting.terms import Constraint, Objective
 
@@ -72,8 +72,8 @@ class Problem(NamedTuple):
     """
 
     epoch: Scalar
-    origin: End
-    target: End
+    origin: Boundary
+    target: Boundary
     burns: Burns
     cuts: Cuts
     departure: Departure

@@ -17,12 +17,12 @@ from ftjax.runtime.batching import worth_spreading
 from ftjax.runtime.compiled import compiled
 from ftjax.runtime.devices import can_spread, on_host, resident, share_out
 from ftjax.runtime.kernel import on_cpu
-from ftjax.targeting.layout import Layout, shot_in
+from ftjax.targeting.layout import Layout, trajectory_in
 from ftjax.targeting.linearise import Linearising
 from ftjax.targeting.links import require_in_order
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.terms import Shot
-from ftjax.targeting.transcription import Setting, Transcription, free_in
+from ftjax.targeting.terms import Trajectory
+from ftjax.targeting.transcription import Propagator, Transcription, free_in
 
 _BINDS = 1e-3  # of the unknowns' scales: a limit this near to an optimum holds it
 _GPU_ROWS = 4096  # rows are padded to a multiple of this, since each count compiles anew
@@ -72,17 +72,17 @@ class Solution:
         return self.found.jets[self.layout.terms.slack, 0]
 
     @functools.cached_property
-    def shot(self) -> Shot:
+    def trajectory(self) -> Trajectory:
         """The burns that those give."""
-        return shot_in(self.layout.shot, self.found.jets[:, 0])
+        return trajectory_in(self.layout.trajectory, self.found.jets[:, 0])
 
     @property
     def cut_times(self) -> np.ndarray:
         """Seconds from the epoch to each match point and node in turn."""
-        cuts, shot = self.problem.cuts, self.shot
-        anchors = (shot.ignition + shot.delay)[[0, -1]]
+        cuts, trajectory = self.problem.cuts, self.trajectory
+        anchors = (trajectory.ignition + trajectory.delay)[[0, -1]]
         if nodes := cuts.nodes:
-            tied = shot.ignition[cuts.coast[1::2] + 1]
+            tied = trajectory.ignition[cuts.coast[1::2] + 1]
             anchors = np.insert(anchors, 1, np.where(nodes.tied, tied, nodes.time.value))
         return np.stack([anchors[:-1] + cuts.share * np.diff(anchors), anchors[1:]], 1).ravel()[:-1]
 
@@ -103,7 +103,7 @@ class Solution:
         return (limits @ normals - jets[0, 1:]) @ inverse, limits
 
 
-def solve(setting: Setting, jobs: Sequence[Job]) -> list[Solution]:
+def solve(setting: Propagator, jobs: Sequence[Job]) -> list[Solution]:
     """Each job's solution. Those of one shape are solved together."""
     groups = defaultdict(list)
     for index, job in enumerate(jobs):

@@ -19,13 +19,13 @@ from ftjax.ephemeris.table import Table
 from ftjax.flight.arc import ARC, ARC_END
 from ftjax.flight.linear import FIRST_STATE, LAST_STATE, PASS_END, SEEDS, Start, seeds_for
 from ftjax.numerics.packing import Packing, pack
-from ftjax.places.ends import End
+from ftjax.places.ends import Boundary
 from ftjax.runtime.batching import lane_by_lane
 from ftjax.runtime.idioms import once
 from ftjax.targeting.layout import Given
-from ftjax.targeting.links import Shape, links_of, matched_states, shot_of
+from ftjax.targeting.links import Shape, links_of, matched_states, trajectory_of_links
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.terms import Evaluation, Shot, terms_of
+from ftjax.targeting.terms import Evaluation, Trajectory, terms_of
 from ftjax.targeting.timing import Timing, time_burns
 
 _STATE = range(FIRST_STATE.start, FIRST_STATE.stop)
@@ -35,7 +35,7 @@ class Opened(NamedTuple):
     """What is known before any arc is flown, and has derivatives.
 
     That is each segment's first time and state, and the varied fields and then the duration of
-    each link's `burn` and `coast`. The rest is as `Links` and `Shot` have it.
+    each link's `burn` and `coast`. The rest is as `Links` and `Trajectory` have it.
     """
 
     starts: Rows
@@ -110,7 +110,7 @@ def opening(stage: Stage, moon: Table, row: Array) -> Array:
 
 @lane_by_lane
 def closing(stage: Stage, _: None, row: Array) -> Array:
-    """The jets of every term and of the shot, from those of `Opened` and the passes' ends."""
+    """The jets of every term and of the trajectory, from those of `Opened` and the passes' ends."""
     shape, size, width = stage.shape, stage.packing.size, 1 + stage.columns
     own, jets, passes = jnp.split(
         row, np.cumsum([size + 2 * stage.columns, stage.opened.size * width])
@@ -122,11 +122,13 @@ def closing(stage: Stage, _: None, row: Array) -> Array:
     def judged(numbers: Array, timed: tuple[Array, ...], ends: Array) -> tuple[Array, None]:
         problem, (burns, coasts) = stage.packing.unpack(numbers), map(ARC_END.of_lanes, ends)
         cuts, (dv, mass, duration, delay) = problem.cuts, timed
-        known = Shot(dv, mass, None, duration, delay, None, None, None, None, problem.epoch)
-        shot = shot_of(shape, cuts.coast, known, burns, coasts)
+        known = Trajectory(dv, mass, None, duration, delay, None, None, None, None, problem.epoch)
+        trajectory = trajectory_of_links(shape, cuts.coast, known, burns, coasts)
         met = matched_states(shape, cuts.coast, coasts)
         defects = (met[:, 0] - met[:, 1]) / jnp.stack([cuts.length] * 3 + [cuts.speed] * 3)
-        return pack([terms_of(problem, Evaluation(shot, problem, defects.ravel())), shot]), None
+        return pack(
+            [terms_of(problem, Evaluation(trajectory, problem, defects.ravel())), trajectory]
+        ), None
 
     failed = (opened.flown[..., 0] > 0) & (ends[:, ARC_END.at.status, ..., 0] != Status.OK.value)
     jets, _ = _pushed(
@@ -138,7 +140,7 @@ def closing(stage: Stage, _: None, row: Array) -> Array:
 def _at_the_ends(problem: Problem, moon: Table, timing: Timing) -> list[Any]:
     """The time and the state at which the flight leaves, and at which it docks."""
 
-    def state(end: End, at: Scalar, centroid: Scalar) -> Any:
+    def state(end: Boundary, at: Scalar, centroid: Scalar) -> Any:
         return end.state(moon, problem.epoch, at, centroid)
 
     ends = (problem.origin, 0), (problem.target, -1)

@@ -15,7 +15,7 @@ _FLOOR_MARGIN = 1e-5  # body radii
 _SHARE_MARGIN = 1e-7
 
 
-class Shot(NamedTuple):
+class Trajectory(NamedTuple):
     """A row for each burn: km/s, kg at ignition, and seconds, with `ignition` from the `epoch`.
 
     `delay` is from ignition to the impulse centroid. `r` and `v` are where the burn was entered,
@@ -36,19 +36,19 @@ class Shot(NamedTuple):
 
 
 class Evaluation(NamedTuple):
-    """A `shot`, with its `problem` and its scaled `defects`."""
+    """A `trajectory`, with its `problem` and its scaled `defects`."""
 
-    shot: Shot
+    trajectory: Trajectory
     problem: Any
     defects: Rows
 
     def for_term(self, term: "Objective | Constraint") -> Any:
         """What `term` is a function of."""
-        return self if term.reads_all else self.shot
+        return self if term.reads_all else self.trajectory
 
 
 class Objective(Pytree):
-    """What to minimise. If it `reads_all`, it is given the `Evaluation` and not just the shot."""
+    """What to minimise. If it `reads_all`, it is given the whole `Evaluation`."""
 
     reads_all: ClassVar[bool] = False
 
@@ -58,7 +58,7 @@ class Objective(Pytree):
         return 1.0
 
     @abc.abstractmethod
-    def cost(self, shot: Any) -> Scalar:
+    def cost(self, trajectory: Any) -> Scalar:
         """Scaled so that a change of one is large."""
 
 
@@ -69,7 +69,7 @@ class Constraint(Pytree):
     reads_all: ClassVar[bool] = False
 
     @abc.abstractmethod
-    def slack(self, shot: Any) -> Rows:
+    def slack(self, trajectory: Any) -> Rows:
         """Any count of numbers, scaled so that a change of one is large."""
 
 
@@ -92,8 +92,8 @@ class LeastDv(Objective):
     def unit(self) -> Scalar:
         return self.scale
 
-    def cost(self, shot: Shot) -> Scalar:
-        return jnp.sqrt(shot.dv**2 + self.smoothing**2).sum() / self.scale
+    def cost(self, trajectory: Trajectory) -> Scalar:
+        return jnp.sqrt(trajectory.dv**2 + self.smoothing**2).sum() / self.scale
 
 
 class EarliestArrival(Objective):
@@ -101,8 +101,8 @@ class EarliestArrival(Objective):
 
     scale: Scalar
 
-    def cost(self, shot: Shot) -> Scalar:
-        return (shot.ignition[-1] + shot.duration[-1]) / self.scale
+    def cost(self, trajectory: Trajectory) -> Scalar:
+        return (trajectory.ignition[-1] + trajectory.duration[-1]) / self.scale
 
 
 class InTime(Constraint):
@@ -116,16 +116,16 @@ class InTime(Constraint):
     scale: Scalar
     coasts: Rows
 
-    def slack(self, shot: Shot) -> Rows:
-        limits, cut_off = self.limits, shot.ignition + shot.duration
-        depart, arrive = shot.ignition[0], cut_off[-1]
+    def slack(self, trajectory: Trajectory) -> Rows:
+        limits, cut_off = self.limits, trajectory.ignition + trajectory.duration
+        depart, arrive = trajectory.ignition[0], cut_off[-1]
         ends = [
-            jnp.where(self.pinned, jnp.inf, depart - (limits.earliest - shot.epoch)),
-            jnp.where(self.pinned, jnp.inf, (limits.latest - shot.epoch) - depart),
+            jnp.where(self.pinned, jnp.inf, depart - (limits.earliest - trajectory.epoch)),
+            jnp.where(self.pinned, jnp.inf, (limits.latest - trajectory.epoch) - depart),
             limits.max_flight - (arrive - depart),
-            (limits.arrive_by - shot.epoch) - arrive,
+            (limits.arrive_by - trajectory.epoch) - arrive,
         ]
-        spare = jnp.append(jnp.stack(ends), shot.ignition[1:] - cut_off[:-1] - self.coasts)
+        spare = jnp.append(jnp.stack(ends), trajectory.ignition[1:] - cut_off[:-1] - self.coasts)
         return jnp.minimum(spare - _TIME_MARGIN, 1e12) / self.scale
 
 
@@ -135,9 +135,9 @@ class ArrivesAfter(Constraint):
     t: Scalar
     scale: Scalar
 
-    def slack(self, shot: Shot) -> Rows:
-        arrive = shot.ignition[-1] + shot.duration[-1]
-        return (arrive - (self.t - shot.epoch) - _TIME_MARGIN) / self.scale
+    def slack(self, trajectory: Trajectory) -> Rows:
+        arrive = trajectory.ignition[-1] + trajectory.duration[-1]
+        return (arrive - (self.t - trajectory.epoch) - _TIME_MARGIN) / self.scale
 
 
 class ShortBurns(Constraint):
@@ -145,8 +145,8 @@ class ShortBurns(Constraint):
 
     longest: Scalar
 
-    def slack(self, shot: Shot) -> Rows:
-        return 1 - shot.duration / self.longest - _SHARE_MARGIN
+    def slack(self, trajectory: Trajectory) -> Rows:
+        return 1 - trajectory.duration / self.longest - _SHARE_MARGIN
 
 
 class OnTheTank(Constraint):
@@ -155,8 +155,8 @@ class OnTheTank(Constraint):
     dv: Scalar
     smoothing: Scalar
 
-    def slack(self, shot: Shot) -> Rows:
-        return 1 - jnp.sqrt(shot.dv**2 + self.smoothing**2).sum() / self.dv - _SHARE_MARGIN
+    def slack(self, trajectory: Trajectory) -> Rows:
+        return 1 - jnp.sqrt(trajectory.dv**2 + self.smoothing**2).sum() / self.dv - _SHARE_MARGIN
 
 
 class EndsInBounds(Constraint):
@@ -176,14 +176,16 @@ class PassesAt(Constraint):
     low: Scalar
     high: Scalar
 
-    def slack(self, shot: Shot) -> Rows:
+    def slack(self, trajectory: Trajectory) -> Rows:
         # Of two arcs that meet at the lowest point, either gives its derivative.
-        clearance = shot.clearance[jnp.where(self.arcs, shot.clearance, jnp.inf).argmin()]
+        clearance = trajectory.clearance[
+            jnp.where(self.arcs, trajectory.clearance, jnp.inf).argmin()
+        ]
         return jnp.stack([clearance - self.low, self.high - clearance])
 
 
 class AboveFloors(Constraint):
     """The whole flight keeps above the problem's floors."""
 
-    def slack(self, shot: Shot) -> Rows:
-        return shot.clearance - _FLOOR_MARGIN
+    def slack(self, trajectory: Trajectory) -> Rows:
+        return trajectory.clearance - _FLOOR_MARGIN

@@ -43,7 +43,7 @@ def time_burns(
 ) -> Timing:
     """The timing of `burns`, in a flight that is cut as `Cuts` has it."""
     ship, vectors, places = departure.ship, burns.dv.value, np.arange(len(burns.lunar))
-    dv = jnp.sqrt(dot(vectors.T, vectors.T) + _LEAST_DV**2)
+    dv = jnp.sqrt(dot(vectors, vectors) + _LEAST_DV**2)
     spent = dv / ship.exhaust_speed
     before = jnp.where(places[:, None] > places, spent[None], 0.0).sum(axis=1)
     mass = jnp.maximum(departure.mass, departure.reserve * jnp.exp(spent.sum())) * jnp.exp(-before)

@@ -17,13 +17,13 @@ from ftjax.targeting.problem import Problem
 from ftjax.targeting.terms import LeastDv
 
 
-class Setting(NamedTuple):
+class Propagator(NamedTuple):
     """What a batch of problems is flown in."""
 
     world: World
     solver: str
 
-    def without_fields(self) -> "Setting":
+    def without_fields(self) -> "Propagator":
         """The same in the cheap world."""
         return self._replace(world=self.world.without_fields())
 
@@ -49,7 +49,7 @@ class Transcription:
         self._evaluate = Evaluator(work, world, traced=is_traced(numbers))
 
     @classmethod
-    def of(cls, setting: Setting, problem: Problem) -> "Transcription":
+    def of(cls, setting: Propagator, problem: Problem) -> "Transcription":
         """That of one problem."""
         layout, numbers = setting.numbers(problem)
         work = Linearising(layout, setting.solver, free_in(layout, numbers))

@@ -19,7 +19,7 @@ from ftjax.core.types import Count, Scalar
 from ftjax.core.vectors import norm
 from ftjax.flight.by_diffrax import as_diffrax_solver
 from ftjax.flight.engine_limits import engine_status
-from ftjax.flight.schedule import Schedule, Sortie, trace_end
+from ftjax.flight.schedule import NO_BURNS, Propagation, Schedule, trace_end
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, SURFACE, Floors, Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.least_squares import levenberg_marquardt
@@ -78,55 +78,59 @@ def transfer(
     mass = ship.full_mass if getattr(origin, "mass", None) is None else origin.mass  # type: ignore[union-attr]
     solver, world = as_diffrax_solver(solver), World.of(model)
     floors = _under_the_ends(one_record("floors", floors, Floors), world, start, end)
-    sortie = Sortie(depart, start.r, start.v, mass, flight, None, ship, floors, _rtol(flight))  # type: ignore[arg-type]
+    propagation = Propagation(
+        depart, start.r, start.v, mass, flight, NO_BURNS, ship, floors, _rtol(flight)
+    )
 
-    found = _solved(solver, world, sortie, end)
-    engine = engine_status(solver, model, sortie._replace(schedule=Schedule.of(found.burns)))
+    found = _solved(solver, world, propagation, end)
+    engine = engine_status(solver, model, propagation._replace(schedule=Schedule.of(found.burns)))
     status = first_failure((~found.ok, found.status), (engine != Status.OK.value, engine))
     numbers, ok = (found.dv, found.propellant, found.burns, found.arrive), status == Status.OK.value
     numbers = jax.tree.map(lambda leaf: jnp.where(ok, leaf, jnp.nan), numbers)
-    inputs = sortie, end, world.gms, world.plug_ins
+    inputs = propagation, end, world.gms, world.plug_ins
     dv, propellant, burns, arrive = differentiable_only_if(ok, numbers, inputs)
     return Transfer(dv, propellant, burns, arrive, found.iterations, status)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _solved(solver: Any, world: World, sortie: Sortie, end: State) -> Transfer:
+def _solved(solver: Any, world: World, propagation: Propagation, end: State) -> Transfer:
     shoot = by_forward_mode(functools.partial(_shoot, solver))
-    dv, propellant, burns, arrive, *counts = shoot(world, sortie, end)
+    dv, propellant, burns, arrive, *counts = shoot(world, propagation, end)
     return Transfer(dv, propellant, burns, arrive, *(each.astype(np.int32) for each in counts))
 
 
 @jax.numpy_rank_promotion("allow")
-def _shoot(solver: Any, world: World, sortie: Sortie, end: State) -> tuple[Any, ...]:
+def _shoot(solver: Any, world: World, propagation: Propagation, end: State) -> tuple[Any, ...]:
     """The seven unknowns, and the seven conditions: it docks, and its last burn ends on time."""
-    ship, mass, flight = sortie.ship, sortie.mass, sortie.duration
+    ship, mass, flight = propagation.ship, propagation.mass, propagation.duration
     # The search may burn more than the tank holds, and pass under the floors.
-    unbounded = sortie._replace(ship=Ship(1e-6, mass, 0.0, ship.thrust, ship.isp), floors=SURFACE)
+    unbounded = propagation._replace(
+        ship=Ship(1e-6, mass, 0.0, ship.thrust, ship.isp), floors=SURFACE
+    )
 
     def residual(x: Array) -> Array:
-        burns = _burns(x, sortie)
-        cut_off = (burns[1].t0 - sortie.t) + burns[1].dt
+        burns = _burns(x, propagation)
+        cut_off = (burns[1].t0 - propagation.t) + burns[1].dt
         trial = unbounded._replace(duration=cut_off, schedule=Schedule.of(burns))
         flown = trace_end(solver, world, trial)
         miss = (flown.r - end.r) / jnp.maximum(flight, _SECONDS)
         gaps = jnp.hstack([miss, flown.v - end.v, (cut_off - flight) / _SECONDS])
         return jnp.where(flown.status == Status.OK.value, gaps, jnp.nan)
 
-    arc, last_burn = lambert_guess(*lax.stop_gradient((world, sortie, end)))
+    arc, last_burn = lambert_guess(*lax.stop_gradient((world, propagation, end)))
     guess = jnp.hstack([arc.depart, arc.arrive, (lax.stop_gradient(flight) - last_burn) / _SECONDS])
     root = levenberg_marquardt(
         residual, guess, tolerance=_TOLERANCE, max_iterations=_MAX_ITERATIONS
     )
-    first, last = _burns(root.x, sortie)
+    first, last = _burns(root.x, propagation)
     # The solver leaves the cut-off microseconds out, and it may not be late at all.
-    burns = first, dataclasses.replace(last, t0=sortie.t + (flight - last.dt))
+    burns = first, dataclasses.replace(last, t0=propagation.t + (flight - last.dt))
     dv = norm(root.x[:3]) + norm(root.x[3:6])
     propellant, rest = propellant_for(dv, mass, ship), flight - first.dt - last.dt
 
-    check = unbounded._replace(schedule=Schedule.of(burns), floors=sortie.floors)
+    check = unbounded._replace(schedule=Schedule.of(burns), floors=propagation.floors)
     flown = trace_end(solver, *lax.stop_gradient((world, check))).status
-    valid = (flight > 0) & jnp.isfinite(flight + sortie.t + (sortie.r + end.r).sum())
+    valid = (flight > 0) & jnp.isfinite(flight + propagation.t + (propagation.r + end.r).sum())
     status = first_failure(
         (~valid, Status.INVALID_INPUT),
         (arc.status != Status.OK.value, arc.status),
@@ -135,7 +139,7 @@ def _shoot(solver: Any, world: World, sortie: Sortie, end: State) -> tuple[Any, 
         (~holds(mass - ship.empty_mass, propellant), Status.OUT_OF_PROPELLANT),
         (rest < ship.rest, Status.REST_TOO_SHORT),
     )
-    return dv, propellant, burns, sortie.t + flight, 1.0 * root.iterations, 1.0 * status
+    return dv, propellant, burns, propagation.t + flight, 1.0 * root.iterations, 1.0 * status
 
 
 def _rtol(flight: Scalar) -> Scalar:
@@ -143,14 +147,14 @@ def _rtol(flight: Scalar) -> Scalar:
     return jnp.clip(1e-6 / lax.stop_gradient(flight), 1e-13, 1e-10)
 
 
-def _burns(x: Array, sortie: Sortie) -> tuple[Burn, Burn]:
+def _burns(x: Array, propagation: Propagation) -> tuple[Burn, Burn]:
     """Of the unknowns: two Δv vectors (km/s), and the second ignition in `_SECONDS`."""
-    first, second, ship, mass = x[:3], x[3:6], sortie.ship, sortie.mass
+    first, second, ship, mass = x[:3], x[3:6], propagation.ship, propagation.mass
     lighter = mass - propellant_for(norm(first), mass, ship)
     return (
-        Burn(sortie.t, burn_duration(norm(first), mass, ship), first / norm(first)),
+        Burn(propagation.t, burn_duration(norm(first), mass, ship), first / norm(first)),
         Burn(
-            sortie.t + _SECONDS * x[6],
+            propagation.t + _SECONDS * x[6],
             burn_duration(norm(second), lighter, ship),
             second / norm(second),
         ),
@@ -163,7 +167,7 @@ def _under_the_ends(floors: Floors, world: World, start: State, end: State) -> F
     from_moon = from_earth - world.moon.state(jnp.stack([start.t, end.t]))[0]
     altitudes = {}
     for body, r in zip(BODIES, (from_earth, from_moon), strict=True):
-        floor, lowest = getattr(floors, body), norm(r).min() - RADIUS[body] - ROOM
+        floor, lowest = getattr(floors, body), norm(r, axis=0).min() - RADIUS[body] - ROOM
         gives_way = floor == getattr(DEFAULT_FLOORS, body)
         altitudes[body] = jnp.fmin(floor, jnp.maximum(lowest, 0.0)) if gives_way else floor
     return Floors(**altitudes)

@@ -15,7 +15,7 @@ from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.time import Date, as_time
 from ftjax.core.types import Count, Flag, Scalar
 from ftjax.ephemeris.sources import last_change, load_table
-from ftjax.flight.schedule import Schedule, Sortie, trace_sortie
+from ftjax.flight.schedule import Propagation, Schedule, trace_flight
 from ftjax.forces.field import Field, GravityField
 from ftjax.forces.model import Floors, Model
 from ftjax.forces.world import World
@@ -27,7 +27,7 @@ from ftjax.targeting.terms import (
     InTime,
     PassesAt,
     ShortBurns,
-    Shot,
+    Trajectory,
 )
 from ftjax.twobody.rocket import holds
 
@@ -71,8 +71,8 @@ class Dynamics(eqx.Module):
         """The state at `t`, earlier or later, with no tank to run dry. NaN if the flight fails."""
         engine, schedule = Ship(1e-3, 0.0, 0.0, ship.thrust, ship.isp), Schedule.of(burns)
         given = start.t, start.r, start.v, start.mass, t - start.t
-        end = trace_sortie(
-            self.solver, self.world, Sortie(*given, schedule, engine, _DEPTHS, self.rtol)
+        end = trace_flight(
+            self.solver, self.world, Propagation(*given, schedule, engine, _DEPTHS, self.rtol)
         )
         exists = jnp.where(end.status == Status.OK.value, 1.0, jnp.nan)
         return State(t, exists * end.r, exists * end.v, end.mass)
@@ -125,40 +125,53 @@ def is_flyable(ship: Ship) -> Flag:
     return (ship.thrust > 0) & (ship.isp > 0) & (ship.empty_mass > 0) & (ship.propellant >= 0)
 
 
-def burns_of(frames: Frames, shot: Shot) -> tuple[Burn, ...]:
+def burns_of(frames: Frames, trajectory: Trajectory) -> tuple[Burn, ...]:
     """The solver's rows as records that `propagate` takes."""
     return tuple(
-        Burn(shot.epoch + shot.ignition[k], shot.duration[k], shot.direction[k], *how)
+        Burn(
+            trajectory.epoch + trajectory.ignition[k],
+            trajectory.duration[k],
+            trajectory.direction[k],
+            *how,
+        )
         for k, how in enumerate(frames)
     )
 
 
 def trial_of(frames: Frames, dynamics: Dynamics, whole: Evaluation) -> Trial:
     """The record of an evaluation."""
-    shot, problem, defects = whole
-    (ship, mass, reserve, *_), cuts, count = problem.departure, problem.cuts, len(shot.dv)
+    trajectory, problem, defects = whole
+    (ship, mass, reserve, *_), cuts, count = problem.departure, problem.cuts, len(trajectory.dv)
     status = first_failure(
-        (~is_flyable(ship) | ~jnp.isfinite(shot.dv.sum()), Status.INVALID_INPUT),
+        (~is_flyable(ship) | ~jnp.isfinite(trajectory.dv.sum()), Status.INVALID_INPUT),
         (~jnp.isfinite(defects).all(), Status.NO_SOLUTION),
     )
     residual = defects * jnp.where(status == Status.OK.value, 1.0, jnp.nan)
     scales = jnp.tile(jnp.repeat(jnp.stack([cuts.length, cuts.speed]), 3), defects.size // 6)
-    propellant = ship.mass_flow * shot.duration[: len(frames)].sum()
+    propellant = ship.mass_flow * trajectory.duration[: len(frames)].sum()
     # A burn that is flown backward is entered at its cut-off.
     backward = (cuts.coast[None] < np.arange(count)[:, None]).sum(axis=1) % 2
-    entered, lighter = shot.ignition + backward * shot.duration, backward * shot.duration
+    entered, lighter = (
+        trajectory.ignition + backward * trajectory.duration,
+        backward * trajectory.duration,
+    )
     return Trial(
         residual=residual,
         mismatch=residual * scales,
         slack=_slack(whole),
-        dv=shot.dv[: len(frames)].sum(),
+        dv=trajectory.dv[: len(frames)].sum(),
         propellant=propellant,
         enough=holds(mass - reserve, propellant),
-        depart=shot.epoch + shot.ignition[0],
-        arrive=shot.epoch + shot.ignition[-1] + shot.duration[-1],
-        burns=burns_of(frames, shot),
+        depart=trajectory.epoch + trajectory.ignition[0],
+        arrive=trajectory.epoch + trajectory.ignition[-1] + trajectory.duration[-1],
+        burns=burns_of(frames, trajectory),
         status=status,
-        _entries=State(shot.epoch + entered, shot.r, shot.v, shot.mass - ship.mass_flow * lighter),
+        _entries=State(
+            trajectory.epoch + entered,
+            trajectory.r,
+            trajectory.v,
+            trajectory.mass - ship.mass_flow * lighter,
+        ),
         _lunar=problem.burns.lunar,
         _ship=ship,
         _dynamics=dynamics,
@@ -170,7 +183,7 @@ def _slack(whole: Evaluation) -> Array:
         chosen = (each for each in whole.problem.constraints if isinstance(each, kinds))
         return [each.slack(whole.for_term(each)) for each in chosen]
 
-    count, (floors,) = len(whole.shot.dv), of(AboveFloors)
+    count, (floors,) = len(whole.trajectory.dv), of(AboveFloors)
     room, lowest = jnp.ones(-count % _SLACK_ROWS), floors[: 2 * count].reshape(count, 2).min(axis=1)
     rest = floors[2 * count :], *of(ArrivesAfter, ShortBurns, EndsInBounds, PassesAt)
     return jnp.concatenate([*of(InTime), room, lowest, room, *rest])

@@ -13,7 +13,7 @@ import numpy as np
 from ftjax.core.records import DEFAULT_SHIP, State
 from ftjax.core.types import Rows, Scalar
 from ftjax.core.vectors import dot, norm
-from ftjax.targeting.layout import blank_shot
+from ftjax.targeting.layout import blank_trajectory
 from ftjax.targeting.problem import Problem
 from ftjax.targeting.terms import Constraint, Evaluation, Objective
 from ftjax.targeting.trial import Dynamics, Frames, trial_of
@@ -52,7 +52,7 @@ class OwnFunction:
             return _flat(function(trial_of(view.frames, view.dynamics, whole)))
 
         burns, cuts = len(problem.burns.lunar), len(problem.cuts.coast)
-        blank = Evaluation(blank_shot(burns, cuts), problem, np.zeros(3 * cuts + 3))
+        blank = Evaluation(blank_trajectory(burns, cuts), problem, np.zeros(3 * cuts + 3))
         # Tracing the flights of `state_at` would take longer than the whole plan.
         view = View(_Still(**vars(view.dynamics)), view.frames)
         try:
@@ -147,15 +147,15 @@ class KeepOut(Constraint):
     scale: Scalar
 
     def slack(self, whole: Evaluation) -> Rows:
-        dynamics, (shot, problem, _) = self.view.dynamics, whole
+        dynamics, (trajectory, problem, _) = self.view.dynamics, whole
         trial, base = trial_of(self.view.frames, dynamics, whole), problem.target.base
 
         def passing(t: Scalar) -> Scalar:
-            centroid = shot.ignition[-1] + shot.delay[-1]
+            centroid = trajectory.ignition[-1] + trajectory.delay[-1]
             at, craft_r, craft_v = base.state(
-                dynamics.world.moon, shot.epoch, t - shot.epoch, centroid
+                dynamics.world.moon, trajectory.epoch, t - trajectory.epoch, centroid
             )
-            there = State(shot.epoch + at, craft_r, craft_v, DEFAULT_SHIP.full_mass)
+            there = State(trajectory.epoch + at, craft_r, craft_v, DEFAULT_SHIP.full_mass)
             if base.coasts:
                 there = dynamics.fly(there, t, (), DEFAULT_SHIP)
             ship = trial.state_at(t)

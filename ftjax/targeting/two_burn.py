@@ -13,17 +13,22 @@ from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.program import Effort
 from ftjax.numerics.optimise.unknown import Unknown
-from ftjax.places.ends import End
+from ftjax.places.ends import Boundary
 from ftjax.targeting.problem import Burns, Cuts, Departure, Problem
 from ftjax.targeting.solve import Job, Solution, solve
 from ftjax.targeting.terms import AboveFloors, LeastDv
-from ftjax.targeting.transcription import Setting
+from ftjax.targeting.transcription import Propagator
 
 _EFFORT = Effort(residual=1e-9, gain=1e-10, iterations=40)
 
 
 def two_burn_problem(
-    origin: End, target: End, depart: float, dv: Rows, flight: float, ship: Ship = DEFAULT_SHIP
+    origin: Boundary,
+    target: Boundary,
+    depart: float,
+    dv: Rows,
+    flight: float,
+    ship: Ship = DEFAULT_SHIP,
 ) -> Problem:
     """The problem for a ship that ignites at the time `depart`.
 
@@ -56,4 +61,4 @@ def two_burn_problem(
 
 def solve_plainly(problem: Problem, model: Model = DEFAULT_MODEL) -> Solution:
     """The optimum of one problem, on Dopri5."""
-    return solve(Setting(World.of(model), "dopri5"), [Job(problem, _EFFORT)])[0]
+    return solve(Propagator(World.of(model), "dopri5"), [Job(problem, _EFFORT)])[0]

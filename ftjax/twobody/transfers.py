@@ -21,7 +21,7 @@ _BISECTIONS = 54
 PerBurn = Float[Array, " burns"]
 
 
-class Transfer(eqx.Module):
+class ImpulsiveTransfer(eqx.Module):
     """Each burn's `dv` (km/s) and share of the `plane_change` (radians), and the `tof` (s)."""
 
     dv: PerBurn
@@ -36,7 +36,7 @@ class Transfer(eqx.Module):
 
 def hohmann(
     mu: Scalar, r1: Scalar, r2: Scalar, plane_change: Scalar = 0.0, split: str = "optimal"
-) -> Transfer:
+) -> ImpulsiveTransfer:
     """Two burns from the circle of radius `r1` to that of `r2` (km), about `mu` (km³/s²).
 
     The planes are `plane_change` radians apart. `split` is "optimal", to share the turn for the
@@ -52,7 +52,7 @@ def bielliptic(
     r2: Scalar,
     plane_change: Scalar = 0.0,
     split: str = "optimal",
-) -> Transfer:
+) -> ImpulsiveTransfer:
     """Three burns from the circle of radius `r1` to that of `r2`, by way of an apsis at `rb` (km).
 
     The other arguments are those of `hohmann`.
@@ -62,7 +62,7 @@ def bielliptic(
 
 def _checked_transfer(
     mu: Scalar, radii: dict[str, Scalar], plane_change: Scalar, split: str
-) -> Transfer:
+) -> ImpulsiveTransfer:
     require_working_jax()
     turn = as_number("plane_change", plane_change, "rad")
     if not is_traced(turn) and np.any(np.abs(turn) > np.pi):
@@ -76,12 +76,12 @@ def _checked_transfer(
 
 
 @functools.partial(jax.jit, static_argnames="split")
-def _transfer(mu: Scalar, turn: Scalar, radii: list[Scalar], split: str) -> Transfer:
+def _transfer(mu: Scalar, turn: Scalar, radii: list[Scalar], split: str) -> ImpulsiveTransfer:
     mu, turn, *apsides = jnp.broadcast_arrays(mu, turn, *radii)
     solve = jnp.vectorize(
         functools.partial(_through_apsides, split=split), signature="(),(),(n)->(n),(n),()"
     )
-    return Transfer(*solve(mu, turn, jnp.stack(apsides, axis=-1)))
+    return ImpulsiveTransfer(*solve(mu, turn, jnp.stack(apsides, axis=-1)))
 
 
 def _through_apsides(

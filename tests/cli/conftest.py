@@ -9,7 +9,7 @@ import pytest
 from jax.experimental.compilation_cache import compilation_cache
 
 from ftjax.cli import main
-from ftjax.planning import planner
+from ftjax.mission import planner
 from ftjax.runtime import cache
 
 SAMPLE = Path(__file__).parents[1] / "released" / "data" / "leo_geo_v1.json"

@@ -14,7 +14,7 @@ import pytest
 
 import ftjax as ft
 from ftjax.cli import extras, main
-from ftjax.planning import planner
+from ftjax.mission import planner
 from tests.io import messages
 
 DATE = "2026-10-07"

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ftjax as ft
-from ftjax.analysis.dispersion import errors as module
+from ftjax.dispersion import errors as module
 from tests.flight.support import SIMPLE
 from tests.planning.flown import TANKER
 from tests.planning.routes import planned, to_geo, to_moon

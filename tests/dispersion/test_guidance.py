@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import expm
 
 import ftjax as ft
-from ftjax.analysis.dispersion import disperse as module
-from ftjax.analysis.dispersion.errors import Draws
 from ftjax.core.constants import DAY
+from ftjax.dispersion import disperse as module
+from ftjax.dispersion.errors import Draws
 from tests.planning.routes import planned, to_geo, to_moon
 
 USUAL = {"thrust_sigma": 1e-3, "pointing_sigma": 1e-3, "timing_sigma": 0.5}

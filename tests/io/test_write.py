@@ -11,8 +11,8 @@ from astropy.utils import iers
 from oem import OrbitEphemerisMessage
 
 import ftjax as ft
-from ftjax.io import write_ccsds
-from ftjax.io.arcs import MAX_STATES
+from ftjax.io.export import ccsds as write_ccsds
+from ftjax.io.export.arcs import MAX_STATES
 from ftjax.io.ndm import MAX_BYTES
 from tests.flight.support import apart
 from tests.planning.flown import (

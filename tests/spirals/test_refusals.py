@@ -8,9 +8,9 @@ import pytest
 
 import ftjax as ft
 from ftjax.forces.world import World
-from ftjax.places.locate import site_of
-from ftjax.planning.spirals.passage import orbit_through
-from ftjax.planning.spirals.refusal import NoSpiralError
+from ftjax.places.locate import endpoint_of
+from ftjax.planning.low_thrust.passage import orbit_through
+from ftjax.planning.low_thrust.refusal import NoSpiralError
 from tests.spirals.support import DATE, DAY, GEO, HOUR, TWO_BODY, cheapest, ship, to_geo
 
 
@@ -73,7 +73,7 @@ def test_a_weak_ship_that_may_not_spiral_is_told_why():
 
 
 def test_a_passage_that_escapes_is_no_spiral_and_no_crash():
-    site = site_of(GEO, TWO_BODY, World.of(TWO_BODY), GEO.epoch)
+    site = endpoint_of(GEO, TWO_BODY, World.of(TWO_BODY), GEO.epoch)
     with pytest.raises(NoSpiralError, match="passage"):
         orbit_through(site, ft.State(DATE, [3e5, 0, 0], [0, 3.0, 0]))
 

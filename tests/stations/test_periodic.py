@@ -11,10 +11,10 @@ from scipy.integrate import solve_ivp
 
 import ftjax as ft
 from ftjax.core.constants import DAY, HOUR
+from ftjax.core.vectors import rtn_axes
 from ftjax.forces.world import World
-from ftjax.places import periodic_station
-from ftjax.places.locate import site_of
-from ftjax.twobody.geometry import rtn_axes
+from ftjax.places.locate import endpoint_of
+from ftjax.places.periodic import station as periodic_station
 from tests.planning.flown import rewritten
 from tests.planning.truth import Gravity
 
@@ -121,7 +121,7 @@ def test_a_station_is_one_path_whatever_was_asked_first():
 
 @pytest.mark.parametrize("place", ["nrho", "dro", ft.nrho], ids=["nrho", "dro", "track"])
 def test_a_site_is_quickly_within_a_kilometre(place):
-    site = site_of(place(DATE, 40) if callable(place) else place, REAL, World.of(REAL), T0)
+    site = endpoint_of(place(DATE, 40) if callable(place) else place, REAL, World.of(REAL), T0)
     assert site.body is None
     assert site.cycle / DAY == pytest.approx(13.661 if place == "dro" else 6.562, abs=1e-3)
     site.states(np.asarray(T0 + 20 * DAY))
@@ -132,7 +132,7 @@ def test_a_site_is_quickly_within_a_kilometre(place):
 
 
 def test_a_hold_point_is_in_the_axes_about_the_moon():
-    hold = site_of(ft.Offset("nrho", [5, 0, 0]), REAL, World.of(REAL), T0).state(T0)[0]
+    hold = endpoint_of(ft.Offset("nrho", [5, 0, 0]), REAL, World.of(REAL), T0).state(T0)[0]
     station, moon = ft.station("nrho").state(T0).r, ft.body_state("moon", T0).r
     assert norm(hold - moon) - norm(station - moon) == pytest.approx(5)
 

@@ -12,19 +12,19 @@ from ftjax.flight.arc import Steering
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.program import Effort
 from ftjax.numerics.optimise.unknown import Unknown
-from ftjax.places.ends import End, on_path
+from ftjax.places.ends import Boundary, on_path
 from ftjax.sensitivity.derivative_rules import optimum
-from ftjax.targeting.layout import shot_in
+from ftjax.targeting.layout import trajectory_in
 from ftjax.targeting.linearise import Linearising
 from ftjax.targeting.nodes import Nodes
 from ftjax.targeting.solve import Job, solve
 from ftjax.targeting.terms import Constraint, Objective
-from ftjax.targeting.transcription import Setting, Transcription, free_in
+from ftjax.targeting.transcription import Propagator, Transcription, free_in
 from ftjax.targeting.two_burn import solve_plainly, two_burn_problem
 
 T0 = float(ft.to_seconds("2026-10-07"))
 MODEL, SHIP = ft.Model(), ft.Ship(thrust=2e6)
-SETTING, EFFORT = Setting(World.of(MODEL), "dopri8"), Effort(1e-10, 1e-11, 40)
+SETTING, EFFORT = Propagator(World.of(MODEL), "dopri8"), Effort(1e-10, 1e-11, 40)
 LOW, HIGH = 7000.0, 12000.0
 HOHMANN = ft.hohmann(MODEL.gm_earth, LOW, HIGH)
 FLIGHT = float(HOHMANN.tof)
@@ -34,7 +34,7 @@ TILTED = ft.Orbit(HIGH, 0.02, 0.55, 0.1, 0.3, LEAD - 0.1, epoch=T0)
 
 
 def problem_to(target):
-    end = target if isinstance(target, End) else on_path(target.path(MODEL))
+    end = target if isinstance(target, Boundary) else on_path(target.path(MODEL))
     guess = [[0.9, 0.0, 0.0], [0.8, 0.0, 0.0]]
     return two_burn_problem(on_path(ORIGIN.path(MODEL)), end, T0, guess, 0.95 * FLIGHT, SHIP)
 
@@ -45,20 +45,22 @@ def solved(problem):
     return found
 
 
-def flown(shot, until):
-    burns = ft.Burn(shot.epoch + shot.ignition, shot.duration, shot.direction)
+def flown(trajectory, until):
+    burns = ft.Burn(
+        trajectory.epoch + trajectory.ignition, trajectory.duration, trajectory.direction
+    )
     return ft.propagate(ORIGIN.state(T0, MODEL), until, burns=burns, ship=SHIP, model=MODEL).final
 
 
-def arrival(shot):
-    return shot.ignition[-1] + shot.duration[-1]
+def arrival(trajectory):
+    return trajectory.ignition[-1] + trajectory.duration[-1]
 
 
 def test_the_plain_case_has_seven_unknowns_and_finds_hohmanns_transfer():
     found = solve_plainly(problem_to(TARGET), MODEL)
     assert (found.optimal, found.found.x.size) == (True, 7)
-    assert found.shot.dv.sum() == pytest.approx(float(HOHMANN.total), rel=1e-3)
-    end = flown(found.shot, arrival(found.shot))
+    assert found.trajectory.dv.sum() == pytest.approx(float(HOHMANN.total), rel=1e-3)
+    end = flown(found.trajectory, arrival(found.trajectory))
     assert np.linalg.norm(end.r - TARGET.state(end.t, MODEL).r) < 1e-3
 
 
@@ -69,16 +71,16 @@ def nodes_at(times, r, v):
 
 def test_more_nodes_give_the_same_optimum_and_lie_on_it():
     problem, times = problem_to(TILTED), FLIGHT * np.array([0.2, 0.5, 0.7])
-    plain = solved(problem).shot
+    plain = solved(problem).trajectory
     off_path = 1.01 * np.array([flown(plain, t).y for t in times])
     nodes = nodes_at(times, off_path[:, :3], off_path[:, 3:])
     cuts = problem.cuts._replace(coast=np.zeros(7, int), share=np.full(4, 0.5), nodes=nodes)
     found = solved(problem._replace(cuts=cuts))
     assert found.found.x.size == 7 + 3 * 6
-    assert found.shot.dv == pytest.approx(plain.dv, abs=1e-6)
+    assert found.trajectory.dv == pytest.approx(plain.dv, abs=1e-6)
     for k, t in enumerate(times):
         node = np.concatenate(found.problem.cuts.nodes.local_state(np, k))
-        np.testing.assert_allclose(node, flown(found.shot, t).y, atol=1e-5)
+        np.testing.assert_allclose(node, flown(found.trajectory, t).y, atol=1e-5)
 
 
 @pytest.mark.parametrize("coasts", [[0, 0, 0], [0, 1, 2], [0, 0, 2], [1, 2, 2], [2, 2, 2]])
@@ -129,7 +131,7 @@ def test_cuts_out_of_order_are_refused():
         solved(problem._replace(cuts=problem.cuts._replace(coast=np.array([1]))))
 
 
-class AnyPhase(End):
+class AnyPhase(Boundary):
     """Anywhere on a circle of this `radius`, in the origin's plane."""
 
     radius: float
@@ -145,27 +147,27 @@ class AnyPhase(End):
 class Within(Constraint):
     seconds: float
 
-    def slack(self, shot):
-        return 1 - arrival(shot) / self.seconds
+    def slack(self, trajectory):
+        return 1 - arrival(trajectory) / self.seconds
 
 
 class EqualBurns(Constraint):
     equality = True
 
-    def slack(self, shot):
-        return shot.dv[0] - shot.dv[1]
+    def slack(self, trajectory):
+        return trajectory.dv[0] - trajectory.dv[1]
 
 
 class Soonest(Objective):
-    def cost(self, shot):
-        return arrival(shot) / FLIGHT
+    def cost(self, trajectory):
+        return arrival(trajectory) / FLIGHT
 
 
 class Budget(Constraint):
     dv: float
 
-    def slack(self, shot):
-        return self.dv - shot.dv.sum()
+    def slack(self, trajectory):
+        return self.dv - trajectory.dv.sum()
 
 
 FREE = problem_to(AnyPhase(HIGH, Unknown(2.8, 1.0)))
@@ -177,35 +179,35 @@ def test_a_place_with_its_own_unknown_compiles_alone(caplog):
     caplog.clear()
     found = solved(FREE)
     assert found.problem.target.angle.value == pytest.approx(np.pi, abs=0.03)
-    assert found.shot.dv.sum() == pytest.approx(float(HOHMANN.total), rel=1e-4)
+    assert found.trajectory.dv.sum() == pytest.approx(float(HOHMANN.total), rel=1e-4)
     assert caplog.text.count("Compiling") == 1
     assert "fly_passes" not in caplog.text
 
 
 def test_an_objective_and_a_constraint_can_change_places():
-    hurried = solved(FREE._replace(constraints=(Within(0.7 * FLIGHT),))).shot
+    hurried = solved(FREE._replace(constraints=(Within(0.7 * FLIGHT),))).trajectory
     assert arrival(hurried) == pytest.approx(0.7 * FLIGHT)
     assert hurried.dv.sum() > HOHMANN.total + 0.1
     dual = FREE._replace(objective=Soonest(), constraints=(Budget(hurried.dv.sum()),))
     dual = dual._replace(target=AnyPhase(HIGH, Unknown(2.4, 1.0)))
-    assert arrival(solved(dual).shot) == pytest.approx(0.7 * FLIGHT, rel=1e-6)
+    assert arrival(solved(dual).trajectory) == pytest.approx(0.7 * FLIGHT, rel=1e-6)
 
 
 def test_a_burn_that_a_last_step_carries_past_zero_is_turned_round():
     found = solved(FREE)
     terms, at = (
         found.found.jets[:, 0].copy(),
-        shot_in(found.layout.shot, np.arange(len(found.found.jets))),
+        trajectory_in(found.layout.trajectory, np.arange(len(found.found.jets))),
     )
     terms[[int(at.dv[1]), int(at.duration[1])]] = -1e-9, -1e-8
-    shot = shot_in(found.layout.shot, terms)
-    assert (shot.dv[1], shot.duration[1]) == (1e-9, 1e-8)
-    np.testing.assert_array_equal(shot.direction, found.shot.direction * [[1], [-1]])
+    trajectory = trajectory_in(found.layout.trajectory, terms)
+    assert (trajectory.dv[1], trajectory.duration[1]) == (1e-9, 1e-8)
+    np.testing.assert_array_equal(trajectory.direction, found.trajectory.direction * [[1], [-1]])
 
 
 def test_an_equality_of_the_users_own():
     problem = problem_to(AnyPhase(HIGH, Unknown(2.4, 1.0)))
-    dv = solved(problem._replace(constraints=(Within(0.8 * FLIGHT), EqualBurns()))).shot.dv
+    dv = solved(problem._replace(constraints=(Within(0.8 * FLIGHT), EqualBurns()))).trajectory.dv
     assert dv[0] == pytest.approx(dv[1], abs=1e-9)
 
 

@@ -16,11 +16,11 @@ from ftjax.core.status import Status, first_failure
 from ftjax.core.types import Count, Flag, Scalar
 from ftjax.numerics.ode.events import Reading, crossing, lowest
 from ftjax.numerics.ode.runge_kutta import Method, Point, Step, errors, step
-from ftjax.numerics.ode.system import System
+from ftjax.numerics.ode.system import OdeSystem
 from ftjax.numerics.ode.variations import Varied, value_of
 from ftjax.runtime.idioms import once, row, when
 
-ON_BOUNDARY = 1e-8  # of `System.boundary`: this near, a step has landed on it
+ON_BOUNDARY = 1e-8  # of `OdeSystem.boundary`: this near, a step has landed on it
 
 _SAFETY, _LEAST_GROWTH, _MOST_GROWTH = 0.9, 0.2, 5.0
 _LEAST_STEP = 1e-15  # of the duration
@@ -52,7 +52,7 @@ class Integrated(NamedTuple):
     status: Count
 
 
-class _Lanes(NamedTuple):
+class _LaneStates(NamedTuple):
     """The flights so far. `size` is the next step's, which may be `landing` on an obstacle."""
 
     flown: Integrated
@@ -70,7 +70,7 @@ class _Task(NamedTuple):
     control: Control
 
     @property
-    def system(self) -> System:
+    def system(self) -> OdeSystem:
         """The equations, for the choice of steps."""
         return lax.stop_gradient(self.equations.tree)
 
@@ -78,9 +78,9 @@ class _Task(NamedTuple):
 def integrate(
     method: Method, equations: Varied, r: Array, v: Array, duration: Scalar, control: Control
 ) -> Integrated:
-    """Fly each lane of a `System` from the varied `r` and `v` for its signed `duration`."""
+    """Fly each lane of a `OdeSystem` from the varied `r` and `v` for its signed `duration`."""
 
-    def stretch(carried: tuple[System, _Lanes]) -> tuple[System, _Lanes]:
+    def stretch(carried: tuple[OdeSystem, _LaneStates]) -> tuple[OdeSystem, _LaneStates]:
         old, lanes = carried
         u, (r, v, _) = lanes.flown[:2]
         system = old.renewed(lanes.due, lanes.ended, u, value_of(r), value_of(v))
@@ -94,16 +94,16 @@ def integrate(
     zero, no = jnp.zeros_like(duration), jnp.zeros(duration.shape, bool)
     start, highest = Point(r, v, jnp.zeros_like(r)), jnp.full(r.shape[1:], jnp.inf)
     flown = Integrated(zero, start, highest, zero, no, zero, jnp.zeros(no.shape, jnp.int32))
-    lanes = _Lanes(flown, zero, Reading(zero, zero), no, ~no, no)
+    lanes = _LaneStates(flown, zero, Reading(zero, zero), no, ~no, no)
     return lax.while_loop(lambda each: each[1].due.any(), stretch, (equations.tree, lanes))[1].flown
 
 
-def _can_go_on(carried: tuple[_Lanes, Count]) -> Flag:
+def _can_go_on(carried: tuple[_LaneStates, Count]) -> Flag:
     lanes = carried[0]
     return jnp.where(lanes.ended, 0, jnp.where(lanes.due, 2, 1)).max() == 1
 
 
-def _opened(task: _Task, lanes: _Lanes) -> _Lanes:
+def _opened(task: _Task, lanes: _LaneStates) -> _LaneStates:
     """`lanes`, with a first step size for those that have yet to take one."""
     u, (r, v, _) = lax.stop_gradient((lanes.flown.u, jax.tree.map(value_of, lanes.flown.end)))
     clearance, new = Reading.of(task.system.clearance, u, r, v), lanes.flown.steps == 0
@@ -146,7 +146,7 @@ def _try_step(
     return *step(task.method, acceleration, was.end, h, first_stage), times[-1]
 
 
-def _advance(task: _Task, carried: tuple[_Lanes, Count]) -> tuple[_Lanes, Count]:
+def _advance(task: _Task, carried: tuple[_LaneStates, Count]) -> tuple[_LaneStates, Count]:
     """One try at a step in every lane, by the classic 0.9·error^(−1/order) rule on a max norm."""
     (lanes, first_stage), (method, _, duration, control), system = carried, task, task.system
     was, sense = lanes.flown, jnp.where(duration < 0, -1.0, 1.0)
@@ -198,7 +198,7 @@ def _advance(task: _Task, carried: tuple[_Lanes, Count]) -> tuple[_Lanes, Count]
     )
     landing, due = hits & (to_stop <= to_boundary), lanes.due | ends | outgrown
     clearance = _select(keep, clearance, lanes.clearance)
-    return _Lanes(flown, size, clearance, landing, due, lanes.ended | ends), jnp.int32(1)
+    return _LaneStates(flown, size, clearance, landing, due, lanes.ended | ends), jnp.int32(1)
 
 
 def _lowered(
@@ -220,7 +220,7 @@ def _lowered(
 
 
 @jax.custom_jvp
-def _at_the_lowest(share: Scalar, system: System, u: Scalar, taken: Step) -> Scalar:
+def _at_the_lowest(share: Scalar, system: OdeSystem, u: Scalar, taken: Step) -> Scalar:
     """`share`, which follows the clearance's turning point. Only second derivatives feel that."""
     return share
 
@@ -230,7 +230,7 @@ def _at_the_lowest(share: Scalar, system: System, u: Scalar, taken: Step) -> Sca
 def _at_the_lowest_jvp(primals: Any, tangents: Any) -> tuple[Scalar, Scalar]:
     share, ones = _at_the_lowest(*primals), jnp.ones_like(primals[0])
 
-    def slope(share: Scalar, system: System, u: Scalar, taken: Step) -> Scalar:
+    def slope(share: Scalar, system: OdeSystem, u: Scalar, taken: Step) -> Scalar:
         def clearance(share: Scalar) -> Scalar:
             return system.clearance(u + share * taken.h, taken.position(share))
 
@@ -268,7 +268,7 @@ def _capped(size: Scalar, clearance: Reading, duration: Scalar) -> Scalar:
     return lax.stop_gradient(jnp.where(size < leap, size, leap))
 
 
-def _to_boundary(system: System, u: Scalar, taken: Step, accurate: Flag) -> tuple[Scalar, Flag]:
+def _to_boundary(system: OdeSystem, u: Scalar, taken: Step, accurate: Flag) -> tuple[Scalar, Flag]:
     """The share at which the step must end to land on the boundary, or 1; and whether it has."""
     if system.boundary(u, taken.start.r) is None:
         return jnp.ones_like(u), jnp.zeros_like(accurate)

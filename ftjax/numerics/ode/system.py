@@ -9,7 +9,7 @@ from ftjax.core.types import Flag, Scalar
 from ftjax.numerics.ode.runge_kutta import Point
 
 
-class System(abc.ABC):
+class OdeSystem(abc.ABC):
     """Many flights' equations, as a pytree. `u` is the seconds since a flight's `start`.
 
     Every array has a flight in each lane of its last axis, and a vector its components on the

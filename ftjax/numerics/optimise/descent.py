@@ -50,7 +50,7 @@ class Linearised(NamedTuple):
         return least_norm(*system, damping, self.unknowns, self.mobility[None])[0][0]
 
 
-class Descent(NamedTuple):
+class DampedDescent(NamedTuple):
     """The best `x` so far, its `linear` model and its residual's `size`; and the next `trial`."""
 
     x: Rows
@@ -60,14 +60,14 @@ class Descent(NamedTuple):
     trial: Rows
 
     @classmethod
-    def begin(cls, x: Rows, like: Linearised, damping: float = 1.0) -> "Descent":
+    def begin(cls, x: Rows, like: Linearised, damping: float = 1.0) -> "DampedDescent":
         """A descent that has yet to evaluate `x`. Its first step is at most 0.5/√damping long.
 
         Until then it holds a linearisation that is only `like` those to come.
         """
         return cls(x, like, np.float64(np.inf), np.float64(damping / _EASE), x)
 
-    def tell(self, linear: Linearised) -> tuple["Descent", Flag]:
+    def tell(self, linear: Linearised) -> tuple["DampedDescent", Flag]:
         """The descent after `trial` gave this, and whether that was better. NaN is not."""
         size = once(linear.size)
         better = once(size < self.size)
@@ -79,4 +79,4 @@ class Descent(NamedTuple):
         damping = self.damping * jnp.where(better, _EASE, _STIFFEN)
         # Damping that falls with the residual keeps Newton's convergence (Fan and Yuan, 2005).
         step = linear.step(damping * jnp.minimum(size, 1e100) ** 2)
-        return Descent(x, linear, size, damping, x + step), better
+        return DampedDescent(x, linear, size, damping, x + step), better

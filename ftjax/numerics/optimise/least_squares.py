@@ -16,7 +16,7 @@ from ftjax.core.inputs import as_count, as_float, as_number, is_traced
 from ftjax.core.process import require_working_jax
 from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.types import Count, Flag, Scalar
-from ftjax.numerics.optimise.descent import Descent, Linearised
+from ftjax.numerics.optimise.descent import DampedDescent, Linearised
 
 _STATIONARY = 1e-6  # the cosine between the residual and every column of the Jacobian
 
@@ -100,7 +100,7 @@ def _descend(
     """The last x, its residual, the count of evaluations, and the status."""
     count = jax.eval_shape(values, start).size
 
-    def advance(carried: tuple[Descent, Count]) -> tuple[Descent, Count]:
+    def advance(carried: tuple[DampedDescent, Count]) -> tuple[DampedDescent, Count]:
         descent, evaluations = carried
         if jacobian_at is None:
             jacobian, value = jax.jacfwd(lambda x: (values(x),) * 2, has_aux=True)(descent.trial)
@@ -108,7 +108,7 @@ def _descend(
             jacobian, value = jacobian_at(descent.trial), values(descent.trial)
         return descent.tell(Linearised.of(jnp.column_stack([value, jacobian])))[0], evaluations + 1
 
-    def solved(descent: Descent) -> Flag:
+    def solved(descent: DampedDescent) -> Flag:
         residual, jacobian = descent.linear.jets[:, 0], descent.linear.jets[:, 1:]
         level = jnp.abs(residual @ jacobian) <= _STATIONARY * descent.size * jnp.linalg.norm(
             jacobian, axis=0
@@ -116,13 +116,13 @@ def _descend(
         fitted = (count > start.size) & level.all() & jnp.isfinite(descent.size)
         return (descent.size <= tolerance) | fitted
 
-    def going(carried: tuple[Descent, Count]) -> Flag:
+    def going(carried: tuple[DampedDescent, Count]) -> Flag:
         descent, evaluations = carried
         can_move = jnp.isfinite(descent.size) & (descent.trial != descent.x).any()
         return ((evaluations == 0) | can_move) & ~solved(descent) & (evaluations < max_iterations)
 
     blank = Linearised.of(jnp.zeros((count, 1 + start.size)))
-    begun = Descent.begin(start, blank, 0.01), jnp.int32(0)
+    begun = DampedDescent.begin(start, blank, 0.01), jnp.int32(0)
     end, evaluations = lax.while_loop(going, advance, begun)
     status = first_failure(
         (~jnp.isfinite(end.size), Status.INVALID_INPUT), (~solved(end), Status.NOT_CONVERGED)

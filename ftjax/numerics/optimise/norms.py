@@ -52,7 +52,7 @@ class Norms(NamedTuple):
         return jnp.where(self.slopes != 0, of_components[:, None], 1.0).min(0)
 
 
-class Step(NamedTuple):
+class NormStep(NamedTuple):
     """A step `p`, the `change` in the cost, and the multipliers of the limits and of the norms."""
 
     p: Rows
@@ -61,14 +61,14 @@ class Step(NamedTuple):
     duals: Rows
 
 
-class _Passes(NamedTuple):
-    best: Step
-    last: Step
+class _PrimalDual(NamedTuple):
+    best: NormStep
+    last: NormStep
     agreed: Flag
     turn: Count
 
 
-def step_with_norms(model: Quadratic, norms: Norms, radius: Scalar, held: Flag) -> Step:
+def step_with_norms(model: Quadratic, norms: Norms, radius: Scalar, held: Flag) -> NormStep:
     """The trust-region step for the sum of a `model` and the `norms`, which are functions of it.
 
     Each pass is a quadratic program, by the primal–dual Newton method of Chan, Golub and Mulet
@@ -77,7 +77,7 @@ def step_with_norms(model: Quadratic, norms: Norms, radius: Scalar, held: Flag) 
     zero = jnp.zeros_like(model.gradient)
     before = norms.cost(zero)
 
-    def revise(passes: _Passes) -> _Passes:
+    def revise(passes: _PrimalDual) -> _PrimalDual:
         p, _, multipliers, duals = passes.last
         components, lengths = norms.at(p)
         heading = once(components / lengths)
@@ -98,16 +98,18 @@ def step_with_norms(model: Quadratic, norms: Norms, radius: Scalar, held: Flag) 
         moved, after = once(new - p), norms.cost(new)
         foreseen = norms.cost(p) + 0.5 * ((heading + duals) * times(norms.slopes, moved)).sum()
         duals /= jnp.sqrt(_dots(duals, duals)).clip(min=1.0)
-        step = Step(new, once(model.at(new)[0] + after - before), multipliers, duals)
+        step = NormStep(new, once(model.at(new)[0] + after - before), multipliers, duals)
         better = once(~(step.change >= passes.best.change))
-        best = Step._make(jnp.where(better, *pair) for pair in zip(step, passes.best, strict=True))
+        best = NormStep._make(
+            jnp.where(better, *pair) for pair in zip(step, passes.best, strict=True)
+        )
         agreed = ~(jnp.abs(after - foreseen) > _AGREED * jnp.abs(step.change) + 1e-15)
         # A step that only comes back from a kink says little of what lies beyond it.
         agreed &= (passes.turn == 0) | ~(length(moved) > 0.5 * length(new))
-        return _Passes(best, step, agreed, passes.turn + 1)
+        return _PrimalDual(best, step, agreed, passes.turn + 1)
 
-    first = Step(zero, np.float64(np.inf), 1.0 * held, jnp.divide(*norms.at(zero)))
-    begun = _Passes(first, first, np.False_, np.int32(0))
+    first = NormStep(zero, np.float64(np.inf), 1.0 * held, jnp.divide(*norms.at(zero)))
+    begun = _PrimalDual(first, first, np.False_, np.int32(0))
     return lax.while_loop(lambda at: ~at.agreed & (at.turn < _PASSES), revise, begun).best
 
 

@@ -16,7 +16,7 @@ _LONGEST = 0.6  # step, in any unknown
 _SETTLED = 2e-6  # of the cost: the gain on offer, twice running, at which a lane stops
 
 
-class _Descent(NamedTuple):
+class _Bfgs(NamedTuple):
     """The best point so far, the `inverse` of its Hessian, and the `reach` of the next step."""
 
     x: Array
@@ -41,7 +41,7 @@ def descend(
     size, lanes = x.shape
     identity, shifts = np.eye(size)[..., None], _DIFFERENCE * np.eye(size, size + 1, 1)[..., None]
 
-    def advance(at: _Descent) -> _Descent:
+    def advance(at: _Bfgs) -> _Bfgs:
         heading = once(-_times(at.inverse, at.gradient))
         longest = functools.reduce(jnp.maximum, list(jnp.abs(heading)))
         share = once(jnp.minimum(at.reach, _LONGEST / (longest + 1e-300)))
@@ -62,7 +62,7 @@ def descend(
             better, jnp.where(flat, 3 * share, 1.0), jnp.where(learns, 0.7, 0.2) * share
         )
         calm = jnp.where((offer < _SETTLED * at.cost) & (at.turn > 0), at.calm + 1, 0.0)
-        return _Descent(
+        return _Bfgs(
             x=jnp.where(better, at.x + step, at.x),
             cost=jnp.where(better, cost, at.cost),
             gradient=jnp.where(better, gradient, at.gradient),
@@ -73,12 +73,12 @@ def descend(
             turn=at.turn + 1,
         )
 
-    def unfinished(at: _Descent) -> Flag:
+    def unfinished(at: _Bfgs) -> Flag:
         return (at.calm < 2).any() & (at.turn <= iterations)
 
     zero = jnp.zeros(lanes)
     blank = jnp.zeros((details, lanes))
-    start = _Descent(x, zero + np.inf, 0 * x, blank, zero * identity, zero, zero, jnp.int32(0))
+    start = _Bfgs(x, zero + np.inf, 0 * x, blank, zero * identity, zero, zero, jnp.int32(0))
     end = lax.while_loop(unfinished, advance, start)
     return end.x, end.cost, end.details
 

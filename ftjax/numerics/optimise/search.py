@@ -8,7 +8,7 @@ import numpy as np
 
 from ftjax.core.types import Count, Flag, Rows, Scalar
 from ftjax.numerics.optimise.dense import times
-from ftjax.numerics.optimise.descent import Descent, Linearised
+from ftjax.numerics.optimise.descent import DampedDescent, Linearised
 from ftjax.numerics.optimise.norms import Norms
 from ftjax.numerics.optimise.program import Effort, Terms
 
@@ -31,7 +31,7 @@ class Phase(enum.IntEnum):
     STOPPING = 8
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     """An `x` with its `jets`, and whether its residual's `size` has `met` the need.
 
     A point is restored only as well as the next decision needs. Its jets are then carried along
@@ -56,7 +56,7 @@ class Restoration(NamedTuple):
     A residual under `leeway` will do, if the next step would take nearly all of it out.
     """
 
-    descent: Descent
+    descent: DampedDescent
     left: Count
     leeway: Scalar
 
@@ -124,7 +124,7 @@ class Search(NamedTuple):
     effort: Effort
     bar: Scalar
     phase: Count
-    at: Point
+    at: Iterate
     restoration: Restoration
     trust: Trust
     record: Record
@@ -136,7 +136,7 @@ class Search(NamedTuple):
         """One that is about to start, with room for so many unknowns and terms."""
         x, each_term, square = np.zeros(columns), np.zeros(rows), np.zeros((columns, columns))
         jets, zero, no, none = np.zeros((rows, 1 + columns)), np.float64(0), np.False_, np.int32(0)
-        descent = Descent.begin(x, Linearised(jets, each_term > 0, each_term, none, x + 1))
+        descent = DampedDescent.begin(x, Linearised(jets, each_term > 0, each_term, none, x + 1))
         components = np.zeros(3 * -(-columns // 3))
         radius, never = np.float64(FIRST_RADIUS), np.float64(np.inf)
         return cls(
@@ -146,7 +146,7 @@ class Search(NamedTuple):
             effort=Effort(zero, zero, none, zero),
             bar=never,
             phase=np.int32(Phase.STARTING),
-            at=Point(x, jets, never, x, no),
+            at=Iterate(x, jets, never, x, no),
             restoration=Restoration(descent, none, zero),
             trust=Trust(
                 radius,

@@ -14,9 +14,9 @@ from jax import Array, lax
 
 from ftjax.core.types import Count, Flag, Scalar
 from ftjax.numerics.optimise.dense import blend, least_norm, length, product, times
-from ftjax.numerics.optimise.descent import Descent
+from ftjax.numerics.optimise.descent import DampedDescent
 from ftjax.numerics.optimise.norms import step_with_norms
-from ftjax.numerics.optimise.search import FIRST_RADIUS, PACE_SPAN, Phase, Point, Refuge, Search
+from ftjax.numerics.optimise.search import FIRST_RADIUS, PACE_SPAN, Iterate, Phase, Refuge, Search
 from ftjax.numerics.optimise.trust_region import Quadratic
 from ftjax.runtime.idioms import once
 
@@ -67,7 +67,7 @@ def _restored(search: Search, jets: Array, restoring: Flag) -> tuple[Search, Fla
     (old, left, leeway), tolerance = search.restoration, search.effort.residual
     # What is heard after probes makes no step, and the restoration before them is over.
     descent, better = old.tell(old.linear._replace(jets=jets, chosen=old.linear.chosen & restoring))
-    found = Point(descent.x, descent.linear.jets, descent.size, descent.trial - descent.x, False)
+    found = Iterate(descent.x, descent.linear.jets, descent.size, descent.trial - descent.x, False)
     size, linear = found.size, descent.linear
     remaining = length(jnp.where(linear.chosen, found.values - linear.aims, 0.0))
     met = (size < tolerance) | ((size < _NOISE * tolerance) & (size > 0.5 * old.size))
@@ -81,7 +81,7 @@ def _restored(search: Search, jets: Array, restoring: Flag) -> tuple[Search, Fla
     return _judged(search, found._replace(met=met), ended), ended
 
 
-def _judged(search: Search, found: Point, ended: Flag) -> Search:
+def _judged(search: Search, found: Iterate, ended: Flag) -> Search:
     """The search after a restoration that has `ended`: at the point that it `found`, or not."""
     at, trust, record = search.at, search.trust, search.record
     starting, trying = (ended & search.is_in(phase) for phase in (Phase.STARTING, Phase.TRYING))
@@ -251,7 +251,7 @@ def _asking(search: Search, proposed: _Next, renewed: Flag) -> Search:
         aims=jnp.where(search.slack, aims, 0.0),
     )
     fresh = search.restoration._replace(
-        descent=Descent.begin(x, linear),
+        descent=DampedDescent.begin(x, linear),
         left=jnp.where(trying, _LATER_RESTORATION, FIRST_RESTORATION).astype(np.int32),
         leeway=jnp.where(trying, proposed.leeway, 0.0),
     )
@@ -273,7 +273,7 @@ def _doubt(search: Search) -> Scalar:
     return _BEND * carried * (carried + search.trust.sensitivity * search.at.size)
 
 
-def _merit(search: Search, point: Point) -> Scalar:
+def _merit(search: Search, point: Iterate) -> Scalar:
     """The cost, with a penalty on broken limits."""
     norms, values = search.norms, point.values
     cost = jnp.where(norms.count > 0, norms.cost(point.x + point.step), values[0])

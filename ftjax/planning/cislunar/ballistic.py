@@ -7,16 +7,17 @@ import numpy as np
 
 from ftjax.core.constants import DAY
 from ftjax.core.records import DEFAULT_SHIP
+from ftjax.core.vectors import cross, dot, norm, unit
 from ftjax.flight.sampling import coast_through
-from ftjax.places.free_orbit import FreeOrbitSite
-from ftjax.places.sites import ROUGH, Site
+from ftjax.places.free_orbit import FreeOrbitEndpoint
+from ftjax.places.sites import ROUGH, Endpoint
 from ftjax.planning.cislunar.earth_legs import earth_end
 from ftjax.planning.cislunar.fan import Breeding, Reach, bred, fall_to, launched, launches_from
 from ftjax.planning.cislunar.halves import Half
 from ftjax.planning.guess import SHORTEST_BALLISTIC, SUNS_REACH
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
-from ftjax.twobody.geometry import cross, dot, norm, time_to, unit
+from ftjax.twobody.conics import time_to
 
 _LONGEST, _STEPS = 180 * DAY, 260
 _SPHERE, _FARTHEST = 120_000.0, 1_500_000.0  # km from the Earth
@@ -78,10 +79,10 @@ def ballistic(request: Request, sense: int, advance: Callable[[float], None]) ->
 
 
 def _parked(
-    parking: Site, t: np.ndarray, r: np.ndarray, v: np.ndarray, sense: int
+    parking: Endpoint, t: np.ndarray, r: np.ndarray, v: np.ndarray, sense: int
 ) -> tuple[Half, np.ndarray]:
     """The burns in `parking` that come nearest to these perigees, and the radians of each miss."""
-    if isinstance(parking, FreeOrbitSite):
+    if isinstance(parking, FreeOrbitEndpoint):
         own_r, own_v = parking.facing(t, -r, cross(r, v))
     else:
         own_r, own_v = parking.states(t)
@@ -99,7 +100,7 @@ def _parked(
 
 
 def _route(
-    site: Site, parked: Half, launch: Half, twist: np.ndarray, cost: float, sense: int
+    site: Endpoint, parked: Half, launch: Half, twist: np.ndarray, cost: float, sense: int
 ) -> Impulses:
     """The route whose angular momentum differs by `twist` on the Earth's side of its apogee."""
     t, (moon_r, moon_v) = launch.t[0], site.moon(launch.t[0])

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ftjax.core.constants import DAY, HOUR
-from ftjax.places.free_orbit import FreeOrbitSite
-from ftjax.places.sites import Site
+from ftjax.core.vectors import cross, norm, rotate, unit
+from ftjax.places.free_orbit import FreeOrbitEndpoint
+from ftjax.places.sites import Endpoint
 from ftjax.planning.cislunar.halves import Half
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.injection import has_phase_to_spare
@@ -14,7 +15,7 @@ from ftjax.planning.strategies.injection_arc import Ends, Setting, cost_injectio
 from ftjax.planning.strategies.strategy import floor_radius
 from ftjax.planning.strategies.to_entry import parking_for
 from ftjax.runtime.batching import map_rows
-from ftjax.twobody.geometry import cross, norm, time_to, turned, unit
+from ftjax.twobody.conics import time_to
 
 STEP = 4 * HOUR  # between the dates of a flyby
 SHORTEST = 2.2 * DAY  # of a leg
@@ -46,9 +47,9 @@ def earth_legs(request: Request, t: np.ndarray, sense: int, longest: float) -> E
 
     times, meets, flight = times[cells], meets[cells], flight[cells]
     moon_r, moon_v = end.moon(meets)
-    if isinstance(end, FreeOrbitSite):
+    if isinstance(end, FreeOrbitEndpoint):
         r, v = end.facing(
-            times, moon_r, turned(unit(cross(moon_r, moon_v)), unit(moon_r), tilt[cells])
+            times, moon_r, rotate(unit(cross(moon_r, moon_v)), unit(moon_r), tilt[cells])
         )
     else:
         r, v = end.states(times)
@@ -77,16 +78,16 @@ def earth_legs(request: Request, t: np.ndarray, sense: int, longest: float) -> E
     return EarthLegs(t, Half._make(map(on_grid, (*fields, cost))), on_grid(sense * excess))
 
 
-def earth_end(request: Request, sense: int) -> Site:
+def earth_end(request: Request, sense: int) -> Endpoint:
     """The origin, or for a `sense` of −1 the target. An entry's stand-in is an orbit."""
     if sense > 0:
         return request.origin
     return parking_for(request) if request.target.passive else request.target
 
 
-def _tilts(end: Site) -> np.ndarray:
+def _tilts(end: Endpoint) -> np.ndarray:
     """Radians from the Moon's own plane, of the planes through the Moon that `end` should try."""
-    free = end.place.free if isinstance(end, FreeOrbitSite) else ()
+    free = end.place.free if isinstance(end, FreeOrbitEndpoint) else ()
     if "raan" not in free:
         return np.zeros(1)
     return np.arange(8) * np.pi / 4 if "i" in free else np.array([-0.5, 0.5]) * np.pi

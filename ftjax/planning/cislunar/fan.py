@@ -13,13 +13,13 @@ import numpy as np
 from ftjax.core.constants import RADIUS
 from ftjax.core.records import DEFAULT_SHIP
 from ftjax.core.status import Status
+from ftjax.core.vectors import cross, dot, norm, orbit_axes, rotate, unit
 from ftjax.flight.chain import Progress
-from ftjax.flight.schedule import NO_BURNS, Sortie, fly_sorties
+from ftjax.flight.schedule import NO_BURNS, Propagation, fly_all
 from ftjax.forces.model import Floors
-from ftjax.places.free_orbit import FreeOrbitSite, has_free_plane
-from ftjax.places.sites import Site
+from ftjax.places.free_orbit import FreeOrbitEndpoint, has_free_plane
+from ftjax.places.sites import Endpoint
 from ftjax.planning.cislunar.halves import Half
-from ftjax.twobody.geometry import cross, dot, norm, orbit_axes, turned, unit
 
 _HITS = {"earth": Status.HIT_EARTH, "moon": Status.HIT_MOON}
 _RTOL, _SOLVER = 1e-8, "dopri8"
@@ -37,18 +37,18 @@ class Periapses(NamedTuple):
 
 
 def fly_fan(
-    site: Site, start: tuple[np.ndarray, ...], duration: Any, floors: Floors, steps: int
+    site: Endpoint, start: tuple[np.ndarray, ...], duration: Any, floors: Floors, steps: int
 ) -> Progress:
     """Where rough coasts end, from the Earth. Each `start`s at a `t`, `r` and `v` from the Moon."""
     t, r, v = start
     moon_r, moon_v = site.moon(t)
     ship = t, r + moon_r, v + moon_v, DEFAULT_SHIP.full_mass
-    coasts = Sortie(*ship, duration, NO_BURNS, DEFAULT_SHIP, floors, _RTOL, steps)
-    return fly_sorties(_SOLVER, site.world.without_fields(), coasts, fleet=True)
+    coasts = Propagation(*ship, duration, NO_BURNS, DEFAULT_SHIP, floors, _RTOL, steps)
+    return fly_all(_SOLVER, site.world.without_fields(), coasts, wide=True)
 
 
 def fall_to(
-    site: Site, launches: Half, duration: Any, body: str, sphere: float, steps: int
+    site: Endpoint, launches: Half, duration: Any, body: str, sphere: float, steps: int
 ) -> Periapses:
     """Fly from the first impulse of each of `launches` until `sphere` km from `body`.
 
@@ -92,13 +92,13 @@ class Reach(NamedTuple):
     energies: tuple[float, float]
 
 
-def is_loose(site: Site) -> bool:
+def is_loose(site: Endpoint) -> bool:
     """Whether an end near the Moon is so far out that the Earth's tide shapes its orbit."""
     return site.body is None or site.radius > _LOOSE
 
 
 def launches_from(
-    site: Site, t: np.ndarray, x: np.ndarray, sense: int, reach: Reach, any_phase: bool = True
+    site: Endpoint, t: np.ndarray, x: np.ndarray, sense: int, reach: Reach, any_phase: bool = True
 ) -> Half:
     """Burns at an end near the Moon, from three numbers between 0 and 1 for each.
 
@@ -117,8 +117,8 @@ def launches_from(
         )
     offset = (x[:, 1] - 0.5) * site.period
     r, v = site.states(t + any_phase * offset, "moon")
-    if isinstance(site, FreeOrbitSite) and has_free_plane(site):
-        r, v = (turned(each, site.axes[2], 2 * np.pi * x[:, 2]) for each in (r, v))
+    if isinstance(site, FreeOrbitEndpoint) and has_free_plane(site):
+        r, v = (rotate(each, site.axes[2], 2 * np.pi * x[:, 2]) for each in (r, v))
     speed = np.sqrt(2 * (np.interp(x[:, 0], [0, 1], reach.energies) + site.gm("moon") / norm(r)))
     launches = launched(t, r, v, speed[:, None] * unit(v) - v, sense)
     return launches._replace(phase_offset=offset) if any_phase else launches

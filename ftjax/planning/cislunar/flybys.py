@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from ftjax.core.constants import DAY, MOON_RADIUS
+from ftjax.core.vectors import angle_between, cross, dot, norm, unit
 from ftjax.places.flyby import HIGHEST
 from ftjax.planning.cislunar.earth_legs import SHORTEST, STEP, earth_legs
 from ftjax.planning.cislunar.fan import Breeding, bred, fall_to, launched
 from ftjax.planning.cislunar.halves import Half, Perilune, joined
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
-from ftjax.twobody.geometry import angle_between, cross, dot, norm, unit
 
 _HEADROOM = 20.0  # km over the floor
 _SPHERE = 6000.0  # km from the Moon, inside which a conic serves

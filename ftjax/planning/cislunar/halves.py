@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ftjax.core.vectors import cross, norm, rotate, unit
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
-from ftjax.twobody.geometry import cross, norm, turned, unit
 
 _UNPOWERED = 0.03  # km/s of mismatch at the Moon, which the solver can take out by the dates
 _SLIGHT = 0.015  # km/s of a mid-course burn, likewise
@@ -58,7 +58,7 @@ def joined(request: Request, first: Half, flyby: Perilune, last: Half, cost: flo
     kept = np.sort(np.argsort(-need)[: min((need > 1).sum(), request.max_impulses)])
     if t not in fields[0][kept]:
         before = 0.5 * (norm(before) + norm(after)) * unit(before + after)
-    r = turned(r, unit(cross(r, before)), np.array(-_EARLY))
-    before = turned(before, unit(cross(r, before)), np.array(-0.5 * _EARLY))
+    r = rotate(r, unit(cross(r, before)), np.array(-_EARLY))
+    before = rotate(before, unit(cross(r, before)), np.array(-0.5 * _EARLY))
     offsets, flybys = np.array([first.phase_offset, last.phase_offset]), np.r_[t, r, before][None]
     return Impulses._make([*(each[kept] for each in fields), offsets, cost, flybys])

@@ -11,12 +11,12 @@ import numpy as np
 
 from ftjax.core.constants import DAY
 from ftjax.core.status import Status
+from ftjax.core.vectors import norm
 from ftjax.planning.cislunar.fan import Reach, fly_fan, launches_from
 from ftjax.planning.cislunar.halves import Half, in_flight_order
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.injection import has_phase_to_spare
-from ftjax.twobody.geometry import norm
 
 SHORTEST_MEETING = 4 * DAY  # of flight: in less, the tide has no time to help
 

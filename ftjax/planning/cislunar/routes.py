@@ -8,7 +8,7 @@ import numpy as np
 
 from ftjax.core.constants import DAY, EARTH_RADIUS, MOON_DISTANCE
 from ftjax.core.progress import progress_bar
-from ftjax.places.sites import Site
+from ftjax.places.sites import Endpoint
 from ftjax.planning.cislunar.ballistic import ballistic
 from ftjax.planning.cislunar.earth_legs import SHORTEST
 from ftjax.planning.cislunar.fan import is_loose
@@ -59,7 +59,7 @@ def _toward(search: Search, sense: int) -> Search:
     return functools.partial(search, sense=sense)
 
 
-def can_fly_by(*ends: Site) -> bool:
+def can_fly_by(*ends: Endpoint) -> bool:
     """Whether a leg between these has an Earth side, and room at the Moon for a flyby."""
     close = any(end.body == "moon" and end.radius < _WIDE for end in ends)
     return not close and any(end.body == "earth" for end in ends)
@@ -118,7 +118,7 @@ def _alike(one: Impulses, other: Impulses) -> bool:
     return bool(one.flybys[0, 1:4] @ other.flybys[0, 1:4] > 0)
 
 
-def _to_the_moon(end: Site) -> float:
+def _to_the_moon(end: Endpoint) -> float:
     """The least km/s between an Earth orbit and an apogee near the Moon."""
     if end.passive or not np.isfinite(end.period):
         return 0.0

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ftjax.places.sites import Site
+from ftjax.core.vectors import cross, dot, norm, unit
+from ftjax.places.sites import Endpoint
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.injection import Injection, injections
 from ftjax.planning.strategies.strategy import floor_radius
 from ftjax.planning.worth import DETOUR
-from ftjax.twobody.geometry import cross, dot, half_period, norm, time_to, unit
+from ftjax.twobody.conics import half_period, time_to
 
 _APOLUNE = 18_000.0  # km, where the Earth's tide is still 2% of the Moon's pull
 _HEADROOM = 60.0  # km over the floor
@@ -52,7 +53,7 @@ class ApoluneTurn(Injection):
             yield routes if outward else routes.reversed()
 
 
-def _captured(routes: Impulses, orbit: Site, floor: float, sense: int) -> Impulses:
+def _captured(routes: Impulses, orbit: Endpoint, floor: float, sense: int) -> Impulses:
     """`routes`, which meet the Moon, with three impulses into `orbit` in place of their last.
 
     Their time runs backward if the `sense` is −1.

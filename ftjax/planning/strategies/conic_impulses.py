@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ftjax.core.vectors import NORTH, cross, norm, rotate, unit
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.conic_pool import Pool
@@ -11,7 +12,6 @@ from ftjax.planning.strategies.conic_route import Route
 from ftjax.planning.strategies.perturbations import precessions, tide
 from ftjax.planning.strategies.strategy import on_ellipses
 from ftjax.planning.worth import BURN, SPLIT
-from ftjax.twobody.geometry import NORTH, cross, norm, turned, unit
 
 _SOUND, _MENDABLE = 1.1, 4.0  # of a route's Δv: what it may cost with its faults mended
 _TIDAL = 0.02  # of the central pull: with such a tide, the date matters more than the phase
@@ -52,7 +52,7 @@ def _precessed(request: Request, body: str, route: Route) -> list[np.ndarray]:
         return vectors
     node, ahead = np.moveaxis(np.pad(turns.cumsum(axis=1), ((0, 0), (1, 0), (0, 0))), -1, 0)
     pole = unit(cross(vectors[0], vectors[2]))
-    return [turned(turned(each, pole, ahead), NORTH, node) for each in vectors]
+    return [rotate(rotate(each, pole, ahead), NORTH, node) for each in vectors]
 
 
 def _pays(request: Request, body: str, route: Route, two: np.ndarray) -> np.ndarray:

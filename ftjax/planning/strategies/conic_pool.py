@@ -5,15 +5,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ftjax.core.constants import DAY
-from ftjax.places.sites import Site
+from ftjax.core.vectors import NORTH, cross, norm, rotate, unit
+from ftjax.places.sites import Endpoint
 from ftjax.planning.request import Request
-from ftjax.planning.strategies.conic_route import ROUTE, START, Route, Shape, Start, optimise_lanes
+from ftjax.planning.strategies.conic_route import (
+    ROUTE,
+    START,
+    Geometry,
+    Route,
+    Seed,
+    optimise_lanes,
+)
 from ftjax.planning.strategies.perturbations import precession, precessions, tide
 from ftjax.planning.strategies.strategy import FARTHEST, floor_radius, on_ellipses
 from ftjax.runtime.batching import Lanes, worth_spreading
-from ftjax.twobody.geometry import NORTH, cross, norm, turned, unit
 
-SHAPE = Shape._make(range(len(Shape._fields)))
+SHAPE = Geometry._make(range(len(Geometry._fields)))
 
 _WIDTH = 16  # lanes
 _ADRIFT = (
@@ -23,7 +30,7 @@ _REFITS = 3
 _DEAREST, _FURTHEST_SLIDE = 100.0, 40 * DAY  # km/s and seconds
 
 
-class Descent(NamedTuple):
+class Pass(NamedTuple):
     """Whether to meet the target's phase, how firmly to hold each condition, and for how long."""
 
     timed: bool
@@ -38,7 +45,7 @@ class Pool(NamedTuple):
     routes: np.ndarray
 
     @property
-    def start(self) -> Start:
+    def start(self) -> Seed:
         return START.of_rows(self.starts)
 
     @property
@@ -84,12 +91,12 @@ def random_starts(request: Request, body: str, count: int, rng: np.random.Genera
         latest = min(latest, arrive_by)
     depart = earliest + (latest - earliest) * rng.random(count) ** bias
     flight = np.minimum(max_flight, arrive_by - depart) * rng.uniform(0.2, 1.0, count) ** bias
-    shape = rng.standard_normal((count, len(SHAPE))) * Shape(0, 0, 0.1, 0.2, 0, 0, 0.8, 0.2)
+    shape = rng.standard_normal((count, len(SHAPE))) * Geometry(0, 0, 0.1, 0.2, 0, 0, 0.8, 0.2)
     shape[:, [SHAPE.energy, SHAPE.sweep]] = rng.uniform([-0.7, 1.5], [2.2, 4.8], (count, 2))
     ends = request.origin, request.target
     turns = flight // min(end.period for end in ends) * (rng.random(count) < 0.5)
     farthest = max(FARTHEST[body], *(1.2 * end.radius * (1 + end.eccentricity) for end in ends))
-    start = Start(
+    start = Seed(
         shape=shape,
         ends=0.0,
         revolutions=np.outer(turns * (bias > 1), [1, 0]),
@@ -109,7 +116,7 @@ def random_starts(request: Request, body: str, count: int, rng: np.random.Genera
     return anchored(request, body, START.to_rows(start, (count,)), depart, arrive, turn)
 
 
-def _lasts_until(site: Site, start: float, stop: float) -> float:
+def _lasts_until(site: Endpoint, start: float, stop: float) -> float:
     """`stop`, or a time just before the craft hits a surface."""
     times = start + (stop - start) * np.append(0.0, np.geomspace(1e-6, 1.0, 150))
     return times[max(np.isfinite(site.states(times)[0][:, 0]).sum() - 1, 0)]
@@ -130,8 +137,8 @@ def anchored(
     origin = request.origin.mean_states(depart, body)
     target = request.target.mean_states(arrive, body)
     if np.any(turn):
-        r, v = turned(
-            turned(np.array(target), unit(cross(*target)), -turn[:, 1]), NORTH, -turn[:, 0]
+        r, v = rotate(
+            rotate(np.array(target), unit(cross(*target)), -turn[:, 1]), NORTH, -turn[:, 0]
         )
         target = r, v
     starts[:, START.at.ends] = np.column_stack([depart, *origin, arrive, *target])
@@ -142,7 +149,7 @@ def anchored(
     return starts
 
 
-def descended(starts: np.ndarray, descent: Descent) -> Pool:
+def descended(starts: np.ndarray, descent: Pass) -> Pool:
     """The local optimum near each of `starts`."""
     starts[:, [START.at.timed, START.at.stiffness, START.at.iterations]] = descent
     spread = len(starts) > 4 * _WIDTH and worth_spreading(len(starts))
@@ -162,7 +169,7 @@ def resumed(pool: Pool) -> np.ndarray:
     return starts
 
 
-def on_true_paths(request: Request, body: str, pool: Pool, descent: Descent) -> Pool:
+def on_true_paths(request: Request, body: str, pool: Pool, descent: Pass) -> Pool:
     """The `pool`, fitted again wherever an end's conic has strayed from the end itself."""
     pool = pool.take(np.isfinite(pool.cost))
     for refits in range(_REFITS + 1):

@@ -25,7 +25,7 @@ _SMOOTHING = 1e-3  # of the Δv: it rounds the kink where an impulse vanishes
 _ARCTANGENT = [1 / (2 * k + 1) for k in range(9)]
 
 
-class Shape(NamedTuple):
+class Geometry(NamedTuple):
     """The unknowns. `leave` and `meet` are radians of anomaly along the two ends.
 
     The first impulse changes the `energy` (as the logit of v² over the escape speed's), the rate
@@ -44,7 +44,7 @@ class Shape(NamedTuple):
     skew: Scalar
 
 
-class Start(NamedTuple):
+class Seed(NamedTuple):
     """A `shape` to descend from, between the two `ends`, which are each a time, r and v.
 
     The coasts add so many whole `revolutions`. Unless it has a `third` impulse, there is no first
@@ -86,11 +86,11 @@ class Route(NamedTuple):
     after: Any
 
 
-START = Columns(Start, shape=8, ends=14, revolutions=2, limits=4, radii=2, wander=2)
+START = Columns(Seed, shape=8, ends=14, revolutions=2, limits=4, radii=2, wander=2)
 ROUTE = Columns(Route, shape=8, periods=2, t=3, r=9, before=9, after=9)
 
 
-class _Point(NamedTuple):
+class _ConicState(NamedTuple):
     """Time and velocity are scaled by √GM, which takes it out of every formula."""
 
     t: Scalar
@@ -102,8 +102,8 @@ class _Point(NamedTuple):
 class _Coast(NamedTuple):
     """From `start` to `end` on a conic with `alpha` = 1/a, the `long` way round or not."""
 
-    start: _Point
-    end: _Point
+    start: _ConicState
+    end: _ConicState
     alpha: Scalar
     long: Flag
 
@@ -135,13 +135,15 @@ def optimise_lanes(_: None, __: None, lanes: Array) -> Array:
     return ROUTE.to_lanes(jnp, Route._make((shape, cost, root * dv, *times, r, before, after)))
 
 
-def _cost(start: Start, root: Scalar, near: _Point, far: _Point, x: Array) -> tuple[Scalar, Rows]:
-    shape, third = Shape._make(x), start.third > 0
+def _cost(
+    start: Seed, root: Scalar, near: _ConicState, far: _ConicState, x: Array
+) -> tuple[Scalar, Rows]:
+    shape, third = Geometry._make(x), start.third > 0
     left, met = _slid(near, shape.leave), _slid(far, shape.meet)
     shot = _shot(left, shape, start.revolutions[0], third)
     fitted, askew = _fitted(shot.end, met, shape, start.revolutions[1])
     points = (left, shot.start), (shot.end, fitted.start), (fitted.end, met)
-    squares = [dot(after.v - before.v, after.v - before.v) for before, after in points]
+    squares = [dot(after.v - before.v, after.v - before.v, axis=0) for before, after in points]
     rounding = _SMOOTHING**2 * sum(squares) + 1e-30
     dv = sum(jnp.sqrt(square + rounding) for square in squares)
 
@@ -173,49 +175,53 @@ def _cost(start: Start, root: Scalar, near: _Point, far: _Point, x: Array) -> tu
     return merit, jnp.concatenate([each[:, 0] for each in (numbers, *vectors)])
 
 
-def _point(t: Scalar, r: Vector, v: Vector) -> _Point:
-    return _Point(t, r, v, jnp.sqrt(dot(r, r)))
+def _point(t: Scalar, r: Vector, v: Vector) -> _ConicState:
+    return _ConicState(t, r, v, jnp.sqrt(dot(r, r, axis=0)))
 
 
-def _alpha(point: _Point) -> Scalar:
-    return 2 / point.radius - dot(point.v, point.v)
+def _alpha(point: _ConicState) -> Scalar:
+    return 2 / point.radius - dot(point.v, point.v, axis=0)
 
 
-def _slid(end: _Point, anomaly: Scalar) -> _Point:
+def _slid(end: _ConicState, anomaly: Scalar) -> _ConicState:
     """Further along the end's conic. On an open or a very wide one, a radian is of its radius."""
     alpha = _alpha(end)
     return _coasted(end, alpha, anomaly * jnp.sqrt(1 / jnp.maximum(alpha, 0.05 / end.radius)))
 
 
-def _coasted(start: _Point, alpha: Scalar, chi: Scalar) -> _Point:
+def _coasted(start: _ConicState, alpha: Scalar, chi: Scalar) -> _ConicState:
     """After the universal anomaly `chi`, which is at most about a revolution's."""
     z = alpha * chi**2
     c2, c3 = map(once, stumpff(z))
     u1, u2, u3 = chi * (1 - z * c3), chi**2 * c2, chi**3 * c3
-    f, g = 1 - u2 / start.radius, start.radius * u1 + dot(start.r, start.v) * u2
+    f, g = 1 - u2 / start.radius, start.radius * u1 + dot(start.r, start.v, axis=0) * u2
     end = _point(start.t + g + u3, f * start.r + g * start.v, start.v)
     by_r, by_v = u1 / (start.radius * end.radius), u2 / end.radius
     return end._replace(v=start.v - by_r * start.r - by_v * start.v)
 
 
-def _axes(point: _Point, tilt: Scalar) -> tuple[Vector, Vector]:
+def _axes(point: _ConicState, tilt: Scalar) -> tuple[Vector, Vector]:
     """Outward and ahead, in the point's plane after that is turned about its radius."""
     out = point.r / point.radius
     # A path straight up has no plane, so it is lent one.
-    across = point.v - dot(point.v, out) * out + 1e-12 * cross(out, np.array([0.6, 0.0, 0.8]))
+    across = (
+        point.v
+        - dot(point.v, out, axis=0) * out
+        + 1e-12 * cross(out, np.array([0.6, 0.0, 0.8]), axis=0)
+    )
     c2, c3 = map(once, stumpff(tilt**2))
-    size = jnp.sqrt(dot(across, across))
+    size = jnp.sqrt(dot(across, across, axis=0))
     cos, sin = (1 - tilt**2 * c2) / size, tilt * (1 - tilt**2 * c3) / size
-    return out, cos * across + sin * cross(out, across)
+    return out, cos * across + sin * cross(out, across, axis=0)
 
 
-def _shot(start: _Point, shape: Shape, revolutions: Scalar, third: Flag) -> _Coast:
+def _shot(start: _ConicState, shape: Geometry, revolutions: Scalar, third: Flag) -> _Coast:
     """The first impulse, and the ellipse after it."""
     out, ahead = _axes(start, shape.tilt)
-    share = jnp.minimum(0.5 * start.radius * dot(start.v, start.v), 0.99)
+    share = jnp.minimum(0.5 * start.radius * dot(start.v, start.v, axis=0), 0.99)
     odds = share * jnp.exp(shape.energy)
     square = 2 / start.radius * odds / (odds + 1 - share)
-    climb = dot(start.v, out) + shape.climb / jnp.sqrt(start.radius)
+    climb = dot(start.v, out, axis=0) + shape.climb / jnp.sqrt(start.radius)
     v = climb * out + jnp.sqrt(square - climb**2) * ahead
     start = start._replace(v=jnp.where(third, v, start.v))
     alpha = 2 / start.radius - square
@@ -225,11 +231,16 @@ def _shot(start: _Point, shape: Shape, revolutions: Scalar, third: Flag) -> _Coa
     return _Coast(start, end, alpha, third & (shape.sweep > np.pi))
 
 
-def _fitted(start: _Point, aim: _Point, shape: Shape, revolutions: Scalar) -> tuple[_Coast, Scalar]:
+def _fitted(
+    start: _ConicState, aim: _ConicState, shape: Geometry, revolutions: Scalar
+) -> tuple[_Coast, Scalar]:
     """The second impulse and its arc, which ends so many radians out of the plane from `aim`."""
     out, ahead = _axes(start, shape.turn)
-    x, y = dot(aim.r, out), dot(aim.r, ahead)
-    askew, level = dot(aim.r, cross(out, ahead)) / aim.radius, jnp.sqrt(x * x + y * y)
+    x, y = dot(aim.r, out, axis=0), dot(aim.r, ahead, axis=0)
+    askew, level = (
+        dot(aim.r, cross(out, ahead, axis=0), axis=0) / aim.radius,
+        jnp.sqrt(x * x + y * y),
+    )
     cos, sin = x / level, y / level
     chord = aim.radius * cos - start.radius, aim.radius * sin
     inverse = 1 / jnp.sqrt(chord[0] ** 2 + chord[1] ** 2)
@@ -247,7 +258,7 @@ def _fitted(start: _Point, aim: _Point, shape: Shape, revolutions: Scalar) -> tu
     chi = _anomaly(alpha, start.radius * (1 - cos), sin / scale - rises[0] * (1 - cos))
     whole = jnp.where(revolutions > 0, 2 * np.pi * revolutions / jnp.sqrt(alpha), 0.0)
     t = start.t + (chi + whole + rises[0] - rises[1]) / alpha
-    return _Coast(start, _Point(t, aim.r, v, aim.radius), alpha, sin < 0), askew
+    return _Coast(start, _ConicState(t, aim.r, v, aim.radius), alpha, sin < 0), askew
 
 
 def _anomaly(alpha: Scalar, u1: Scalar, u0: Scalar) -> Scalar:
@@ -261,7 +272,7 @@ def _anomaly(alpha: Scalar, u1: Scalar, u0: Scalar) -> Scalar:
 
 def _apsides(coast: _Coast) -> tuple[Scalar, Scalar]:
     start = coast.start
-    latus = start.radius**2 * dot(start.v, start.v) - dot(start.r, start.v) ** 2
+    latus = start.radius**2 * dot(start.v, start.v, axis=0) - dot(start.r, start.v, axis=0) ** 2
     e = jnp.sqrt(jnp.maximum(1 - latus * coast.alpha, 1e-12))
     return latus / (1 + e), (1 + e) / coast.alpha
 
@@ -269,7 +280,7 @@ def _apsides(coast: _Coast) -> tuple[Scalar, Scalar]:
 def _strays(coast: _Coast, goes_round: Flag, radii: Any) -> Scalar:
     """About the Δv that would bring a coast within the `radii`. Negative if it is."""
     start, end, (low, high) = coast.start, coast.end, _apsides(coast)
-    falling, rising = dot(start.r, start.v) < 0, dot(end.r, end.v) > 0
+    falling, rising = dot(start.r, start.v, axis=0) < 0, dot(end.r, end.v, axis=0) > 0
     both = goes_round | ((falling != rising) & coast.long)
     low = jnp.where(both | (falling & rising), low, end.radius)
     high = jnp.where(both | ~(falling | rising), high, end.radius)

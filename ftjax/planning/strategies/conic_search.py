@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from ftjax.core.constants import BODIES
-from ftjax.places.free_orbit import FreeOrbitSite
+from ftjax.core.vectors import unit
+from ftjax.places.free_orbit import FreeOrbitEndpoint
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.conic_impulses import as_impulses
 from ftjax.planning.strategies.conic_pool import (
-    Descent,
+    Pass,
     Pool,
     descended,
     on_true_paths,
@@ -29,10 +30,9 @@ from ftjax.planning.strategies.injection import is_injection
 from ftjax.planning.strategies.phasing import Phasings, phasings
 from ftjax.planning.strategies.strategy import Strategy, on_ellipses
 from ftjax.planning.worth import BURN, TIE
-from ftjax.twobody.geometry import unit
 
-_SKETCH, _SHAPE = Descent(False, 5.0, 6), Descent(False, 5.0, 32)
-_ROAM, _PHASE = Descent(True, 6.0, 80), Descent(True, 18.0, 50)
+_SKETCH, _SHAPE = Pass(False, 5.0, 6), Pass(False, 5.0, 32)
+_ROAM, _PHASE = Pass(True, 6.0, 80), Pass(True, 18.0, 50)
 _STARTS, _PHASINGS, _SHAPES = 192, 64, 12
 _ROUND = 0.01  # eccentricity: by their symmetry, such orbits need far fewer starts
 _NEAR = 1.002  # of the bound
@@ -68,7 +68,7 @@ def _with_ends_fixed(request: Request, body: str) -> Iterator[tuple[Request, Poo
 
     With each comes any route for which its phases were chosen.
     """
-    if not any(isinstance(end, FreeOrbitSite) for end in (request.origin, request.target)):
+    if not any(isinstance(end, FreeOrbitEndpoint) for end in (request.origin, request.target)):
         yield request, None
         return
     earliest, latest, *_ = request.limits
@@ -124,7 +124,7 @@ def _between_ellipses(request: Request, body: str, thorough: bool, planned: Pool
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class _Survey:
+class _Shapes:
     """The `shapes` of an `easy` job or another, the `best` few, and the random state after them."""
 
     shapes: Pool
@@ -133,13 +133,13 @@ class _Survey:
     random_state: Mapping[str, Any]
 
 
-def _surveyed(request: Request, body: str, easy: bool) -> _Survey:
+def _surveyed(request: Request, body: str, easy: bool) -> _Shapes:
     rng = np.random.default_rng(0)
     shapes = _shapes(request, body, _STARTS // (6 if easy else 1), rng)
-    return _Survey(shapes, _distinct(_tidy(shapes)), easy, rng.bit_generator.state)
+    return _Shapes(shapes, _distinct(_tidy(shapes)), easy, rng.bit_generator.state)
 
 
-def _dated(request: Request, body: str, thorough: bool, survey: _Survey) -> Pool:
+def _dated(request: Request, body: str, thorough: bool, survey: _Shapes) -> Pool:
     """Routes on the survey's shapes that meet the target."""
     shapes, best, easy, rng = survey.shapes, survey.best, survey.easy, np.random.default_rng(0)
     bound, rng.bit_generator.state = shapes.cost.min(), survey.random_state

@@ -5,21 +5,22 @@ import functools
 
 import numpy as np
 
-from ftjax.places.free_orbit import FreeOrbitSite
-from ftjax.places.sites import Site
+from ftjax.core.vectors import unit
+from ftjax.places.free_orbit import FreeOrbitEndpoint
+from ftjax.places.sites import Endpoint
 from ftjax.planning.conics import Conic, transfer_cost
 from ftjax.planning.elements import cheapest_elements
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.conic_route import Route
 from ftjax.planning.strategies.strategy import FARTHEST, floor_radius
-from ftjax.twobody.geometry import time_to, unit
+from ftjax.twobody.conics import time_to
 
 
 def with_ends_chosen(request: Request, body: str) -> Request:
     """`request`, with the sizes, shapes and planes that cost least if time is no object."""
     t, gm, ends = request.limits.earliest, request.origin.gm(body), (request.origin, request.target)
     states = [end.mean_states(np.asarray(t), body) for end in ends]
-    free = {k: end for k, end in enumerate(ends) if isinstance(end, FreeOrbitSite)}
+    free = {k: end for k, end in enumerate(ends) if isinstance(end, FreeOrbitEndpoint)}
 
     @functools.cache
     def conic(k: int, choice: tuple[float, ...] | None) -> Conic:
@@ -56,7 +57,7 @@ def first_chances(request: Request, shapes: Route) -> np.ndarray:
 def with_phases_for(request: Request, shape: Route) -> Request:
     """`request`, with its ends chosen so that one `shape` of route can be flown at its times."""
 
-    def at(end: Site, t: float, r: np.ndarray, v: np.ndarray) -> Site:
+    def at(end: Endpoint, t: float, r: np.ndarray, v: np.ndarray) -> Endpoint:
         return end.chosen(end.choose(t, r, v, np.nan)[0])
 
     first = at(request.origin, shape.t[0, 0], shape.r[0, :3], shape.before[0, :3])

@@ -9,14 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from ftjax.core.constants import DAY, MOON_DISTANCE
-from ftjax.places.free_orbit import FreeOrbitSite, has_free_plane
-from ftjax.places.sites import Site
+from ftjax.core.vectors import cross, dot, norm, unit
+from ftjax.places.free_orbit import FreeOrbitEndpoint, has_free_plane
+from ftjax.places.sites import Endpoint
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.injection_arc import Ends, Setting, cost_injection
 from ftjax.planning.strategies.strategy import REACH, Strategy, floor_radius, on_ellipses
 from ftjax.runtime.batching import map_rows, worth_spreading
-from ftjax.twobody import geometry
+from ftjax.twobody.conics import half_period, time_to
 
 _SLOWER = 5.0  # the ratio of periods from which an orbit counts as far
 _LONGEST_PERIOD = 1.6 * DAY  # of a parking orbit whose phase can be left free
@@ -55,7 +56,7 @@ def is_injection(request: Request) -> bool:
     return any(_parking_ends(request))
 
 
-def has_phase_to_spare(request: Request, parking: Site, outward: bool) -> bool:
+def has_phase_to_spare(request: Request, parking: Endpoint, outward: bool) -> bool:
     """Whether there is time to wait for any phase of an orbit: before leaving, or on the way."""
     room = request.limits.latest - request.limits.earliest if outward else np.inf
     return bool(parking.free_phase or parking.period < min(_LONGEST_PERIOD, room))
@@ -97,8 +98,8 @@ def injections(
         return
     t_parking, t_far = (depart, arrive)[::sense]
     aim_r, aim_v = far.moon(t_far) if to_moon else far.states(t_far, body)
-    pole = geometry.unit(geometry.cross(aim_r, aim_v))
-    if isinstance(parking, FreeOrbitSite):
+    pole = unit(cross(aim_r, aim_v))
+    if isinstance(parking, FreeOrbitEndpoint):
         parking_r, parking_v = parking.facing(t_parking, aim_r, pole)
     else:
         parking_r, parking_v = parking.states(t_parking, body)
@@ -115,29 +116,29 @@ def injections(
     floor, mid_course = floor_radius(request, body), request.max_impulses > 2
     setting = Setting(gm, far.gm("moon"), floor, free, far_free, captures, mid_course)
     spread = worth_spreading(depart.size)
-    if captures and isinstance(far, FreeOrbitSite):
+    if captures and isinstance(far, FreeOrbitEndpoint):
         # The approach, which the lunar orbit is turned to face, hardly depends on that orbit.
         met = map_rows(
             cost_injection, np.array(setting._replace(captures=False), float), ends, spread
         )
         behind, low = met.after[:, -1] - met.before[:, -1], far.radius * (1 - far.eccentricity)
-        bent = -sense * np.arccos(1 / (1 + low * geometry.dot(behind, behind) / far.gm("moon")))
+        bent = -sense * np.arccos(1 / (1 + low * dot(behind, behind) / far.gm("moon")))
         lunar_r, lunar_v = far.facing(t_far, behind, pole, bent)
         ends = ends._replace(lunar_r=lunar_r, lunar_v=sense * lunar_v)
     found = map_rows(cost_injection, np.array(setting, float), ends, spread)
-    cost = np.where(geometry.norm(aim_r) < REACH[body], found.cost, np.inf)
+    cost = np.where(norm(aim_r) < REACH[body], found.cost, np.inf)
 
     phase_offsets = np.full((depart.size, 2), np.nan)
     if free:
-        phase_offsets[:, 0] = geometry.time_to(gm, parking_r, parking_v, found.r[:, 0])
+        phase_offsets[:, 0] = time_to(gm, parking_r, parking_v, found.r[:, 0])
     if far_free:
-        phase_offsets[:, 1] = geometry.time_to(far.gm("moon"), lunar_r, lunar_v, found.r[:, 2])
+        phase_offsets[:, 1] = time_to(far.gm("moon"), lunar_r, lunar_v, found.r[:, 2])
     lunar = np.full(found.t.shape, body == "moon")
     lunar[:, -1] |= captures
     before, after = (found.before, found.after)[::sense]
     fields = t_parking[:, None] + sense * found.t, found.r, sense * before, sense * after, lunar
     # Planes that turn to face the arc leave no use for a mid-course burn, which would fade slowly.
-    slight = geometry.norm(after - before)[:, 1] < _SLIGHT * cost
+    slight = norm(after - before)[:, 1] < _SLIGHT * cost
     two = (slight & has_free_plane(parking) & has_free_plane(far)) | (not mid_course)
     for rows, burns in ((two, [0, 2]), (~two, [0, 1, 2])):
         if rows.any():
@@ -146,12 +147,12 @@ def injections(
 
 
 def _times(
-    request: Request, parking: Site, far: Site, body: str, free: bool
+    request: Request, parking: Endpoint, far: Endpoint, body: str, free: bool
 ) -> tuple[np.ndarray, ...]:
     """Departures and arrivals to try."""
     earliest, latest, max_flight, arrive_by = request.limits
     reach = MOON_DISTANCE if body == "earth" and far.body == "moon" else far.radius
-    natural = float(geometry.half_period(parking.gm(body), parking.radius, reach))
+    natural = float(half_period(parking.gm(body), parking.radius, reach))
     if body == "moon" and far.body != "moon":
         natural = 2.5 * DAY  # the Earth's tide slows a fall from the sphere's edge
     longest = min(1.7 * natural, max_flight)

@@ -4,10 +4,11 @@ import numpy as np
 
 from ftjax.core.constants import EARTH_OBLATENESS
 from ftjax.core.types import Rows
+from ftjax.core.vectors import cross, norm, unit
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.conic_route import Route
 from ftjax.twobody.brouwer import secular_rates
-from ftjax.twobody.geometry import cross, eccentricity, norm, period, unit
+from ftjax.twobody.conics import eccentricity, period
 
 
 def tide(request: Request, body: str, t: np.ndarray, r: np.ndarray) -> np.ndarray:

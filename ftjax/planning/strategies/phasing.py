@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ftjax.core.vectors import norm
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.conic_pool import Pool, anchored, resumed
 from ftjax.planning.strategies.conic_route import START
 from ftjax.planning.strategies.perturbations import precessions
 from ftjax.planning.worth import worth
-from ftjax.twobody.geometry import norm
 
 _BENDING = 0.5  # about the share of its speed that it costs to change a flight's time by all of it
 

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from ftjax.core.constants import DAY, EARTH_RADIUS
+from ftjax.core.vectors import cross, dot, norm, rotate, unit
 from ftjax.forces.model import Floors
-from ftjax.places.free_orbit import FreeOrbitSite
+from ftjax.places.free_orbit import FreeOrbitEndpoint
 from ftjax.places.station import Orbit
 from ftjax.planning.impulses import Impulses
 from ftjax.planning.request import Request
 from ftjax.planning.strategies.apolune_turn import ApoluneTurn
 from ftjax.planning.strategies.injection import Injection
 from ftjax.planning.strategies.strategy import FARTHEST, Strategy
-from ftjax.twobody.geometry import cross, dot, norm, period, time_to, turned, unit
+from ftjax.twobody.conics import period, time_to
 
 _A_REVOLUTION, _MOST_TIMES = 24, 3000  # departures
 _SPEEDS = np.linspace(0.0, 1.0, 48) ** 2  # shares of the way from the slowest entry to escape
@@ -50,12 +51,12 @@ def _from_the_moon(request: Request) -> Iterator[Impulses]:
             yield cut_short(request, routes._replace(cost=routes.cost - last))
 
 
-def parking_for(request: Request) -> FreeOrbitSite:
+def parking_for(request: Request) -> FreeOrbitEndpoint:
     """The circle, in any plane, at the perigee of a return from far away to the request's entry."""
     entry = request.target
     perigee = max(entry.radius * np.cos(entry.place.angle) ** 2, EARTH_RADIUS)
     orbit = Orbit(perigee, epoch=request.limits.earliest, free=("i", "raan", "nu"), drifts=False)
-    return FreeOrbitSite(orbit, entry.model, entry.world)
+    return FreeOrbitEndpoint(orbit, entry.model, entry.world)
 
 
 def cut_short(request: Request, routes: Impulses) -> Impulses:
@@ -65,8 +66,8 @@ def cut_short(request: Request, routes: Impulses) -> Impulses:
     back, pole = 2 * entry.place.angle - 2 * np.arcsin(dot(unit(r), unit(v))), unit(cross(r, v))
     speed = np.sqrt(dot(v, v) + 2 * entry.gm("earth") * (1 / entry.radius - 1 / norm(r)))
     routes.t[..., -1] += back * norm(r) / speed
-    routes.r[..., -1, :] = entry.radius * turned(unit(r), pole, back)
-    v = speed[..., None] * turned(unit(v), pole, 0.5 * back)
+    routes.r[..., -1, :] = entry.radius * rotate(unit(r), pole, back)
+    v = speed[..., None] * rotate(unit(v), pole, 0.5 * back)
     routes.before[..., -1, :] = routes.after[..., -1, :] = v
     return routes
 
@@ -117,7 +118,7 @@ def _with_descent(
         unit(cross(leaving, momentum) / gm - out),
         dot(momentum, momentum) / (gm * low),
     )
-    there = turned(apsis, pole, np.arctan2(closeness * np.tan(angle), closeness - 1))
+    there = rotate(apsis, pole, np.arctan2(closeness * np.tan(angle), closeness - 1))
     entering = speed * (np.sin(angle) * there + np.cos(angle) * cross(pole, there))
     arrive = t[:, -1] + time_to(gm, r[:, -1], leaving, there) % period(gm, r[:, -1], leaving)
     ends = arrive[:, None], low * there[:, None], entering[:, None]

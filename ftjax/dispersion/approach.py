@@ -1,0 +1,107 @@
+"""The closing approach: two burns that take out the errors of a leg's last."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ftjax.core.constants import SIDEREAL_MONTH
+from ftjax.core.status import Status
+from ftjax.core.vectors import norm
+from ftjax.dispersion.design import PAUSE
+from ftjax.dispersion.ports import Ports, captured
+from ftjax.dispersion.samples import Samples
+from ftjax.dispersion.stages import CLOCK, MASS, THRUST, R, Stages, V
+from ftjax.numerics.optimise.minimise import minimise
+from ftjax.numerics.optimise.program import Effort, Terms
+from ftjax.places.sites import Endpoint
+
+LOST = 1.0  # km/s: a ship that needs more to get back on its plan is given up
+
+_SHORT, _DRIFT = 1800.0, 0.002  # seconds of an approach, unless it would close at over these km/s
+_FIRING = 0.4  # the greatest share of an approach for which the engine should run
+_NO_LEVERAGE = 0.4, 0.7  # of a period: half a turn on, a burn cannot move a ship sideways
+_STEP = 1e-6  # km/s, for differences
+_TOLERANCE, _LARGE = 1e-6, 10.0  # km/s: a miss that will do, and the scale of the unknowns
+
+
+def close_in(
+    fleet: Samples,
+    ports: Ports,
+    errors: Sequence[tuple[np.ndarray, np.ndarray]],
+    learns: bool,
+) -> np.ndarray:
+    """Fly those that are not yet captured, with these two burns' `errors`. Gives each one's km/s.
+
+    A ship sees its target from here, so it aims from its true state.
+    """
+    believed, misses = fleet.x.copy(), ports.misses(fleet.x)
+    chosen = fleet.flying & ~captured(misses) & (norm(misses[:, V]) < LOST)
+    if not chosen.any():
+        return np.zeros(len(chosen))
+    believed[:, THRUST] *= learns
+    first, second, dv = np.zeros(len(chosen)), np.zeros(len(chosen)), np.zeros((len(chosen), 2, 3))
+    first[chosen] = believed[chosen, CLOCK] + PAUSE
+    believed[chosen] = fleet.flyer.coast(believed[chosen], first[chosen], fleet.floors).x
+    second[chosen], dv[chosen], aimed = _aim(fleet, ports, believed[chosen])
+    chosen[chosen] = aimed
+    spent = np.zeros(len(chosen))
+    for t, vectors, (turn, late) in zip((first, second), dv.swapaxes(0, 1), errors, strict=True):
+        fleet.coast(t + late, chosen)
+        believed[:, MASS] = fleet.x[:, MASS]
+        spent += fleet.burn(Stages.coasts(0.0)._replace(dv=vectors), believed, turn, chosen)
+    return spent
+
+
+def _aim(fleet: Samples, ports: Ports, x: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each ship's second ignition, its two Δv vectors, and whether those meet the target."""
+    flyer, misses = fleet.flyer, ports.misses(x)
+    seconds = _length(misses, 1e-3 * flyer.ship.thrust / x[:, MASS], ports.target)
+    scales = np.repeat(np.column_stack([seconds, np.ones(len(x))]), 3, axis=1)
+
+    def missed(rows: np.ndarray, dv: np.ndarray) -> np.ndarray:
+        stages = Stages.coasts(seconds[rows])
+        before = flyer.step(x[rows], stages._replace(dv=dv[:, R]), fleet.floors)[0]
+        return (
+            ports.misses(flyer.burn(before, stages._replace(dv=dv[:, V]), fleet.floors).x)
+            / scales[rows]
+        )
+
+    closing = misses[:, R] / seconds[:, None]
+    guess = np.nan_to_num(np.hstack([-misses[:, V] - closing, closing]))
+    found = minimise(_Aiming(missed, guess), Effort(np.full(len(x), _TOLERANCE), 0.0, 0))
+    dv = (guess + _LARGE * found.x).reshape(-1, 2, 3)
+    fits = flyer.burned(dv[:, 0], x[:, MASS]) < seconds * flyer.ship.mass_flow
+    return (
+        x[:, CLOCK] + seconds,
+        dv,
+        (found.status == Status.OK) & fits & (norm(dv).sum(axis=1) < LOST),
+    )
+
+
+def _length(misses: np.ndarray, acceleration: np.ndarray, target: Endpoint) -> np.ndarray:
+    """Seconds between the two ignitions, so that straight-line burns would fit."""
+    push, speed = _FIRING * acceleration, norm(misses[:, V])
+    needed = (speed + np.sqrt(speed**2 + 8 * push * norm(misses[:, R]))) / (2 * push)
+    period = min(target.period, target.cycle or SIDEREAL_MONTH)
+    unhurried = np.maximum(norm(misses[:, R]) / _DRIFT, _SHORT)
+    seconds = np.fmax(needed, np.fmin(unhurried, period / 6))
+    low, high = np.multiply(_NO_LEVERAGE, period)
+    return np.where(seconds > low, high, seconds)
+
+
+class _Aiming:
+    """The program in which ships have not `missed`, at no cost. Its jets are by differences."""
+
+    size, outputs, terms, norms = 6, 7, Terms(equalities=6), None
+
+    def __init__(
+        self, missed: Callable[[np.ndarray, np.ndarray], np.ndarray], guess: np.ndarray
+    ) -> None:
+        self._missed, self._guess = missed, guess
+
+    def __call__(self, candidates: np.ndarray, x: np.ndarray, wanted: Any = None) -> np.ndarray:
+        tried = (self._guess[candidates] + _LARGE * x)[:, None] + _STEP * np.eye(7, 6, -1)
+        jets = self._missed(candidates.repeat(7), tried.reshape(-1, 6)).reshape(-1, 7, 6).mT
+        jets[..., 1:] = (jets[..., 1:] - jets[..., :1]) * (_LARGE / _STEP)
+        return np.pad(jets, ((0, 0), (1, 0), (0, 0)))

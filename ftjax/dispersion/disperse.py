@@ -1,0 +1,121 @@
+"""`disperse`: how far a plan's errors carry it, and what it costs to take them out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ftjax.core.inputs import as_count
+from ftjax.core.progress import progress_bar
+from ftjax.core.status import Status
+from ftjax.core.time import Date, one_time, to_iso
+from ftjax.dispersion.errors import Draws, Sigmas
+from ftjax.dispersion.guidance import Corrections, GuidanceLaw, Ships
+from ftjax.dispersion.result import Correction, Dispersion
+from ftjax.mission.plan import Plan
+
+MAX_SAMPLES = 1_000_000
+MAX_CORRECTIONS, MAX_TIMES = 6, 100
+
+_BLOCK, _GUIDED_BLOCK = 16_384, 1024  # ships in flight at once
+
+
+def disperse(
+    plan: Plan,
+    *,
+    samples: int = 1000,
+    seed: int = 0,
+    thrust_sigma: float = 0.0,
+    pointing_sigma: float = 0.0,
+    timing_sigma: float = 0.0,
+    position_sigma: float = 0.0,
+    velocity_sigma: float = 0.0,
+    navigation_sigma: tuple[float, float] = (0.0, 0.0),
+    cutoff: str = "time",
+    corrections: int | Sequence[Date] = 0,
+) -> Dispersion:
+    """Fly `plan` many times with normal errors. The same `seed` gives the same flights.
+
+    Args:
+        samples: Up to a million.
+        thrust_sigma: One relative error for each flight. The Isp is held.
+        pointing_sigma: Radians about each axis, drawn for each burn.
+        timing_sigma: Seconds by which each burn, as a whole, is late.
+        position_sigma, velocity_sigma: km and km/s along each axis, at each undocking.
+        navigation_sigma: km and km/s along each axis, of the estimate behind each correction.
+        cutoff: "time" if the clock ends each burn, or "dv" if an accelerometer does.
+        corrections: How many to place on each coast, where they are cheapest; or their dates.
+            Each solves the rest of the leg again. On a spiral, it is how many times in each
+            revolution the steering is solved again. 0 flies open loop.
+    """
+    if not isinstance(plan, Plan):
+        raise ValueError(f"plan is {plan!r}. Give a Plan, from ftjax.plan or ftjax.load_plan.")
+    if not plan.legs:
+        raise ValueError(f"plan has no route, so there is nothing to disperse. {plan.reason}")
+    samples = as_count("samples", samples, 1, MAX_SAMPLES)
+    seed, asked = as_count("seed", seed, 0, 2**64 - 1), _as_corrections(corrections, plan)
+    given = thrust_sigma, pointing_sigma, timing_sigma, position_sigma, velocity_sigma
+    sigmas = Sigmas.checked(given, navigation_sigma, cutoff)
+    if any(sigmas.navigation) and not asked:
+        raise ValueError(
+            f"navigation_sigma is {sigmas.navigation}, and with corrections=0 no estimate is used. "
+            "Ask for corrections too."
+        )
+
+    blocks = []
+    with progress_bar("Flights", samples) as advance:
+        pilots = [GuidanceLaw(plan, index, sigmas, asked) for index in range(len(plan.legs))]
+        for draws in Draws.in_blocks(sigmas, seed, samples, _GUIDED_BLOCK if asked else _BLOCK):
+            blocks.append(_voyage(plan, pilots, draws))
+            advance(draws.size)
+    offset, leg, dv, propellant, status, spent = map(np.concatenate, zip(*blocks, strict=True))
+    burns = tuple(
+        each._replace(dv=own) for each, own in zip(_corrections(pilots), spent.T, strict=True)
+    )
+    count, times = (asked, ()) if isinstance(asked, int) else (len(asked), asked)
+    return Dispersion(plan, sigmas, count, offset, leg, dv, propellant, status, burns, times)
+
+
+def _voyage(plan: Plan, pilots: list[GuidanceLaw], draws: Draws) -> tuple[np.ndarray, ...]:
+    """The arrays of a `Dispersion`, for ships that fly each leg until they miss a dock."""
+    count, mass = (
+        draws.size,
+        np.float64(plan.legs[0].start.mass if plan.enough else plan.ship.full_mass),
+    )
+    waiting = np.full(count, -np.inf)  # so that an early ignition is not held
+    ships = Ships(
+        waiting, np.full(count, mass), np.zeros(count, np.int32), np.full((count, 6), np.nan)
+    )
+    legs, spent = np.full(count, -1), [np.zeros((count, 0))]
+    for pilot in pilots:
+        legs += ships.status == Status.OK
+        ships, corrections, approaches = pilot.fly(ships, draws)
+        spent += [corrections, approaches] if pilot.approaches else [corrections]
+    dv = plan.ship.exhaust_speed * np.log(mass / ships.mass)
+    return ships.offset, legs, dv, mass - ships.mass, ships.status, np.column_stack(spent)
+
+
+def _corrections(pilots: list[GuidanceLaw]) -> Iterator[Correction]:
+    for pilot in pilots:
+        for k in pilot.corrections:
+            t = float(pilot.ports.epoch + pilot.course.times[k])
+            yield Correction(pilot.index, t, False, np.zeros(0), float(pilot.design.spread.dv[k]))
+        if pilot.approaches:
+            yield Correction(pilot.index, pilot.leg.end, True, np.zeros(0), np.nan)
+
+
+def _as_corrections(given: Any, plan: Plan) -> Corrections:
+    if isinstance(given, str) or not isinstance(given, Iterable) or getattr(given, "ndim", 1) == 0:
+        return as_count("corrections", given, 0, MAX_CORRECTIONS)
+    dates = list(given)
+    if len(dates) > MAX_TIMES:
+        raise ValueError(f"corrections has {len(dates):,} dates. Give at most {MAX_TIMES}.")
+    times = tuple(sorted({one_time("corrections", each) for each in dates}))
+    for t in times:
+        leg = next((leg for leg in plan.legs if leg.start.t < t < leg.end), None)
+        if leg is None or not (leg.steered or all(not 0 <= t - b.t0 <= b.dt for b in leg.burns)):
+            raise ValueError(
+                f"corrections has {to_iso(t)}, when the ship is not coasting on a leg. Give dates "
+                f"between its burns, from {to_iso(plan.depart)} to {to_iso(plan.arrive)}."
+            )
+    return times or 0

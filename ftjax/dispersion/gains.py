@@ -1,0 +1,126 @@
+"""The cheapest way on from any stage, near a course: a Riccati sweep in square-root form.
+
+Costs are km/s, and each is half the square of some rows times the control and the departure from
+the course. Plain Riccati matrices would lose every digit on a ballistic route.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ftjax.core.constants import GM_EARTH, MOON_DISTANCE
+from ftjax.core.types import Scalar
+from ftjax.core.vectors import norm, unit
+from ftjax.dispersion.reference import ReferenceTrajectory
+from ftjax.dispersion.stages import CLOCK, CONTROL, DV, STATE, WAIT, R
+
+# The rows of a stage's cost, after those of its Δv: for being away from the course, for being
+# late, for the stage's length, for a wait that it may not have, and for its clearance.
+_AWAY, _LATE, _LENGTH, _NO_WAIT, FLOOR, COSTS = slice(3, 6), 6, 7, 8, 9, 10
+CURVATURE = slice(3, 8)
+
+_CURVED = 0.1  # the share of gravity's greatest second-order cost that a departure is charged
+_TURNS = 10.0  # radians over which that cost adds up, before later revolutions cancel it
+_STRETCH = 0.01  # km/s for doubling a stage's length, which keeps every length positive
+
+
+class Gains(NamedTuple):
+    """For each stage: the `feedback` from a departure to the control, and what a sweep needs.
+
+    The cost from a stage on is half the square of its `roots` times the departure, plus an offset.
+    `passes` takes the next stage's offset to the control's and to its own. `inverses` are those of
+    the roots of the controls' Hessians. `biases` add to what is passed, for a cost that is least
+    off the course. Any may have an axis of designs after the stages.
+    """
+
+    feedback: np.ndarray
+    roots: np.ndarray
+    passes: np.ndarray
+    inverses: np.ndarray
+    biases: np.ndarray
+
+
+def sweep(
+    transitions: np.ndarray, costs: np.ndarray, last: np.ndarray, aims: Scalar = 0.0
+) -> Gains:
+    """The gains for each stage's rows of `costs`, and for the `last` rows at the end.
+
+    Each `FLOOR` row is measured from its number in `aims`.
+    """
+    root = np.concatenate([last, np.zeros((*last.shape[:-2], STATE - last.shape[-2], STATE))], -2)
+    roots, tops, passes = [root], [], []
+    for transition, rows in zip(transitions[::-1], costs[::-1], strict=True):
+        q, r = np.linalg.qr(np.concatenate([roots[-1] @ transition, rows], axis=-2))
+        roots.append(r[..., CONTROL:, CONTROL:])
+        tops.append(r[..., :CONTROL, :])
+        passes.append(q)
+    top, q = np.array(tops[::-1]), np.array(passes[::-1])
+    inverses, biases = (
+        np.linalg.inv(top[..., :CONTROL]),
+        -np.asarray(aims)[..., None] * q[..., STATE + FLOOR, :],
+    )
+    return Gains(
+        -inverses @ top[..., CONTROL:],
+        np.array(roots[::-1]),
+        q[..., :STATE, :].copy(),
+        inverses,
+        biases,
+    )
+
+
+def controlled(course: ReferenceTrajectory, corrects: np.ndarray) -> np.ndarray:
+    """The transitions, less the columns of the controls that a stage lacks.
+
+    `corrects` says which coasts begin with a correction, and may have an axis of designs after.
+    """
+    stages, shape = course.stages, (len(course), *[1] * (corrects.ndim - 1))
+    columns = np.ones((*corrects.shape, 1, CONTROL + STATE))
+    columns[..., 0, DV] = (corrects | (stages.burn >= 0).reshape(shape))[..., None]
+    columns[..., 0, WAIT] = (stages.seconds >= 1.0).reshape(shape)
+    return course.transitions.reshape(*shape, STATE, -1) * columns
+
+
+def steady_costs(course: ReferenceTrajectory) -> np.ndarray:
+    """The rows of each stage's cost, with those of its Δv left at zero.
+
+    On an optimal course the first-order costs cancel. The second-order ones come from gravity's
+    curvature, by a primer vector that is no longer than one.
+    """
+    (radius, tau, centre), angles = course.scales, course.angles
+    seconds, speed = np.diff(course.times), radius / tau
+    share = _CURVED * min(1.0, _TURNS / (np.minimum(angles, 1.0).sum() + 1e-9))
+    weight = share * np.minimum(angles, 1.0)
+    costs = np.zeros((len(course), COSTS, CONTROL + STATE))
+
+    costs[:, _AWAY] = np.sqrt(3 * weight * speed)[:, None, None] * strains(course)
+    # The Moon's own path curves, by this much of the ship's radius in a second squared.
+    curve = centre.any(axis=1) * GM_EARTH / MOON_DISTANCE**2 / radius
+    costs[:, _LATE, CONTROL + CLOCK] = np.sqrt(weight * speed * curve)
+
+    longer = course.transitions[:, CLOCK] - np.eye(CONTROL + STATE)[CONTROL + CLOCK]
+    stretches = (course.stages.burn < 0) | course.stages.swing.any(axis=1)
+    stiffness = share * speed / tau**2 + stretches * _STRETCH / np.maximum(seconds, 1.0) ** 2
+    costs[:, _LENGTH] = np.sqrt(stiffness)[:, None] * longer
+    costs[:, _NO_WAIT, WAIT] = course.stages.seconds < 1.0
+    return costs
+
+
+def strains(course: ReferenceTrajectory) -> np.ndarray:
+    """Each stage's rows for the departure from the course, as a share of the ship's radius."""
+    radius, _, centre = course.scales
+    rows = np.zeros((len(course), 3, CONTROL + STATE))
+    rows[..., CONTROL:][..., R], rows[..., CONTROL + CLOCK] = np.eye(3), -centre
+    return rows / radius[:, None, None]
+
+
+def with_dv_costs(costs: np.ndarray, dv: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """`costs` for each design, whose burns change from `dv` by about their `spreads` (km/s).
+
+    A burn costs √(Δv² + spread²). So a correction's weight is one over its own size, as in
+    reweighted least squares, and a large burn pays only for being turned.
+    """
+    size = np.hypot(norm(dv)[:, None], spreads)[..., None, None]
+    along = (unit(dv)[:, :, None] * unit(dv)[:, None, :])[:, None]
+    every = np.repeat(costs[:, None], spreads.shape[1], axis=1)
+    every[..., DV, DV] = (np.eye(3) - (1 - spreads[..., None, None] / size) * along) / np.sqrt(size)
+    return every

@@ -1,0 +1,203 @@
+"""Flying one leg of a plan for many ships, open loop or guided."""
+
+import functools
+import itertools
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ftjax.core.status import Status
+from ftjax.core.types import Scalar
+from ftjax.core.vectors import norm
+from ftjax.dispersion.approach import LOST, close_in
+from ftjax.dispersion.covariance import undocking
+from ftjax.dispersion.design import Designer
+from ftjax.dispersion.errors import Draws, Sigmas
+from ftjax.dispersion.ports import Ports, captured
+from ftjax.dispersion.reference import reference_of
+from ftjax.dispersion.retarget import Arrival, Retargeter
+from ftjax.dispersion.samples import Samples
+from ftjax.dispersion.stages import CLOCK, CONTROL, DV, MASS, STATE, THRUST, Flyer, Y
+from ftjax.forces.model import Floors
+from ftjax.forces.world import World
+from ftjax.mission.plan import Plan
+from ftjax.plans.records import SETTINGS
+
+# So many on each coast, or their times.
+Corrections: TypeAlias = int | tuple[float, ...]
+
+_APPROACHES = 3  # tries
+_LAST_CALL = 3600.0  # seconds after its planned time by which a ship must enter
+_UNDER_ENTRY = 20.0  # km: the floor of a leg that ends in the air
+
+
+class Ships(NamedTuple):
+    """Ships between legs, at the times `t`. `offset` is from the last target that each came to."""
+
+    t: np.ndarray
+    mass: np.ndarray
+    status: np.ndarray
+    offset: np.ndarray
+
+
+class GuidanceLaw:
+    """The leg of `plan` at `index`, ready for ships with these errors."""
+
+    def __init__(self, plan: Plan, index: int, sigmas: Sigmas, corrections: Corrections) -> None:
+        self.plan, self.index, self.sigmas, self.leg = plan, index, sigmas, plan.legs[index]
+        leg, world, rtol = self.leg, World.of(plan.model), (SETTINGS | plan.settings)["rtol"]
+        self.ports, self.guided = Ports(plan, leg, world), bool(corrections)
+        flyer = Flyer(world, plan.solver, rtol, plan.ship, self.ports.epoch, leg.steered)
+        floors, self.enters = plan.floors_of(leg), self.ports.target.passive
+        if self.enters:
+            floors = Floors(
+                min(floors.earth, self.ports.target.place.altitude - _UNDER_ENTRY), floors.moon
+            )
+        self.approaches = _APPROACHES if self.guided and not self.enters else 0
+        stops = () if isinstance(corrections, int) else corrections
+        self.course = reference_of(flyer, leg, floors, self.guided, stops)
+        self.decisions = np.zeros(0, int)
+        if self.guided:
+            self.design = self._designer.design(self._decides(corrections))
+            self.decisions = np.flatnonzero(self.design.decides)
+        # The stages that begin with a burn of their own. A spiral corrects by its steering.
+        self.corrections = self.decisions[: 0 if leg.steered else None]
+
+    def covariance(self) -> np.ndarray:
+        """The linear covariance of the offset, before any closing approach."""
+        designer = self._designer
+        root = designer.arrival((self.design.spread if self.guided else designer.open_loop()).end)
+        root = root[:, Y] if self.enters else root @ designer.jacobian.T
+        return root.T @ root
+
+    def fly(self, ships: Ships, draws: Draws) -> tuple[Ships, np.ndarray, np.ndarray]:
+        """`ships` at the leg's end, with each one's km/s at each correction and on approaches.
+
+        Those are NaN for a ship that had failed before.
+        """
+        fleet = self._undocked(ships, draws)
+        started, course, count = fleet.flying, self.course, draws.size
+        planned = functools.lru_cache(2)(functools.partial(draws.burn, self.index))
+        more = (draws.burn(self.index, k) for k in itertools.count(max(len(self.leg.burns), 1)))
+        # The controls and the departures that guidance means, from the stage `since`.
+        meant, since, spent = np.zeros((len(course) + 1, 1, CONTROL + STATE)), 0, []
+        # A guided ship knows what its earlier legs have left aboard.
+        heavier: Scalar = fleet.x[:, MASS] / course.states[0, MASS] if self.guided else 1.0
+        last_burn = max(np.flatnonzero(course.stages.burn >= 0), default=-1)
+        entering = np.zeros(count, bool)
+        for k in range(len(course)):
+            if k in self.decisions:
+                meant, since, heavier = self._decide(fleet, k, draws), k, 1.0
+                fleet.floors = course.floors
+            if self.enters and k > last_burn:
+                fleet.floors = Floors(self.ports.target.place.altitude, fleet.floors.moon)
+                entering |= fleet.flying
+            z = np.broadcast_to(meant[k - since], (count, CONTROL + STATE))
+            stage, believed = course.stages.take(k).steered_by(z), course.states[k] + z[:, CONTROL:]
+            believed[:, MASS] *= heavier
+            if stage.burn >= 0:
+                fleet.burn(stage, believed, planned(int(stage.burn))[0])
+            else:
+                if k in self.corrections:
+                    (turn, late), there = next(more), fleet.flying
+                    fleet.coast(believed[:, CLOCK] + late)
+                    spent.append(np.where(there, fleet.burn(stage, believed, turn), np.nan))
+                until, number = (
+                    course.times[k + 1] + meant[k + 1 - since, :, CONTROL + CLOCK],
+                    course.waits_for[k],
+                )
+                fleet.coast(
+                    until + planned(int(number))[1]
+                    if number >= 0
+                    else np.broadcast_to(until, count)
+                )
+            fleet.x[fleet.flying] += course.jumps[k]
+
+        if self.enters:
+            self._enter(fleet, entering)
+        approaches = np.where(fleet.flying, 0.0, np.nan)
+        for _ in range(self.approaches):
+            approaches += close_in(fleet, self.ports, (next(more), next(more)), self.leg.steered)
+        return self._arrived(fleet, ships, started), np.reshape(spent, (-1, count)).T, approaches
+
+    def _undocked(self, ships: Ships, draws: Draws) -> Samples:
+        x, floors = np.zeros((draws.size, STATE)), self.plan.floors
+        x[:, CLOCK] = np.maximum(draws.burn(self.index, 0)[1], ships.t - self.ports.epoch)
+        x[:, Y] = self.ports.departures(x[:, CLOCK]) + draws.undocking(self.index)
+        x[:, MASS], x[:, THRUST] = ships.mass, draws.thrust()
+        surface = Floors(min(floors.earth, 0.0), min(floors.moon, 0.0))
+        fleet = Samples(self.course.flyer, x, ships.status.copy(), surface, self.sigmas.cutoff)
+        # A budget is what the errors would need. But a plan that is short has no budget to find.
+        fleet.empty_mass = 0.0 if self.plan.enough else float(self.plan.ship.empty_mass)
+        return fleet
+
+    def _decide(self, fleet: Samples, k: int, draws: Draws) -> np.ndarray:
+        """What each ship means to do from stage `k` to the next decision, given its estimate."""
+        number, rows = int(np.searchsorted(self.decisions, k)), fleet.flying
+        away = fleet.x - self.course.states[k]
+        away[:, Y] += draws.navigation(self.index, number)
+        away[:, THRUST] *= self.leg.steered
+        count = np.append(self.decisions, len(self.course))[number + 1] - k
+        meant = np.zeros((count + 1, draws.size, CONTROL + STATE))
+        if rows.any():
+            meant[:, rows] = self._retargeters[number](away[rows], count)
+        fleet.status[rows & ~(norm(meant[..., DV]).sum(axis=0) < LOST)] = Status.NOT_CONVERGED
+        return meant
+
+    def _enter(self, fleet: Samples, entering: np.ndarray) -> None:
+        """End each flight at the entry's altitude, or on time if it never gets there."""
+        before, high = fleet.x.copy(), fleet.flying
+        fleet.coast(before[:, CLOCK] + _LAST_CALL)
+        never = high & (fleet.status != Status.HIT_EARTH)
+        fleet.x[never] = before[never]
+        fleet.status[never | (entering & (fleet.status == Status.HIT_EARTH))] = Status.OK
+
+    def _arrived(self, fleet: Samples, before: Ships, started: np.ndarray) -> Ships:
+        rows, offset = fleet.flying, np.where(started[:, None], np.nan, before.offset)
+        misses = self.ports.misses(fleet.x[rows])
+        offset[rows] = (fleet.x[rows] - self.course.states[-1])[:, Y] if self.enters else misses
+        fleet.status[rows] = np.where(captured(misses), Status.OK, Status.MISSED_DOCK)
+        t = np.where(fleet.flying, self.ports.epoch + fleet.x[:, CLOCK], -np.inf)
+        return Ships(t, fleet.x[:, MASS], fleet.status, offset)
+
+    def _decides(self, corrections: Corrections) -> np.ndarray:
+        if isinstance(corrections, int):
+            designer = self._designer
+            return (designer.each_revolution if self.leg.steered else designer.cheapest)(
+                corrections
+            )
+        clocks = (
+            np.array([t for t in corrections if self.ports.epoch < t < self.leg.end])
+            - self.ports.epoch
+        )
+        decides = np.zeros(len(self.course), bool)
+        decides[np.searchsorted(self.course.times[:-1], clocks + 1e-3) - 1] = True
+        return decides
+
+    @functools.cached_property
+    def _designer(self) -> Designer:
+        timed = self.sigmas.cutoff == "time" and not self.guided
+        spent = timed * (sum(leg.propellant for leg in self.plan.legs[: self.index]))
+        rate = np.diff(self.ports.departures(np.array([-0.5, 0.5])), axis=0)[0]
+        start, jacobian = (
+            undocking(self.sigmas, rate, spent),
+            self.ports.jacobian(self.course.states[-1]),
+        )
+        return Designer(self.course, jacobian, self.sigmas, start, self.enters, self.leg.steered)
+
+    @functools.cached_property
+    def _retargeters(self) -> list[Retargeter]:
+        course, design, end = self.course, self.design, self.course.states[-1:]
+        # The plan's own miss is no error to pay for, if it docks.
+        own = self.ports.misses(end) * captured(self.ports.misses(end))[:, None]
+        jacobian = design.weights[:, None] * self._designer.jacobian
+        arrival = Arrival(lambda x: design.weights * (self.ports.misses(x) - own), jacobian)
+        # A spiral is too long to fly whole at each decision, so it looks two decisions ahead.
+        stops = np.append(self.decisions, [len(course)] * 2)[2:]
+        stops = stops if self.leg.steered else np.full_like(stops, len(course))
+        return [
+            Retargeter(
+                course, design.gains, rows, self._designer.least_clearances(design, rows), arrival
+            )
+            for rows in map(range, self.decisions, stops)
+        ]

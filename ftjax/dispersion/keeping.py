@@ -1,0 +1,237 @@
+"""`station_keeping`: the yearly cost of holding a three-body orbit, by the target-point method."""
+
+import dataclasses
+from collections import Counter
+
+import numpy as np
+
+from ftjax.core.constants import DAY
+from ftjax.core.inputs import as_count, one_record
+from ftjax.core.progress import progress_bar
+from ftjax.core.records import DEFAULT_SHIP
+from ftjax.core.status import Status
+from ftjax.core.vectors import norm
+from ftjax.dispersion.errors import Draws, Sigmas
+from ftjax.dispersion.gains import COSTS, controlled, sweep
+from ftjax.dispersion.reference import ReferenceTrajectory
+from ftjax.dispersion.retarget import Retargeter
+from ftjax.dispersion.samples import Samples
+from ftjax.dispersion.stages import (
+    CLOCK,
+    CONTROL,
+    DV,
+    MASS,
+    STATE,
+    THRUST,
+    WAIT,
+    Flyer,
+    R,
+    Stages,
+    V,
+    Y,
+)
+from ftjax.flight.sampling import CRAFT_SOLVER
+from ftjax.forces.model import DEFAULT_MODEL, SURFACE, Model
+from ftjax.forces.world import World
+from ftjax.places.sites import EXACT, ROUGH
+from ftjax.places.track import Track, coasted
+
+MAX_SAMPLES, MAX_BURNS = 100_000, 12
+YEAR = 365.25 * DAY
+
+_BLOCK, _RTOL = 1024, 1e-12
+_LOOKS = 96  # times in a cycle at which an apolune is sought
+_AHEAD, _FEWEST = 2, 3  # cycles that are aimed at but not flown; and that are flown
+_PATIENCE = 4.0  # cycles: a miss at a target point weighs as the Δv that covers it in so many
+_GROWTH = 8.0  # the most by which an error should grow from one burn to the next
+_LOST = 5000.0  # km from the track
+_WEIGHT = 1e3  # of a squared km/s, so that a burn of a m/s costs about that
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class StationKeeping:
+    """Ships that hold a `track` for so many `days`, one in each row, with burns at the times `t`.
+
+    `dv` (km/s) has a column for each burn, and `distance` (km from the track) one for each burn
+    and for the end. Both are NaN once a ship has failed. Its `status` is then an impact, or
+    NOT_CONVERGED if it strayed over 5,000 km.
+    """
+
+    track: Track = dataclasses.field(repr=False)
+    days: float
+    t: np.ndarray
+    dv: np.ndarray
+    distance: np.ndarray
+    status: np.ndarray
+    model: Model = dataclasses.field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    @property
+    def ok(self) -> np.ndarray:
+        """Which held the track to the end."""
+        return self.status == Status.OK
+
+    @property
+    def dv_per_year(self) -> np.ndarray:
+        """Each one's km/s in a year at this rate. It is NaN for one that failed."""
+        return np.where(self.ok, self.dv.sum(axis=1), np.nan) * YEAR / (self.days * DAY)
+
+    def __str__(self) -> str:
+        held, name = int(self.ok.sum()), self.track.name or "the track"
+        span = f"{self.days:.0f} days, with {self.t.size} burns"
+        lines = [f"{held:,} of {len(self):,} ships hold {name} for {span}."]
+        for code, count in sorted(Counter(self.status[~self.ok].tolist()).items()):
+            strayed = f"They stray over {_LOST:,.0f} km. Is the track a coast in this model?"
+            why = strayed if code == Status.NOT_CONVERGED else Status(code).message
+            lines.append(f"{count:,} fail. {why}")
+        if held:
+            cost, among = (
+                1e3 * self.dv_per_year[self.ok],
+                ", of those that hold it" * (held < len(self)),
+            )
+            high = np.quantile(cost, 0.99, method="inverted_cdf")
+            lines.append(
+                f"Δv a year{among}: mean {cost.mean():.3f} m/s, 99% within {high:.3f} m/s."
+            )
+            lines.append(
+                f"Farthest from the track at a burn: {self.distance[self.ok].max():,.1f} km."
+            )
+        return "\n".join([*lines, f"Model: {self.model}."])
+
+
+def station_keeping(
+    track: Track,
+    *,
+    model: Model = DEFAULT_MODEL,
+    samples: int = 100,
+    seed: int = 0,
+    navigation_sigma: tuple[float, float] = (0.0, 0.0),
+    thrust_sigma: float = 0.0,
+    pointing_sigma: float = 0.0,
+    timing_sigma: float = 0.0,
+    position_sigma: float = 0.0,
+    velocity_sigma: float = 0.0,
+    burns_per_cycle: int | None = None,
+) -> StationKeeping:
+    """Hold a `track` from `nrho`, `halo` or `dro` in `model`, with `disperse`'s errors.
+
+    Each burn makes least a weighted sum of the squared Δv and of the squared distances from the
+    track at later target points. The last two cycles are only aimed at, and five are needed.
+
+    Args:
+        samples: Up to 100,000.
+        position_sigma, velocity_sigma: km and km/s along each axis, at the first burn.
+        burns_per_cycle: Evenly spaced about apolune. By default the orbit's instability decides:
+            one for the NRHO, and more for a halo.
+    """
+    track, world = one_record("track", track, Track, arrays=True), World.of(model)
+    samples, seed = (
+        as_count("samples", samples, 1, MAX_SAMPLES),
+        as_count("seed", seed, 0, 2**64 - 1),
+    )
+    given = thrust_sigma, pointing_sigma, timing_sigma, position_sigma, velocity_sigma
+    sigmas, each = Sigmas.checked(given, navigation_sigma, "time"), burns_per_cycle
+    each = each if each is None else as_count("burns_per_cycle", each, 1, MAX_BURNS)
+    apolunes = _apolunes(track, world)
+    each = each or _burns_needed(_course(track, world, apolunes[:2]))
+
+    # Apolunes are at whole numbers, and no burn is half way between two, at a perilune.
+    phases = np.arange((apolunes.size - 1) * each + each % 2) / each + (1 - each % 2) * 0.5 / each
+    course = _course(track, world, np.interp(phases, np.arange(apolunes.size), apolunes))
+    solvers = _solvers(course, np.diff(apolunes).mean(), _AHEAD * each)
+    blocks = []
+    with progress_bar("Ships", samples) as advance:
+        for draws in Draws.in_blocks(sigmas, seed, samples, _BLOCK):
+            blocks.append(_hold(course, solvers, draws))
+            advance(draws.size)
+    days, t = course.times[len(solvers)] / DAY, course.flyer.epoch + course.times[: len(solvers)]
+    dv, distance, status = map(np.concatenate, zip(*blocks, strict=True))
+    return StationKeeping(track, float(days), t, dv, distance, status, model)
+
+
+def _hold(
+    course: ReferenceTrajectory, solvers: list[Retargeter], draws: Draws
+) -> tuple[np.ndarray, ...]:
+    """Each ship's km/s at each burn, its km from the track then and at the end, and its status."""
+    x = np.tile(course.states[0], (draws.size, 1))
+    x[:, Y] += draws.undocking(0)
+    x[:, THRUST] = draws.thrust()
+    fleet = Samples(course.flyer, x, np.zeros(draws.size, np.int32), SURFACE, "time")
+    fleet.free[:], spent, distances = -np.inf, [], []
+    for k, solver in enumerate([*solvers, None]):
+        away = fleet.x - course.states[k]
+        distances.append(np.where(fleet.flying, norm(away[:, R]), np.nan))
+        fleet.status[distances[-1] > _LOST] = Status.NOT_CONVERGED
+        if solver is None:
+            break
+        away[:, Y] += draws.navigation(0, k)
+        away[:, THRUST], dv, rows = 0.0, np.zeros((draws.size, 3)), fleet.flying
+        if rows.any():
+            dv[rows] = solver(away[rows], 0)[0, :, DV]
+        turn, late = draws.burn(0, k)
+        fleet.coast(course.times[k] + late)
+        gained = fleet.burn(Stages.coasts(0.0)._replace(dv=dv), course.states[k] + away, turn)
+        spent.append(np.where(rows, gained, np.nan))
+        fleet.coast(np.full(draws.size, course.times[k + 1]))
+    return np.column_stack(spent), np.column_stack(distances), fleet.status
+
+
+def _solvers(course: ReferenceTrajectory, cycle: float, ahead: int) -> list[Retargeter]:
+    """One for each burn with so many stages `ahead`. Every later burn is a target point."""
+    costs = np.zeros((len(course), COSTS, CONTROL + STATE))
+    costs[:, :CONTROL, :CONTROL] = np.eye(CONTROL)
+    costs[:, CONTROL : CONTROL + 3, CONTROL:][..., R] = np.eye(3) / (_PATIENCE * cycle)
+    transitions = controlled(course, np.ones(len(course), bool))
+    transitions[..., WAIT] = 0.0  # a ship keeps the track's phase
+    # The last point stands for all those that would follow it.
+    last = np.eye(6, STATE) * np.repeat([1 / cycle, 1.0], 3)[:, None]
+    gains, free = (
+        sweep(transitions, _WEIGHT**0.5 * costs, _WEIGHT**0.5 * last),
+        np.full(ahead, -np.inf),
+    )
+    return [
+        Retargeter(course, gains, range(k, k + ahead), free, None)
+        for k in range(len(course) - ahead + 1)
+    ]
+
+
+def _apolunes(track: Track, world: World) -> np.ndarray:
+    """The time in each cycle at which the track is farthest from the Moon."""
+    if track.cycle is None or track.gaps.size:
+        raise ValueError(
+            "track has no cycle, or has gaps. Give one from nrho, halo or dro, or a whole Track "
+            "with its period as its cycle."
+        )
+    if not world.structure.moon:
+        raise ValueError("model has moon=False. Give the model that the track was made in.")
+    cycles, fewest = (track.t[-1] - track.t[0]) / track.cycle, _AHEAD + _FEWEST
+    if not fewest <= cycles <= 2000:
+        raise ValueError(
+            f"track lasts {cycles:.1f} cycles. Give one of {fewest} to 2,000: at least "
+            f"{np.ceil(fewest * track.cycle / DAY):.0f} days."
+        )
+    t = np.arange(track.t[0], track.t[-1], track.cycle / _LOOKS)
+    distance = np.nan_to_num(norm(coasted(track, world, t, ROUGH)[0] - world.moon.states(t)[0]))
+    # The phase that is farthest on average, so that the burns are evenly spaced.
+    whole = distance[: t.size - t.size % _LOOKS].reshape(-1, _LOOKS)
+    return t[whole.mean(axis=0).argmax() :: _LOOKS]
+
+
+def _course(track: Track, world: World, t: np.ndarray) -> ReferenceTrajectory:
+    """Coasts between the track's states at `t`. A ship must pay for any jump of the track's."""
+    flyer = Flyer(world, CRAFT_SOLVER, _RTOL, DEFAULT_SHIP, float(t[0]))
+    x = np.zeros((t.size, STATE))
+    x[:, R], x[:, V] = coasted(track, world, t, EXACT)
+    x[:, MASS], x[:, CLOCK] = DEFAULT_SHIP.full_mass, t - t[0]
+    course = ReferenceTrajectory(flyer, Stages.coasts(np.diff(t)), x, 0 * x[1:], SURFACE)
+    if not np.isfinite(course.transitions).all():
+        raise ValueError("track hits a body in this model. Give the model that it was made in.")
+    return course
+
+
+def _burns_needed(course: ReferenceTrajectory) -> int:
+    """In each cycle, from the growth of an error over this one."""
+    growth = np.abs(np.linalg.eigvals(course.transitions[0, Y, CONTROL:][:, Y])).max()
+    return int(np.clip(np.ceil(np.log(growth) / np.log(_GROWTH)), 1, MAX_BURNS))

@@ -1,0 +1,65 @@
+"""A leg's two ends: where its ships start, and how far from the target they arrive."""
+
+import numpy as np
+
+from ftjax.core.constants import DAY, DOCK_DISTANCE, DOCK_SPEED
+from ftjax.core.vectors import dot, norm
+from ftjax.dispersion.stages import CLOCK, STATE, R, V, Y, differences
+from ftjax.forces.world import World
+from ftjax.mission.plan import Plan
+from ftjax.places.locate import endpoint_of
+from ftjax.places.sites import Endpoint
+from ftjax.plans.records import Leg
+
+_STEPS = np.array([0.1, 0.1, 0.1, 1e-4, 1e-4, 1e-4, 1.0, 0.5, 1.0])
+_LATEST = 30 * DAY  # from the planned dock: a trial that ends farther off has failed
+
+
+class Ports:
+    """The `origin` and the `target` of a leg, for states whose clocks count from its start."""
+
+    def __init__(self, plan: Plan, leg: Leg, world: World) -> None:
+        self.leg, self.epoch = leg, float(leg.start.t)
+        self.origin, self.target = (
+            endpoint_of(end, plan.model, world, leg.end) for end in (leg.origin, leg.target)
+        )
+
+    def departures(self, clock: np.ndarray) -> np.ndarray:
+        """km and km/s of ships that undock so many seconds late."""
+        moved = _states(self.origin, self.epoch + np.append(clock, 0.0))
+        return np.append(self.leg.start.r, self.leg.start.v) + (moved[:-1] - moved[-1])
+
+    def misses(self, x: np.ndarray) -> np.ndarray:
+        """Three km and three km/s that are zero at the target.
+
+        For an entry, the first of each is the error in altitude, and the speed times that in angle.
+        """
+        if self.target.passive:
+            radius, speed, misses = norm(x[:, R]), norm(x[:, V]), np.zeros((len(x), 6))
+            angle = np.arcsin(dot(x[:, R], x[:, V]) / (radius * speed))
+            misses[:, 0] = radius - self.target.radius
+            misses[:, 3] = speed * (angle - self.target.place.angle)
+            return misses
+        t = self.epoch + x[:, CLOCK]
+        known = (abs(t - self.leg.end) < _LATEST) & self.target.world.covers(t)
+        there = _states(self.target, np.append(np.where(known, t, self.leg.end), self.leg.end))
+        # A craft's rough coast is made exact at the planned time.
+        there = there[:-1] + (np.concatenate(self.target.state(self.leg.end)) - there[-1])
+        return np.where(known[:, None], x[:, Y] - there, np.nan)
+
+    def jacobian(self, x: np.ndarray) -> np.ndarray:
+        """The derivative of one state's `misses`."""
+        return differences(self.misses, x.reshape(1, STATE), _STEPS)[0, :, 1:]
+
+
+def captured(misses: np.ndarray) -> np.ndarray:
+    """Which pass the capture check."""
+    return (norm(misses[:, R]) < DOCK_DISTANCE) & (norm(misses[:, V]) < DOCK_SPEED)
+
+
+def _states(endpoint: Endpoint, t: np.ndarray) -> np.ndarray:
+    # A three-body orbit's quick states are too rough to dock by.
+    times, index = np.unique(t, return_inverse=True)
+    return np.hstack(endpoint.exact_states(times) if endpoint.cycle else endpoint.states(times))[
+        index
+    ]

@@ -1,0 +1,188 @@
+"""A flight with no errors as a list of stages, with the state at each and their derivatives."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from ftjax.core.vectors import norm
+from ftjax.dispersion.stages import CLOCK, CONTROL, MASS, STATE, Flyer, R, Stages, V, Y
+from ftjax.flight.schedule import Schedule
+from ftjax.forces.model import Floors
+from ftjax.forces.world import World
+from ftjax.plans.records import Leg
+
+_INSTANT = 1e-5  # seconds: times that are nearer than this differ only by rounding
+_ANGLE = 0.5  # radians of a stage, about the leading body
+_FEWEST, _MANY, _COARSE = 8, 48, 24  # stages in a coast; and after many, the rest has so many
+
+
+@dataclasses.dataclass(frozen=True)
+class ReferenceTrajectory:
+    """`stages`, and the `states` at the start of each and at the end.
+
+    Each stage's end `jumps` to the next state, by nothing but at a plan's nodes. Clearances are
+    above the `floors`.
+    """
+
+    flyer: Flyer
+    stages: Stages
+    states: np.ndarray
+    jumps: np.ndarray
+    floors: Floors
+
+    def __len__(self) -> int:
+        return len(self.jumps)
+
+    @functools.cached_property
+    def _jets(self) -> np.ndarray:
+        return self.flyer.linearise(self.states[:-1], self.stages, self.floors)
+
+    @functools.cached_property
+    def transitions(self) -> np.ndarray:
+        """The derivative of each stage's last state, in its control and then its first state."""
+        return np.ascontiguousarray(self._jets[:, :STATE, 1:])
+
+    @property
+    def clearances(self) -> np.ndarray:
+        """The jet of each stage's least clearance, in radii and in the same numbers."""
+        return self._jets[:, STATE]
+
+    @property
+    def times(self) -> np.ndarray:
+        """The clock at each state."""
+        return self.states[:, CLOCK]
+
+    @functools.cached_property
+    def scales(self) -> tuple[np.ndarray, ...]:
+        """`scales_of` the start of each stage."""
+        return scales_of(self.flyer.world, self.flyer.epoch, self.states[:-1])
+
+    @property
+    def angles(self) -> np.ndarray:
+        """About how many radians each stage turns through."""
+        return np.diff(self.times) / self.scales[1]
+
+    @functools.cached_property
+    def ignitions(self) -> np.ndarray:
+        """Which stages begin a planned burn."""
+        burn = self.stages.burn
+        return (burn >= 0) & (np.diff(burn, prepend=-1) != 0)
+
+    @functools.cached_property
+    def waits_for(self) -> np.ndarray:
+        """For each coast, the planned burn whose delay puts off its end, or else -1."""
+        burn = self.stages.burn
+        return np.where(burn < 0, np.append(burn[1:], max(burn.max(), 0)), -1)
+
+    def step(self, rows: slice, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each ship's departure from the course after each of these stages, and its clearance.
+
+        `z` has its control and then its departure, for each stage and then each ship.
+        """
+        index = np.repeat(np.arange(len(self))[rows], z.shape[1])
+        flat = z.reshape(index.size, -1)
+        stages = self.stages.take(index).steered_by(flat[:, :CONTROL])
+        ends, clearances = self.flyer.step(
+            self.states[index] + flat[:, CONTROL:], stages, self.floors
+        )
+        away = ends + self.jumps[index] - self.states[index + 1]
+        return away.reshape(*z.shape[:2], STATE), clearances.reshape(z.shape[:2])
+
+
+def scales_of(world: World, epoch: float, x: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each state: km from the body that turns it the faster, the seconds in which it moves or
+    turns a radian about it, and that body's velocity."""
+    moon = np.hstack(world.moon.states(epoch + x[:, CLOCK]))
+    pulls = world.gm_earth / norm(x[:, R]) ** 3, world.gm_moon / norm(x[:, R] - moon[:, R]) ** 3
+    lunar = world.structure.moon & (pulls[1] > pulls[0])
+    body = moon * lunar[:, None]
+    radius, speed = norm(x[:, R] - body[:, R]), norm(x[:, V] - body[:, V])
+    rate = np.maximum(np.sqrt(np.where(lunar, pulls[1], pulls[0])), speed / radius)
+    return radius, 1 / rate, body[:, V]
+
+
+def reference_of(
+    flyer: Flyer, leg: Leg, floors: Floors, fine: bool, stops: Sequence[float] = ()
+) -> ReferenceTrajectory:
+    """The leg, which starts at the flyer's epoch. A stage begins at each node and each of `stops`.
+
+    If it is `fine`, each coast is many short stages.
+    """
+    layout, burns = _StageLayout(flyer, leg, floors, fine, stops), Schedule.of(leg.burns)
+    rows = [1 if burn.times is None else len(burn.times) - 1 for burn in leg.burns]
+    numbers, before = np.repeat(np.arange(len(rows)), rows), 0
+    for row, number in enumerate(numbers.tolist()):
+        if burns.dt[row] <= 0:
+            continue
+        if number != before or burns.t0[row] - flyer.epoch - layout.now > _INSTANT:
+            layout.coast(burns.t0[row] - flyer.epoch)
+        layout.burn(burns, row, number)
+        before = number
+    layout.coast(leg.end - flyer.epoch)
+    stages = Stages._make(map(np.array, zip(*layout.stages, strict=True)))
+    return ReferenceTrajectory(
+        flyer, stages, np.array(layout.states), np.array(layout.jumps), floors
+    )
+
+
+class _StageLayout:
+    """A course that grows as its leg is flown."""
+
+    def __init__(
+        self, flyer: Flyer, leg: Leg, floors: Floors, fine: bool, stops: Sequence[float]
+    ) -> None:
+        self.flyer, self.floors, self.fine = flyer, floors, fine
+        self.fewest = 1 if leg.steered else _FEWEST
+        self.nodes = list(leg.nodes)[::-1]
+        self.stops = np.sort([*stops, *(node.t for node in leg.nodes), np.inf]) - flyer.epoch
+        self.stages, self.jumps = list[Stages](), list[np.ndarray]()
+        self.states = [np.r_[leg.start.r, leg.start.v, leg.start.mass, 0.0, 0.0]]
+
+    @property
+    def now(self) -> float:
+        return float(self.states[-1][CLOCK])
+
+    def coast(self, until: float) -> None:
+        began, first = self.now, len(self.stages)
+        until = max(until, began)
+        while len(self.stages) == first or self.now < until:
+            x, end = self.states[-1][None], self._next(until)
+            if self.fine:
+                seconds = _ANGLE * scales_of(self.flyer.world, self.flyer.epoch, x)[1][0]
+                if len(self.stages) - first >= _MANY:
+                    seconds = max(seconds, min((until - began) / _COARSE, 0.5 * (until - self.now)))
+                seconds = max(min(seconds, (until - began) / self.fewest), 60.0)
+                end = self.now + seconds if end - self.now > 1.3 * seconds else end
+            self._add(Stages.coasts(end - self.now), self.flyer.coast(x, end, self.floors).x[0])
+            self.states[-1][CLOCK] = end
+
+    def burn(self, burns: Schedule, row: int, number: int) -> None:
+        ship, began, left = self.flyer.ship, self.now, float(burns.dt[row])
+        swing = np.zeros(3) if burns.swing is None else burns.swing[row]
+        while left > 0:
+            x, end = self.states[-1], self._next(self.now + left)
+            seconds = left if end == self.now + left else end - self.now
+            middle = burns.direction[row] + swing * (self.now - began + 0.5 * seconds)
+            dv = -ship.exhaust_speed * np.log1p(-seconds * ship.mass_flow / x[MASS])
+            frame = burns.frame[row], burns.lunar[row]
+            stage = Stages(
+                dv * middle / norm(middle), swing * seconds / norm(middle), *frame, 0.0, number
+            )
+            self._add(stage, self.flyer.burn(x[None], stage, self.floors).x[0])
+            left -= seconds
+
+    def _next(self, until: float) -> float:
+        stop = self.stops[np.searchsorted(self.stops, self.now + _INSTANT)]
+        return float(stop) if stop < until - _INSTANT else until
+
+    def _add(self, stage: Stages, end: np.ndarray) -> None:
+        state = end.copy()
+        while self.nodes and self.nodes[-1].t - self.flyer.epoch < end[CLOCK] + _INSTANT:
+            node = self.nodes.pop()
+            late = end[CLOCK] - (node.t - self.flyer.epoch)
+            state[Y] = np.append(node.r + late * node.v, node.v)
+        self.stages.append(stage)
+        self.states.append(state)
+        self.jumps.append(state - end)

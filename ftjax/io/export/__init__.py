@@ -1,0 +1,1 @@
+"""Writing a flight as OEM, OPM and CSV files."""

@@ -1,0 +1,1 @@
+"""The scenario file: a ship, a model, places and limits, in TOML."""

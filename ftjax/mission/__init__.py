@@ -1,0 +1,1 @@
+"""`plan`, and the public `Plan` and `Flight`, whose methods may use every layer below."""

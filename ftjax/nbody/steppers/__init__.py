@@ -1,0 +1,1 @@
+"""The ways to advance a system by one step."""

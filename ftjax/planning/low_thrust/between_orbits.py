@@ -1,0 +1,231 @@
+"""A spiral between two orbits of one body: averaged, then osculating, then on its tables."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ftjax.core.constants import RADIUS
+from ftjax.core.status import Status
+from ftjax.places.sites import Endpoint
+from ftjax.planning.low_thrust.docking import Tables, tabulated
+from ftjax.planning.low_thrust.indirect.averaged import in_phase, least_propellant, least_time
+from ftjax.planning.low_thrust.indirect.elements import axis_of, eccentricity_of
+from ftjax.planning.low_thrust.indirect.extremal import Extremal
+from ftjax.planning.low_thrust.indirect.guess import equations_for, first_guesses
+from ftjax.planning.low_thrust.indirect.mean_elements import between_mean_ends
+from ftjax.planning.low_thrust.indirect.newton import eased
+from ftjax.planning.low_thrust.indirect.osculating import osculating
+from ftjax.planning.low_thrust.refusal import (
+    NoSpiralError,
+    UnsolvedError,
+    exceeds_propellant,
+    time_allowed,
+    too_slow,
+    unsolved,
+)
+from ftjax.planning.low_thrust.verify import flown
+from ftjax.planning.request import Request
+from ftjax.planning.verify import Spiral
+
+# Flights, in least times: with no limit given, at the most, and the least that leaves a coast.
+_LEISURE, MOST_LEISURE, LEAST_LEISURE = 1.25, 5.0, 1.03
+_WITH_COASTS = 1.006, 1.02, 1.06, 1.2  # the same, tried in turn if the quickest is lost
+_HOPELESS = 3.0  # times the time allowed, by the first guess
+_SHORTER = 0.98, 0.9  # of the time allowed, tried in turn if the cheapest is lost
+_DOUBT = 0.94  # the averaged figures are never this far over the true ones
+_WORTH = 0.998  # of the propellant: coasts that save less are not worth their time
+_PHASING = 1.01  # of the cost: under that, the phase is only a ripple
+_MARGINS = 25.0, 150.0  # km from the shadow
+_STIFFNESSES = 3.0 * 4.0 ** np.arange(8)
+_STEEPEST = np.radians(160)  # equinoctial elements are singular at 180°
+_CLEARANCE = 5.0  # km over the floor
+
+
+class LowThrustPlanner:
+    """The spirals of one `request`. It calls `advance` with each share of the work that is done.
+
+    `finish` flies the tables, with whatever goes before or after them. `target_for` gives a target
+    that depends on the ship's mass there.
+    """
+
+    def __init__(
+        self,
+        request: Request,
+        advance: Callable[[float], None] = lambda _: None,
+        finish: Callable[[Tables], Spiral | Status] | None = None,
+        target_for: Callable[[float], Endpoint] | None = None,
+    ) -> None:
+        self._finish, self._target_for = finish or functools.partial(flown, request), target_for
+        self.request, self.advance, self.allowed = request, advance, time_allowed(request)
+        self.equations = equations_for(request)
+        self.tank = float((request.mass - request.reserve) / request.ship.mass_flow)  # seconds
+        for end in request.origin, request.target:
+            path = end.orbit(np.clip(request.limits.earliest, *end.span))
+            if path.i > _STEEPEST:
+                raise UnsolvedError(
+                    f"is a spiral, which takes inclinations of up to {np.degrees(_STEEPEST):.0f}°."
+                )
+        guess, *others = first_guesses(request, self.equations)
+        if not guess.duration < _HOPELESS * self.allowed:
+            raise too_slow(request, guess.duration, guess.fired)
+        solved = (self._above_the_floor(least_time(each)) for each in (guess, *others))
+        if not (free := next(filter(None, solved), None)):
+            if guess.fired > self.tank:
+                raise exceeds_propellant(request, guess.duration, guess.fired)
+            raise unsolved(request, guess.fired)
+        free = between_mean_ends(free)[0]
+        if _DOUBT * free.duration > self.allowed:
+            raise too_slow(request, free.duration, free.fired)
+        self.free = free
+
+    def best(self) -> Spiral:
+        """The one that suits the request's objective."""
+        request, options = self.request, self.request.options
+        quickest = self._phased(self.free)
+        least = (quickest or self.free).duration
+        if _DOUBT * least > self.allowed:
+            raise too_slow(request, least, (quickest or self.free).fired)
+        longest, error = (
+            min(self.allowed, MOST_LEISURE * least),
+            unsolved(request, self.free.fired),
+        )
+        if request.goal.objective == "time":
+            slower = (each * least for each in _WITH_COASTS if each * least < self.allowed)
+            tries: Iterator[Extremal | None] = itertools.chain([quickest], map(self.within, slower))
+        else:
+            limited = options.max_flight is not None or options.arrive_by is not None
+            tries = self._by_propellant(
+                quickest, longest if limited else min(_LEISURE * least, longest)
+            )
+        for averaged in filter(None, tries):
+            if _DOUBT * averaged.fired > self.tank:
+                error = exceeds_propellant(request, averaged.duration, averaged.fired)
+                break
+            try:
+                spiral = self.docked(averaged)
+            except NoSpiralError as failure:
+                error = failure
+                continue
+            seconds, fired = spiral.end - request.limits.earliest, self._fired(spiral)
+            if seconds > self.allowed + 1e-3:
+                raise too_slow(request, seconds, fired)
+            if fired <= self.tank:
+                return spiral if averaged.soonest else _with_its_limit(spiral)
+            error = exceeds_propellant(request, seconds, fired)
+            break
+        else:
+            if self.free.fired > self.tank:
+                raise exceeds_propellant(request, self.free.duration, self.free.fired)
+            raise error
+        if averaged.duration < longest and longest > LEAST_LEISURE * least:
+            return self._on_the_tank(max(averaged.duration, LEAST_LEISURE * least), longest)
+        raise error
+
+    def within(self, seconds: float) -> Extremal | None:
+        """The averaged extremal of the least propellant."""
+        return self._phased(self._above_the_floor(least_propellant(self.free, seconds)))
+
+    def phased_if_it_matters(self, free: Extremal | None) -> Extremal | None:
+        """The averaged extremal that meets the target's phase, if that is much the dearer."""
+        phased = self._phased(free)
+        return phased if free and phased and phased.cost > _PHASING * free.cost else free
+
+    def docked(self, averaged: Extremal) -> Spiral:
+        """The leg that follows an `averaged` extremal."""
+        self.advance(0.1)
+        extremal = self._above_the_floor(osculating(averaged, self.equations.dynamics))
+        outcome = Status.NOT_CONVERGED
+        self.advance(0.4)
+        for margin in _MARGINS:
+            tables = extremal and tabulated(self.request, extremal, margin, self._target_for)
+            if not tables:
+                break
+            self.advance(0.4)
+            if isinstance(found := self._finish(tables), Spiral):
+                return found
+            if (outcome := found) != Status.THRUST_IN_SHADOW:
+                break
+        raise unsolved(self.request, averaged.fired, outcome)
+
+    def _by_propellant(
+        self, quickest: Extremal | None, seconds: float
+    ) -> Iterator[Extremal | None]:
+        """What to try for the least propellant in so many `seconds`, the best first."""
+        if seconds <= LEAST_LEISURE * self.free.duration:
+            yield quickest
+        elif slow := self.within(seconds):
+            close = quickest and slow.fired > 0.95 * quickest.fired
+            sharp = (close and eased(slow, switch_width=0.02)) or slow
+            if quickest and sharp.fired > _WORTH * quickest.fired:
+                yield quickest
+            yield slow
+        least = self.free.duration
+        shorter = [
+            share * seconds for share in _SHORTER if share * seconds > _WITH_COASTS[2] * least
+        ]
+        shorter += [each * least for each in _WITH_COASTS[2::-1] if each * least < seconds]
+        yield from map(self.within, shorter)
+        if seconds > LEAST_LEISURE * least:
+            yield quickest
+
+    def _on_the_tank(self, shortest: float, longest: float) -> Spiral:
+        """The earliest arrival, where the quickest spiral would burn more than the ship holds."""
+        if not (slowest := self.within(longest)):
+            raise exceeds_propellant(self.request, self.free.duration, self.free.fired)
+        # The true propellant is a nearly fixed share of the averaged, which each try measures.
+        share, best, fired = _DOUBT, None, slowest.fired
+        for _ in range(4):
+            if share * slowest.fired > self.tank:
+                break
+            averaged, early, late = slowest, shortest, longest
+            while late - early > 2e-3 * late:
+                found = self.within(middle := 0.5 * (early + late))
+                if found and share * found.fired < (1 - 1e-3) * self.tank:
+                    averaged, late = found, middle
+                else:
+                    early = middle
+            spiral = self.docked(averaged)
+            burnt = self._fired(spiral)
+            if burnt <= self.tank:
+                best = min(best or spiral, spiral, key=lambda each: each.end)
+                if burnt > (1 - 3e-3) * self.tank or early == shortest:
+                    break
+            share = burnt / averaged.fired
+            fired = share * slowest.fired
+        if best is None:
+            raise exceeds_propellant(self.request, longest, fired)
+        return best
+
+    def _fired(self, spiral: Spiral) -> float:
+        """Seconds of thrust, but for any before the request's own start."""
+        return sum(
+            burn.dt for burn in spiral.record.burns if burn.t0 >= self.request.limits.earliest
+        )
+
+    def _phased(self, free: Extremal | None) -> Extremal | None:
+        return free if free is None or self.request.target.free_phase else in_phase(free)
+
+    def _above_the_floor(self, extremal: Extremal | None) -> Extremal | None:
+        """`extremal`, with a low periapsis made ever dearer until it keeps clear."""
+        body = self.request.origin.body or "earth"
+        floor = RADIUS[body] + float(getattr(self.request.options.floors, body))
+        for stiffness in _STIFFNESSES:
+            if extremal is None:
+                break
+            points, dynamics = extremal.points, extremal.dynamics
+            lows = axis_of(dynamics, points) * (1 - eccentricity_of(points))
+            if lows.min() >= min(floor + _CLEARANCE, *lows[[0, -1]]):
+                break
+            if stiffness > dynamics.stiffness:
+                steps = max(dynamics.steps, np.ceil(dynamics.averaging * stiffness**0.5 / 4))
+                extremal = eased(extremal.but(steps=steps), stiffness=stiffness)
+        return extremal
+
+
+def _with_its_limit(spiral: Spiral) -> Spiral:
+    """With the time that it was given as its limit, since that may be a default."""
+    limits = spiral.record.limits._replace(max_flight=spiral.end - spiral.depart)
+    return spiral._replace(record=dataclasses.replace(spiral.record, limits=limits))

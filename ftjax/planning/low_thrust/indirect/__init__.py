@@ -1,0 +1,1 @@
+"""The indirect method: Pontryagin's equations, averaged and then osculating."""

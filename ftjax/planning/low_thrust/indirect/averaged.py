@@ -1,0 +1,85 @@
+"""The optimum of the equations averaged over a revolution, which a crude guess reaches."""
+
+import numpy as np
+
+from ftjax.planning.low_thrust.indirect.elements import TURN
+from ftjax.planning.low_thrust.indirect.extremal import Extremal
+from ftjax.planning.low_thrust.indirect.guess import with_enough_steps
+from ftjax.planning.low_thrust.indirect.hamiltonian import FIRED, STATES, TIME
+from ftjax.planning.low_thrust.indirect.newton import eased, follow, solve
+from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS
+
+_TURN_WIDTH, _SWITCH_WIDTHS = 0.1, (0.5, 0.1)
+_BUSY = 0.8  # share of the time that the engine runs, from which fewer hours are followed
+
+
+def least_time(guess: Extremal) -> Extremal | None:
+    """With the target's phase left free."""
+    found = solve(guess) or _from_its_own_ends(guess)
+    return eased(found, turn_width=_TURN_WIDTH)
+
+
+def least_propellant(soonest: Extremal, duration: float) -> Extremal | None:
+    """In `duration` seconds, from the extremal of the least time."""
+    found = solve(_unhurried(soonest, duration))
+    if found is None and (shorter := soonest.duration / _BUSY) < duration:
+
+        def guess_at(last: Extremal, share: float) -> Extremal:
+            return stretched(last, shorter * (duration / shorter) ** share)
+
+        found = solve(_unhurried(soonest, shorter))
+        found = found and follow(found, guess_at, 0.3)
+    return eased(found, switch_width=_SWITCH_WIDTHS[1])
+
+
+def in_phase(free: Extremal) -> Extremal | None:
+    """The rendezvous next to an extremal whose target has a free phase: behind it, or ahead."""
+    dynamics = free.dynamics
+    nearest = free.ends[1].tracking(dynamics).tied_near(dynamics, free.longitudes[-1])
+    gap = free.longitudes[-1] - nearest.elements(dynamics)[LONGITUDE]
+
+    def meeting(turn: float) -> Extremal | None:
+        def guess_at(last: Extremal, share: float) -> Extremal:
+            target = nearest._replace(values=last.ends[1].values)
+            return last.ending(target.shifted(gap + share * (turn - gap)))
+
+        return follow(free, guess_at)
+
+    found = meeting(0.0)
+    if found is None or found.cost > 1.001 * free.cost:
+        other = meeting(TURN * np.sign(gap))
+        return min(filter(None, (found, other)), key=lambda each: each.cost, default=None)
+    return found
+
+
+def _from_its_own_ends(guess: Extremal) -> Extremal | None:
+    """By way of a forcing under which the guess is a path, and which then fades."""
+    reached = guess.equations(guess.points[:-1], guess.longitudes[:-1], guess.longitudes[1:]).point
+    forcing = (guess.points[1:] - reached)[:, :STATES]
+    found = solve(guess._replace(forcing=forcing))
+    found = found and follow(
+        found, lambda last, share: last._replace(forcing=(1 - share) * forcing), 0.3
+    )
+    return found and found._replace(forcing=0.0)
+
+
+def _unhurried(soonest: Extremal, duration: float) -> Extremal:
+    """A guess with the same path, and costates for which the engine runs as long as it did."""
+    width, lean = _SWITCH_WIDTHS[0], np.clip(1.9 * soonest.duration / duration - 1, -0.7, 0.9)
+    gain, points = width * lean / np.sqrt(1 - lean**2), soonest.points.copy()
+    points[:, STATES:] *= 1 + gain
+    points[:, STATES + TIME] = 0.5 * (gain + np.hypot(gain, width))
+    points[:, STATES + FIRED] = 1.0
+    ends = soonest.ends[0], soonest.ends[1].but(SECONDS, free=False)
+    guess = soonest.but(switch_width=width)._replace(points=points, ends=ends, soonest=False)
+    return stretched(guess, duration)
+
+
+def stretched(extremal: Extremal, duration: float) -> Extremal:
+    """A guess with the same path, flown in `duration` seconds."""
+    ratio, points = duration / extremal.duration, extremal.points.copy()
+    points[:, TIME] *= ratio
+    last = extremal.longitudes[0] + ratio * TURN * extremal.revolutions
+    target = extremal.ends[1].but(SECONDS, duration).but(LONGITUDE, last)
+    guess = extremal._replace(points=points).ending(target.tracking(extremal.dynamics))
+    return with_enough_steps(guess)

@@ -1,0 +1,166 @@
+"""A spiral as the rows of its steering tables, with the ship's state at each, and their arcs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ftjax.core.status import Status
+from ftjax.core.vectors import cross, dot, norm, unit
+from ftjax.flight.arc import ARC, ARC_END, Arc, Steering
+from ftjax.flight.chain import PROGRESS, Progress, chain_flyer, fly_chains
+from ftjax.flight.linear import LinearArcs
+from ftjax.flight.schedule import NO_BURNS, Propagation, arcs_of
+from ftjax.forces.model import SURFACE
+from ftjax.planning.low_thrust.firing import burns_of, eclipses
+from ftjax.planning.low_thrust.indirect.elements import (
+    TURN,
+    eccentricity_of,
+    elements_of,
+    state_of,
+    wrapped,
+)
+from ftjax.planning.low_thrust.indirect.extremal import DenseOutput
+from ftjax.planning.low_thrust.indirect.hamiltonian import FIRED, STATES, TIME, Parameters
+from ftjax.planning.low_thrust.indirect.terminus import centre_of
+from ftjax.planning.request import Request
+from ftjax.plans.records import SETTINGS
+
+# A row's state is km and km/s from the central body, then these.
+CLOCK, MASS, STATE = 6, 7, 8
+
+_IN_A_TURN, _FEWEST = (12, 24), 200  # rows on a circle and on a long ellipse; and in all
+_LONGEST_COAST = 1.5  # radians
+_SHARPEST = np.cos(0.6)  # of the turn from one row to the next
+_AT_ONCE = 4096  # arcs
+_Y, _END = (slice(each.at.r.start, each.at.v.stop) for each in (ARC, ARC_END))
+
+
+class Rows(NamedTuple):
+    """Each row's state, its RTN direction, and whether it `slides`: starts or ends a burn at will.
+
+    The engine `runs`, or not, from each to the next.
+    """
+
+    request: Request
+    dynamics: Parameters
+    longitudes: np.ndarray
+    states: np.ndarray
+    directions: np.ndarray
+    slides: np.ndarray
+    runs: np.ndarray
+
+    @classmethod
+    def of(cls, request: Request, course: DenseOutput, margin: float) -> "Rows":
+        """Along an extremal, and `margin` km clear of any shadow."""
+        dark, dynamics = eclipses(course, request.origin, margin), course.dynamics
+        burns = burns_of(course, dark)
+        longitudes = _longitudes(course, burns)
+        for turn in range(3):
+            flown = course.at(longitudes)
+            directions, middles = unit(flown.primer), 0.5 * (longitudes[:-1] + longitudes[1:])
+            runs = np.searchsorted(burns.ravel(), middles) % 2 == 1
+            sharp = runs & (dot(directions[:-1], directions[1:]) < _SHARPEST)
+            if turn == 2 or not sharp.any():
+                break
+            longitudes = np.union1d(longitudes, middles[sharp])
+        seconds, fired = flown.point[:, [TIME, FIRED]].T * dynamics.seconds
+        mass = request.mass - request.ship.mass_flow * fired
+        states = np.column_stack([state_of(dynamics, flown.point, longitudes), seconds, mass])
+        slides = np.isin(longitudes, burns) & ~np.isin(longitudes, dark)
+        slides[[0, -1]] = False, True
+        return cls(request, dynamics, longitudes, states, directions, slides, runs)
+
+    @property
+    def durations(self) -> np.ndarray:
+        """Seconds from each row to the next."""
+        return np.diff(self.states[:, CLOCK])
+
+    def centre(self, seconds: np.ndarray) -> np.ndarray:
+        """The central body's km and km/s from the Earth."""
+        return centre_of(self.request.origin, self.dynamics, self.dynamics.epoch + seconds)
+
+    def defects(self) -> np.ndarray:
+        """Where each row's arc ends, less the next row's state. NaN if it fails."""
+        arcs, request = self._arcs(), self.request
+        first = ARC.of_rows(arcs)
+        start = PROGRESS.to_rows(Progress(first.start, first.r, first.v, 0, 0, 0), (len(arcs),))
+        flyer = chain_flyer(request.options.solver, request.world, steered=True)
+        parts = (slice(k, k + _AT_ONCE) for k in range(0, len(arcs), _AT_ONCE))
+        flown = [fly_chains(flyer, start[part], arcs[part, None])[:, 0] for part in parts]
+        end = PROGRESS.of_rows(np.concatenate(flown))
+        y = np.hstack([end.r, end.v]) - self.centre(self.states[1:, CLOCK])
+        reached = np.column_stack([y, self.states[1:, CLOCK], end.mass])
+        return np.where((end.status == Status.OK)[:, None], reached - self.states[1:], np.nan)
+
+    def matrices(self) -> np.ndarray:
+        """The derivatives of each arc's last state: in its first, its two rows and its duration."""
+        request, arcs, seconds = self.request, self._arcs(), self.states[:, CLOCK]
+        linear = LinearArcs(request.options.solver, request.world, steered=True)
+        drift = self.centre(seconds + 0.5) - self.centre(seconds - 0.5)
+        matrices = np.zeros((len(arcs), STATE, STATE + 7))
+        for k in range(0, len(arcs), _AT_ONCE):
+            some = slice(k, k + _AT_ONCE)
+            jets = np.zeros((*arcs[some].shape, STATE + 8))
+            jets[..., 0], seeds, each_second = (
+                arcs[some],
+                jets[..., 1:],
+                1 / self.durations[some, None],
+            )
+            jets[:, ARC.at.rtol, 0] = 1e-9
+            seeds[:, _Y, :6], seeds[:, _Y, CLOCK] = np.eye(6), drift[:-1][some]
+            seeds[:, ARC.at.start, CLOCK] = seeds[:, ARC.at.mass, MASS] = seeds[
+                :, ARC.at.duration, -1
+            ] = 1
+            seeds[:, ARC.at.direction, STATE : STATE + 3] = np.eye(3)
+            seeds[:, ARC.at.swing, STATE:-1] = np.c_[-np.eye(3), np.eye(3)] * each_second[..., None]
+            seeds[:, ARC.at.swing, -1] = -arcs[some, ARC.at.swing] * each_second
+            matrices[some, :6] = linear(jets)[:, _END, 1:]
+        matrices[:, :6, [CLOCK, -1]] -= drift[1:, :, None]
+        matrices[:, CLOCK, [CLOCK, -1]] = matrices[:, MASS, MASS] = 1.0
+        matrices[:, MASS, -1] = -request.ship.mass_flow * self.runs
+        return matrices
+
+    def forcing(self, defects: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """These arcs' `defects` as an extremal's states, summed between each two of its `nodes`."""
+        dynamics, y = self.dynamics, self.states[1:, :6]
+        change = elements_of(dynamics, y + defects[:, :6]) - elements_of(dynamics, y)
+        late = -wrapped(change[:, 5]) * dot(y[:, :3], y[:, :3]) / norm(cross(y[:, :3], y[:, 3:]))
+        fired = late * self.runs - defects[:, MASS] / self.request.ship.mass_flow
+        changes = np.column_stack(
+            [change[:, :5], late / dynamics.seconds, fired / dynamics.seconds]
+        )
+        sums = np.vstack([np.zeros(STATES), np.cumsum(changes, axis=0)])
+        return np.diff([np.interp(nodes, self.longitudes, each) for each in sums.T]).T
+
+    def _arcs(self) -> np.ndarray:
+        request, first, durations = self.request, self.states[:-1], self.durations
+        y, ship = first[:, :6] + self.centre(first[:, CLOCK]), request.ship
+        still = Propagation(
+            self.dynamics.epoch, 0.0, 0.0, 0.0, 0.0, NO_BURNS, ship, SURFACE, SETTINGS["rtol"]
+        )
+        arcs: Arc = arcs_of(np, request.world, still)._replace(
+            start=first[:, CLOCK],
+            r=y[:, :3],
+            v=y[:, 3:],
+            duration=durations,
+            mass=first[:, MASS],
+            direction=self.directions[:-1],
+            swing=np.diff(self.directions, axis=0) / durations[:, None],
+            thrust=1e-3 * ship.thrust * self.runs,
+            mass_flow=ship.mass_flow * self.runs,
+            steering=Steering.RTN.value * self.runs,
+            lunar=self.dynamics.lunar * self.runs,
+            solid=0.0,
+        )
+        return ARC.to_rows(arcs, durations.shape)
+
+
+def _longitudes(course: DenseOutput, burns: np.ndarray) -> np.ndarray:
+    """Every ignition and cut-off, with rows between them."""
+    edges = np.union1d(course.longitudes[[0, -1]], burns)
+    lengths, middles = np.diff(edges), 0.5 * (edges[:-1] + edges[1:])
+    in_a_turn = np.interp(eccentricity_of(course.points).max(), [0.05, 0.5], _IN_A_TURN)
+    spacing = TURN / max(in_a_turn, _FEWEST / course.extremal.revolutions)
+    runs = np.searchsorted(burns.ravel(), middles) % 2 == 1
+    counts = np.ceil(lengths / np.where(runs, spacing, _LONGEST_COAST))
+    return np.interp(np.arange(counts.sum() + 1), np.append(0, counts.cumsum()), edges)
