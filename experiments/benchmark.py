@@ -79,11 +79,11 @@ def seconds(function: Callable[[], Any]) -> float:
 
 
 def best(*functions: Callable[[], Any], rounds: int = 40) -> list[float]:
-    """Each one's seconds for a warm call, from its best of several turns.
+    """Each function's seconds for a warm call, from its best of several rounds.
 
-    A shared machine has quick spells, so they take turns, and the turns are of one length.
+    A shared machine's speed varies, so the functions take turns, and the turns are of one length.
     """
-    turn = max(0.005, *(min(seconds(each), seconds(each)) for each in functions))
+    turn = max(0.005, *(min(seconds(function), seconds(function)) for function in functions))
 
     def mean_over_a_turn(function: Callable[[], Any]) -> float:
         times = [seconds(function)]
@@ -162,7 +162,7 @@ def plans() -> Iterator[Row]:
         ours, theirs = np.median([best(route, baseline(), rounds=2) for route in routes], axis=0)
         yield Row(work, ours, "baseline", theirs)
     ends = (random_pair(1, k, "Earth") for k in range(21))
-    routes = [functools.partial(ft.plan, *each, ship=STRONG) for each in ends]
+    routes = [functools.partial(ft.plan, *pair, ship=STRONG) for pair in ends]
     ours, theirs = np.median([best(route, baseline(), rounds=3) for route in routes], axis=0)
     yield Row("A random pair of Earth orbits, median of 21", ours, "baseline", theirs)
 
@@ -203,14 +203,16 @@ def gravity() -> Iterator[Row]:
 
     def to_10_cm(day: Callable[[float], np.ndarray]) -> Callable[[], np.ndarray]:
         truth, tolerances = day(1e-15), np.geomspace(1e-9, 1e-13, 9)
-        loosest = next(each for each in tolerances if np.linalg.norm(day(each) - truth) < 1e-4)
+        loosest = next(
+            tolerance for tolerance in tolerances if np.linalg.norm(day(tolerance) - truth) < 1e-4
+        )
         return functools.partial(day, loosest)
 
     ours, theirs = best(to_10_cm(our_day), to_10_cm(their_day), rounds=10)
     yield Row("A day in low orbit in EGM2008 to degree 20, to 10 cm", ours, "heyoka", theirs)
     for pair in ("leo", "geo"), ("leo", "llo"):
         models = ft.Model.precise(), ft.Model.real()
-        routes = (functools.partial(ft.plan, *pair, DATE, model=each) for each in models)
+        routes = (functools.partial(ft.plan, *pair, DATE, model=model) for model in models)
         ours, theirs = best(*routes, rounds=4)
         work = f"{' to '.join(pair).upper()} in `Model.precise()`, peak {peak():.2f} GB"
         yield Row(work.replace(" TO ", " to "), ours, "`Model.real()`", theirs)
@@ -224,7 +226,7 @@ def windows() -> Iterator[Row]:
     (month, theirs), docked = best(lambda: search(30), baseline(), rounds=4), search(30).ok.sum()
     work = f"30 days of LEO to GEO windows, each of {docked}"
     yield Row(work, month / docked, "baseline", theirs)
-    # A short run can fall in a quick spell where a long one cannot, so ten are timed together.
+    # A short run may catch a quiet moment where a long one cannot, so ten are timed together.
     months, longer = (
         seconds(lambda: [search(30).ok for _ in range(10)]),
         seconds(lambda: search(300)),
@@ -311,7 +313,7 @@ def plain_diffrax() -> Iterator[Row]:
         )
 
     @jax.jit
-    def as_it_comes(y: Any) -> Any:
+    def plain_solve(y: Any) -> Any:
         controller = diffrax.PIDController(rtol, 1e4 * rtol)
         term, solver = diffrax.ODETerm(rate), diffrax.Dopri5()
         return diffrax.diffeqsolve(
@@ -319,7 +321,7 @@ def plain_diffrax() -> Iterator[Row]:
         ).ys
 
     ours, theirs = best(
-        lambda: ft.propagate(START, DAY, model=SIMPLE, rtol=rtol), lambda: as_it_comes(Y0)
+        lambda: ft.propagate(START, DAY, model=SIMPLE, rtol=rtol), lambda: plain_solve(Y0)
     )
     yield Row("A day in low orbit on Dopri5, rtol 1e-10", ours, "`diffeqsolve` as it comes", theirs)
 

@@ -75,8 +75,8 @@ def their_days(case: Case) -> float:
 
 def peer() -> Iterator[Row]:
     for name, case in CASES.items():
-        solves = [functools.partial(each, case) for each in (our_days, their_days)]
-        days, (ours, theirs) = [each() for each in solves], best(*solves, rounds=2)
+        solves = [functools.partial(method, case) for method in (our_days, their_days)]
+        days, (ours, theirs) = [solve() for solve in solves], best(*solves, rounds=2)
         yield Row(f"Case {name}: {days[0]:.2f} days", ours, f"pyqlaw: {days[1]:.2f} days", theirs)
 
 
@@ -85,7 +85,7 @@ def growth() -> Iterator[Row]:
     gto = ft.Orbit(11625 / (1 - 0.75**2), 0.75, 2 * np.arctan(0.0612), 0, 0, np.pi, epoch=DATE)
     geo = ft.Orbit(42165.0, epoch=DATE, free=("nu",))
     ships = (ft.Ship(1000, 500, 0, thrust, 1994.75) for thrust in (0.14, 0.7))
-    ours, theirs = best(*(functools.partial(quickest, gto, geo, each) for each in ships), rounds=3)
+    ours, theirs = best(*(functools.partial(quickest, gto, geo, ship) for ship in ships), rounds=3)
     yield Row("The CNES transfer at 0.14 N", ours, "a fifth of the revolutions", theirs)
 
 

@@ -101,11 +101,11 @@ def steps(repeats: int) -> None:
             nbody.simulate, masses, r, duration=length * STEP, step=STEP, G=1, samples=2
         )
         own = ours(fly, speeds[0]) if size == 1 else ours(jax.jit(jax.vmap(fly)), speeds)
-        peer = theirs([(masses, r, each) for each in speeds], "leapfrog", length * STEP)
+        peer = theirs([(masses, r, velocities) for velocities in speeds], "leapfrog", length * STEP)
         (seconds, run), (peer_seconds, _) = best(repeats, own, peer)
         assert run.ok.all(), run.message
-        each = [f"{1e9 * total / (size * length):.0f}" for total in (seconds, peer_seconds)]
-        row(count, f"{size:,}", f"{length:,}", *each, f"{seconds / peer_seconds:.2f}")
+        per_step = [f"{1e9 * total / (size * length):.0f}" for total in (seconds, peer_seconds)]
+        row(count, f"{size:,}", f"{length:,}", *per_step, f"{seconds / peer_seconds:.2f}")
 
 
 def accuracy(repeats: int) -> None:

@@ -25,7 +25,7 @@ def _cost(gm: float, floor: float, x: Any, leave: Any, meet: Any) -> Any:
     )  # fmt: skip
     cost = sum(jnp.linalg.norm(dv, axis=1) for dv in (first, arc.v1 - v2, v3 - arc.v2))
     orbits = (ft.elements_from_state(gm, r2, v) for v in (v2, arc.v1))
-    lowest = jnp.minimum(*(each.a * (1 - each.e) for each in orbits))
+    lowest = jnp.minimum(*(orbit.a * (1 - orbit.e) for orbit in orbits))
     return jnp.where(arc.ok & (lowest > floor), cost, NO_ROUTE)
 
 
@@ -36,7 +36,7 @@ def three_impulses(plan: ft.Plan, restarts: int = 4, generations: int = 250) -> 
     It shares only Kepler's and Lambert's solvers with ftjax.
     """
     (leg,), model = plan.legs, plan.model
-    earliest, latest, max_flight, _ = leg.limits
+    earliest, latest, max_flight = leg.limits.earliest, leg.limits.latest, leg.limits.max_flight
     orbits = [ft.station(end) if isinstance(end, str) else end for end in (leg.origin, leg.target)]
     body, paths = orbits[0].body, [orbit.path(model) for orbit in orbits]
     gm = model.gm_moon if body == "moon" else model.gm_earth
@@ -66,7 +66,7 @@ def every_window(plan: ft.Plan) -> float:
     Conics are too rough for a bound on a route to the Moon, so this one uses ftjax's solver. It
     tests the planner's choice of which few guesses to solve.
     """
-    earliest, latest, *_ = plan.legs[0].limits
+    limits = plan.legs[0].limits
     given = {"ship": plan.ship, "model": plan.model, "progress": False}
-    windows = ft.search_windows(plan.origin, plan.target, earliest, latest, **given)
+    windows = ft.search_windows(plan.origin, plan.target, limits.earliest, limits.latest, **given)
     return np.nanmin(windows.dv, initial=NO_ROUTE)

@@ -92,8 +92,8 @@ def main() -> None:
     print("|---|---|---|---|---|---|---|---|")
     for name, dv in zip(names, costs, strict=True):
         job, spread = JOBS[name], np.nanpercentile(dv, [0, 50, 100])
-        cells = name, job.days, f"{np.isfinite(dv).mean():.0%}", *(f"{each:.3f}" for each in spread)
-        print("|", *(f"{each} |" for each in cells), f"{job.published:.2f} |", end=" ")
+        cells = name, job.days, f"{np.isfinite(dv).mean():.0%}", *(f"{cost:.3f}" for cost in spread)
+        print("|", *(f"{cell} |" for cell in cells), f"{job.published:.2f} |", end=" ")
         print(f"{(dv <= job.published).mean():.0%} |")
 
 

@@ -27,7 +27,8 @@ START = float(ft.to_seconds("2026-10-07"))
 RADIUS = MOON_RADIUS + 100.0
 MOTION = np.sqrt(GM_MOON / RADIUS**3)
 PUBLISHED = 27.0, 50.0, 76.0, 86.0  # degrees, from Lunar Prospector's field (NASA Science, 2006)
-LOOKS, SAMPLES = 12, 32  # in a month, and in the revolution that each look averages
+WINDOWS = 12  # revolutions in a month over which the eccentricity vector is averaged
+SAMPLES = 32  # in each of those revolutions
 SCALES = np.array([np.radians(3.0), 0.02, 0.02])  # of the longest step in each unknown
 
 
@@ -41,7 +42,7 @@ class Descent(NamedTuple):
 def drift_in(model: ft.Model) -> Callable[[Any], Array]:
     """The function from i, e·cos(argp) and e·sin(argp) to that vector's change and its mean."""
     axes, j2 = equator_axes("moon", START), -np.sqrt(5) * model.moon_field.cosines[2, 0]
-    # A trial that would hit the surface still has a slope.
+    # The Moon's floor is lowered, so that a trial that would hit the surface still has a gradient.
     flying = {"model": model, "rtol": 1e-9, "solver": "dopri8", "floors": ft.Floors(0, -100)}
 
     def sample(state: ft.State, duration: Array) -> tuple[ft.State, Array]:
@@ -60,11 +61,11 @@ def drift_in(model: ft.Model) -> Callable[[Any], Array]:
         start = ft.State(START, moon.r + r @ axes, moon.v + v @ axes, 1e3)
         regression = 1.5 * j2 * MOTION * (MOON_RADIUS / RADIUS) ** 2 * jnp.cos(inclination)
         month, step = 2 * np.pi / (SPIN["moon"] + regression), 2 * np.pi / MOTION / SAMPLES
-        look, within = np.divmod(np.arange((LOOKS + 1) * SAMPLES), SAMPLES)
-        times = look * month / LOOKS + within * step
+        window, within = np.divmod(np.arange((WINDOWS + 1) * SAMPLES), SAMPLES)
+        times = window * month / WINDOWS + within * step
         _, vectors = jax.lax.scan(sample, start, jnp.diff(times, prepend=0.0))
-        looks = vectors.reshape(-1, SAMPLES, 2).mean(axis=1)
-        return jnp.append(looks[-1] - looks[0], looks[1:].mean(axis=0))
+        means = vectors.reshape(-1, SAMPLES, 2).mean(axis=1)
+        return jnp.append(means[-1] - means[0], means[1:].mean(axis=0))
 
     return drift
 
@@ -91,8 +92,8 @@ def draw(descents: list[Descent], path: Path) -> None:
     axes.vlines(
         PUBLISHED, 0, 1, "gray", "dashed", label="published", transform=axes.get_xaxis_transform()
     )
-    for each in descents:
-        axes.plot(each.inclination, each.drift, ".-")
+    for descent in descents:
+        axes.plot(descent.inclination, descent.drift, ".-")
     axes.set(xlabel="inclination (°)", ylabel="drift of the orbit's centre in a month (km)")
     axes.legend()
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -105,7 +106,7 @@ def main() -> None:
     print("| Start | Its drift | Frozen at | Its drift | Published |\n|---|---|---|---|---|")
     for inclination, drift in descents:
         best = drift.argmin()
-        nearest = min(PUBLISHED, key=lambda each, found=inclination[best]: abs(each - found))
+        nearest = min(PUBLISHED, key=lambda degrees, found=inclination[best]: abs(degrees - found))
         print(
             f"| {inclination[0]:.0f}° | {drift[0]:.1f} km | {inclination[best]:.1f}° "
             f"| {drift[best]:.1f} km | {nearest:.0f}° |"

@@ -83,9 +83,8 @@ class Flyer:
         integrator.time = t
         integrator.state[: self.size], integrator.state[self.size :] = y, self.identity
         integrator.propagate_until(t + duration)
-        return integrator.state[: self.size].copy(), integrator.state[self.size :].reshape(
-            self.size, -1
-        ).copy()
+        state = integrator.state
+        return state[: self.size].copy(), state[self.size :].reshape(self.size, -1).copy()
 
 
 class Baseline:
@@ -115,8 +114,8 @@ class Baseline:
             method="SLSQP",
             constraints={
                 "type": "eq",
-                "fun": lambda x: self._shot(x)[0],
-                "jac": lambda x: self._shot(x)[1],
+                "fun": lambda x: self._residuals(x)[0],
+                "jac": lambda x: self._residuals(x)[1],
             },
             options={"ftol": 1e-7, "maxiter": 200},
         )
@@ -155,7 +154,8 @@ class Baseline:
         r, v = cos * r + sin / rate * v, cos * v - sin * rate * r
         return np.concatenate([r, v]), np.concatenate([v, -(rate**2) * r])
 
-    def _shot(self, scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _residuals(self, scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scaled miss at the target and its Jacobian, cached for the last `scaled`."""
         if self._last[0] == scaled.tobytes():
             return self._last[1]
         x, thrust, flow = (
@@ -177,13 +177,15 @@ class Baseline:
                 slopes[:, columns] += (
                     jacobian[:, 7:] @ (np.eye(3) - np.outer(along, along)) / length
                 )
-                push, spend = thrust / y[6] * along, -flow
+                acceleration, mass_rate = thrust / y[6] * along, -flow
             else:
                 y[:6], jacobian = self.coast(t, y[:6], length)
-                slopes[:6], push, spend = jacobian @ slopes[:6], 0.0, 0.0
+                slopes[:6], acceleration, mass_rate = jacobian @ slopes[:6], 0.0, 0.0
             # The Moon's share of these rates, a part in 10⁵, is left out of the Jacobian.
             gravity = -c.GM_EARTH * y[:3] / np.linalg.norm(y[:3]) ** 3
-            slopes += np.outer(np.concatenate([y[3:6], gravity + push, [spend]]), longer)
+            slopes += np.outer(
+                np.concatenate([y[3:6], gravity + acceleration, [mass_rate]]), longer
+            )
             t, clock = t + length, clock + longer
         aim, aim_rate = self._station(1, t)
         jacobian = (slopes[:6] - np.outer(aim_rate, clock)) * self.SCALE * self.RESIDUAL[:, None]

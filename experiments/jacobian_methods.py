@@ -25,7 +25,8 @@ Function = Callable[[Array], Array]
 
 STEPS = tuple(10.0**-power for power in range(2, 14))
 DISTURBANCE = 0.01  # of each unknown's scale: about 10 m/s in each component of a burn
-TOLERANCE, MAX_ITERATIONS = 1e-9, 60
+TOLERANCE = 1e-9  # of the scaled residual's norm
+MAX_ITERATIONS = 60  # after which a start counts as unsolved
 
 
 class Row(NamedTuple):
@@ -92,8 +93,9 @@ def draw(rows: list[Row], path: Path) -> None:
     figure, axes = plt.subplots(1, 3, figsize=(12, 4), layout="constrained")
     exact = rows[0]
     for method in dict.fromkeys(row.method for row in rows[1:]):
-        own = [row[1:] for row in rows if row.method == method]
-        step, error, solved, iterations, seconds = np.array(own).T
+        own = [row for row in rows if row.method == method]
+        columns = [(row.step, row.error, row.solved, row.iterations, row.seconds) for row in own]
+        step, error, solved, iterations, seconds = np.array(columns).T
         for panel, values in zip(axes, (error, iterations, 1e3 * seconds), strict=True):
             panel.loglog(step, values, ".-", label=f"{method} differences")
             panel.loglog(step[solved < exact.solved], values[solved < exact.solved], "kx")

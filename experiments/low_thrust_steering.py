@@ -24,7 +24,8 @@ MODEL = ft.Model(moon=False)
 GM = float(MODEL.gm_earth)
 MASS = 1000.0  # kg
 SEGMENTS_A_TURN = 12
-PENALTY, MULTIPLIER_RATE = 20.0, 0.03
+PENALTY = 20.0  # km/s: the weight of the squared errors in the augmented Lagrangian
+MULTIPLIER_RATE = 0.03  # the share of the full multiplier update that each step takes
 
 
 class Case(NamedTuple):

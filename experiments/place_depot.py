@@ -71,7 +71,7 @@ def trips(depot: Depot, solve: Callable[..., Any]) -> Array:
     origin = ft.Orbit(jnp.exp(depot.log_radius), i=depot.i, raan=depot.raan, epoch=DATE, free="nu")
     targets = (dataclasses.replace(station, free=("nu",)) for station in STATIONS.values())
     given = {"model": MODEL, "max_wait": 0, "max_burns": 2}
-    return jnp.stack([solve(origin, each, DATE, **given).dv for each in targets])
+    return jnp.stack([solve(origin, target, DATE, **given).dv for target in targets])
 
 
 def run(start: Depot = START, steps: int = 50) -> Outcome:

@@ -21,7 +21,8 @@ from brute_force import every_window, three_impulses
 
 import ftjax as ft
 
-EARTH, MOON = 6378.137, 1737.4  # km
+EARTH = 6378.137  # km of radius
+MOON = 1737.4
 
 # Each kind's ranges of periapsis altitude and of apoapsis over it (km), and its body.
 KINDS = {
@@ -75,7 +76,7 @@ def random_pair(seed: int, k: int, family: str) -> tuple[ft.Orbit, ft.Orbit, flo
     rng = np.random.default_rng([seed, k])
     date = random_date(rng)
     kinds = ([kind for kind in KINDS if KINDS[kind][2] == body] for body in FAMILIES[family])
-    ends = [random_orbit(rng, date, str(rng.choice(each))) for each in kinds]
+    ends = [random_orbit(rng, date, str(rng.choice(choices))) for choices in kinds]
     return ends[k % 2], ends[1 - k % 2], date
 
 
@@ -156,13 +157,13 @@ def main() -> int:
         compare_costs(options["pairs"], options["seed"])
         return 0
     outcomes = run(**options)
-    claimed = [each for each in outcomes if each.plan.ok]
-    denied = sum(not (each.miss <= 2.0 and each.closing <= 0.005) for each in claimed)
-    seconds = [each.plan.stats["seconds"] for each in outcomes]
+    claimed = [outcome for outcome in outcomes if outcome.plan.ok]
+    denied = sum(not (outcome.miss <= 2.0 and outcome.closing <= 0.005) for outcome in claimed)
+    seconds = [outcome.plan.stats["seconds"] for outcome in outcomes]
+    worst = max(outcome.miss for outcome in claimed)
     print(
         f"{len(claimed)} of {len(outcomes)} dock, and a second flight denies {denied}. The worst "
-        f"miss is {1e3 * max(each.miss for each in claimed):.2g} m, and the median plan takes "
-        f"{np.median(seconds):.2f} s."
+        f"miss is {1e3 * worst:.2g} m, and the median plan takes {np.median(seconds):.2f} s."
     )
     return int(denied > 0 or len(claimed) < 0.98 * len(outcomes))
 

@@ -73,8 +73,8 @@ def run(
         history.append(optax.apply_updates(history[-1], change))
 
     # The misfit is a negative log-likelihood, so its curvature is one over the variance.
-    (slope, after), nudge = slope_at(history[-1], measured), 1e-3
-    curvature = (slope_at(history[-1] + nudge, measured)[0] - slope) / nudge
+    (slope, after), step = slope_at(history[-1], measured), 1e-3
+    curvature = (slope_at(history[-1] + step, measured)[0] - slope) / step
     before = slope_at(0.0, measured)[1]
     return Outcome(true, np.array(history), float(curvature**-0.5), times, before, after)
 

@@ -19,7 +19,8 @@ from jax import Array
 
 import ftjax as ft
 
-LAUNCH, STRUCTURE = 60_000.0, 10_000.0  # kg
+LAUNCH = 60_000.0  # kg in low Earth orbit
+STRUCTURE = 10_000.0  # kg, without the engine
 ENGINE = 4.0  # kg for each kN, with its mount and its pipes
 
 

@@ -12,15 +12,15 @@ from ftjax.runtime.cache import make_private, use_cache
 
 
 class _Notice(logging.Handler):
-    """Says its `remark` when the first compilation starts."""
+    """Prints its `remark` when the first compilation starts."""
 
     def __init__(self, remark: str) -> None:
         super().__init__()
-        self.remark, self.said = remark, False
+        self.remark, self.printed = remark, False
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not self.said and record.getMessage().startswith("Compiling"):
-            self.said = True
+        if not self.printed and record.getMessage().startswith("Compiling"):
+            self.printed = True
             tell(self.remark)
 
 

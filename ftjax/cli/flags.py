@@ -218,12 +218,16 @@ class ModelFlags(SkyFlags):
             "earth_field": _field("--earth-field", self.earth_field, base.earth_field),
             "moon_field": _field("--moon-field", self.moon_field, base.moon_field),
         }
-        had = {type(force): force for force in model.forces}
-        relativity = Relativity in had if self.relativity is None else self.relativity
+        existing = {type(force): force for force in model.forces}
+        relativity = Relativity in existing if self.relativity is None else self.relativity
         forces = [
-            *_surface_force("drag", Drag, had, area=self.drag_area, cd=self.drag_cd),
+            *_surface_force("drag", Drag, existing, area=self.drag_area, cd=self.drag_cd),
             *_surface_force(
-                "radiation", RadiationPressure, had, area=self.radiation_area, cr=self.radiation_cr
+                "radiation",
+                RadiationPressure,
+                existing,
+                area=self.radiation_area,
+                cr=self.radiation_cr,
             ),
             *[Relativity()] * relativity,
         ]
@@ -231,18 +235,18 @@ class ModelFlags(SkyFlags):
         return dataclasses.replace(model, forces=tuple(forces), **switches, **fields)
 
 
-def _field(flag: str, typed: str | None, had: GravityField | None) -> GravityField | None:
+def _field(flag: str, typed: str | None, existing: GravityField | None) -> GravityField | None:
     if typed is None or typed.strip().lower() == "none":
-        return had if typed is None else None
+        return existing if typed is None else None
     name, _, degree = (part.strip() for part in typed.rpartition(":"))
     if not name or not degree.isdecimal():
         raise ValueError(f"{flag} is {typed!r}. Give a field and a degree, as in egm2008:20.")
     return GravityField(name, int(degree))
 
 
-def _surface_force(name: str, kind: type, had: dict[Any, Force], **flags: Any) -> list[Force]:
+def _surface_force(name: str, kind: type, existing: dict[Any, Force], **flags: Any) -> list[Force]:
     """The force of that `kind` once `flags` have changed it, if it then has an area."""
-    fields = (vars(had[kind]) if kind in had else {}) | _given(**flags)
+    fields = (vars(existing[kind]) if kind in existing else {}) | _given(**flags)
     if fields and "area" not in fields:
         raise ValueError(f"--{name}-{next(iter(fields))} has no area. Give --{name}-area-m2 too.")
     return [kind(**fields)] if fields.get("area") else []

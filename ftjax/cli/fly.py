@@ -69,7 +69,9 @@ def short_tank(plan: Plan) -> str:
 
 def _report(flight: flying.PlannedFlight) -> list[str]:
     plan, nearest = flight.plan, flight.closest_approach
-    events = [(*str(each).split(maxsplit=1), f"{each.state.mass:,.0f}") for each in flight.events]
+    events = [
+        (*str(event).split(maxsplit=1), f"{event.state.mass:,.0f}") for event in flight.events
+    ]
     if plan.steered and (hidden := len(events) - 2 * _END_EVENTS) > 1:
         events[_END_EVENTS:-_END_EVENTS] = [("", f"and {hidden:,} more", "")]
     outcome = [

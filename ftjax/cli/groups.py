@@ -1,4 +1,4 @@
-"""Sharing flags between commands, which Typer has no means for."""
+"""Sharing flags between commands, which Typer does not support."""
 
 import dataclasses
 import functools

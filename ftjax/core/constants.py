@@ -24,7 +24,7 @@ MOON_DISTANCE = 384400.0
 SIDEREAL_MONTH = 27.321661 * DAY
 SYNODIC_MONTH = 29.530589 * DAY
 SIDEREAL_YEAR = 365.256363 * DAY
-EARTH_SPHERE = 1.5e6  # Hill's, beyond which nothing orbits the Earth
+EARTH_SPHERE = 1.5e6  # the Hill sphere, beyond which nothing orbits the Earth
 MOON_SPHERE = 66183.0  # Laplace's sphere of influence
 L1_GAMMA = 0.1509342834  # L1's distance from the Moon, as a share of the Earth-Moon distance
 
@@ -33,9 +33,9 @@ RADIUS = {"earth": EARTH_RADIUS, "moon": MOON_RADIUS}
 
 DOCK_DISTANCE = 2.0
 DOCK_SPEED = 0.005
-JUMP_DISTANCE = 1.0  # at all of a plan's nodes together
+JUMP_DISTANCE = 1.0  # summed over all of a plan's nodes
 JUMP_SPEED = 1e-5
-EARTH_FLOOR = 150.0  # over the air that would end a flight
+EARTH_FLOOR = 150.0  # above the air that is dense enough to end a flight
 MOON_FLOOR = 20.0  # over the highest ground, which is 11 km up
 MAX_WAIT = 400 * DAY
 MAX_FLIGHT = 400 * DAY

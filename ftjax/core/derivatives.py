@@ -1,4 +1,4 @@
-"""Rules for derivatives: NaN where there is none, and every mode from the forward one."""
+"""Derivative rules: NaN where no derivative exists, and every mode built from forward mode."""
 
 import functools
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from ftjax.core.types import Flag
 
 
 def by_forward_mode(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function` of few numbers, which has forward derivatives, with those of any mode and order.
+    """Give `function`, which has few inputs and forward derivatives, those of any mode and order.
 
     Each is a forward Jacobian times the tangent. That transposes, so a loop needs no tape. Every
     traced value must come in as an argument, and every result must be a float.
@@ -26,7 +26,7 @@ def by_forward_mode(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.partial(wrapped.defjvp, symbolic_zeros=True)
     def _(primals: Any, tangents: Any) -> Any:
         changes = jax.tree.leaves(tangents)
-        moving = [k for k, each in enumerate(changes) if _moves(each)]
+        moving = [k for k, tangent in enumerate(changes) if _moves(tangent)]
         change = jnp.concatenate([jnp.zeros(0), *(changes[k].ravel() for k in moving)])
 
         def differentiated(*args: Any) -> Any:
@@ -49,14 +49,14 @@ def by_forward_mode(function: Callable[..., Any]) -> Callable[..., Any]:
 def with_jacobian(function: Callable[..., Array], jacobian: Callable[..., Array]) -> Any:
     """`function(leaves, *rest)`, whose derivatives come from `jacobian(moving, leaves, *rest)`.
 
-    That has a last axis for the numbers of those of the `leaves` whose indices are `moving`. It
+    The Jacobian's last axis runs over the numbers in the leaves whose indices are `moving`. It
     may have forward derivatives of its own. The `rest` are taken as constant.
     """
     wrapped = jax.custom_jvp(function)
 
     @functools.partial(wrapped.defjvp, symbolic_zeros=True)
     def _(primals: Any, tangents: Any) -> tuple[Array, Array]:
-        moving = tuple(k for k, each in enumerate(tangents[0]) if _moves(each))
+        moving = tuple(k for k, tangent in enumerate(tangents[0]) if _moves(tangent))
         columns = by_forward_mode(functools.partial(jacobian, moving))(*primals)
         return wrapped(*primals), _product(columns, [tangents[0][k] for k in moving])
 
@@ -75,7 +75,7 @@ def _moves(tangent: Any) -> bool:
 def differentiable_only_if(ok: Flag, results: Any, inputs: Any) -> Any:
     """`results`, whose derivatives in all the `inputs` are NaN wherever they are not `ok`.
 
-    A result that the caller leaves out, or masks with `where`, spoils no gradient.
+    A result that the caller leaves out, or masks with `where`, puts no NaN in a gradient.
     """
     leaves = [leaf for leaf in jax.tree.leaves(inputs) if isinstance(leaf, jax.core.Tracer)]
     link = sum((leaf.sum() for leaf in leaves if leaf.dtype == float), jnp.float64(0.0))
@@ -90,7 +90,7 @@ def _linked(ok: Flag, result: Array, link: Array) -> Array:
 @_linked.defjvp
 def _linked_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     ok, result, _ = primals
-    ok, link = (jnp.broadcast_to(each, jnp.shape(result)) for each in (ok, tangents[2]))
+    ok, link = (jnp.broadcast_to(array, jnp.shape(result)) for array in (ok, tangents[2]))
     return _linked(*primals), tangents[1] + _spoiled.bind(link, ok)
 
 
@@ -108,7 +108,7 @@ def _batched(args: tuple, axes: tuple) -> tuple[Array, int]:
     return _spoiled.bind(*jax.vmap(lambda *pair: pair, tuple(axes))(*args)), 0
 
 
-# A product with NaN would do, but for a cotangent of zero, which must stay zero.
+# Multiplying by NaN would do, except that a zero cotangent must stay zero.
 _spoiled = Primitive("spoiled")
 _spoiled.def_impl(_forward)
 _spoiled.def_abstract_eval(lambda tangent, _: tangent)

@@ -1,4 +1,4 @@
-"""Reading a file so that a fault names it, and writing one so that a failure loses nothing."""
+"""File reads whose errors name the file, and atomic writes that lose nothing if they fail."""
 
 import contextlib
 import io
@@ -25,7 +25,7 @@ def as_path(name: str, path: Any) -> Path:
 
 @contextlib.contextmanager
 def reading(path: PathLike, most: int = MAX_BYTES) -> Iterator[bytes]:
-    """The content of a file of at `most` so many bytes. A fault in the block gains its name."""
+    """The content of a file of at most `most` bytes. An error in the block is given its name."""
     file = as_path("path", path)
     with _named_faults(path):
         with file.open("rb") as stream:
@@ -38,7 +38,7 @@ def reading(path: PathLike, most: int = MAX_BYTES) -> Iterator[bytes]:
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[TextIO]:
-    """The like for a file too large to hold, whose prose may be in any encoding."""
+    """Like `reading`, as a stream: for a large file whose comments may be in any encoding."""
     with _named_faults(path), path.open(encoding="utf-8-sig", errors="replace") as stream:
         yield stream
 
@@ -88,14 +88,14 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
-    was, made = old.stat(), new.stat()
+    old_stat, new_stat = old.stat(), new.stat()
     # The group comes first, or the mode would let another group in.
-    if made.st_gid != was.st_gid:
-        os.chown(new, -1, was.st_gid)
+    if new_stat.st_gid != old_stat.st_gid:
+        os.chown(new, -1, old_stat.st_gid)
     shutil.copystat(old, new)  # unlike `copymode`, with any access control list
-    os.utime(new, ns=(made.st_atime_ns, made.st_mtime_ns))
-    if made.st_uid != was.st_uid:
-        os.chown(new, was.st_uid, -1)
+    os.utime(new, ns=(new_stat.st_atime_ns, new_stat.st_mtime_ns))
+    if new_stat.st_uid != old_stat.st_uid:
+        os.chown(new, old_stat.st_uid, -1)
 
 
 def write_text(path: PathLike, text: str) -> None:

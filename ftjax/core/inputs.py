@@ -1,4 +1,4 @@
-"""Turning what users pass into float64 leaves, and refusing what is wrong by name."""
+"""Converting user input to float64 leaves, with errors that name the bad argument."""
 
 import contextlib
 import difflib
@@ -55,7 +55,7 @@ def as_vector(name: str, value: Any, unit: str = "") -> Any:
 
 
 def as_direction(name: str, value: Any) -> Any:
-    """`as_vector` for one whose length does not matter, so that any one unit will do."""
+    """`as_vector` for a direction. Its length does not matter, so any unit is accepted."""
     own = getattr(value, "unit", None) or getattr(value, "units", "")
     return as_vector(name, value, str(own))
 
@@ -92,12 +92,12 @@ def as_angle(name: str, value: Any) -> Any:
 def as_scalar(
     name: str, value: Any, unit: str = "", *, least: str = "any", most: float = math.inf
 ) -> float:
-    """`as_number`, for one concrete number of at `most` that size."""
+    """`as_number`, for one concrete number whose magnitude is at most `most`."""
     number = as_number(name, value, unit, least=least)
     if is_traced(number) or number.ndim:
         raise ValueError(f"{name} is {value!r:.80}. Give one number, outside jit and grad.")
     if abs(number) > most:
-        given, limit = (f"{each:g} {unit}".strip() for each in (number, most))
+        given, limit = (f"{amount:g} {unit}".strip() for amount in (number, most))
         raise ValueError(f"{name} is {given}. Give one number of at most {limit}.")
     return float(number)
 
@@ -110,7 +110,7 @@ def as_flag(name: str, value: Any) -> bool:
 
 
 def as_items(name: str, value: Any, kind: Any, wanted: str) -> tuple[Any, ...]:
-    """One `kind` of thing or several, as a tuple. `wanted` names that kind."""
+    """One item of this `kind` or several, as a tuple. `wanted` names the kind in an error."""
     several = isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
     items = tuple(value) if several and not isinstance(value, kind | str) else (value,)
     for item in items:
@@ -136,13 +136,13 @@ def as_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if typed in spelled:
         return spelled[typed]
 
-    def likeness(choice: str) -> tuple[float, float]:
-        # Of two as near, the one with the same letters in another order is the likelier.
+    def similarity(choice: str) -> tuple[float, float]:
+        # Break a tie in favour of the choice that has the same letters in another order.
         matcher = difflib.SequenceMatcher(None, choice, typed)
         return matcher.ratio(), matcher.quick_ratio()
 
     near = difflib.get_close_matches(typed, spelled, cutoff=0.5)
-    hint = f" Did you mean {spelled[max(near, key=likeness)]!r}?" if near else ""
+    hint = f" Did you mean {spelled[max(near, key=similarity)]!r}?" if near else ""
     raise ValueError(f"Unknown {name} {value!r:.80}.{hint} Choose from {', '.join(choices)}.")
 
 

@@ -1,4 +1,4 @@
-"""The two states of a process in which JAX would give wrong numbers, or none."""
+"""Guards against the two process states in which JAX gives wrong numbers, or none."""
 
 import os
 from typing import Any

@@ -16,7 +16,7 @@ def progress_bar(label: str, total: float, show: bool = True) -> Iterator[Callab
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    # One bar at a time: that of the whole work, and not those of its parts.
+    # Show one bar at a time: the outermost, which covers the whole job.
     drawn = show and not _inside.get() and (console.is_terminal or console.is_jupyter)
     bar = Progress(console=console, transient=True, disable=not drawn, redirect_stdout=False)
     task, began = bar.add_task(label, total=total), time.monotonic()

@@ -9,7 +9,7 @@ import jax
 
 
 class Fields(eqx.Module):
-    """An Equinox module with no method to hand to `jit`. Its fields are the quicker to read."""
+    """An Equinox module whose fields are quicker to read. Its methods cannot be given to `jit`."""
 
     __getattribute__ = object.__getattribute__
 

@@ -114,8 +114,8 @@ class State(Fields):
 
     def __getitem__(self, index: Any) -> "State":
         len(self)
-        rows = jax.tree.map(lambda leaf: leaf[index] if leaf.ndim else leaf, (self.t, self.mass))
-        return State(rows[0], self.r[index], self.v[index], rows[1])
+        t, mass = jax.tree.map(lambda leaf: leaf[index] if leaf.ndim else leaf, (self.t, self.mass))
+        return State(t, self.r[index], self.v[index], mass)
 
     def __iter__(self) -> Any:
         return (self[index] for index in range(len(self)))
@@ -167,7 +167,7 @@ class Burn(Fields):
 
 def _require_a_table(burn: Burn) -> None:
     times: Any = burn.times
-    shapes = [np.shape(each) for each in (burn.t0, burn.dt, burn.direction)]
+    shapes = [np.shape(field) for field in (burn.t0, burn.dt, burn.direction)]
     if np.ndim(times) != 1 or len(times) < 2 or shapes != [(), (), (len(times), 3)]:
         raise ValueError(
             f"times has shape {np.shape(times)}, and t0, dt and direction have {shapes}. Give one "

@@ -69,7 +69,7 @@ def checked(document: Any, schema: type[T], key: str = "", strict: bool = True) 
 
 
 def require_version(document: Any, name: str, newest: int, key: str = "") -> int:
-    """The version of a document in the format `name`, unless it is after the `newest`."""
+    """The version of a document in the format `name`. One later than `newest` is refused."""
     version = checked(document, _Versioned, key).version
     if version > newest:
         raise ValueError(
@@ -104,16 +104,17 @@ def _explained(message: str, value: Any, kind: inspect.Type, key: str) -> ValueE
     for field, index in re.findall(r"\.(\w+)|\[(\d+)\]", path):
         container = _container(kind, value)
         if field:
-            kind = next(each.type for each in container.fields if each.encode_name == field)
+            kind = next(member.type for member in container.fields if member.encode_name == field)
             key, value = f"{key}.{field}".lstrip("."), value[field]
         else:
-            kind, key, value = container.item_type, f"{key}[{index}]", value[int(index)]
+            kind = container.item_type
+            key, value = f"{key}[{index}]", value[int(index)]
     if missing := re.match(r"Object missing required field `(\w+)`", fault):
         name = f"{key}.{missing[1]}".lstrip(".")
         return ValueError(f"{name} is missing. Add it, or save the file again.")
     if fault.startswith("Object contains unknown field"):
-        known = [each.encode_name for each in _container(kind, value).fields]
-        stray, table = next(each for each in value if each not in known), key or "top-level"
+        known = [member.encode_name for member in _container(kind, value).fields]
+        stray, table = next(given for given in value if given not in known), key or "top-level"
         nearest = as_choice(f"{table} key", stray, known)
         return ValueError(f"{table} has the key {stray!r}. Spell it {nearest!r}.")
     return refusal(key, value, _wanted(kind))
@@ -125,8 +126,8 @@ def _container(kind: Any, value: Any) -> Any:
         return _container(kind.type, value)
     if isinstance(kind, inspect.UnionType):
         wanted = inspect.StructType if isinstance(value, dict) else inspect.ListType
-        options = (_container(each, value) for each in kind.types)
-        return next(each for each in options if isinstance(each, wanted))
+        options = (_container(option, value) for option in kind.types)
+        return next(option for option in options if isinstance(option, wanted))
     return kind
 
 
@@ -134,7 +135,7 @@ def _wanted(kind: Any) -> str:
     if isinstance(kind, inspect.Metadata):
         return (kind.extra_json_schema or {})["description"]
     if isinstance(kind, inspect.UnionType):
-        options = (each for each in kind.types if not isinstance(each, inspect.NoneType))
+        options = (option for option in kind.types if not isinstance(option, inspect.NoneType))
         return " or ".join(dict.fromkeys(map(_wanted, options)))
     return _PLAIN_TYPES.get(type(kind), "an object")
 

@@ -1,4 +1,4 @@
-"""How traced code reports failure: a code on the result, which the host can put into words."""
+"""How traced code reports failure: a status code on the result, with a message for each code."""
 
 import enum
 

@@ -19,7 +19,8 @@ Date: TypeAlias = str | dt.datetime | dt.date | np.datetime64 | Scalar
 
 J2000 = 2451545.0  # Julian date
 
-_FIRST, _LAST = -730119.5 * DAY + 32.18, 2921939.5 * DAY + 68.68  # `t` of the years 1 to 9999
+_FIRST = -730119.5 * DAY + 32.18  # `t` at the start of the year 1
+_LAST = 2921939.5 * DAY + 68.68  # `t` at the end of the year 9999
 
 # Year first, so that day and month cannot be mistaken for each other.
 _DATE = re.compile(
@@ -38,7 +39,9 @@ _DAY_NUMBERS = {
     "modified Julian date": (44239.0, 73051.0, J2000 - 2400000.5),
 }
 # A date's digits run together, for the years 1950 to 2100.
-_YEAR, _MONTH, _DAY = r"(19[5-9]\d|20\d\d|2100)", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_YEAR = r"(19[5-9]\d|20\d\d|2100)"
+_MONTH = "(0[1-9]|1[0-2])"
+_DAY = r"(0[1-9]|[12]\d|3[01])"
 _WHOLE_DATE = re.compile(rf"{_YEAR}{_MONTH}{_DAY}(([01]\d|2[0-3])([0-5]\d){{0,2}})?")
 _OTHER_DIGITS = re.compile(
     rf"{_YEAR}{_MONTH}? | [23]\d{_MONTH}{_DAY} | 20\d\d(?!000)([0-2]\d\d|3[0-5]\d|36[0-6])"
@@ -62,7 +65,7 @@ def as_date(name: str, date: Date) -> Scalar:
     """`to_seconds` of the argument of that `name`. Pass computed seconds as a NumPy float."""
     try:
         if kind := _mistaken_for(date):
-            raise _slip(date, kind)
+            raise _mistaken_date_error(date, kind)
         t = as_number("date", as_time(date), "s")
     except ValueError as error:
         raise ValueError(re.sub("^date", name, str(error))) from None
@@ -74,8 +77,8 @@ def as_date(name: str, date: Date) -> Scalar:
 def as_time(date: Date, *, calendar: bool = True) -> Scalar:
     """`to_seconds` for traced code, which reports a NaN as a status and not as an error.
 
-    Any small number will do, so of the slips only an integer such as 20261007 is refused.
-    Without a `calendar`, a number may count from any zero, and no size of it is suspect.
+    Any small number is accepted, so the only mistaken date refused is an integer such as 20261007.
+    Without a `calendar`, a number may count from any epoch, and its size is not checked.
     """
     if isinstance(date, str):
         return np.float64(_parse(date))
@@ -88,13 +91,13 @@ def as_time(date: Date, *, calendar: bool = True) -> Scalar:
     if _is_astropy_time(date):
         return np.asarray((date.tt.jd1 - J2000) * DAY + date.tt.jd2 * DAY)[()]
     if _holds_dates(date):
-        return as_float("date", [as_time(each, calendar=calendar) for each in date])
+        return as_float("date", [as_time(item, calendar=calendar) for item in date])
     kind = getattr(date, "dtype", np.dtype(float))
     if calendar and (isinstance(date, dt.timedelta) or kind.kind == "m"):
         raise ValueError(f"date is {date!r:.80}, which is a duration. Add it to a date.")
     typed = date if isinstance(date, list | tuple) else [date]
     if calendar and typed and all(map(_is_whole_date, typed)):
-        raise _slip(typed[0], "a calendar date")
+        raise _mistaken_date_error(typed[0], "a calendar date")
     t = as_float("date", date, "s")
     if calendar and kind == np.float32 and not is_traced(t) and (abs(t) > 2**24).any():
         raise ValueError(
@@ -163,7 +166,7 @@ def _is_whole_date(value: Any) -> bool:
 
 
 def _mistaken_for(date: Any) -> str | None:
-    """The other kind of date that a number seems to be, if it is plain and round, as one typed is.
+    """The other kind of date that a plain, round number appears to be, or None.
 
     Seconds that come from a UTC date are not round, since TT is ahead by a time that ends in .184.
     """
@@ -184,7 +187,7 @@ def _mistaken_for(date: Any) -> str | None:
     return None
 
 
-def _slip(number: Any, kind: str) -> ValueError:
+def _mistaken_date_error(number: Any, kind: str) -> ValueError:
     meant = ""
     if number < _LAST:
         meant = f' If you do mean those seconds, give "{iso_dates(np.array([number]), 3)[0]}".'
@@ -213,7 +216,7 @@ def _is_astropy_time(value: Any) -> bool:
 def _holds_dates(value: Any) -> bool:
     if isinstance(value, list | tuple):
         dates = str | dt.date | np.datetime64
-        return any(isinstance(each, dates) or _is_astropy_time(each) for each in value)
+        return any(isinstance(item, dates) or _is_astropy_time(item) for item in value)
     kind = getattr(getattr(value, "dtype", None), "kind", "f")
     return kind in "MUO" and value.ndim > 0
 
@@ -229,7 +232,7 @@ def _minute_of(match: re.Match[str]) -> dt.datetime:
     else:
         day = dt.date(*map(int, match.group("year", "month", "day")))
     hour, minute, hours, minutes = (
-        int(each or 0) for each in match.group("hour", "minute", "hours", "minutes")
+        int(digits or 0) for digits in match.group("hour", "minute", "hours", "minutes")
     )
     behind = match["sign"] == "-"
     if minutes > 59 or 60 * hours + minutes > 60 * (12 if behind else 14):
@@ -254,5 +257,5 @@ def _parse(text: str) -> float:
         raise ValueError(f"date {text!r} is not a date (that minute has no such second). {advice}")
     whole, fraction, _ = erfa.ufunc.taitt(*erfa.ufunc.utctai(*julian)[:2])
     t = float((whole - J2000) * DAY + fraction * DAY)
-    # Text is never a slip, so its seconds must not pass for one when they are handed on.
+    # A date given as text is never mistaken, so its seconds must not look mistaken when passed on.
     return math.nextafter(t, math.inf) if _mistaken_for(t) else t

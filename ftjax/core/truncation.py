@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 _NUMBER = re.compile(r"[-+]?\d*(?:\.(?P<decimals>\d*))?(?:[ED][-+]?(?P<exponent>\d*))?", re.I)
-_FINE = 9  # decimals that will do where the format varies: a cut past them loses nothing of note
+_FINE = 9  # decimals that suffice where the format varies: a cut after them loses nothing of note
 
 
 def require_whole_number(last: str, alike: Sequence[str], line: int) -> None:
@@ -20,12 +20,12 @@ def require_whole_number(last: str, alike: Sequence[str], line: int) -> None:
 
 
 def _is_whole(own: re.Match[str], alike: Sequence[str]) -> bool:
-    others = [match for each in alike if (match := _NUMBER.fullmatch(each))]
-    exponents = [len(each["exponent"]) for each in others if each["exponent"]]
+    others = [match for word in alike if (match := _NUMBER.fullmatch(word))]
+    exponents = [len(other["exponent"]) for other in others if other["exponent"]]
     if own["exponent"] is not None:
         return len(own["exponent"]) >= min(max(exponents, default=2), 2)
     if len(exponents) == len(others) or not own["decimals"]:
         return False
-    decimals = {len(each["decimals"] or "") for each in others}
+    decimals = {len(other["decimals"] or "") for other in others}
     fixed = len(decimals) == 1 and len(others) > 1
     return len(own["decimals"]) >= (max(decimals) if fixed else min(max(decimals), _FINE))

@@ -13,7 +13,7 @@ def in_unit(name: str, value: Any, unit: str) -> Any:
     if isinstance(value, list | tuple) or _dtype_kind(value) == "O":
         if isinstance(value, np.ndarray):
             return in_unit(name, value.tolist(), unit)
-        return [each if type(each) is float else in_unit(name, each, unit) for each in value]
+        return [item if type(item) is float else in_unit(name, item, unit) for item in value]
     try:
         return _converted(value, unit)
     except (TypeError, ValueError, AttributeError):

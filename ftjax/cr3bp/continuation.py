@@ -17,18 +17,23 @@ from ftjax.numerics.optimise.minimise import minimise
 from ftjax.numerics.optimise.program import Effort, Terms
 
 # The unknowns are x, z and vy at each crossing, and then the period.
-X, Z, VY, PERIOD = [0, 3], [1, 4], [2, 5], 6
+X, Z, VY = [0, 3], [1, 4], [2, 5]
+PERIOD = 6
 IN_STATE = [0, 2, 4]
 
 # The components of the gap that count, and the unknowns that may move.
-_PLANAR, _SPATIAL = ([0, 1, 3, 4], [0, 2, 3, 5, 6]), (list(range(6)), list(range(7)))
+_PLANAR = [0, 1, 3, 4], [0, 2, 3, 5, 6]
+_SPATIAL = list(range(6)), list(range(7))
 _CLOSED = 1e-10  # a scaled gap, after whose last step the next would be lost in rounding
-_LEAST_STEP, _FIRST_STEP, _MOST_STEP = 1e-5, 0.02, 0.2
+_LEAST_STEP = 1e-5  # of arclength in the scaled unknowns: the family ends if it needs less
+_FIRST_STEP = 0.02  # of arclength, from the first member
+_MOST_STEP = 0.2  # of arclength: a longer step gives fewer members, and poorer guesses
 _MOST_TURN = 0.2  # radians, of the tangent in a step
 _MOST_MEMBERS = 1500
 
-# A family ends where it all but hits a body: in units of length, and in Hill radii.
-_NEAREST_LARGER, _NEAREST_SMALLER = 0.02, 2e-4
+# A family ends where it nearly hits a body.
+_NEAREST_LARGER = 0.02  # units of length from the larger body
+_NEAREST_SMALLER = 2e-4  # Hill radii from the smaller body
 
 
 class Member(NamedTuple):
@@ -40,7 +45,7 @@ class Member(NamedTuple):
 
 
 def crossings(unknowns: np.ndarray) -> np.ndarray:
-    """The two states, from the smaller body."""
+    """The states at the two crossings, from the smaller body."""
     states = np.zeros((2, 6))
     states[:, IN_STATE] = unknowns[:PERIOD].reshape(2, 3)
     return states
@@ -57,7 +62,7 @@ def defect(mu: float, unknowns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class _FamilyCorrector:
-    """The program for an orbit near a `guess`, which does not move `along` a direction from it."""
+    """The program for an orbit near a `guess`, with no displacement `along` a given direction."""
 
     norms = None
 
@@ -70,7 +75,7 @@ class _FamilyCorrector:
         self._units: np.ndarray | None = None
 
     def unknowns(self, x: np.ndarray) -> np.ndarray:
-        """Those at `x`."""
+        """The unknowns at the scaled displacement `x` from the guess."""
         unknowns = self._guess.copy()
         unknowns[self.free] += x * self.scale[self.free]
         return unknowns
@@ -129,7 +134,7 @@ def zero_between(mu: float, one: Member, other: Member, level: Callable[[Member]
 
     chord, scale = other.unknowns - one.unknowns, _scale(mu, one.unknowns)
     length = np.linalg.norm(chord / scale)
-    first, last = (length * scale * _unit(each.tangent / scale) for each in (one, other))
+    first, last = (length * scale * _unit(member.tangent / scale) for member in (one, other))
     known = {0.0: one, 1.0: other}
 
     def at(share: float) -> Member:
@@ -147,7 +152,7 @@ def zero_between(mu: float, one: Member, other: Member, level: Callable[[Member]
 
 
 def _scale(mu: float, unknowns: np.ndarray) -> np.ndarray:
-    """How much of each unknown makes a different orbit."""
+    """The change in each unknown that makes a clearly different orbit."""
     scale = unknowns.copy()
     scale[X] = scale[Z] = np.minimum(*distances(crossings(unknowns).T))
     scale[VY] = np.abs(unknowns[VY]) + hill_radius(mu)
@@ -155,7 +160,7 @@ def _scale(mu: float, unknowns: np.ndarray) -> np.ndarray:
 
 
 def _at_one_energy(mu: float, unknowns: np.ndarray) -> np.ndarray:
-    """With a much faster crossing given the other's Jacobi constant, which a linear step loses."""
+    """Give a much faster crossing the other's Jacobi constant, which a linear step loses."""
     slow, fast = order = np.argsort(np.abs(unknowns[VY]))
     low, high = unknowns[VY][order]
     constants = local_jacobi(mu, crossings(unknowns).T)

@@ -106,7 +106,7 @@ class Family(Sequence[PeriodicOrbit]):
                 return member.unknowns[k], member.tangent[k]
             return 0.5 * np.diff(member.unknowns[X])[0], 0.5 * np.diff(member.tangent[X])[0]
         slower = np.abs(member.unknowns[VY]).argmin()
-        state, change = (crossings(each)[slower] for each in member[:2])
+        state, change = (crossings(vector)[slower] for vector in (member.unknowns, member.tangent))
         at_rest = rates(self.mu, state * [1, 1, 1, 0, 0, 0])
         gradient = 2 * np.append(at_rest[3:], -state[3:])
         return local_jacobi(self.mu, state), gradient[IN_STATE] @ change[IN_STATE]
@@ -118,7 +118,7 @@ class Family(Sequence[PeriodicOrbit]):
             return self._measure(quantity, member)[1]
 
         members = list(self._members[:2])
-        # A family starts level, so the sign of its first rate is only rounding.
+        # The rate is zero at a family's start, so its sign there is only rounding error.
         for one, other in pairwise(self._members[1:]):
             if rate(one) * rate(other) < 0:
                 members.append(zero_between(self.mu, one, other, rate))
@@ -150,7 +150,7 @@ def _family(name: str, mu: float) -> Family:
 
 
 def _lyapunov(mu: float, point: str) -> Member:
-    """A tiny one, from the linear motion about the point (Szebehely, Theory of Orbits, ch. 5)."""
+    """A tiny orbit, from linear motion about the point (Szebehely, Theory of Orbits, ch. 5)."""
     x = libration_points(mu)[point][0] - (1 - mu)
     far, near = distances((x, 0.0, 0.0))
     c2 = (1 - mu) / far**3 + mu / near**3
@@ -162,7 +162,7 @@ def _lyapunov(mu: float, point: str) -> Member:
 
 
 def _dro(mu: float) -> Member:
-    """A low circle, against the frame's turn."""
+    """A small circular orbit, retrograde in the rotating frame."""
     radius = _SMALLEST_DRO * hill_radius(mu)
     rate = np.sqrt(mu / radius**3) + 1
     wider = np.array([-radius, 0, 0, radius, 0, 0, 0])
@@ -178,16 +178,19 @@ def _first(mu: float, guess: np.ndarray, wider: np.ndarray) -> Member:
 
 
 def _halo(mu: float, point: str) -> Member:
-    """The Lyapunov orbit from which the northern halos branch: lifted a little, it still closes."""
+    """The Lyapunov orbit from which the northern halos branch, with its tangent out of plane."""
 
-    def opening(member: Member) -> float:
+    def determinant(member: Member) -> float:
         return float(np.linalg.det(member.jacobian[_OUT_OF_PLANE]))
 
     planar: Iterator[Member] = continued(mu, _lyapunov(mu, point))
-    pair = next((two for two in pairwise(planar) if opening(two[0]) * opening(two[1]) < 0), None)
+    pair = next(
+        (two for two in pairwise(planar) if determinant(two[0]) * determinant(two[1]) < 0), None
+    )
     if pair is None:
         raise ValueError(f"mu is {mu:g}, and no halo branches off about {point}. Give another.")
-    unknowns, _, jacobian = zero_between(mu, *pair, opening)
+    branch = zero_between(mu, *pair, determinant)
+    unknowns, jacobian = branch.unknowns, branch.jacobian
     lift = np.zeros(7)
     lift[Z] = np.linalg.svd(jacobian[_OUT_OF_PLANE])[2][-1]
     # A halo is named by the crossing that is farther from the smaller body, so that comes first.

@@ -78,7 +78,8 @@ def _fly(solver: str, _: tuple[()], lanes: Array) -> Array:
     control = Control(_RTOL, atol, atol, _MAX_STEPS, jnp.zeros(mu.shape, bool))
     equations = Varied(system, [None] * 3)
     flown = integrate(method(solver), equations, start[:3], start[3:], duration, control)
-    return jnp.where(flown.status == Status.OK.value, jnp.concatenate(flown.end[:2]), jnp.nan)
+    end = jnp.concatenate([flown.end.r, flown.end.v])
+    return jnp.where(flown.status == Status.OK.value, end, jnp.nan)
 
 
 @functools.cache

@@ -51,7 +51,7 @@ class PeriodicOrbit:
     @property
     def monodromy(self) -> np.ndarray:
         """The state transition matrix over one period from `state`."""
-        return self._round_from(self._crossings[0])
+        return self._monodromy_from(self._crossings[0])
 
     @functools.cached_property
     def stability(self) -> float:
@@ -94,7 +94,7 @@ class PeriodicOrbit:
         offset = as_scalar("offset", offset, least="positive", most=0.1)
         sense = -1.0 if stable else 1.0
 
-        # Each direction is carried the way in which it grows, so that rounding dies out.
+        # Each direction is propagated the way in which it grows, so that rounding errors decay.
         t = sense * self.period * np.arange(count) / count
         on_orbit, matrices = flow(self.mu, np.tile(self._crossings[0], (count, 1)), t)
         away = matrices @ (self._unstable_direction() * (_MIRROR if stable else 1.0))
@@ -106,10 +106,10 @@ class PeriodicOrbit:
 
     @property
     def _slower(self) -> np.ndarray:
-        """The crossing that is not a close pass, where the digits would cancel."""
+        """The slower crossing. At the other, a close pass, the digits would cancel."""
         return self._crossings[np.abs(self._crossings[:, 4]).argmin()]
 
-    def _round_from(self, state: np.ndarray) -> np.ndarray:
+    def _monodromy_from(self, state: np.ndarray) -> np.ndarray:
         return flow(self.mu, state[None], self.period)[1][0]
 
     @functools.cached_property
@@ -118,7 +118,7 @@ class PeriodicOrbit:
 
         An eigensolver would split the two that are 1 by the square root of the matrix's error.
         """
-        matrix = self._round_from(self._slower)
+        matrix = self._monodromy_from(self._slower)
         total, squares = np.trace(matrix) - 2, np.trace(matrix @ matrix) + 2
         sums = 0.5 * (total + np.array([1, -1]) * np.sqrt(complex(2 * squares - total**2)))
         roots = 0.5 * (sums + np.array([[1], [-1]]) * np.sqrt(sums**2 - 4))

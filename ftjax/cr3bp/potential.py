@@ -26,7 +26,7 @@ def as_mu(mu: Any) -> float:
 
 
 def hill_radius(mu: float) -> float:
-    """About how far the smaller body's pull rules."""
+    """Roughly the distance within which the smaller body's gravity dominates."""
     return float(np.cbrt(mu / 3))
 
 

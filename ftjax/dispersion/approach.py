@@ -1,4 +1,4 @@
-"""The closing approach: two burns that take out the errors of a leg's last."""
+"""The closing approach: two burns that remove the errors left by a leg's last burn."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -18,15 +18,17 @@ from ftjax.places.sites import Endpoint
 
 LOST = 1.0  # km/s: a ship that needs more to get back on its plan is given up
 
-_SHORT, _DRIFT = 1800.0, 0.002  # seconds of an approach, unless it would close at over these km/s
+_SHORT = 1800.0  # seconds of an approach, unless it would then close faster than `_DRIFT`
+_DRIFT = 0.002  # km/s of closing speed
 _FIRING = 0.4  # the greatest share of an approach for which the engine should run
-_NO_LEVERAGE = 0.4, 0.7  # of a period: half a turn on, a burn cannot move a ship sideways
+_NO_LEVERAGE = 0.4, 0.7  # of a period: half an orbit on, a burn cannot move a ship sideways
 _STEP = 1e-6  # km/s, for differences
-_TOLERANCE, _LARGE = 1e-6, 10.0  # km/s: a miss that will do, and the scale of the unknowns
+_TOLERANCE = 1e-6  # km/s: an acceptable miss
+_LARGE = 10.0  # km/s: the scale of the unknowns
 
 
 def close_in(
-    fleet: Samples,
+    samples: Samples,
     ports: Ports,
     errors: Sequence[tuple[np.ndarray, np.ndarray]],
     learns: bool,
@@ -35,35 +37,37 @@ def close_in(
 
     A ship sees its target from here, so it aims from its true state.
     """
-    believed, misses = fleet.x.copy(), ports.misses(fleet.x)
-    chosen = fleet.flying & ~captured(misses) & (norm(misses[:, V]) < LOST)
+    estimated, misses = samples.x.copy(), ports.misses(samples.x)
+    chosen = samples.flying & ~captured(misses) & (norm(misses[:, V]) < LOST)
     if not chosen.any():
         return np.zeros(len(chosen))
-    believed[:, THRUST] *= learns
+    estimated[:, THRUST] *= learns
     first, second, dv = np.zeros(len(chosen)), np.zeros(len(chosen)), np.zeros((len(chosen), 2, 3))
-    first[chosen] = believed[chosen, CLOCK] + PAUSE
-    believed[chosen] = fleet.flyer.coast(believed[chosen], first[chosen], fleet.floors).x
-    second[chosen], dv[chosen], aimed = _aim(fleet, ports, believed[chosen])
+    first[chosen] = estimated[chosen, CLOCK] + PAUSE
+    estimated[chosen] = samples.flyer.coast(estimated[chosen], first[chosen], samples.floors).x
+    second[chosen], dv[chosen], aimed = _aim(samples, ports, estimated[chosen])
     chosen[chosen] = aimed
     spent = np.zeros(len(chosen))
-    for t, vectors, (turn, late) in zip((first, second), dv.swapaxes(0, 1), errors, strict=True):
-        fleet.coast(t + late, chosen)
-        believed[:, MASS] = fleet.x[:, MASS]
-        spent += fleet.burn(Stages.coasts(0.0)._replace(dv=vectors), believed, turn, chosen)
+    for t, vectors, (pointing, late) in zip(
+        (first, second), dv.swapaxes(0, 1), errors, strict=True
+    ):
+        samples.coast(t + late, chosen)
+        estimated[:, MASS] = samples.x[:, MASS]
+        spent += samples.burn(Stages.coasts(0.0)._replace(dv=vectors), estimated, pointing, chosen)
     return spent
 
 
-def _aim(fleet: Samples, ports: Ports, x: np.ndarray) -> tuple[np.ndarray, ...]:
+def _aim(samples: Samples, ports: Ports, x: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each ship's second ignition, its two Δv vectors, and whether those meet the target."""
-    flyer, misses = fleet.flyer, ports.misses(x)
+    flyer, misses = samples.flyer, ports.misses(x)
     seconds = _length(misses, 1e-3 * flyer.ship.thrust / x[:, MASS], ports.target)
     scales = np.repeat(np.column_stack([seconds, np.ones(len(x))]), 3, axis=1)
 
     def missed(rows: np.ndarray, dv: np.ndarray) -> np.ndarray:
         stages = Stages.coasts(seconds[rows])
-        before = flyer.step(x[rows], stages._replace(dv=dv[:, R]), fleet.floors)[0]
+        before = flyer.step(x[rows], stages._replace(dv=dv[:, R]), samples.floors)[0]
         return (
-            ports.misses(flyer.burn(before, stages._replace(dv=dv[:, V]), fleet.floors).x)
+            ports.misses(flyer.burn(before, stages._replace(dv=dv[:, V]), samples.floors).x)
             / scales[rows]
         )
 
@@ -81,19 +85,22 @@ def _aim(fleet: Samples, ports: Ports, x: np.ndarray) -> tuple[np.ndarray, ...]:
 
 def _length(misses: np.ndarray, acceleration: np.ndarray, target: Endpoint) -> np.ndarray:
     """Seconds between the two ignitions, so that straight-line burns would fit."""
-    push, speed = _FIRING * acceleration, norm(misses[:, V])
-    needed = (speed + np.sqrt(speed**2 + 8 * push * norm(misses[:, R]))) / (2 * push)
+    usable, speed = _FIRING * acceleration, norm(misses[:, V])
+    needed = (speed + np.sqrt(speed**2 + 8 * usable * norm(misses[:, R]))) / (2 * usable)
     period = min(target.period, target.cycle or SIDEREAL_MONTH)
-    unhurried = np.maximum(norm(misses[:, R]) / _DRIFT, _SHORT)
-    seconds = np.fmax(needed, np.fmin(unhurried, period / 6))
+    slow = np.maximum(norm(misses[:, R]) / _DRIFT, _SHORT)
+    seconds = np.fmax(needed, np.fmin(slow, period / 6))
     low, high = np.multiply(_NO_LEVERAGE, period)
     return np.where(seconds > low, high, seconds)
 
 
 class _Aiming:
-    """The program in which ships have not `missed`, at no cost. Its jets are by differences."""
+    """The program that drives each ship's miss to zero, at no cost. Jets are by differences."""
 
-    size, outputs, terms, norms = 6, 7, Terms(equalities=6), None
+    size = 6
+    outputs = 7
+    terms = Terms(equalities=6)
+    norms = None
 
     def __init__(
         self, missed: Callable[[np.ndarray, np.ndarray], np.ndarray], guess: np.ndarray

@@ -1,4 +1,4 @@
-"""Linear covariance: errors carried along a course by its transition matrices and its gains.
+"""Linear covariance: errors carried along a reference by its transition matrices and gains.
 
 A covariance is kept as its root: a matrix whose rows are independent errors of one sigma.
 """
@@ -12,23 +12,26 @@ from ftjax.dispersion.errors import Sigmas
 from ftjax.dispersion.reference import ReferenceTrajectory
 from ftjax.dispersion.stages import CLOCK, CONTROL, DV, MASS, STATE, THRUST, WAIT, R, V, Y
 
-# The columns: the true departure, the believed one, and the latest burn's turn and delay.
-_TRUE, _BELIEVED = slice(0, STATE), slice(STATE, 2 * STATE)
-_TURN, _LATE, _SIZE = slice(2 * STATE, 2 * STATE + 3), 2 * STATE + 3, 2 * STATE + 4
+# The columns: the true and the estimated deviation, and the latest burn's pointing error and delay.
+_TRUE = slice(0, STATE)
+_ESTIMATED = slice(STATE, 2 * STATE)
+_POINTING = slice(2 * STATE, 2 * STATE + 3)
+_LATE = 2 * STATE + 3
+_SIZE = 2 * STATE + 4
 
 
 class Spread(NamedTuple):
-    """The root of the last departure, and for each stage and design some root mean squares.
+    """The covariance root at the `end`, and root mean squares for each stage and design.
 
-    Those are of the change to its `dv` (km/s), of its `clearance`, of the `surprise` in that
-    which the latest decision did not foresee, and of its `strain`: the departure as a share of the
-    ship's radius. `cost` is the mean of the steady costs, and `corrections` has the roots of Δv.
+    Those are of the change to its `dv` (km/s), of its `clearance`, of the part of that which was
+    `unpredicted` at the latest decision, and of its `strain`: the deviation as a share of the
+    ship's radius. `cost` is the mean of the fixed costs, and `corrections` has the roots of Δv.
     """
 
     end: np.ndarray
     dv: np.ndarray
     clearance: np.ndarray
-    surprise: np.ndarray
+    unpredicted: np.ndarray
     strain: np.ndarray
     cost: np.ndarray
     corrections: np.ndarray
@@ -44,46 +47,46 @@ def undocking(sigmas: Sigmas, rate: np.ndarray, spent: float) -> np.ndarray:
 
 
 class Covariance(NamedTuple):
-    """Errors of these `sigmas` on a `course`, whose stages have rows of `costs` and `strains`.
+    """Errors of these `sigmas` on a `reference`, whose stages have rows of `costs` and `strains`.
 
     A ship that `learns` knows its thrust's error from its first decision on.
     """
 
-    course: ReferenceTrajectory
+    reference: ReferenceTrajectory
     sigmas: Sigmas
     costs: np.ndarray
     strains: np.ndarray
     learns: bool
 
     def spread(self, start: np.ndarray, decides: np.ndarray, feedback: np.ndarray) -> Spread:
-        """Fly the root `start` under each design, which `decides` at some stages by `feedback`.
+        """Propagate the root `start` under each design, which `decides` at some stages.
 
-        Those two have the stages and then the designs.
+        The axes of `decides` and of the `feedback` gains are the stages and then the designs.
         """
         root = np.repeat(start[None], decides.shape[1], axis=0)
         sizes, corrections = np.zeros((5, *decides.shape)), np.zeros((*decides.shape, 3, 3))
         for k, now in enumerate(decides):
-            root, meant, done = self._stage(k, root, now, feedback[k])
-            gradient = self.course.clearances[k, 1:]
-            sizes[:2, k] = _rms(meant[..., DV]), norm(done @ gradient)
-            sizes[2:4, k] = norm((done - meant) @ gradient), _rms(done @ self.strains[k].T)
-            sizes[4, k] = 0.5 * _rms(done @ self.costs[k].T) ** 2
+            root, commanded, actual = self._stage(k, root, now, feedback[k])
+            gradient = self.reference.clearances[k, 1:]
+            sizes[:2, k] = _rms(commanded[..., DV]), norm(actual @ gradient)
+            sizes[2:4, k] = norm((actual - commanded) @ gradient), _rms(actual @ self.strains[k].T)
+            sizes[4, k] = 0.5 * _rms(actual @ self.costs[k].T) ** 2
             if now.any():
-                corrections[k, now] = np.linalg.qr(meant[now][..., DV], mode="r")
+                corrections[k, now] = np.linalg.qr(commanded[now][..., DV], mode="r")
                 root[now] = self._corrected(k, root[now], corrections[k, now])
         return Spread._make([root[..., _TRUE], *sizes, corrections])
 
-    def unforeseen(
+    def prediction_error(
         self, rows: range, decides: np.ndarray, feedback: np.ndarray, corrections: np.ndarray
     ) -> np.ndarray:
         """For one design: how far these stages' clearances stray from the first one's forecast."""
         root, found = np.zeros((1, _SIZE, _SIZE)), []
         root[0, THRUST, THRUST] = self.sigmas.thrust * (not self.learns)
-        if self.course.stages.burn[rows[0]] >= 0:
-            root[0, _TURN, _TURN] = self.sigmas.pointing * np.eye(3)
+        if self.reference.stages.burn[rows[0]] >= 0:
+            root[0, _POINTING, _POINTING] = self.sigmas.pointing * np.eye(3)
         for k in rows:
-            root, _, done = self._stage(k, root, decides[k, None], feedback[k])
-            found.append(norm(done[0] @ self.course.clearances[k, 1:]))
+            root, _, actual = self._stage(k, root, decides[k, None], feedback[k])
+            found.append(norm(actual[0] @ self.reference.clearances[k, 1:]))
             if decides[k]:
                 root = self._corrected(k, root, corrections[k, None])
         return np.array(found)
@@ -91,27 +94,31 @@ class Covariance(NamedTuple):
     def _stage(
         self, k: int, root: np.ndarray, now: np.ndarray, feedback: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        """The next root, and those of the control and the departure as meant and as done."""
-        course, sigmas, transition = self.course, self.sigmas, self.course.transitions[k]
+        """The next root, and those of the control and the deviation, as commanded and as flown."""
+        reference, sigmas, transition = self.reference, self.sigmas, self.reference.transitions[k]
         if now.any():
             root[now] = _estimated(root[now], sigmas, self.learns)
-        if course.ignitions[k]:
-            root = _drawn(root, _TURN, sigmas.pointing)
-        if course.waits_for[k] > 0 and k + 1 < len(course):
-            root = _drawn(root, slice(_LATE, _LATE + 1), sigmas.timing)
-        true, believed = root[..., _TRUE], root[..., _BELIEVED]
-        meant = np.concatenate([believed @ feedback.mT, believed], axis=-1)
-        done, wrong = np.concatenate([meant[..., :CONTROL], true], axis=-1), believed - true
-        if course.stages.burn[k] < 0:
-            done[..., WAIT] += wrong[..., CLOCK] + root[..., _LATE] * (course.waits_for[k] >= 0)
+        if reference.ignitions[k]:
+            root = _redrawn(root, _POINTING, sigmas.pointing)
+        if reference.waits_for[k] > 0 and k + 1 < len(reference):
+            root = _redrawn(root, slice(_LATE, _LATE + 1), sigmas.timing)
+        true, estimated = root[..., _TRUE], root[..., _ESTIMATED]
+        commanded = np.concatenate([estimated @ feedback.mT, estimated], axis=-1)
+        actual, error = np.concatenate([commanded[..., :CONTROL], true], axis=-1), estimated - true
+        if reference.stages.burn[k] < 0:
+            actual[..., WAIT] += error[..., CLOCK] + root[..., _LATE] * (
+                reference.waits_for[k] >= 0
+            )
         else:
-            dv, exhaust = course.stages.dv[k], course.flyer.ship.exhaust_speed
-            done[..., DV] += cross(root[..., _TURN], dv)
+            dv, exhaust = reference.stages.dv[k], reference.flyer.ship.exhaust_speed
+            actual[..., DV] += cross(root[..., _POINTING], dv)
             if sigmas.cutoff == "time":
-                longer = wrong[..., MASS, None] / course.states[k, MASS] - wrong[..., THRUST, None]
-                done[..., DV] += longer * exhaust * np.expm1(norm(dv) / exhaust) * unit(dv)
-        root[..., _TRUE], root[..., _BELIEVED] = done @ transition.T, meant @ transition.T
-        return root, meant, done
+                longer = (
+                    error[..., MASS, None] / reference.states[k, MASS] - error[..., THRUST, None]
+                )
+                actual[..., DV] += longer * exhaust * np.expm1(norm(dv) / exhaust) * unit(dv)
+        root[..., _TRUE], root[..., _ESTIMATED] = actual @ transition.T, commanded @ transition.T
+        return root, commanded, actual
 
     def _corrected(self, k: int, root: np.ndarray, dv: np.ndarray) -> np.ndarray:
         """`root` at a stage's end, with the errors of a correction whose Δv has the root `dv`.
@@ -120,21 +127,21 @@ class Covariance(NamedTuple):
         """
         if self.learns:  # it corrects by its steering
             return root
-        sigmas, slips = self.sigmas, np.zeros((len(dv), 5, 3, 6))
-        slips[:, :3, :, V] = sigmas.pointing * cross(np.eye(3)[:, None], dv[:, None])
-        slips[:, 3, :, V] = sigmas.thrust * (sigmas.cutoff == "time") * dv
-        slips[:, 4, :, R] = sigmas.timing * dv
-        transition = self.course.transitions[k, :, CONTROL:][:, Y]
-        return _joined(root, slips.reshape(len(dv), -1, 6) @ transition.T, _TRUE)
+        sigmas, execution = self.sigmas, np.zeros((len(dv), 5, 3, 6))
+        execution[:, :3, :, V] = sigmas.pointing * cross(np.eye(3)[:, None], dv[:, None])
+        execution[:, 3, :, V] = sigmas.thrust * (sigmas.cutoff == "time") * dv
+        execution[:, 4, :, R] = sigmas.timing * dv
+        transition = self.reference.transitions[k, :, CONTROL:][:, Y]
+        return _joined(root, execution.reshape(len(dv), -1, 6) @ transition.T, _TRUE)
 
 
 def _estimated(root: np.ndarray, sigmas: Sigmas, learns: bool) -> np.ndarray:
-    root[..., _BELIEVED] = root[..., _TRUE]
+    root[..., _ESTIMATED] = root[..., _TRUE]
     root[..., STATE + THRUST] *= learns
     return _joined(root, np.diag(sigmas.estimate), slice(STATE, STATE + 6))
 
 
-def _drawn(root: np.ndarray, columns: slice, sigma: float) -> np.ndarray:
+def _redrawn(root: np.ndarray, columns: slice, sigma: float) -> np.ndarray:
     root[..., columns] = 0.0
     return _joined(root, sigma * np.eye(columns.stop - columns.start), columns)
 

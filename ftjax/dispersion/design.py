@@ -16,7 +16,7 @@ from ftjax.dispersion.gains import (
     FLOOR,
     Gains,
     controlled,
-    steady_costs,
+    fixed_costs,
     strains,
     sweep,
     with_dv_costs,
@@ -26,19 +26,23 @@ from ftjax.dispersion.stages import CONTROL, STATE, WAIT, R, V
 
 PAUSE = 120.0  # seconds: the least room that is left round a correction
 
-_TRACKING = 0.02, 12 * HOUR  # before a coast's first correction: its share, or at most seconds
-_MISS, _CLOSING = 5.0, 1000.0  # a miss costs so many times the Δv to close it in so many seconds
+_TRACKING = 0.02, 12 * HOUR  # before a coast's first correction: its share, capped at these seconds
+_MISS = 5.0  # a miss costs this many times the Δv that closes it in `_CLOSING`
+_CLOSING = 1000.0  # seconds
 _SPIRAL_MISS = 1e-3  # km/s: a weak engine that chased a smaller miss would steer wildly
-_NO_APPROACH = 10.0  # times dearer again, at an entry
-_LINEAR = 0.003  # of its radius: the farther a ship is from the course than this, the dearer
-_MARGIN, _CLIMB = 5.0, 0.2  # sigmas kept above a floor; and km/s for a body's radius of that
+_NO_APPROACH = 10.0  # factor on the cost of a miss at an entry, which has no closing approach
+_LINEAR = 0.003  # of its radius: a ship's deviation past this is penalised as nonlinear
+_MARGIN = 5.0  # sigmas kept above a floor
+_CLIMB = 0.2  # km/s that one body radius of that margin costs
 _SPARE = 0.02  # radii: the most that is kept for errors that a later correction can take out
-_WATCHED, _NEAR = 48, 15.0  # stages whose floors are kept; and sigmas within which one is near
+_MONITORED = 48  # the most stages whose floors are enforced
+_NEAR = 15.0  # sigmas within which a floor is near
 _SMALL = 1e-4  # radii
-_FIRST_DV, _LEAST_DV = 1e-3, 1e-6  # km/s of a correction, before any is known; and at least
-_TRIED = 16  # slots for a correction in one turn
-_FEW = 8  # corrections that are worth a second turn
-_SPELL = 45 * DAY  # a longer coast counts as several
+_FIRST_DV = 1e-3  # km/s of a correction, before any is known
+_LEAST_DV = 1e-6  # km/s: the least that is assumed for a correction
+_TRIED = 16  # slots that are tried for a correction in one pass
+_FEW = 8  # with up to this many corrections, their placement gets a second pass
+_LONG_COAST = 45 * DAY  # a longer coast counts as several
 
 
 class Design(NamedTuple):
@@ -54,7 +58,7 @@ class Design(NamedTuple):
 
 
 class Designer:
-    """For a `course` whose misses at the end have the `jacobian`, and errors of the root `start`.
+    """For a `reference` whose final misses have the `jacobian`, and errors of the root `start`.
 
     Ships that `enter` end at an altitude. Those on `tables` learn their thrust, and correct by
     their steering alone.
@@ -62,35 +66,37 @@ class Designer:
 
     def __init__(
         self,
-        course: ReferenceTrajectory,
+        reference: ReferenceTrajectory,
         jacobian: np.ndarray,
         sigmas: Sigmas,
         start: np.ndarray,
         enter: bool,
         tables: bool,
     ) -> None:
-        self.course, self.jacobian, self.enter, self.tables = course, jacobian, enter, tables
-        self._start, self._costs = start, steady_costs(course)
-        self._widest = _widest_margins(course.clearances[:, 0], enter)
-        self._covariance = Covariance(course, sigmas, self._costs, strains(course), tables)
+        self.reference, self.jacobian, self.enter, self.tables = reference, jacobian, enter, tables
+        self._start, self._costs = start, fixed_costs(reference)
+        self._widest = _widest_margins(reference.clearances[:, 0], enter)
+        self._covariance = Covariance(reference, sigmas, self._costs, strains(reference), tables)
 
     def arrival(self, root: np.ndarray) -> np.ndarray:
-        """The root of the last departure, once ships that enter have come to their altitude."""
+        """The root of the final deviation, once ships that enter have come to their altitude."""
         if not self.enter:
             return root
-        rate, altitude = self.course.transitions[-1][:, WAIT], self.jacobian[0]
+        rate, altitude = self.reference.transitions[-1][:, WAIT], self.jacobian[0]
         sinking = min(altitude @ rate, -1e-3)
         return root - (root @ altitude / sinking)[..., None] * rate
 
     def open_loop(self) -> Spread:
         """The spread with no guidance."""
-        count = len(self.course)
+        count = len(self.reference)
         nothing = np.zeros((count, 1), bool), np.zeros((count, 1, CONTROL, STATE))
         return _first(self._covariance.spread(self._start, *nothing))
 
     def design(self, decides: np.ndarray) -> Design:
         """The guidance that decides at these stages."""
-        gains, weights, found, _ = self._reweighted(decides[:, None], turns=3 if self.tables else 6)
+        gains, weights, found, _ = self._reweighted(
+            decides[:, None], iterations=3 if self.tables else 6
+        )
         gains, found = jax.tree.map(lambda field: field[:, 0], gains), _first(found)
         return Design(decides, gains, weights[0], found)
 
@@ -99,19 +105,19 @@ class Designer:
 
         That is minus infinity at a stage that is far from any floor.
         """
-        clearances, found = self.course.clearances[:, 0], design.spread
+        clearances, found = self.reference.clearances[:, 0], design.spread
         room = clearances[rows] / (found.clearance[rows] + _SMALL)
-        least, near = np.full(len(rows), -np.inf), np.argsort(room)[:_WATCHED]
+        least, near = np.full(len(rows), -np.inf), np.argsort(room)[:_MONITORED]
         if (near := near[room[near] < _NEAR]).size:
             given = design.decides, design.gains.feedback, found.corrections
-            strays = self._covariance.unforeseen(rows[: near.max() + 1], *given)[near]
-            margins = np.minimum(_MARGIN * strays, _MARGIN * found.surprise[rows][near] + _SPARE)
+            strays = self._covariance.prediction_error(rows[: near.max() + 1], *given)[near]
+            margins = np.minimum(_MARGIN * strays, _MARGIN * found.unpredicted[rows][near] + _SPARE)
             least[near] = np.minimum(margins, self._widest[rows][near])
         return least
 
     def each_revolution(self, count: int) -> np.ndarray:
         """The stages at which a spiral's table is solved again, `count` times a revolution."""
-        turns = np.cumsum(self.course.angles) * count / (2 * np.pi)
+        turns = np.cumsum(self.reference.angles) * count / (2 * np.pi)
         turns *= max(1.0, (count + 1) / (turns[-1] + 1e-9))
         return np.append(False, np.diff(np.floor(turns[:-1]), prepend=0) > 0)
 
@@ -120,60 +126,59 @@ class Designer:
 
         Each in turn is moved to its best slot between its neighbours.
         """
-        coasts = [(slots, count * spells) for slots, spells in self._slots() if slots.size]
-        decides = np.zeros(len(self.course), bool)
+        coasts = [(slots, count * multiple) for slots, multiple in self._slots() if slots.size]
+        decides = np.zeros(len(self.reference), bool)
         for slots, own in coasts:
             shares = np.linspace(0, 0.75, own) if own > 1 else np.array([0.3])
             decides[slots[np.round(shares * (slots.size - 1)).astype(int)]] = True
         for _ in range(2 if decides.sum() <= _FEW else 1):
             before = decides
             for slots, own in coasts:
-                for turn in range(own):
-                    decides = self._moved(decides, slots, turn)
+                for index in range(own):
+                    decides = self._moved(decides, slots, index)
             if (decides == before).all():
                 break
         return decides
 
-    def _moved(self, decides: np.ndarray, slots: np.ndarray, turn: int) -> np.ndarray:
+    def _moved(self, decides: np.ndarray, slots: np.ndarray, index: int) -> np.ndarray:
         taken = np.r_[-1, np.flatnonzero(decides[slots]), slots.size]
-        if turn + 2 >= taken.size:
+        if index + 2 >= taken.size:
             return decides
-        free = np.linspace(taken[turn] + 1, taken[turn + 2] - 1, _TRIED).round().astype(int)
-        tried = slots[np.union1d(free, taken[turn + 1])]
+        free = np.linspace(taken[index] + 1, taken[index + 2] - 1, _TRIED).round().astype(int)
+        tried = slots[np.union1d(free, taken[index + 1])]
         designs = np.repeat(decides[:, None], tried.size, axis=1)
-        designs[slots[taken[turn + 1]]] = False
+        designs[slots[taken[index + 1]]] = False
         designs[tried, np.arange(tried.size)] = True
-        return designs[
-            :, np.nan_to_num(self._reweighted(designs, turns=3)[-1], nan=np.inf).argmin()
-        ]
+        costs = self._reweighted(designs, iterations=3)[-1]
+        return designs[:, np.nan_to_num(costs, nan=np.inf).argmin()]
 
     def _slots(self) -> Iterator[tuple[np.ndarray, int]]:
-        """For each coast: the stages that may begin with a correction, and its spells."""
-        times, coasts = self.course.times, self.course.stages.burn < 0
+        """Each coast's stages that may begin with a correction, and how many coasts it equals."""
+        times, coasts = self.reference.times, self.reference.stages.burn < 0
         edges = np.flatnonzero(np.diff(coasts, prepend=False, append=False))
         for first, stop in edges.reshape(-1, 2):
             since, left = times[first:stop] - times[first], times[stop] - times[first:stop]
             tracked = max(PAUSE, min(_TRACKING[0] * left[0], _TRACKING[1]))
             yield (
                 first + np.flatnonzero((since >= tracked) & (left >= PAUSE)),
-                math.ceil(left[0] / _SPELL),
+                math.ceil(left[0] / _LONG_COAST),
             )
 
     def _reweighted(
-        self, decides: np.ndarray, turns: int
+        self, decides: np.ndarray, iterations: int
     ) -> tuple[Gains, np.ndarray, Spread, np.ndarray]:
         """Each design's gains, weights, spread and mean cost. The weights follow the spread."""
-        course, dv, heights = self.course, self.course.stages.dv, self.course.clearances
-        transitions = controlled(course, decides & (not self.tables))
+        reference, dv, heights = self.reference, self.reference.stages.dv, self.reference.clearances
+        transitions = controlled(reference, decides & (not self.tables))
         finest = _SPIRAL_MISS if self.tables else _LEAST_DV
-        dear = _MISS * (_NO_APPROACH if self.enter else 1.0)
+        miss_cost = _MISS * (_NO_APPROACH if self.enter else 1.0)
         spreads, misses = (
             np.full(decides.shape, _FIRST_DV),
             np.full((decides.shape[1], 2), _FIRST_DV),
         )
         stiffer, climb, held = np.ones(decides.shape), *np.zeros((2, *decides.shape))
-        for _ in range(turns):
-            weights = np.repeat(np.sqrt(dear / misses) / [_CLOSING, 1.0], 3, axis=1)
+        for _ in range(iterations):
+            weights = np.repeat(np.sqrt(miss_cost / misses) / [_CLOSING, 1.0], 3, axis=1)
             costs = with_dv_costs(self._costs, dv, spreads)
             costs[..., CURVATURE, :] *= np.sqrt(stiffer)[..., None, None]
             costs[..., FLOOR, :] = held[..., None] * heights[:, None, 1:]
@@ -183,8 +188,8 @@ class Designer:
             ends = (self.arrival(found.end) @ self.jacobian.T) ** 2
             misses = np.sqrt([ends[..., R].sum((1, 2)) / _CLOSING**2, ends[..., V].sum((1, 2))]).T
             misses, spreads = np.maximum(misses, finest), np.maximum(found.dv, _LEAST_DV)
-            bent = 1 + (found.strain / _LINEAR) ** 2
-            stiffer = np.sqrt(stiffer * bent)
+            nonlinearity = 1 + (found.strain / _LINEAR) ** 2
+            stiffer = np.sqrt(stiffer * nonlinearity)
             # A pass that might break a floor is aimed higher, and held to that aim.
             climb = (
                 np.minimum(_MARGIN * found.clearance, self._widest[:, None]) - heights[:, :1]
@@ -192,12 +197,12 @@ class Designer:
             shared = _CLIMB * climb / np.maximum((climb > 0).sum(axis=0), 1)
             held = np.maximum(0.5 * held, np.sqrt(shared) / (found.clearance + 1e-9))
         planned = norm(dv)[:, None]
-        each = np.hypot(planned, found.dv) - planned + bent * found.cost
+        stage_costs = np.hypot(planned, found.dv) - planned + nonlinearity * found.cost
         return (
             gains,
             weights,
             found,
-            each.sum(axis=0) + dear * misses.sum(axis=1) + _CLIMB * climb.max(axis=0),
+            stage_costs.sum(axis=0) + miss_cost * misses.sum(axis=1) + _CLIMB * climb.max(axis=0),
         )
 
 
@@ -210,4 +215,13 @@ def _widest_margins(clearances: np.ndarray, enter: bool) -> np.ndarray:
 
 
 def _first(found: Spread) -> Spread:
-    return Spread._make([found.end[0], *(field[:, 0] for field in found[1:])])
+    """The spread of the first design."""
+    return Spread(
+        end=found.end[0],
+        dv=found.dv[:, 0],
+        clearance=found.clearance[:, 0],
+        unpredicted=found.unpredicted[:, 0],
+        strain=found.strain[:, 0],
+        cost=found.cost[:, 0],
+        corrections=found.corrections[:, 0],
+    )

@@ -15,9 +15,11 @@ from ftjax.dispersion.result import Correction, Dispersion
 from ftjax.mission.plan import Plan
 
 MAX_SAMPLES = 1_000_000
-MAX_CORRECTIONS, MAX_TIMES = 6, 100
+MAX_CORRECTIONS = 6  # on each coast, or in each revolution of a spiral
+MAX_TIMES = 100  # dates of corrections
 
-_BLOCK, _GUIDED_BLOCK = 16_384, 1024  # ships in flight at once
+_BLOCK = 16_384  # open-loop ships in flight at once, which bounds memory
+_GUIDED_BLOCK = 1024  # the same for guided ships
 
 
 def disperse(
@@ -64,19 +66,20 @@ def disperse(
 
     blocks = []
     with progress_bar("Flights", samples) as advance:
-        pilots = [GuidanceLaw(plan, index, sigmas, asked) for index in range(len(plan.legs))]
+        laws = [GuidanceLaw(plan, index, sigmas, asked) for index in range(len(plan.legs))]
         for draws in Draws.in_blocks(sigmas, seed, samples, _GUIDED_BLOCK if asked else _BLOCK):
-            blocks.append(_voyage(plan, pilots, draws))
+            blocks.append(_fly_legs(plan, laws, draws))
             advance(draws.size)
     offset, leg, dv, propellant, status, spent = map(np.concatenate, zip(*blocks, strict=True))
     burns = tuple(
-        each._replace(dv=own) for each, own in zip(_corrections(pilots), spent.T, strict=True)
+        correction._replace(dv=own)
+        for correction, own in zip(_corrections(laws), spent.T, strict=True)
     )
     count, times = (asked, ()) if isinstance(asked, int) else (len(asked), asked)
     return Dispersion(plan, sigmas, count, offset, leg, dv, propellant, status, burns, times)
 
 
-def _voyage(plan: Plan, pilots: list[GuidanceLaw], draws: Draws) -> tuple[np.ndarray, ...]:
+def _fly_legs(plan: Plan, laws: list[GuidanceLaw], draws: Draws) -> tuple[np.ndarray, ...]:
     """The arrays of a `Dispersion`, for ships that fly each leg until they miss a dock."""
     count, mass = (
         draws.size,
@@ -87,21 +90,21 @@ def _voyage(plan: Plan, pilots: list[GuidanceLaw], draws: Draws) -> tuple[np.nda
         waiting, np.full(count, mass), np.zeros(count, np.int32), np.full((count, 6), np.nan)
     )
     legs, spent = np.full(count, -1), [np.zeros((count, 0))]
-    for pilot in pilots:
+    for law in laws:
         legs += ships.status == Status.OK
-        ships, corrections, approaches = pilot.fly(ships, draws)
-        spent += [corrections, approaches] if pilot.approaches else [corrections]
+        ships, corrections, approaches = law.fly(ships, draws)
+        spent += [corrections, approaches] if law.approaches else [corrections]
     dv = plan.ship.exhaust_speed * np.log(mass / ships.mass)
     return ships.offset, legs, dv, mass - ships.mass, ships.status, np.column_stack(spent)
 
 
-def _corrections(pilots: list[GuidanceLaw]) -> Iterator[Correction]:
-    for pilot in pilots:
-        for k in pilot.corrections:
-            t = float(pilot.ports.epoch + pilot.course.times[k])
-            yield Correction(pilot.index, t, False, np.zeros(0), float(pilot.design.spread.dv[k]))
-        if pilot.approaches:
-            yield Correction(pilot.index, pilot.leg.end, True, np.zeros(0), np.nan)
+def _corrections(laws: list[GuidanceLaw]) -> Iterator[Correction]:
+    for law in laws:
+        for k in law.corrections:
+            t = float(law.ports.epoch + law.reference.times[k])
+            yield Correction(law.index, t, False, np.zeros(0), float(law.design.spread.dv[k]))
+        if law.approaches:
+            yield Correction(law.index, law.leg.end, True, np.zeros(0), np.nan)
 
 
 def _as_corrections(given: Any, plan: Plan) -> Corrections:
@@ -110,7 +113,7 @@ def _as_corrections(given: Any, plan: Plan) -> Corrections:
     dates = list(given)
     if len(dates) > MAX_TIMES:
         raise ValueError(f"corrections has {len(dates):,} dates. Give at most {MAX_TIMES}.")
-    times = tuple(sorted({one_time("corrections", each) for each in dates}))
+    times = tuple(sorted({one_time("corrections", date) for date in dates}))
     for t in times:
         leg = next((leg for leg in plan.legs if leg.start.t < t < leg.end), None)
         if leg is None or not (leg.steered or all(not 0 <= t - b.t0 <= b.dt for b in leg.burns)):

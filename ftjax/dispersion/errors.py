@@ -102,10 +102,10 @@ class Draws(NamedTuple):
         """km and km/s by which that estimate is wrong."""
         return self.sigmas.estimate * self._normal(6, _NAVIGATION, leg, number)
 
-    def _normal(self, each: int, *stream: int) -> np.ndarray:
+    def _normal(self, count: int, *stream: int) -> np.ndarray:
         before = self.first % _STREAM
         random = np.random.default_rng([*stream, self.first - before, self.seed])
-        return random.standard_normal((before + self.size, each))[before:]
+        return random.standard_normal((before + self.size, count))[before:]
 
 
 def _sigma(name: str, kind: str, value: Any) -> float:

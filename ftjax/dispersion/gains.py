@@ -1,7 +1,7 @@
-"""The cheapest way on from any stage, near a course: a Riccati sweep in square-root form.
+"""The cheapest feedback from any stage, near a reference: a Riccati sweep in square-root form.
 
-Costs are km/s, and each is half the square of some rows times the control and the departure from
-the course. Plain Riccati matrices would lose every digit on a ballistic route.
+Costs are km/s, and each is half the square of some rows times the control and the deviation from
+the reference. Plain Riccati matrices would lose every digit on a ballistic route.
 """
 
 from typing import NamedTuple
@@ -14,23 +14,27 @@ from ftjax.core.vectors import norm, unit
 from ftjax.dispersion.reference import ReferenceTrajectory
 from ftjax.dispersion.stages import CLOCK, CONTROL, DV, STATE, WAIT, R
 
-# The rows of a stage's cost, after those of its Δv: for being away from the course, for being
-# late, for the stage's length, for a wait that it may not have, and for its clearance.
-_AWAY, _LATE, _LENGTH, _NO_WAIT, FLOOR, COSTS = slice(3, 6), 6, 7, 8, 9, 10
+# The rows of a stage's cost, after those of its Δv.
+_AWAY = slice(3, 6)  # for the deviation from the reference
+_LATE = 6  # for being late
+_LENGTH = 7  # for the stage's length
+_NO_WAIT = 8  # for a wait on a stage that cannot have one
+FLOOR = 9  # for its clearance
+COSTS = 10  # how many rows there are
 CURVATURE = slice(3, 8)
 
-_CURVED = 0.1  # the share of gravity's greatest second-order cost that a departure is charged
+_CURVED = 0.1  # the share of gravity's greatest second-order cost that a deviation is charged
 _TURNS = 10.0  # radians over which that cost adds up, before later revolutions cancel it
 _STRETCH = 0.01  # km/s for doubling a stage's length, which keeps every length positive
 
 
 class Gains(NamedTuple):
-    """For each stage: the `feedback` from a departure to the control, and what a sweep needs.
+    """For each stage: the `feedback` from a deviation to the control, and what a sweep needs.
 
-    The cost from a stage on is half the square of its `roots` times the departure, plus an offset.
+    The cost from a stage on is half the square of its `roots` times the deviation, plus an offset.
     `passes` takes the next stage's offset to the control's and to its own. `inverses` are those of
     the roots of the controls' Hessians. `biases` add to what is passed, for a cost that is least
-    off the course. Any may have an axis of designs after the stages.
+    off the reference. Any may have an axis of designs after the stages.
     """
 
     feedback: np.ndarray
@@ -68,47 +72,47 @@ def sweep(
     )
 
 
-def controlled(course: ReferenceTrajectory, corrects: np.ndarray) -> np.ndarray:
-    """The transitions, less the columns of the controls that a stage lacks.
+def controlled(reference: ReferenceTrajectory, corrects: np.ndarray) -> np.ndarray:
+    """The transitions, with zero columns for the controls that a stage lacks.
 
     `corrects` says which coasts begin with a correction, and may have an axis of designs after.
     """
-    stages, shape = course.stages, (len(course), *[1] * (corrects.ndim - 1))
+    stages, shape = reference.stages, (len(reference), *[1] * (corrects.ndim - 1))
     columns = np.ones((*corrects.shape, 1, CONTROL + STATE))
     columns[..., 0, DV] = (corrects | (stages.burn >= 0).reshape(shape))[..., None]
     columns[..., 0, WAIT] = (stages.seconds >= 1.0).reshape(shape)
-    return course.transitions.reshape(*shape, STATE, -1) * columns
+    return reference.transitions.reshape(*shape, STATE, -1) * columns
 
 
-def steady_costs(course: ReferenceTrajectory) -> np.ndarray:
+def fixed_costs(reference: ReferenceTrajectory) -> np.ndarray:
     """The rows of each stage's cost, with those of its Δv left at zero.
 
-    On an optimal course the first-order costs cancel. The second-order ones come from gravity's
+    On an optimal reference the first-order costs cancel. The second-order ones come from gravity's
     curvature, by a primer vector that is no longer than one.
     """
-    (radius, tau, centre), angles = course.scales, course.angles
-    seconds, speed = np.diff(course.times), radius / tau
+    (radius, tau, centre), angles = reference.scales, reference.angles
+    seconds, speed = np.diff(reference.times), radius / tau
     share = _CURVED * min(1.0, _TURNS / (np.minimum(angles, 1.0).sum() + 1e-9))
     weight = share * np.minimum(angles, 1.0)
-    costs = np.zeros((len(course), COSTS, CONTROL + STATE))
+    costs = np.zeros((len(reference), COSTS, CONTROL + STATE))
 
-    costs[:, _AWAY] = np.sqrt(3 * weight * speed)[:, None, None] * strains(course)
+    costs[:, _AWAY] = np.sqrt(3 * weight * speed)[:, None, None] * strains(reference)
     # The Moon's own path curves, by this much of the ship's radius in a second squared.
     curve = centre.any(axis=1) * GM_EARTH / MOON_DISTANCE**2 / radius
     costs[:, _LATE, CONTROL + CLOCK] = np.sqrt(weight * speed * curve)
 
-    longer = course.transitions[:, CLOCK] - np.eye(CONTROL + STATE)[CONTROL + CLOCK]
-    stretches = (course.stages.burn < 0) | course.stages.swing.any(axis=1)
+    longer = reference.transitions[:, CLOCK] - np.eye(CONTROL + STATE)[CONTROL + CLOCK]
+    stretches = (reference.stages.burn < 0) | reference.stages.swing.any(axis=1)
     stiffness = share * speed / tau**2 + stretches * _STRETCH / np.maximum(seconds, 1.0) ** 2
     costs[:, _LENGTH] = np.sqrt(stiffness)[:, None] * longer
-    costs[:, _NO_WAIT, WAIT] = course.stages.seconds < 1.0
+    costs[:, _NO_WAIT, WAIT] = reference.stages.seconds < 1.0
     return costs
 
 
-def strains(course: ReferenceTrajectory) -> np.ndarray:
-    """Each stage's rows for the departure from the course, as a share of the ship's radius."""
-    radius, _, centre = course.scales
-    rows = np.zeros((len(course), 3, CONTROL + STATE))
+def strains(reference: ReferenceTrajectory) -> np.ndarray:
+    """Each stage's rows for the deviation from the reference, as a share of the ship's radius."""
+    radius, _, centre = reference.scales
+    rows = np.zeros((len(reference), 3, CONTROL + STATE))
     rows[..., CONTROL:][..., R], rows[..., CONTROL + CLOCK] = np.eye(3), -centre
     return rows / radius[:, None, None]
 

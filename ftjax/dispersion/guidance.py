@@ -23,11 +23,11 @@ from ftjax.forces.world import World
 from ftjax.mission.plan import Plan
 from ftjax.plans.records import SETTINGS
 
-# So many on each coast, or their times.
+# The number of corrections on each coast, or their times.
 Corrections: TypeAlias = int | tuple[float, ...]
 
 _APPROACHES = 3  # tries
-_LAST_CALL = 3600.0  # seconds after its planned time by which a ship must enter
+_LATEST_ENTRY = 3600.0  # seconds after its planned time by which a ship must enter
 _UNDER_ENTRY = 20.0  # km: the floor of a leg that ends in the air
 
 
@@ -41,7 +41,7 @@ class Ships(NamedTuple):
 
 
 class GuidanceLaw:
-    """The leg of `plan` at `index`, ready for ships with these errors."""
+    """The guidance for the leg of `plan` at `index`, for ships with these errors."""
 
     def __init__(self, plan: Plan, index: int, sigmas: Sigmas, corrections: Corrections) -> None:
         self.plan, self.index, self.sigmas, self.leg = plan, index, sigmas, plan.legs[index]
@@ -55,7 +55,7 @@ class GuidanceLaw:
             )
         self.approaches = _APPROACHES if self.guided and not self.enters else 0
         stops = () if isinstance(corrections, int) else corrections
-        self.course = reference_of(flyer, leg, floors, self.guided, stops)
+        self.reference = reference_of(flyer, leg, floors, self.guided, stops)
         self.decisions = np.zeros(0, int)
         if self.guided:
             self.design = self._designer.design(self._decides(corrections))
@@ -75,50 +75,52 @@ class GuidanceLaw:
 
         Those are NaN for a ship that had failed before.
         """
-        fleet = self._undocked(ships, draws)
-        started, course, count = fleet.flying, self.course, draws.size
+        samples = self._undocked(ships, draws)
+        started, reference, count = samples.flying, self.reference, draws.size
         planned = functools.lru_cache(2)(functools.partial(draws.burn, self.index))
         more = (draws.burn(self.index, k) for k in itertools.count(max(len(self.leg.burns), 1)))
-        # The controls and the departures that guidance means, from the stage `since`.
-        meant, since, spent = np.zeros((len(course) + 1, 1, CONTROL + STATE)), 0, []
+        # The controls and the deviations that guidance commands, from the stage `since`.
+        commanded, since, spent = np.zeros((len(reference) + 1, 1, CONTROL + STATE)), 0, []
         # A guided ship knows what its earlier legs have left aboard.
-        heavier: Scalar = fleet.x[:, MASS] / course.states[0, MASS] if self.guided else 1.0
-        last_burn = max(np.flatnonzero(course.stages.burn >= 0), default=-1)
+        mass_ratio: Scalar = samples.x[:, MASS] / reference.states[0, MASS] if self.guided else 1.0
+        last_burn = max(np.flatnonzero(reference.stages.burn >= 0), default=-1)
         entering = np.zeros(count, bool)
-        for k in range(len(course)):
+        for k in range(len(reference)):
             if k in self.decisions:
-                meant, since, heavier = self._decide(fleet, k, draws), k, 1.0
-                fleet.floors = course.floors
+                commanded, since, mass_ratio = self._decide(samples, k, draws), k, 1.0
+                samples.floors = reference.floors
             if self.enters and k > last_burn:
-                fleet.floors = Floors(self.ports.target.place.altitude, fleet.floors.moon)
-                entering |= fleet.flying
-            z = np.broadcast_to(meant[k - since], (count, CONTROL + STATE))
-            stage, believed = course.stages.take(k).steered_by(z), course.states[k] + z[:, CONTROL:]
-            believed[:, MASS] *= heavier
+                samples.floors = Floors(self.ports.target.place.altitude, samples.floors.moon)
+                entering |= samples.flying
+            z = np.broadcast_to(commanded[k - since], (count, CONTROL + STATE))
+            stage, estimated = (
+                reference.stages.take(k).steered_by(z),
+                reference.states[k] + z[:, CONTROL:],
+            )
+            estimated[:, MASS] *= mass_ratio
             if stage.burn >= 0:
-                fleet.burn(stage, believed, planned(int(stage.burn))[0])
+                samples.burn(stage, estimated, planned(int(stage.burn))[0])
             else:
                 if k in self.corrections:
-                    (turn, late), there = next(more), fleet.flying
-                    fleet.coast(believed[:, CLOCK] + late)
-                    spent.append(np.where(there, fleet.burn(stage, believed, turn), np.nan))
+                    (pointing, late), there = next(more), samples.flying
+                    samples.coast(estimated[:, CLOCK] + late)
+                    spent.append(np.where(there, samples.burn(stage, estimated, pointing), np.nan))
                 until, number = (
-                    course.times[k + 1] + meant[k + 1 - since, :, CONTROL + CLOCK],
-                    course.waits_for[k],
+                    reference.times[k + 1] + commanded[k + 1 - since, :, CONTROL + CLOCK],
+                    reference.waits_for[k],
                 )
-                fleet.coast(
-                    until + planned(int(number))[1]
-                    if number >= 0
-                    else np.broadcast_to(until, count)
-                )
-            fleet.x[fleet.flying] += course.jumps[k]
+                if number >= 0:
+                    samples.coast(until + planned(int(number))[1])
+                else:
+                    samples.coast(np.broadcast_to(until, count))
+            samples.x[samples.flying] += reference.jumps[k]
 
         if self.enters:
-            self._enter(fleet, entering)
-        approaches = np.where(fleet.flying, 0.0, np.nan)
+            self._enter(samples, entering)
+        approaches = np.where(samples.flying, 0.0, np.nan)
         for _ in range(self.approaches):
-            approaches += close_in(fleet, self.ports, (next(more), next(more)), self.leg.steered)
-        return self._arrived(fleet, ships, started), np.reshape(spent, (-1, count)).T, approaches
+            approaches += close_in(samples, self.ports, (next(more), next(more)), self.leg.steered)
+        return self._arrived(samples, ships, started), np.reshape(spent, (-1, count)).T, approaches
 
     def _undocked(self, ships: Ships, draws: Draws) -> Samples:
         x, floors = np.zeros((draws.size, STATE)), self.plan.floors
@@ -126,52 +128,53 @@ class GuidanceLaw:
         x[:, Y] = self.ports.departures(x[:, CLOCK]) + draws.undocking(self.index)
         x[:, MASS], x[:, THRUST] = ships.mass, draws.thrust()
         surface = Floors(min(floors.earth, 0.0), min(floors.moon, 0.0))
-        fleet = Samples(self.course.flyer, x, ships.status.copy(), surface, self.sigmas.cutoff)
-        # A budget is what the errors would need. But a plan that is short has no budget to find.
-        fleet.empty_mass = 0.0 if self.plan.enough else float(self.plan.ship.empty_mass)
-        return fleet
+        samples = Samples(self.reference.flyer, x, ships.status.copy(), surface, self.sigmas.cutoff)
+        # For a budget the tank never empties, unless the plan itself is short of propellant.
+        samples.empty_mass = 0.0 if self.plan.enough else float(self.plan.ship.empty_mass)
+        return samples
 
-    def _decide(self, fleet: Samples, k: int, draws: Draws) -> np.ndarray:
-        """What each ship means to do from stage `k` to the next decision, given its estimate."""
-        number, rows = int(np.searchsorted(self.decisions, k)), fleet.flying
-        away = fleet.x - self.course.states[k]
-        away[:, Y] += draws.navigation(self.index, number)
-        away[:, THRUST] *= self.leg.steered
-        count = np.append(self.decisions, len(self.course))[number + 1] - k
-        meant = np.zeros((count + 1, draws.size, CONTROL + STATE))
+    def _decide(self, samples: Samples, k: int, draws: Draws) -> np.ndarray:
+        """Each ship's commands from stage `k` to the next decision, given its estimate."""
+        number, rows = int(np.searchsorted(self.decisions, k)), samples.flying
+        deviation = samples.x - self.reference.states[k]
+        deviation[:, Y] += draws.navigation(self.index, number)
+        deviation[:, THRUST] *= self.leg.steered
+        count = np.append(self.decisions, len(self.reference))[number + 1] - k
+        commanded = np.zeros((count + 1, draws.size, CONTROL + STATE))
         if rows.any():
-            meant[:, rows] = self._retargeters[number](away[rows], count)
-        fleet.status[rows & ~(norm(meant[..., DV]).sum(axis=0) < LOST)] = Status.NOT_CONVERGED
-        return meant
+            commanded[:, rows] = self._retargeters[number](deviation[rows], count)
+        samples.status[rows & ~(norm(commanded[..., DV]).sum(axis=0) < LOST)] = Status.NOT_CONVERGED
+        return commanded
 
-    def _enter(self, fleet: Samples, entering: np.ndarray) -> None:
+    def _enter(self, samples: Samples, entering: np.ndarray) -> None:
         """End each flight at the entry's altitude, or on time if it never gets there."""
-        before, high = fleet.x.copy(), fleet.flying
-        fleet.coast(before[:, CLOCK] + _LAST_CALL)
-        never = high & (fleet.status != Status.HIT_EARTH)
-        fleet.x[never] = before[never]
-        fleet.status[never | (entering & (fleet.status == Status.HIT_EARTH))] = Status.OK
+        before, high = samples.x.copy(), samples.flying
+        samples.coast(before[:, CLOCK] + _LATEST_ENTRY)
+        never = high & (samples.status != Status.HIT_EARTH)
+        samples.x[never] = before[never]
+        samples.status[never | (entering & (samples.status == Status.HIT_EARTH))] = Status.OK
 
-    def _arrived(self, fleet: Samples, before: Ships, started: np.ndarray) -> Ships:
-        rows, offset = fleet.flying, np.where(started[:, None], np.nan, before.offset)
-        misses = self.ports.misses(fleet.x[rows])
-        offset[rows] = (fleet.x[rows] - self.course.states[-1])[:, Y] if self.enters else misses
-        fleet.status[rows] = np.where(captured(misses), Status.OK, Status.MISSED_DOCK)
-        t = np.where(fleet.flying, self.ports.epoch + fleet.x[:, CLOCK], -np.inf)
-        return Ships(t, fleet.x[:, MASS], fleet.status, offset)
+    def _arrived(self, samples: Samples, before: Ships, started: np.ndarray) -> Ships:
+        rows, offset = samples.flying, np.where(started[:, None], np.nan, before.offset)
+        misses = self.ports.misses(samples.x[rows])
+        offset[rows] = (
+            (samples.x[rows] - self.reference.states[-1])[:, Y] if self.enters else misses
+        )
+        samples.status[rows] = np.where(captured(misses), Status.OK, Status.MISSED_DOCK)
+        t = np.where(samples.flying, self.ports.epoch + samples.x[:, CLOCK], -np.inf)
+        return Ships(t, samples.x[:, MASS], samples.status, offset)
 
     def _decides(self, corrections: Corrections) -> np.ndarray:
         if isinstance(corrections, int):
             designer = self._designer
-            return (designer.each_revolution if self.leg.steered else designer.cheapest)(
-                corrections
-            )
+            place = designer.each_revolution if self.leg.steered else designer.cheapest
+            return place(corrections)
         clocks = (
             np.array([t for t in corrections if self.ports.epoch < t < self.leg.end])
             - self.ports.epoch
         )
-        decides = np.zeros(len(self.course), bool)
-        decides[np.searchsorted(self.course.times[:-1], clocks + 1e-3) - 1] = True
+        decides = np.zeros(len(self.reference), bool)
+        decides[np.searchsorted(self.reference.times[:-1], clocks + 1e-3) - 1] = True
         return decides
 
     @functools.cached_property
@@ -181,23 +184,27 @@ class GuidanceLaw:
         rate = np.diff(self.ports.departures(np.array([-0.5, 0.5])), axis=0)[0]
         start, jacobian = (
             undocking(self.sigmas, rate, spent),
-            self.ports.jacobian(self.course.states[-1]),
+            self.ports.jacobian(self.reference.states[-1]),
         )
-        return Designer(self.course, jacobian, self.sigmas, start, self.enters, self.leg.steered)
+        return Designer(self.reference, jacobian, self.sigmas, start, self.enters, self.leg.steered)
 
     @functools.cached_property
     def _retargeters(self) -> list[Retargeter]:
-        course, design, end = self.course, self.design, self.course.states[-1:]
-        # The plan's own miss is no error to pay for, if it docks.
+        reference, design, end = self.reference, self.design, self.reference.states[-1:]
+        # If the plan docks, its own miss is not an error to correct.
         own = self.ports.misses(end) * captured(self.ports.misses(end))[:, None]
         jacobian = design.weights[:, None] * self._designer.jacobian
         arrival = Arrival(lambda x: design.weights * (self.ports.misses(x) - own), jacobian)
         # A spiral is too long to fly whole at each decision, so it looks two decisions ahead.
-        stops = np.append(self.decisions, [len(course)] * 2)[2:]
-        stops = stops if self.leg.steered else np.full_like(stops, len(course))
+        stops = np.append(self.decisions, [len(reference)] * 2)[2:]
+        stops = stops if self.leg.steered else np.full_like(stops, len(reference))
         return [
             Retargeter(
-                course, design.gains, rows, self._designer.least_clearances(design, rows), arrival
+                reference,
+                design.gains,
+                rows,
+                self._designer.least_clearances(design, rows),
+                arrival,
             )
             for rows in map(range, self.decisions, stops)
         ]

@@ -36,13 +36,16 @@ from ftjax.forces.world import World
 from ftjax.places.sites import EXACT, ROUGH
 from ftjax.places.track import Track, coasted
 
-MAX_SAMPLES, MAX_BURNS = 100_000, 12
+MAX_SAMPLES = 100_000
+MAX_BURNS = 12  # in a cycle
 YEAR = 365.25 * DAY
 
-_BLOCK, _RTOL = 1024, 1e-12
-_LOOKS = 96  # times in a cycle at which an apolune is sought
-_AHEAD, _FEWEST = 2, 3  # cycles that are aimed at but not flown; and that are flown
-_PATIENCE = 4.0  # cycles: a miss at a target point weighs as the Δv that covers it in so many
+_BLOCK = 1024  # ships in flight at once, which bounds memory
+_RTOL = 1e-12  # the integrator's relative tolerance
+_APOLUNE_SAMPLES = 96  # times in a cycle at which an apolune is sought
+_AHEAD = 2  # cycles at the end that are aimed at but not flown
+_FEWEST = 3  # the fewest cycles that are flown
+_MISS_CYCLES = 4.0  # a miss at a target point costs the Δv that covers it in this many cycles
 _GROWTH = 8.0  # the most by which an error should grow from one burn to the next
 _LOST = 5000.0  # km from the track
 _WEIGHT = 1e3  # of a squared km/s, so that a burn of a m/s costs about that
@@ -50,7 +53,7 @@ _WEIGHT = 1e3  # of a squared km/s, so that a burn of a m/s costs about that
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class StationKeeping:
-    """Ships that hold a `track` for so many `days`, one in each row, with burns at the times `t`.
+    """Ships that hold a `track` for `days` days, one in each row, with burns at the times `t`.
 
     `dv` (km/s) has a column for each burn, and `distance` (km from the track) one for each burn
     and for the end. Both are NaN once a ship has failed. Its `status` is then an impact, or
@@ -117,7 +120,7 @@ def station_keeping(
 ) -> StationKeeping:
     """Hold a `track` from `nrho`, `halo` or `dro` in `model`, with `disperse`'s errors.
 
-    Each burn makes least a weighted sum of the squared Δv and of the squared distances from the
+    Each burn minimises a weighted sum of the squared Δv and of the squared distances from the
     track at later target points. The last two cycles are only aimed at, and five are needed.
 
     Args:
@@ -132,68 +135,83 @@ def station_keeping(
         as_count("seed", seed, 0, 2**64 - 1),
     )
     given = thrust_sigma, pointing_sigma, timing_sigma, position_sigma, velocity_sigma
-    sigmas, each = Sigmas.checked(given, navigation_sigma, "time"), burns_per_cycle
-    each = each if each is None else as_count("burns_per_cycle", each, 1, MAX_BURNS)
+    sigmas, per_cycle = Sigmas.checked(given, navigation_sigma, "time"), burns_per_cycle
+    per_cycle = (
+        per_cycle if per_cycle is None else as_count("burns_per_cycle", per_cycle, 1, MAX_BURNS)
+    )
     apolunes = _apolunes(track, world)
-    each = each or _burns_needed(_course(track, world, apolunes[:2]))
+    per_cycle = per_cycle or _burns_needed(_reference_along(track, world, apolunes[:2]))
 
     # Apolunes are at whole numbers, and no burn is half way between two, at a perilune.
-    phases = np.arange((apolunes.size - 1) * each + each % 2) / each + (1 - each % 2) * 0.5 / each
-    course = _course(track, world, np.interp(phases, np.arange(apolunes.size), apolunes))
-    solvers = _solvers(course, np.diff(apolunes).mean(), _AHEAD * each)
+    phases = (
+        np.arange((apolunes.size - 1) * per_cycle + per_cycle % 2) / per_cycle
+        + (1 - per_cycle % 2) * 0.5 / per_cycle
+    )
+    reference = _reference_along(
+        track, world, np.interp(phases, np.arange(apolunes.size), apolunes)
+    )
+    solvers = _solvers(reference, np.diff(apolunes).mean(), _AHEAD * per_cycle)
     blocks = []
     with progress_bar("Ships", samples) as advance:
         for draws in Draws.in_blocks(sigmas, seed, samples, _BLOCK):
-            blocks.append(_hold(course, solvers, draws))
+            blocks.append(_hold(reference, solvers, draws))
             advance(draws.size)
-    days, t = course.times[len(solvers)] / DAY, course.flyer.epoch + course.times[: len(solvers)]
+    days, t = (
+        reference.times[len(solvers)] / DAY,
+        reference.flyer.epoch + reference.times[: len(solvers)],
+    )
     dv, distance, status = map(np.concatenate, zip(*blocks, strict=True))
     return StationKeeping(track, float(days), t, dv, distance, status, model)
 
 
 def _hold(
-    course: ReferenceTrajectory, solvers: list[Retargeter], draws: Draws
+    reference: ReferenceTrajectory, solvers: list[Retargeter], draws: Draws
 ) -> tuple[np.ndarray, ...]:
     """Each ship's km/s at each burn, its km from the track then and at the end, and its status."""
-    x = np.tile(course.states[0], (draws.size, 1))
+    x = np.tile(reference.states[0], (draws.size, 1))
     x[:, Y] += draws.undocking(0)
     x[:, THRUST] = draws.thrust()
-    fleet = Samples(course.flyer, x, np.zeros(draws.size, np.int32), SURFACE, "time")
-    fleet.free[:], spent, distances = -np.inf, [], []
+    samples = Samples(reference.flyer, x, np.zeros(draws.size, np.int32), SURFACE, "time")
+    samples.free[:] = -np.inf
+    spent, distances = [], []
     for k, solver in enumerate([*solvers, None]):
-        away = fleet.x - course.states[k]
-        distances.append(np.where(fleet.flying, norm(away[:, R]), np.nan))
-        fleet.status[distances[-1] > _LOST] = Status.NOT_CONVERGED
+        deviation = samples.x - reference.states[k]
+        distances.append(np.where(samples.flying, norm(deviation[:, R]), np.nan))
+        samples.status[distances[-1] > _LOST] = Status.NOT_CONVERGED
         if solver is None:
             break
-        away[:, Y] += draws.navigation(0, k)
-        away[:, THRUST], dv, rows = 0.0, np.zeros((draws.size, 3)), fleet.flying
+        deviation[:, Y] += draws.navigation(0, k)
+        deviation[:, THRUST] = 0.0
+        dv = np.zeros((draws.size, 3))
+        rows = samples.flying
         if rows.any():
-            dv[rows] = solver(away[rows], 0)[0, :, DV]
-        turn, late = draws.burn(0, k)
-        fleet.coast(course.times[k] + late)
-        gained = fleet.burn(Stages.coasts(0.0)._replace(dv=dv), course.states[k] + away, turn)
+            dv[rows] = solver(deviation[rows], 0)[0, :, DV]
+        pointing, late = draws.burn(0, k)
+        samples.coast(reference.times[k] + late)
+        gained = samples.burn(
+            Stages.coasts(0.0)._replace(dv=dv), reference.states[k] + deviation, pointing
+        )
         spent.append(np.where(rows, gained, np.nan))
-        fleet.coast(np.full(draws.size, course.times[k + 1]))
-    return np.column_stack(spent), np.column_stack(distances), fleet.status
+        samples.coast(np.full(draws.size, reference.times[k + 1]))
+    return np.column_stack(spent), np.column_stack(distances), samples.status
 
 
-def _solvers(course: ReferenceTrajectory, cycle: float, ahead: int) -> list[Retargeter]:
-    """One for each burn with so many stages `ahead`. Every later burn is a target point."""
-    costs = np.zeros((len(course), COSTS, CONTROL + STATE))
+def _solvers(reference: ReferenceTrajectory, cycle: float, ahead: int) -> list[Retargeter]:
+    """One for each burn that has `ahead` stages after it. Every later burn is a target point."""
+    costs = np.zeros((len(reference), COSTS, CONTROL + STATE))
     costs[:, :CONTROL, :CONTROL] = np.eye(CONTROL)
-    costs[:, CONTROL : CONTROL + 3, CONTROL:][..., R] = np.eye(3) / (_PATIENCE * cycle)
-    transitions = controlled(course, np.ones(len(course), bool))
+    costs[:, CONTROL : CONTROL + 3, CONTROL:][..., R] = np.eye(3) / (_MISS_CYCLES * cycle)
+    transitions = controlled(reference, np.ones(len(reference), bool))
     transitions[..., WAIT] = 0.0  # a ship keeps the track's phase
     # The last point stands for all those that would follow it.
     last = np.eye(6, STATE) * np.repeat([1 / cycle, 1.0], 3)[:, None]
-    gains, free = (
+    gains, no_floors = (
         sweep(transitions, _WEIGHT**0.5 * costs, _WEIGHT**0.5 * last),
         np.full(ahead, -np.inf),
     )
     return [
-        Retargeter(course, gains, range(k, k + ahead), free, None)
-        for k in range(len(course) - ahead + 1)
+        Retargeter(reference, gains, range(k, k + ahead), no_floors, None)
+        for k in range(len(reference) - ahead + 1)
     ]
 
 
@@ -212,26 +230,26 @@ def _apolunes(track: Track, world: World) -> np.ndarray:
             f"track lasts {cycles:.1f} cycles. Give one of {fewest} to 2,000: at least "
             f"{np.ceil(fewest * track.cycle / DAY):.0f} days."
         )
-    t = np.arange(track.t[0], track.t[-1], track.cycle / _LOOKS)
+    t = np.arange(track.t[0], track.t[-1], track.cycle / _APOLUNE_SAMPLES)
     distance = np.nan_to_num(norm(coasted(track, world, t, ROUGH)[0] - world.moon.states(t)[0]))
     # The phase that is farthest on average, so that the burns are evenly spaced.
-    whole = distance[: t.size - t.size % _LOOKS].reshape(-1, _LOOKS)
-    return t[whole.mean(axis=0).argmax() :: _LOOKS]
+    whole = distance[: t.size - t.size % _APOLUNE_SAMPLES].reshape(-1, _APOLUNE_SAMPLES)
+    return t[whole.mean(axis=0).argmax() :: _APOLUNE_SAMPLES]
 
 
-def _course(track: Track, world: World, t: np.ndarray) -> ReferenceTrajectory:
+def _reference_along(track: Track, world: World, t: np.ndarray) -> ReferenceTrajectory:
     """Coasts between the track's states at `t`. A ship must pay for any jump of the track's."""
     flyer = Flyer(world, CRAFT_SOLVER, _RTOL, DEFAULT_SHIP, float(t[0]))
     x = np.zeros((t.size, STATE))
     x[:, R], x[:, V] = coasted(track, world, t, EXACT)
     x[:, MASS], x[:, CLOCK] = DEFAULT_SHIP.full_mass, t - t[0]
-    course = ReferenceTrajectory(flyer, Stages.coasts(np.diff(t)), x, 0 * x[1:], SURFACE)
-    if not np.isfinite(course.transitions).all():
+    reference = ReferenceTrajectory(flyer, Stages.coasts(np.diff(t)), x, 0 * x[1:], SURFACE)
+    if not np.isfinite(reference.transitions).all():
         raise ValueError("track hits a body in this model. Give the model that it was made in.")
-    return course
+    return reference
 
 
-def _burns_needed(course: ReferenceTrajectory) -> int:
-    """In each cycle, from the growth of an error over this one."""
-    growth = np.abs(np.linalg.eigvals(course.transitions[0, Y, CONTROL:][:, Y])).max()
+def _burns_needed(reference: ReferenceTrajectory) -> int:
+    """The burns needed in each cycle, from the growth of an error over this one."""
+    growth = np.abs(np.linalg.eigvals(reference.transitions[0, Y, CONTROL:][:, Y])).max()
     return int(np.clip(np.ceil(np.log(growth) / np.log(_GROWTH)), 1, MAX_BURNS))

@@ -25,7 +25,7 @@ class Ports:
         )
 
     def departures(self, clock: np.ndarray) -> np.ndarray:
-        """km and km/s of ships that undock so many seconds late."""
+        """km and km/s of ships that undock `clock` seconds late."""
         moved = _states(self.origin, self.epoch + np.append(clock, 0.0))
         return np.append(self.leg.start.r, self.leg.start.v) + (moved[:-1] - moved[-1])
 
@@ -43,7 +43,7 @@ class Ports:
         t = self.epoch + x[:, CLOCK]
         known = (abs(t - self.leg.end) < _LATEST) & self.target.world.covers(t)
         there = _states(self.target, np.append(np.where(known, t, self.leg.end), self.leg.end))
-        # A craft's rough coast is made exact at the planned time.
+        # A craft's rough coast is shifted to be exact at the planned time.
         there = there[:-1] + (np.concatenate(self.target.state(self.leg.end)) - there[-1])
         return np.where(known[:, None], x[:, Y] - there, np.nan)
 
@@ -58,8 +58,7 @@ def captured(misses: np.ndarray) -> np.ndarray:
 
 
 def _states(endpoint: Endpoint, t: np.ndarray) -> np.ndarray:
-    # A three-body orbit's quick states are too rough to dock by.
+    # A three-body orbit's approximate states are too rough to dock by.
     times, index = np.unique(t, return_inverse=True)
-    return np.hstack(endpoint.exact_states(times) if endpoint.cycle else endpoint.states(times))[
-        index
-    ]
+    states = endpoint.exact_states(times) if endpoint.cycle else endpoint.states(times)
+    return np.hstack(states)[index]

@@ -15,15 +15,17 @@ from ftjax.plans.records import Leg
 
 _INSTANT = 1e-5  # seconds: times that are nearer than this differ only by rounding
 _ANGLE = 0.5  # radians of a stage, about the leading body
-_FEWEST, _MANY, _COARSE = 8, 48, 24  # stages in a coast; and after many, the rest has so many
+_FEWEST = 8  # stages in a coast
+_MANY = 48  # stages of a coast, after which they get longer
+_COARSE = 24  # the longer stages are this many to the whole coast
 
 
 @dataclasses.dataclass(frozen=True)
 class ReferenceTrajectory:
     """`stages`, and the `states` at the start of each and at the end.
 
-    Each stage's end `jumps` to the next state, by nothing but at a plan's nodes. Clearances are
-    above the `floors`.
+    `jumps` takes each stage's end to the next state, and is zero except at a plan's nodes.
+    Clearances are above the `floors`.
     """
 
     flyer: Flyer
@@ -72,14 +74,14 @@ class ReferenceTrajectory:
 
     @functools.cached_property
     def waits_for(self) -> np.ndarray:
-        """For each coast, the planned burn whose delay puts off its end, or else -1."""
+        """For each coast, the planned burn whose delay postpones its end, or else -1."""
         burn = self.stages.burn
         return np.where(burn < 0, np.append(burn[1:], max(burn.max(), 0)), -1)
 
     def step(self, rows: slice, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each ship's departure from the course after each of these stages, and its clearance.
+        """Each ship's deviation from the reference after each of these stages, and its clearance.
 
-        `z` has its control and then its departure, for each stage and then each ship.
+        `z` has its control and then its deviation, for each stage and then each ship.
         """
         index = np.repeat(np.arange(len(self))[rows], z.shape[1])
         flat = z.reshape(index.size, -1)
@@ -87,13 +89,15 @@ class ReferenceTrajectory:
         ends, clearances = self.flyer.step(
             self.states[index] + flat[:, CONTROL:], stages, self.floors
         )
-        away = ends + self.jumps[index] - self.states[index + 1]
-        return away.reshape(*z.shape[:2], STATE), clearances.reshape(z.shape[:2])
+        deviation = ends + self.jumps[index] - self.states[index + 1]
+        return deviation.reshape(*z.shape[:2], STATE), clearances.reshape(z.shape[:2])
 
 
 def scales_of(world: World, epoch: float, x: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For each state: km from the body that turns it the faster, the seconds in which it moves or
-    turns a radian about it, and that body's velocity."""
+    """For each state: km from the dominant body, a timescale, and that body's velocity.
+
+    The dominant body turns the path faster. The timescale is the seconds to move or turn a radian.
+    """
     moon = np.hstack(world.moon.states(epoch + x[:, CLOCK]))
     pulls = world.gm_earth / norm(x[:, R]) ** 3, world.gm_moon / norm(x[:, R] - moon[:, R]) ** 3
     lunar = world.structure.moon & (pulls[1] > pulls[0])
@@ -128,7 +132,7 @@ def reference_of(
 
 
 class _StageLayout:
-    """A course that grows as its leg is flown."""
+    """The stages of a reference trajectory, which grow as its leg is flown."""
 
     def __init__(
         self, flyer: Flyer, leg: Leg, floors: Floors, fine: bool, stops: Sequence[float]

@@ -60,7 +60,7 @@ class Dispersion:
     """Flights of a `plan` with errors, one in each row.
 
     A flight ends on `leg`: the last, or the first whose dock it missed. `offset` is the ship's
-    state less that target's (km and km/s, J2000), and is NaN if it never got there, as after an
+    state minus that target's (km and km/s, J2000), and is NaN if it never got there, as after an
     impact. `status` is OK if every dock was in reach, and `dv` (km/s) and `propellant` (kg) are
     all that it burned. `correction_burns` are in order of time, and `correction_times` are those
     that were asked for, if any were.
@@ -128,7 +128,7 @@ class Dispersion:
         """
         share = as_scalar("share", share, least="positive", most=1.0)
         tail = 0.5 * (1 - as_scalar("confidence", confidence, least="positive", most=1.0))
-        # The chance that at most so many flights need less than the true budget.
+        # The chance that at most k flights need less than the true budget, for each k.
         under = bdtr(np.arange(len(self)), len(self), share)
         ranks = np.searchsorted(under, tail, side="right"), np.searchsorted(under, 1 - tail) + 1
         ranked = np.r_[0.0, np.sort(self._needed), np.inf]
@@ -150,7 +150,7 @@ class Dispersion:
 
     def __str__(self) -> str:
         lines = [f"{self.docked.sum():,} of {len(self):,} flights dock ({self.probability:.1%})."]
-        lines += [f"{each}." for each in failures_in_words(self.failures)]
+        lines += [f"{phrase}." for phrase in failures_in_words(self.failures)]
         if arrived := int(np.isfinite(self.miss).sum()):
             among = f", of the {arrived:,} that arrive" * (arrived < len(self))
             for name, values, unit in (
@@ -163,12 +163,12 @@ class Dispersion:
                 )
         if self.correction_burns:
             lines += ["", f"{'Correction, UTC':20}{'Mean m/s':>10}{'99% m/s':>10}{'Flights':>10}"]
-            for each in self.correction_burns:
+            for burn in self.correction_burns:
                 name = (
-                    "Closing approach" if each.approach else to_iso(each.t)[:19].replace("T", " ")
+                    "Closing approach" if burn.approach else to_iso(burn.t)[:19].replace("T", " ")
                 )
                 lines.append(
-                    f"{name:20}{1e3 * each.mean:10.2f}{1e3 * each.p99:10.2f}{each.flights:10,}"
+                    f"{name:20}{1e3 * burn.mean:10.2f}{1e3 * burn.p99:10.2f}{burn.flights:10,}"
                 )
             lines.append("")
         return "\n".join([*lines, self._budget_in_words(), f"Model: {self.plan.model}."])

@@ -1,7 +1,7 @@
-"""Solving the rest of a flight again for many ships, by multiple shooting round one course.
+"""Solving the rest of a flight again for many ships, by multiple shooting about one reference.
 
-Each turn flies every stage from the last turn's states, and takes what the linear model missed as
-a known push. The course's own gains then give the next states, so no ship needs a Jacobian.
+Each iteration flies every stage from the last one's states, and takes what the linear model missed
+as a known defect. The reference's own gains then give the next states, so no ship needs a Jacobian.
 """
 
 from collections.abc import Callable
@@ -14,22 +14,23 @@ from ftjax.dispersion.gains import Gains
 from ftjax.dispersion.reference import ReferenceTrajectory
 from ftjax.dispersion.stages import CONTROL, DV, STATE
 
-_SETTLED = 2e-4  # the root of twice the km/s that a turn's change to the pushes would cost
-_TURNS = 25
+_SETTLED = 2e-4  # the root of twice the km/s that an iteration's change to the defects would cost
+_ITERATIONS = 25
 _AT_ONCE = 2**16  # stages of all ships
-_FLOOR_TURNS, _FLOOR_GAP = 60, 1e-7  # and the radii within which a floor is met
-_DEAREST_FLOOR = 0.1  # km/s, past which a floor is out of reach
+_FLOOR_ITERATIONS = 60  # of the coordinate ascent on the floors' multipliers
+_FLOOR_GAP = 1e-7  # radii within which a floor is met
+_FLOOR_COST_BOUND = 0.1  # km/s, past which a floor is out of reach
 
 
 class Arrival(NamedTuple):
-    """The weighted misses of some last states, and their derivative on the course."""
+    """The weighted misses of some last states, and their derivative on the reference."""
 
     misses: Callable[[np.ndarray], np.ndarray]
     jacobian: np.ndarray
 
 
 class Retargeter:
-    """Solves these `rows` of a course's stages, under `gains`.
+    """Solves these `rows` of a reference's stages, under `gains`.
 
     Past them the flight is taken as linear, unless they end at the `arrival`. Each one's clearance
     must be over its number in `least`, which is minus infinity where no floor is near.
@@ -37,28 +38,34 @@ class Retargeter:
 
     def __init__(
         self,
-        course: ReferenceTrajectory,
+        reference: ReferenceTrajectory,
         gains: Gains,
         rows: range,
         least: np.ndarray,
         arrival: Arrival | None,
     ) -> None:
-        self._course, self._rows = course, slice(rows.start, rows.stop)
-        self._arrival = arrival if rows.stop == len(course) else None
-        self._transitions, self._roots = course.transitions[self._rows], gains.roots[1:][self._rows]
+        self._reference, self._rows = reference, slice(rows.start, rows.stop)
+        self._arrival = arrival if rows.stop == len(reference) else None
+        self._transitions, self._roots = (
+            reference.transitions[self._rows],
+            gains.roots[1:][self._rows],
+        )
         self._feedback, self._passes, self._inverses = (
             field[self._rows] for field in (gains.feedback, gains.passes, gains.inverses)
         )
         self._biases = gains.biases[self._rows]
         self._near = np.flatnonzero(np.isfinite(least))
-        self._least, self._clearances = least[self._near], course.clearances[self._rows][self._near]
+        self._least, self._clearances = (
+            least[self._near],
+            reference.clearances[self._rows][self._near],
+        )
         self._lifts = self._responses()
         self._lifted = self._heights(self._lifts)
 
     def __call__(self, x: np.ndarray, keep: int) -> np.ndarray:
-        """The control and the departure at each of `keep` stages and after them, for each ship.
+        """The control and the deviation at each of `keep` stages and after them, for each ship.
 
-        The ships' departures are `x`. One that does not settle gets its best turn.
+        The ships' deviations are `x`. One that does not converge gets its best iteration.
         """
         size = max(_AT_ONCE // len(self._transitions), 1)
         parts = [self._solve(x[k : k + size])[: keep + 1] for k in range(0, len(x), size)]
@@ -66,16 +73,16 @@ class Retargeter:
 
     def _solve(self, x: np.ndarray) -> np.ndarray:
         count = len(self._transitions)
-        # The pushes on each stage's end, and then on the misses and on the clearances.
+        # The defects on each stage's end, and then on the misses and on the clearances.
         best = np.zeros((len(x), STATE * (count + 1) + self._near.size))
         answer, change = np.zeros((count + 1, len(x), CONTROL + STATE)), np.zeros_like(best)
         least, share, rows = np.full(len(x), np.inf), np.ones(len(x)), np.arange(len(x))
-        for turn in range(_TURNS):
+        for iteration in range(_ITERATIONS):
             tried = best[rows] + share[rows, None] * change[rows]
             z = self._linear(x[rows], tried)
-            left = self._missed(z) - tried
+            left = self._defects(z) - tried
             size = self._size(left)
-            better = (size < least[rows]) | (turn == 0)
+            better = (size < least[rows]) | (iteration == 0)
             kept = rows[better]
             best[kept], change[kept], least[kept] = tried[better], left[better], size[better]
             answer[:, kept] = z[:, better]
@@ -87,29 +94,29 @@ class Retargeter:
             answer[:, settled] = self._linear(x[settled], (best + change)[settled])
         return answer
 
-    def _parts(self, pushes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _parts(self, defects: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         edge = STATE * len(self._transitions)
-        stages = pushes[:, :edge].reshape(len(pushes), -1, STATE).swapaxes(0, 1)
-        return stages, pushes[:, edge : edge + STATE], pushes[:, edge + STATE :]
+        stages = defects[:, :edge].reshape(len(defects), -1, STATE).swapaxes(0, 1)
+        return stages, defects[:, edge : edge + STATE], defects[:, edge + STATE :]
 
-    def _size(self, pushes: np.ndarray) -> np.ndarray:
-        stages, misses, heights = self._parts(pushes)
+    def _size(self, defects: np.ndarray) -> np.ndarray:
+        stages, misses, heights = self._parts(defects)
         squares = ((stages @ self._roots.mT) ** 2).sum((0, 2)) + (misses**2).sum(1)
         return np.sqrt(squares + (heights**2).sum(1))
 
-    def _missed(self, z: np.ndarray) -> np.ndarray:
-        """What the true flights from `z` have, that the linear ones do not."""
-        ends, clearances = self._course.step(self._rows, z[:-1])
+    def _defects(self, z: np.ndarray) -> np.ndarray:
+        """The true flights from `z` minus the linear ones."""
+        ends, clearances = self._reference.step(self._rows, z[:-1])
         stages = (ends - z[:-1] @ self._transitions.mT).swapaxes(0, 1).reshape(z.shape[1], -1)
         misses, x = np.zeros((z.shape[1], STATE)), z[-1, :, CONTROL:]
         if arrival := self._arrival:
-            misses[:, :6] = arrival.misses(self._course.states[-1] + x) - x @ arrival.jacobian.T
+            misses[:, :6] = arrival.misses(self._reference.states[-1] + x) - x @ arrival.jacobian.T
         heights = clearances[self._near].T - self._clearances[:, 0] - self._heights(z)
         return np.column_stack([stages, misses, heights])
 
-    def _linear(self, x: np.ndarray, pushes: np.ndarray) -> np.ndarray:
-        """The cheapest linear flights under these `pushes` that keep the floors."""
-        stages, offset, heights = self._parts(pushes)
+    def _linear(self, x: np.ndarray, defects: np.ndarray) -> np.ndarray:
+        """The cheapest linear flights under these `defects` that keep the floors."""
+        stages, offset, heights = self._parts(defects)
         ahead, weighed = np.zeros((len(stages), len(x), CONTROL)), stages @ self._roots.mT
         for k in reversed(range(len(stages))):
             passed = (offset + weighed[k]) @ self._passes[k] + self._biases[k]
@@ -120,45 +127,45 @@ class Retargeter:
             z[:, low] += self._multipliers(short[low]) @ self._lifts
         return z
 
-    def _forward(self, x: np.ndarray, ahead: np.ndarray, pushes: np.ndarray) -> np.ndarray:
+    def _forward(self, x: np.ndarray, ahead: np.ndarray, defects: np.ndarray) -> np.ndarray:
         z = np.zeros((len(ahead) + 1, len(x), CONTROL + STATE))
         for k, transition in enumerate(self._transitions):
             z[k, :, :CONTROL], z[k, :, CONTROL:] = x @ self._feedback[k].T + ahead[k], x
-            x = z[k] @ transition.T + pushes[k]
+            x = z[k] @ transition.T + defects[k]
         z[-1, :, CONTROL:] = x
         return z
 
     def _heights(self, z: np.ndarray) -> np.ndarray:
-        """The linear change in each watched clearance, for each ship."""
+        """The linear change in each monitored clearance, for each ship."""
         return np.einsum("ksi,ki->sk", z[self._near], self._clearances[:, 1:])
 
     def _responses(self) -> np.ndarray:
-        """How the cheapest flight changes if each watched clearance in turn is worth a km/s."""
+        """The change in the cheapest flight for a multiplier of 1 km/s on each floor in turn."""
         count, floors = len(self._transitions), self._near.size
-        worth, ahead = (
+        gradients, ahead = (
             np.zeros((count, floors, CONTROL + STATE)),
             np.zeros((count, floors, CONTROL)),
         )
         if not floors:
             return np.zeros((count + 1, 0, CONTROL + STATE))
-        worth[self._near, np.arange(floors)] = self._clearances[:, 1:]
+        gradients[self._near, np.arange(floors)] = self._clearances[:, 1:]
         later = np.zeros((floors, STATE))
         for k in reversed(range(count)):
-            u, x = np.hsplit(worth[k] + later @ self._transitions[k], [CONTROL])
+            u, x = np.hsplit(gradients[k] + later @ self._transitions[k], [CONTROL])
             ahead[k], later = u @ self._inverses[k] @ self._inverses[k].T, x + u @ self._feedback[k]
         return self._forward(0 * later, ahead, np.zeros(count))
 
     def _multipliers(self, short: np.ndarray) -> np.ndarray:
-        """What each floor must be worth to make up these shortfalls, by coordinate ascent."""
-        ships, worth = np.arange(len(short)), np.zeros_like(short)
+        """Each floor's multiplier that makes up these shortfalls, by coordinate ascent."""
+        ships, multipliers = np.arange(len(short)), np.zeros_like(short)
         own = np.maximum(np.diag(self._lifted), 1e-30)
-        most = _DEAREST_FLOOR / (norm(self._lifts[..., DV]).sum(axis=0) + 1e-30)
-        for _ in range(_FLOOR_TURNS):
-            steps = np.clip(worth + short / own, 0.0, most) - worth
+        most = _FLOOR_COST_BOUND / (norm(self._lifts[..., DV]).sum(axis=0) + 1e-30)
+        for _ in range(_FLOOR_ITERATIONS):
+            steps = np.clip(multipliers + short / own, 0.0, most) - multipliers
             k = np.abs(steps * own).argmax(axis=1)
             step = np.where(np.abs(steps[ships, k]) * own[k] > _FLOOR_GAP, steps[ships, k], 0.0)
             if not step.any():
                 break
-            worth[ships, k] += step
+            multipliers[ships, k] += step
             short = short - step[:, None] * self._lifted[k]
-        return worth
+        return multipliers

@@ -1,4 +1,4 @@
-"""Ships as they truly fly: late, off their aim, and with engines that are not as rated."""
+"""Ships as they really fly: with errors in timing, in pointing and in thrust."""
 
 import numpy as np
 
@@ -36,25 +36,25 @@ class Samples:
     def burn(
         self,
         stage: Stages,
-        believed: np.ndarray,
-        turn: np.ndarray,
+        estimated: np.ndarray,
+        pointing: np.ndarray,
         chosen: np.ndarray | bool = True,
     ) -> np.ndarray:
         """Fire for one stage, which has a Δv for each ship. Gives the km/s that each gains.
 
-        A burn that the clock ends is timed for the `believed` state's mass and thrust.
+        A burn that the clock ends is timed for the `estimated` state's mass and thrust.
         """
         before = self.x[:, MASS].copy()
         if (rows := self.flying & chosen & stage.dv.any(axis=1)).any():
-            x, dv, believed = self.x[rows], stage.dv[rows], believed[rows]
+            x, dv, estimated = self.x[rows], stage.dv[rows], estimated[rows]
             size = norm(dv)
             if self._timed:
-                share = self.flyer.burned(dv, believed[:, MASS]) / x[:, MASS]
-                share *= (1 + x[:, THRUST]) / (1 + believed[:, THRUST])
+                share = self.flyer.burned(dv, estimated[:, MASS]) / x[:, MASS]
+                share *= (1 + x[:, THRUST]) / (1 + estimated[:, THRUST])
                 size = -self.flyer.ship.exhaust_speed * np.log1p(-np.minimum(share, 1 - 1e-9))
             with np.errstate(divide="ignore"):
                 left = self.flyer.ship.exhaust_speed * np.log(x[:, MASS] / self.empty_mass)
-            aim = unit(dv + cross(turn[rows], dv))
+            aim = unit(dv + cross(pointing[rows], dv))
             true = stage._replace(dv=np.minimum(size, left)[:, None] * aim)
             flown = self.flyer.burn(x, true, self.floors, solid=True)
             dry = (size > left) & (flown.status == Status.OK)

@@ -17,24 +17,28 @@ from ftjax.runtime.batching import Lanes
 
 # A state is km and km/s from the Earth, kg, seconds from the epoch, and the thrust's error.
 R, V, Y = slice(0, 3), slice(3, 6), slice(0, 6)
-MASS, CLOCK, THRUST, STATE = 6, 7, 8, 9
+MASS, CLOCK, THRUST = 6, 7, 8
+STATE = 9  # its size
 # A control is a change to a stage's Δv vector, and to the seconds of its coast.
-DV, WAIT, CONTROL = slice(0, 3), 3, 4
+DV = slice(0, 3)
+WAIT = 3
+CONTROL = 4  # its size
 
-_WIDTH, _CAPACITY = 32, 256  # lanes, and rows in a call
+_WIDTH = 32  # lanes
+_CAPACITY = 256  # rows in a call
 _AT_ONCE = 2048  # stages that are differentiated
-_STEPS = 5000  # of an arc, and one more a second: a wild trial must not run for minutes
+_STEPS = 5000  # of an arc, plus one for each second: a diverging trial must not run for minutes
 _TRIAL_RTOL = 1e-11
 _FAR = 100.0  # radii of clearance
-_START, _END = (slice(each.at.r.start, each.at.v.stop) for each in (ARC, ARC_END))
+_START, _END = (slice(layout.at.r.start, layout.at.v.stop) for layout in (ARC, ARC_END))
 
 
 class Stages(NamedTuple):
     """One stage, or many along a first axis. `burn` is the index of a planned burn, or else -1.
 
     `dv` (km/s) is along the thrust at the middle of the burn, in that `frame`, and the direction
-    changes by `swing` from its start to its end. A coast lasts so many `seconds`. If it is given a
-    Δv, it begins with that burn.
+    changes by `swing` from its start to its end. A coast lasts `seconds`. If it is given a Δv, it
+    begins with that burn.
     """
 
     dv: Any
@@ -51,11 +55,11 @@ class Stages(NamedTuple):
         return cls(vector, vector, zero, zero, np.asarray(seconds, float), zero - 1)
 
     def take(self, index: Any) -> "Stages":
-        """Some of them."""
+        """The stages at `index`."""
         return Stages._make(field[index] for field in self)
 
     def steered_by(self, u: np.ndarray) -> "Stages":
-        """These, under the controls `u`."""
+        """These stages, changed by the controls `u`."""
         return self._replace(dv=self.dv + u[..., DV], seconds=self.seconds + u[..., WAIT])
 
 
@@ -101,12 +105,14 @@ class Flyer:
         end, clearance = x.copy(), np.full(len(x), _FAR)
         if (fires := stages.dv.any(axis=1)).any():
             arcs = self._burns(x[fires], stages.take(fires), floors)
-            end[fires], clearance[fires], _ = self._fly(x[fires], arcs, False, _TRIAL_RTOL)
+            flown = self._fly(x[fires], arcs, False, _TRIAL_RTOL)
+            end[fires], clearance[fires] = flown.x, flown.clearance
         if (coasts := stages.burn < 0).any():
             left = (x[:, CLOCK] - end[:, CLOCK] + stages.seconds)[coasts]
             arcs = self._coasts(end[coasts], left, floors)
-            end[coasts], least, _ = self._fly(end[coasts], arcs, False, _TRIAL_RTOL)
-            clearance[coasts] = np.minimum(clearance[coasts], least)
+            flown = self._fly(end[coasts], arcs, False, _TRIAL_RTOL)
+            end[coasts] = flown.x
+            clearance[coasts] = np.minimum(clearance[coasts], flown.clearance)
         return end, clearance
 
     def linearise(self, x: np.ndarray, stages: Stages, floors: Floors) -> np.ndarray:

@@ -47,7 +47,7 @@ def sun_position(t: np.ndarray) -> np.ndarray:
 
 
 def _mean_longitude(t: np.ndarray) -> np.ndarray:
-    """The Moon's, in degrees. Whole turns come off exactly, or rounding would cost a millimetre."""
+    """The Moon's, in degrees. Whole turns are removed exactly, to avoid a millimetre of error."""
     coarse, rest = np.divmod(t, CENTURY / 1024)
     whole = 481267 * coarse / 1024 % 360 + 481267 * rest / CENTURY
     return 218.32 + whole + (0.881 - PRECESSION) * t / CENTURY

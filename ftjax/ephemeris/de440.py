@@ -38,7 +38,7 @@ def coefficients_of(body: str) -> np.ndarray:
 
 
 def _pieces(records: np.ndarray, parts: int) -> np.ndarray:
-    """Chebyshev records, each as so many pieces of monomials."""
+    """Split each Chebyshev record into `parts` pieces, in monomial coefficients."""
     terms = records.shape[-1]
     change = np.hstack([_monomials(terms, part, parts) for part in range(parts)])
     pieces = (records.reshape(-1, terms) @ change).reshape(len(records), 3, parts, TERMS)

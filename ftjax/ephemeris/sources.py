@@ -31,7 +31,7 @@ def load_table(source: str, body: str) -> Table:
 
 
 def last_change(source: str) -> int:
-    """What tells an SPK file from an older one at the same path."""
+    """The SPK file's modification time, which tells it from an older one at the same path."""
     try:
         return 0 if source in EPHEMERIDES else os.stat(source).st_mtime_ns
     except OSError as error:

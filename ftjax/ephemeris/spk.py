@@ -44,9 +44,11 @@ def relative_position(kernel: Any, body: int, centre: int, t: np.ndarray) -> np.
     reached = [_reachable(segments, end) for end in (body, centre)]
     if not reached[0] & reached[1]:
         raise ValueError(f"it does not link NAIF body {body} to {centre}.")
-    segments = [each for each in segments if each.target in reached[0] | reached[1]]
-    # Between two edges of any segment, one chain holds.
-    starts, ends = np.sort([(each.start_second, each.end_second) for each in segments], axis=0).T
+    segments = [segment for segment in segments if segment.target in reached[0] | reached[1]]
+    # Between consecutive segment boundaries, the chain of centres does not change.
+    starts, ends = np.sort(
+        [(segment.start_second, segment.end_second) for segment in segments], axis=0
+    ).T
     stretches = np.searchsorted(starts, t, "right") + np.searchsorted(ends, t)
     for stretch in np.unique(stretches):
         rows = np.flatnonzero(stretches == stretch)
@@ -67,14 +69,18 @@ def relative_position(kernel: Any, body: int, centre: int, t: np.ndarray) -> np.
 def _reachable(segments: list[Any], body: int) -> set[int]:
     """`body`, and every centre that a chain from it could pass at any time."""
     found = {body}
-    while more := {each.center for each in segments if each.target in found} - found:
+    while more := {segment.center for segment in segments if segment.target in found} - found:
         found |= more
     return found
 
 
 def _chain(segments: list[Any], body: int, t: float) -> tuple[list[Any], int]:
     """The segments that lead from `body` at `t`, centre by centre; and the last centre."""
-    now = {each.target: each for each in segments if each.start_second <= t <= each.end_second}
+    now = {
+        segment.target: segment
+        for segment in segments
+        if segment.start_second <= t <= segment.end_second
+    }
     links = []
     while body in now:
         links.append(now.pop(body))

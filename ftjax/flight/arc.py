@@ -32,17 +32,17 @@ class Steering(enum.IntEnum):
     INERTIAL = 0
     ORBIT = 1  # in the orbit frame, and turning with it
     RTN = 2  # [outward, transverse, normal], and turning with those
-    AIMED = 3  # inertial, and given in about the orbit frame of `lead` seconds after the start
+    AIMED = 3  # inertial, but given in roughly the orbit frame of `lead` seconds after the start
 
 
 class Arc(NamedTuple):
     """A ship at `r` and `v` from the Earth at `epoch + start`, which flies for `duration`.
 
-    Keeping the `start` apart keeps its digits. To the duration, of either sign, are added so many
-    `revolutions` of the ship's orbit. That orbit, and the orbit frame, are about the Moon if
-    `lunar`. With no `thrust` (kN) and no `mass_flow` it coasts. If the `floors` are `solid` they
-    end it. `gms` are the Earth's, the Moon's and the Sun's. Under `steered` physics, the
-    `direction` changes by `swing` each second, and the thrust keeps its size.
+    `start` is kept apart from `epoch` for precision. `revolutions` periods of the ship's orbit are
+    added to the duration, which may have either sign. That orbit, and the orbit frame, are about
+    the Moon if `lunar`. With no `thrust` (kN) and no `mass_flow` it coasts. If `solid`, reaching
+    one of the `floors` ends it. `gms` are the Earth's, the Moon's and the Sun's. Under `steered`
+    physics, `direction` changes by `swing` each second, and the thrust keeps its magnitude.
     """
 
     epoch: Scalar
@@ -91,9 +91,9 @@ ARC_END = Columns(ArcEnd, r=3, v=3, direction=3, entry=6)
 class Physics(NamedTuple):
     """What is compiled into an arc: the `solver`, and the fields whose derivatives it can give.
 
-    The forces' numbers that differ by lane, by their place among the leaves of `World.plug_ins`,
-    follow the fields of each `Arc`. Only `steered` code follows an arc's swing, so others pay
-    nothing for it. The solver is a name for the fused kernel, or else one of Diffrax's own.
+    `force_numbers` indexes the leaves of `World.plug_ins` that differ by lane. Their values follow
+    the fields of each `Arc`. Only `steered` code applies an arc's swing, so other code does not
+    pay for it. The solver is a name for the fused kernel, or else one of Diffrax's own.
     """
 
     solver: Any
@@ -102,7 +102,7 @@ class Physics(NamedTuple):
     steered: bool = False
 
 
-class _Opening(NamedTuple):
+class _ArcStart(NamedTuple):
     """An arc made ready for the integrator. Unless its `status` is OK, it cannot start."""
 
     motion: Motion
@@ -124,43 +124,47 @@ def fly_lanes(physics: Physics, world: World, lanes: Array) -> Array:
     sizes = [jax.tree.leaves(world.plug_ins)[k].size for k in physics.force_numbers]
     values, seeds = jnp.split(lanes, [ARC.size + sum(sizes)])
     arc, varies = ARC.of_lanes(values), len(seeds) > 0
-    opening_of = functools.partial(opened, physics, world)
+    start_of = functools.partial(opened, physics, world)
     if varies:
         rows = np.arange(len(values))[:, None, None]
         columns = once(1.0 * (rows == jnp.pad(seeds, ((1, 0), (0, 0)), constant_values=-1)))
         moves = Arc._make(name in physics.varied for name in Arc._fields)
         given = eqx.filter(ARC.of_lanes(columns), moves), columns[ARC.size :]
-        opening, tangents = push_columns(opening_of, (arc, values[ARC.size :]), given)
+        arc_start, tangents = push_columns(start_of, (arc, values[ARC.size :]), given)
     else:
-        opening = opening_of(arc, values[ARC.size :])
-        tangents = _Opening._make(None for _ in opening)
+        arc_start = start_of(arc, values[ARC.size :])
+        tangents = _ArcStart._make(None for _ in arc_start)
 
     def varied(field: str) -> Array:
-        value, tangent = getattr(opening, field), getattr(tangents, field)
+        value, tangent = getattr(arc_start, field), getattr(tangents, field)
         return with_value(value, np.zeros((1 + len(seeds), 1)) if tangent is None else tangent)
 
     # The absolute tolerances follow rtol: 1e-8 km and 1e-11 km/s at 1e-12.
     rtol, max_steps = lax.stop_gradient((arc.rtol, arc.max_steps))
-    starts = opening.status == Status.OK.value
+    starts = arc_start.status == Status.OK.value
     control = Control(rtol, 1e4 * rtol, 10 * rtol, max_steps, (arc.solid > 0) & starts)
-    equations = Varied.of(opening.motion, tangents.motion, varies)
+    equations = Varied.of(arc_start.motion, tangents.motion, varies)
     start = varied("r"), varied("v")
-    flown = integrate(method(physics.solver), equations, *start, opening.duration, control)
+    flown = integrate(method(physics.solver), equations, *start, arc_start.duration, control)
 
     r, v, a = flown.end
     hit = surface_hit(value_of(r), arc.floors)
     failed = flown.status != Status.OK.value
-    status = first_failure((~starts, opening.status), (failed, flown.status), (flown.stopped, hit))
+    status = first_failure(
+        (~starts, arc_start.status), (failed, flown.status), (flown.stopped, hit)
+    )
     nothing = jnp.zeros_like(flown.least)
-    elapsed, steps, status = (with_value(each, nothing) for each in (flown.u, flown.steps, status))
+    elapsed, steps, status = (
+        with_value(value, nothing) for value in (flown.u, flown.steps, status)
+    )
     began = with_value(arc.start, columns[ARC.at.start] if varies else nothing)
     reached = began + elapsed, r, v, elapsed, flown.least, varied("direction"), varied("entry")
     end = ARC_END.to_lanes(jnp, ArcEnd(*reached, steps, status))
     if not varies:
         return end
-    # A longer arc goes on as it was going.
-    one, still = jnp.ones_like(flown.u), jnp.zeros((6, *flown.u.shape))
-    rates = ArcEnd(one, value_of(v), value_of(a), one, flown.rate, still[:3], still, *still[:2])
+    # The derivative in the duration is the rate of change at the arc's end.
+    one, zeros = jnp.ones_like(flown.u), jnp.zeros((6, *flown.u.shape))
+    rates = ArcEnd(one, value_of(v), value_of(a), one, flown.rate, zeros[:3], zeros, *zeros[:2])
     rates = ARC_END.to_lanes(jnp, rates)[:, None]
     longer = with_value(0 * one, varied("duration"))
     return jnp.concatenate([with_value(value_of(end), end + rates * longer), rates], COLUMN)
@@ -172,7 +176,7 @@ def surface_hit(r: Vector, floors: Array) -> Count:
     return jnp.where(on_earth, Status.HIT_EARTH.value, Status.HIT_MOON.value)
 
 
-def opened(physics: Physics, world: World, arc: Arc, force_numbers: Array) -> _Opening:
+def opened(physics: Physics, world: World, arc: Arc, force_numbers: Array) -> _ArcStart:
     """Lanes of arcs as equations of motion, with each lane's own numbers in its forces."""
     world = _in_lanes(world, arc.gms, physics.force_numbers, force_numbers)
     moon_r, moon_v = world.moon.state(arc.epoch, arc.start)
@@ -193,18 +197,18 @@ def opened(physics: Physics, world: World, arc: Arc, force_numbers: Array) -> _O
         # A ship that starts under a floor may be above it by the end of its first step.
         (solid & (earth < 0), Status.HIT_EARTH),
         (solid & (moon < 0), Status.HIT_MOON),
-        # With no orbit plane the thrust would vanish, and the propellant burn for nothing.
+        # With no orbit plane the thrust would vanish while the propellant still burned.
         (turns & (duration != 0) & (norm(inertial, axis=0) < 1 - 1e-9), Status.INVALID_INPUT),
     )
     duration = once(jnp.where(status == Status.OK.value, duration, 0.0))
 
-    push = direction * (arc.thrust / arc.mass)
-    pushes = jnp.where(turns, 0.0, push), jnp.where(turns, push, 0.0)
+    acceleration = direction * (arc.thrust / arc.mass)
+    accelerations = jnp.where(turns, 0.0, acceleration), jnp.where(turns, acceleration, 0.0)
     swing = arc.swing * (arc.thrust / arc.mass) if physics.steered else None
-    engine = Engine(*pushes, arc.mass_flow / arc.mass, turns, radial, lunar, swing)
+    engine = Engine(*accelerations, arc.mass_flow / arc.mass, turns, radial, lunar, swing)
     sense, stretch = jnp.where(duration < 0, -1.0, 1.0), before_the_start(world, duration.size)
     motion = Motion(world, arc.epoch, arc.start, sense, arc.mass, engine, arc.floors, stretch)
-    return _Opening(motion, arc.r, arc.v, duration, direction, jnp.concatenate([r, v]), status)
+    return _ArcStart(motion, arc.r, arc.v, duration, direction, jnp.concatenate([r, v]), status)
 
 
 def _in_lanes(world: World, gms: Array, varied: tuple[int, ...], numbers: Array) -> World:
@@ -218,7 +222,7 @@ def _in_lanes(world: World, gms: Array, varied: tuple[int, ...], numbers: Array)
 
 
 def _aim(local: Vector, r: Vector, v: Vector, lead: Scalar) -> Vector:
-    """The inertial direction of `local`, in about the orbit frame of `lead` seconds later.
+    """The inertial direction of `local`, given in roughly the orbit frame `lead` seconds later.
 
     Tying the frame to a burn's centroid lets the burn turn with the orbit as its time moves.
     """
@@ -229,11 +233,11 @@ def _aim(local: Vector, r: Vector, v: Vector, lead: Scalar) -> Vector:
 
 
 def _period(world: World, lunar: Flag, r: Vector, v: Vector) -> Scalar:
-    """Seconds until the ship is back where it is, by its energy. At most a few weeks."""
+    """The orbital period in seconds, from the ship's energy. It is capped at a few weeks."""
     gm, radius = jnp.where(lunar, world.gm_moon, world.gm_earth), jnp.sqrt(dot(r, r, axis=0))
-    depth: Scalar = 1.0
+    potential: Scalar = 1.0
     if world.structure.j2:
-        bulge = 0.5 * EARTH_J2 * (EARTH_RADIUS / radius) ** 2 * (1 - 3 * (r[2] / radius) ** 2)
-        depth += jnp.where(lunar, 0.0, bulge)
-    axis = 1 / jnp.maximum(2 * depth / radius - dot(v, v, axis=0) / gm, 1 / MOON_DISTANCE)
+        j2_term = 0.5 * EARTH_J2 * (EARTH_RADIUS / radius) ** 2 * (1 - 3 * (r[2] / radius) ** 2)
+        potential += jnp.where(lunar, 0.0, j2_term)
+    axis = 1 / jnp.maximum(2 * potential / radius - dot(v, v, axis=0) / gm, 1 / MOON_DISTANCE)
     return 2 * jnp.pi * axis * jnp.sqrt(axis / gm)

@@ -40,11 +40,11 @@ def solver_for(solver: Any, world: World) -> Any:
 def _fuses(kind: Structure, structure: Any, shapes: tuple) -> bool:
     """Whether plug-in forces of this `kind` use only operations that a kernel can hold."""
 
-    def push(plug_ins: Any, scalar: Scalar, vector: Vector) -> Vector:
+    def acceleration(plug_ins: Any, scalar: Scalar, vector: Vector) -> Vector:
         world = World(scalar, scalar, scalar, plug_ins, None, None, (), kind)  # type: ignore[arg-type]
         return world.plugged_in((scalar, vector, vector, scalar), vector, vector)
 
-    traced = jax.make_jaxpr(push)(structure.unflatten(shapes), np.ones(1), np.ones((3, 1)))
+    traced = jax.make_jaxpr(acceleration)(structure.unflatten(shapes), np.ones(1), np.ones((3, 1)))
     return not kernel.unfusable(traced.jaxpr)
 
 
@@ -61,26 +61,26 @@ def fly_arc_by_diffrax(physics: Physics, world: World, arc: Arc) -> ArcEnd:
     """Where `arc` ends, with forward derivatives only. Its `clearance` is not measured."""
     from ftjax.numerics.ode.by_diffrax import integrate
 
-    # The equations are written for lanes, so this ship is one.
+    # The equations are written for lanes, so this ship is a single lane.
     lane = ARC.of_lanes(ARC.to_lanes(jnp, arc)[:, None])
-    opening = opened(physics, world.common(), lane, jnp.zeros((0, 1)))
-    fixed = lax.stop_gradient(opening.motion)
+    arc_start = opened(physics, world.common(), lane, jnp.zeros((0, 1)))
+    fixed = lax.stop_gradient(arc_start.motion)
     flown = integrate(
         physics.solver,
-        functools.partial(_acceleration, opening.motion),
+        functools.partial(_acceleration, arc_start.motion),
         functools.partial(_clearance, fixed),
         (arc.r, arc.v),
-        opening.duration[0],
+        arc_start.duration[0],
         arc.rtol,
         MAX_STEPS,
     )
     status = first_failure(
-        (opening.status[0] != Status.OK.value, opening.status[0]),
+        (arc_start.status[0] != Status.OK.value, arc_start.status[0]),
         (flown.status != Status.OK.value, flown.status),
         (flown.stopped, surface_hit(flown.r, arc.floors)),
     )
     reached = arc.start + flown.u, flown.r, flown.v, flown.u, jnp.nan
-    began = opening.direction[:, 0], opening.entry[:, 0]
+    began = arc_start.direction[:, 0], arc_start.entry[:, 0]
     return ArcEnd(*reached, *began, flown.steps.astype(float), status.astype(float))
 
 
@@ -88,13 +88,13 @@ def fly_arc_by_diffrax(physics: Physics, world: World, arc: Arc) -> ArcEnd:
 @jax.jit
 @jax.numpy_rank_promotion("allow")
 def _acceleration(motion: Motion, u: Scalar, r: Vector, v: Vector) -> Vector:
-    u, r, v = (each[..., None] for each in (u, r, v))
+    u, r, v = (array[..., None] for array in (u, r, v))
     return motion.about_the_earth(u, r).total_acceleration(u, r, v)[:, 0]
 
 
 @jax.jit
 @jax.numpy_rank_promotion("allow")
 def _clearance(motion: Motion, u: Scalar, r: Vector, v: Vector) -> Reading:
-    u, r, v = (each[..., None] for each in (u, r, v))
+    u, r, v = (array[..., None] for array in (u, r, v))
     value, rate = Reading.of(motion.about_the_earth(u, r).clearance, u, r, v)
     return Reading(value[0], rate[0])

@@ -20,7 +20,7 @@ from ftjax.numerics.ode.variations import value_of
 from ftjax.runtime.batching import Lanes
 from ftjax.runtime.idioms import where_any
 
-LINKS = 7  # arcs in a compiled call: three burns, and the coasts round them
+LINKS = 7  # arcs in a compiled call: three burns, and the coasts around them
 _WIDE_LANES = 32  # lanes
 
 
@@ -55,7 +55,7 @@ def trace_chain(physics: Physics, world: World, start: Progress, arcs: Arc) -> P
 def chain_flyer(solver: str, world: World, wide: bool = False, steered: bool = False) -> Lanes:
     """The compiled code of `fly_chains`, which starts to compile now.
 
-    A `wide` is many ships, in vector lanes and on every device. Other ships fly one to a core.
+    If `wide`, many ships fly in vector lanes and on every device. Otherwise they fly one to a core.
     """
     columns, width = PROGRESS.size + LINKS * ARC.size, _WIDE_LANES if wide else 1
     physics = Physics(solver, steered=steered)

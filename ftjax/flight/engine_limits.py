@@ -55,7 +55,7 @@ def _burns_in_shadow(solver: Any, world: World, sun: Table, propagation: Propaga
         burns = parts._replace(t0=parts.t0 + dt * (np.arange(dt.size) % _SAMPLES), dt=dt)
     log = trace_log(solver, world, propagation._replace(schedule=burns))
     dark = depth_in_shadow(jnp, sun.state(propagation.t, log.elapsed)[0].T, log.r) > ALLOWED_DEPTH
-    # The log is of coasts and burns by turns, and a burn that is flown changes the mass.
+    # The log alternates coasts and burns, and a burn that is flown changes the mass.
     flown = log.mass[:-1:2] != log.mass[1::2]
     return (flown & (dark[:-1:2] | dark[1::2])).any()
 

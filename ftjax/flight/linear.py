@@ -30,13 +30,13 @@ USUAL = "start", "r", "v", "duration", "mass", "direction", "lead", "thrust", "m
 FIRST_STATE = slice(ARC.at.start, ARC.at.v.stop)
 LAST_STATE = slice(ARC_END.at.end, ARC_END.at.v.stop)
 
-_HEAVY = 16  # lanes from which coasts are worth sharing among the cores
+_HEAVY = 16  # lanes: from this many, coasts are shared among the cores
 
 
 class Start(enum.IntEnum):
-    """Where a pass starts. Its row is its arc's fields, its seeds, this, and an `until` flag.
+    """Where a pass starts. A pass's row holds its arc's fields, its seeds, this, and `until`.
 
-    If that flag is set, the arc's duration is instead the time at which it ends.
+    If `until` is set, the arc's duration field holds its end time instead.
     """
 
     OWN = 0
@@ -45,7 +45,7 @@ class Start(enum.IntEnum):
 
 
 class Passes(NamedTuple):
-    """What is compiled into the kernel: so many passes `to_a_row`."""
+    """What is compiled into the kernel: the `physics`, and the number of passes `to_a_row`."""
 
     physics: Physics
     to_a_row: int
@@ -77,7 +77,7 @@ def seeds_for(fields: Sequence[int]) -> np.ndarray:
 
 
 class LinearArcs:
-    """Call it on the jets of `ARC`s for the jets of their `ARC_END`s, which are NaN if one fails.
+    """Maps the jets of `ARC`s to the jets of their `ARC_END`s, which are NaN if one fails.
 
     A jet has a last axis that holds a value and then its derivatives, in the `USUAL` fields.
     """
@@ -116,10 +116,10 @@ class LinearArcs:
 
 @functools.cache
 def _seeding(moving: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For an arc whose `moving` fields are flagged: the fields that each of its passes varies.
+    """The seeds of each pass, for an arc whose `moving` fields are flagged.
 
-    Then, for each column of those passes' results, the field that it is a derivative in and whether
-    to count it.
+    Also, for each column of the passes' results, the field that it is a derivative in, and a weight
+    that is zero if the column is unused.
     """
     fields = np.setdiff1d(np.flatnonzero(np.frombuffer(moving, bool)), ARC.at.duration)
     seeds = seeds_for(fields.tolist())

@@ -1,4 +1,4 @@
-"""A ship's equations of motion, about whichever of the Earth and the Moon turns it the faster."""
+"""A ship's equations of motion, about the Earth or the Moon: whichever turns its path faster."""
 
 import dataclasses
 from typing import NamedTuple
@@ -23,10 +23,10 @@ _AHEAD = 1e-4  # seconds: a ship this near to the end of an ephemeris piece take
 
 
 class Engine(NamedTuple):
-    """The km/s² at the arc's start, and the share of the mass then that burns each second.
+    """The thrust in km/s² at the arc's start, and the share of the first mass burned each second.
 
     `fixed` is inertial. `turning` is in the orbit frame, or if `radial` in RTN, about the Moon
-    where that is `lunar`. If there is a `swing`, either leans by that much more each second.
+    where that is `lunar`. If there is a `swing`, it is added to either each second.
     """
 
     fixed: Vector
@@ -37,21 +37,21 @@ class Engine(NamedTuple):
     lunar: Flag
     swing: Vector | None = None
 
-    def swung(self, push: Vector, u: Scalar) -> Vector:
+    def swung(self, acceleration: Vector, u: Scalar) -> Vector:
         """`fixed` or `turning`, after `u` seconds."""
         return (
-            push
+            acceleration
             if self.swing is None
-            else once(unit(push + self.swing * u, axis=0) * norm(push, axis=0))
+            else once(unit(acceleration + self.swing * u, axis=0) * norm(acceleration, axis=0))
         )
 
 
 class Stretch(NamedTuple):
-    """What holds until the equations are renewed: an ephemeris `piece`, and the centre.
+    """What is constant until the equations are renewed: an ephemeris `piece`, and the centre.
 
     `clock` is the seconds from the piece's middle to the epoch. The `centre` is 1 for the Moon
-    and 0 for the Earth, and `inside` is the side of the patched model. Each body that has a field
-    has a piece of its table among the `orientations`.
+    and 0 for the Earth, and `inside` is whether the ship is in the patched model's sphere. Each
+    body that has a field has a piece of its table among the `orientations`.
     """
 
     piece: Count
@@ -84,7 +84,7 @@ class Motion(OdeSystem):
     """Ships that start at `epoch + start` and fly in the `sense` of time, ±1.
 
     They start and end about the Earth. In between, a change of centre is a change of origin in
-    one smooth model: about the Moon, its ephemeris's acceleration is taken off.
+    one smooth model: about the Moon, the Moon's acceleration from the ephemeris is subtracted.
     """
 
     world: World
@@ -102,7 +102,9 @@ class Motion(OdeSystem):
         piece = once(jnp.where(going, piece_at(self.epoch, ahead), old.piece))
         moon = once(world.moon.piece(piece))
         sun = None if world.sun is None else once(world.sun.piece(piece))
-        orientations = tuple(each and once(each.orientation.piece(piece)) for each in world.fields)
+        orientations = tuple(
+            field and once(field.orientation.piece(piece)) for field in world.fields
+        )
         clock = from_middle(piece, self.epoch)
         stretch = Stretch(piece, clock, moon, sun, old.centre, old.inside, orientations)
         new = dataclasses.replace(self, stretch=stretch)
@@ -111,12 +113,12 @@ class Motion(OdeSystem):
             inside = jnp.where(_on_sphere(outside), rate * self.sense < 0, outside < 0)
             stretch = stretch._replace(inside=jnp.where(going, inside, old.inside))
         if world.structure.moon:
-            centre = jnp.where(due, going & new._moon_leads(u, r), old.centre)
+            centre = jnp.where(due, going & new._moon_dominates(u, r), old.centre)
             stretch = stretch._replace(centre=once(centre))
         return dataclasses.replace(self, stretch=stretch)
 
     def about_the_earth(self, u: Scalar, r: Vector) -> "Motion":
-        """Equations that have yet to be renewed, as they hold at `u` with no change of centre."""
+        """The equations at `u`, renewed for its ephemeris piece but with no change of centre."""
         due = jnp.ones(u.shape, bool)
         stretch = self.renewed(due, ~due, u, r, jnp.zeros_like(r)).stretch
         return dataclasses.replace(self, stretch=stretch._replace(centre=self.stretch.centre))
@@ -133,7 +135,7 @@ class Motion(OdeSystem):
         r, v, a = (part + shift * self._moon(order, u) for order, part in enumerate(point))
         if not self.world.structure.switch_frames:
             return Point(r, v, a)
-        # A neighbouring path crosses at another time, and feels the jump for that much longer.
+        # A neighbouring path crosses at another time, so the jump acts on it for that much longer.
         outside, rate = jax.jvp(self._outside_sphere, (u, r), (jnp.ones_like(u), v))
         since = (outside - lax.stop_gradient(outside)) / rate
         kick = self._unmodelled(self.surroundings(u)) * jnp.where(old.stretch.inside, -since, since)
@@ -144,7 +146,7 @@ class Motion(OdeSystem):
         return 0.5 * PIECE * self.sense - (self.stretch.clock + self.start)
 
     def outgrown(self, u: Scalar, r: Vector) -> Flag:
-        return self._moon_leads(u, r) != (self.stretch.centre > 0)
+        return self._moon_dominates(u, r) != (self.stretch.centre > 0)
 
     def surroundings(self, u: Scalar) -> Surroundings:
         stretch, engine, flags = self.stretch, self.engine, self.world.structure
@@ -162,19 +164,20 @@ class Motion(OdeSystem):
         return Surroundings(moon, sun, pulls, velocity, acceleration, axes)
 
     def acceleration(self, surroundings: Surroundings, u: Scalar, r: Vector) -> Vector:
-        world, (moon, sun, pulls, _, moon_acceleration, axes) = self.world, surroundings
-        total = world.gravity(*self._from_bodies(r, moon), sun, pulls, axes)
+        world = self.world
+        bodies = self._from_bodies(r, surroundings.moon)
+        total = world.gravity(*bodies, surroundings.sun, surroundings.pulls, surroundings.axes)
         if world.structure.moon:
-            total -= self.stretch.centre * moon_acceleration
+            total -= self.stretch.centre * surroundings.moon_acceleration
         if world.structure.switch_frames:
             total += jnp.where(self.stretch.inside, self._unmodelled(surroundings), 0.0)
-        return total + self.engine.swung(self.engine.fixed, u) * self._lightening(u)
+        return total + self.engine.swung(self.engine.fixed, u) * self._mass_ratio(u)
 
     def feels_velocity(self) -> Flag:
         return self.engine.turns.any() | bool(self.world.plug_ins)
 
     def velocity_term(self, surroundings: Surroundings, u: Scalar, r: Vector, v: Vector) -> Vector:
-        engine, lightening = self.engine, self._lightening(u)
+        engine, mass_ratio = self.engine, self._mass_ratio(u)
         pairs = (
             self._from_bodies(r, surroundings.moon),
             self._from_bodies(v, surroundings.moon_velocity),
@@ -187,10 +190,10 @@ class Motion(OdeSystem):
         along, across, up = engine.swung(engine.turning, u)
         across = jnp.where(engine.radial, -across, across)
         thrust = along * first + across * cross(first, normal, axis=0) + up * normal
-        total = jnp.where(engine.turns, thrust * lightening, 0.0)
+        total = jnp.where(engine.turns, thrust * mass_ratio, 0.0)
         if not self.world.plug_ins:
             return total
-        state = self.epoch + (self.start + u), pairs[0][0], pairs[1][0], self.mass / lightening
+        state = self.epoch + (self.start + u), pairs[0][0], pairs[1][0], self.mass / mass_ratio
         return total + self.world.plugged_in(state, surroundings.moon, surroundings.sun)
 
     def timescale(self, u: Scalar, r: Vector) -> Scalar:
@@ -213,21 +216,21 @@ class Motion(OdeSystem):
     def _moon(self, order: int, u: Scalar) -> Vector:
         return evaluate(order, self.stretch.moon, self._clock(u))
 
-    def _lightening(self, u: Scalar) -> Scalar:
-        """The first mass over the mass now."""
+    def _mass_ratio(self, u: Scalar) -> Scalar:
+        """The initial mass over the current mass."""
         return 1 / (1 - self.engine.depletion * u)
 
     def _from_bodies(self, own: Vector, moons: Vector) -> tuple[Vector, Vector]:
         """A position or a velocity from the Earth and from the Moon, given the Moon's own."""
         if not self.world.structure.moon:
             return own, own - moons
-        # Products, since XLA's choices between lanes are slow on a CPU.
+        # Multiply, since XLA's per-lane selection is slow on a CPU.
         return own + self.stretch.centre * moons, own - (1 - self.stretch.centre) * moons
 
     def _distances(self, u: Scalar, r: Vector) -> tuple[Scalar, Scalar]:
         return distances(self.world, *self._from_bodies(r, self._moon(0, u)))
 
-    def _moon_leads(self, u: Scalar, r: Vector) -> Flag:
+    def _moon_dominates(self, u: Scalar, r: Vector) -> Flag:
         earth, moon = self._distances(u, r)
         return moon**3 * self.world.gm_earth < earth**3 * self.world.gm_moon
 
@@ -235,18 +238,18 @@ class Motion(OdeSystem):
         return self._distances(u, r)[1] / MOON_SPHERE - 1
 
     def _unmodelled(self, around: Surroundings) -> Vector:
-        """What of the Moon's acceleration a ship inside the patched model's sphere shares too."""
+        """The Moon's unmodelled acceleration, which a ship in the patched model's sphere shares."""
         return around.moon_acceleration - self.world.modelled_for_moon(around.moon, around.sun)
 
 
 def before_the_start(world: World, lanes: int) -> Stretch:
-    """The stretch of equations that have yet to be renewed."""
+    """A placeholder `Stretch`, for equations that have yet to be renewed."""
 
     def blank(table: Table) -> Array:
         return jnp.zeros((*table.coefficients.shape[1:], lanes))
 
     zero, bodies = jnp.zeros(lanes), (blank(world.moon), world.sun and blank(world.sun))
-    orientations = tuple(each and blank(each.orientation) for each in world.fields)
+    orientations = tuple(field and blank(field.orientation) for field in world.fields)
     return Stretch(zero.astype(jnp.int32), zero, *bodies, zero, zero > 0, orientations)
 
 
@@ -262,5 +265,5 @@ def distances(world: World, from_earth: Vector, from_moon: Vector) -> tuple[Scal
 
 
 def heights(earth: Scalar, moon: Scalar, floors: Array) -> tuple[Scalar, Scalar]:
-    """From km to each body's centre, to the heights above their `floors`, in their radii."""
+    """Heights above the `floors`, in body radii, from the km to each body's centre."""
     return (earth - floors[0]) / EARTH_RADIUS - 1, (moon - floors[1]) / MOON_RADIUS - 1

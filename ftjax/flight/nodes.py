@@ -1,4 +1,4 @@
-"""A flight that goes on from given states, since it is too long or sensitive to repeat whole."""
+"""A flight that restarts from given nodes, since it is too long or sensitive to repeat whole."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -35,14 +35,15 @@ def fly_through_nodes(
     The nodes are in order and inside the flight. A failure ends it, as it does any other.
     """
     t, r, v = (
-        np.array([getattr(each, name) for each in (propagation, *nodes)], float) for name in "trv"
+        np.array([getattr(state, name) for state in (propagation, *nodes)], float) for name in "trv"
     )
     burns, ship, elapsed = propagation.schedule, propagation.ship, t - t[0]
-    fired = np.array([np.clip(each - burns.t0, 0, burns.dt).sum() for each in t])
+    fired = np.array([np.clip(time - burns.t0, 0, burns.dt).sum() for time in t])
     least = min(ship.empty_mass, propagation.mass)
     mass = np.maximum(propagation.mass - ship.mass_flow * (fired - fired[0]), least)
     durations = np.diff(elapsed, append=propagation.duration)
-    parts = Propagation(t, r, v, mass, durations, burns.during(t, t + durations), *propagation[6:])
+    schedule = burns.during(t, t + durations)
+    parts = propagation._replace(t=t, r=r, v=v, mass=mass, duration=durations, schedule=schedule)
     logs = log_all(solver, world, parts)
     ends = PROGRESS.of_rows(logs[:, -1])
 
@@ -50,7 +51,7 @@ def fly_through_nodes(
     jumps = norm(np.stack([r[1:] - ends.r[:-1], v[1:] - ends.v[:-1]]))[:, :last].sum(axis=1)
     end = Progress._make(field[last] for field in ends)
     end = end._replace(elapsed=elapsed[last] + end.elapsed, steps=ends.steps[: last + 1].sum())
-    starts = tuple(each[: last + 1] for each in (t, r, v, mass))
+    starts = tuple(field[: last + 1] for field in (t, r, v, mass))
     return NodeFlight(end, jumps, starts, _ignitions(starts, logs[: last + 1]))
 
 
@@ -61,9 +62,9 @@ def _ignitions(starts: tuple[np.ndarray, ...], logs: np.ndarray) -> tuple[np.nda
     found = starts[0][inside.nonzero()[0]] + lit.elapsed, lit.r, lit.v, lit.mass
     joined = [np.concatenate(pair) for pair in zip(starts, found, strict=True)]
     order = np.unique(joined[0], return_index=True)[1]
-    return tuple(each[order] for each in joined)
+    return tuple(field[order] for field in joined)
 
 
 def too_large(jumps: np.ndarray) -> bool:
-    """Whether so many km and km/s of jumps are more than two integrators could disagree by."""
+    """Whether the `jumps` (km and km/s) are more than two integrators could disagree by."""
     return not (jumps[0] <= JUMP_DISTANCE and jumps[1] <= JUMP_SPEED)

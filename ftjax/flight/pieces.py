@@ -10,9 +10,9 @@ from ftjax.flight.chain import LINKS, PROGRESS, Progress, chain_flyer, fly_chain
 from ftjax.flight.linear import LinearArcs
 from ftjax.forces.world import World
 
-_LONGEST = 0.3  # radians of the faster of the two bodies' circular orbits there
-_CUTS = 8  # turns of cutting, at most
-_STATE, _END = (slice(each.at.r.start, each.at.v.stop) for each in (ARC, ARC_END))
+_LONGEST = 0.3  # radians of a piece, at the faster of the two bodies' circular rates there
+_CUTS = 8  # rounds of cutting, at most
+_STATE, _END = (slice(layout.at.r.start, layout.at.v.stop) for layout in (ARC, ARC_END))
 
 
 class Pieces(NamedTuple):
@@ -45,7 +45,7 @@ def in_pieces(solver: str, world: World, arcs: np.ndarray) -> Pieces:
 
 
 def started(solver: str, world: World, arcs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Chains of `arcs`, with each state flown on from the first; and where each arc ends."""
+    """Chains of `arcs`, with each start state propagated from the first; and each end position."""
     first = ARC.of_rows(arcs[:, 0])
     start = PROGRESS.to_rows(Progress(first.start, first.r, first.v, 0, 0, 0), first.start.shape)
     flown = fly_chains(chain_flyer(solver, world), start, arcs)
@@ -56,13 +56,13 @@ def started(solver: str, world: World, arcs: np.ndarray) -> tuple[np.ndarray, np
 def _cut(
     solver: str, world: World, arcs: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each arc in its count of equal parts, and into how many each of those should be cut."""
+    """Each arc cut into `counts` equal parts, and how many parts each of those needs in turn."""
     chains, used = arcs[:, None].repeat(LINKS, axis=1), np.arange(LINKS) < counts[:, None]
     length = (arcs[:, ARC.at.duration] / counts)[:, None]
     chains[..., ARC.at.duration] = length * used
     chains[..., ARC.at.start] += length * np.arange(LINKS)
     chains[..., ARC.at.mass] -= length * np.arange(LINKS) * chains[..., ARC.at.mass_flow]
-    parts, last = (each[used] for each in started(solver, world, chains))
+    parts, last = (array[used] for array in started(solver, world, chains))
     part = ARC.of_rows(parts)
     r, t = np.stack([part.r, last]), part.epoch + part.start + np.outer([0, 1], part.duration)
     squares = world.gm_earth / norm(r) ** 3

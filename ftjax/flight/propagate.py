@@ -84,7 +84,7 @@ def propagate(
     else:
         log = log_all(solver, world, to_host(propagation._replace(r=np.asarray(state.r)[None])))
         flight = _on_device(np.append(log[0, -1], state.t))
-    return _held_to_the_ship(flight, solver, model, propagation)
+    return _with_engine_limits(flight, solver, model, propagation)
 
 
 def propagate_many(
@@ -110,15 +110,17 @@ def propagate_many(
         )
     solver, world, schedule, rtol = _setting(solver, model, rtol, burns, ship, floors)
     mass = ship.full_mass if states.mass is None else states.mass
-    each = states.t, mass, as_float("duration", duration, "s"), ship
-    xp = arrays_for((states, each, world, schedule, floors, rtol))
-    shapes = {leaf.shape for leaf in jax.tree.leaves(each)} | {states.v.shape[:-1]}
+    per_state = states.t, mass, as_float("duration", duration, "s"), ship
+    xp = arrays_for((states, per_state, world, schedule, floors, rtol))
+    shapes = {leaf.shape for leaf in jax.tree.leaves(per_state)} | {states.v.shape[:-1]}
     if shapes - {(), (len(states),)}:
         raise ValueError(
             f"There are {len(states)} positions, and other fields have shapes {sorted(shapes)}. "
             "Give one value, or one for each state."
         )
-    t, mass, duration, ship = jax.tree.map(lambda leaf: xp.broadcast_to(leaf, len(states)), each)
+    t, mass, duration, ship = jax.tree.map(
+        lambda leaf: xp.broadcast_to(leaf, len(states)), per_state
+    )
     rows = t, xp.asarray(states.r), xp.broadcast_to(states.v, states.r.shape), mass, duration, ship
 
     def propagation(
@@ -134,10 +136,10 @@ def propagate_many(
             some = jax.tree.map(operator.itemgetter(slice(first, first + size)), rows)
             ends.append(fly_all(solver, world, to_host(propagation(*some)), wide=True))
         end = Progress._make(map(np.concatenate, zip(*ends, strict=True)))
-    return _held_to_the_ship(_flight(t, end), solver, model, propagation(*rows))
+    return _with_engine_limits(_flight(t, end), solver, model, propagation(*rows))
 
 
-def _held_to_the_ship(
+def _with_engine_limits(
     flight: Flight, solver: Any, model: Model, propagations: Propagation
 ) -> Flight:
     """`flight`, which fails if its burns break a limit of the ship's engine."""

@@ -1,4 +1,4 @@
-"""A coasting craft's states at many times, each flown on from the one before."""
+"""A coasting craft's states at many times, each propagated from the one before."""
 
 import math
 
@@ -15,7 +15,7 @@ from ftjax.forces.world import World
 
 CRAFT_SOLVER = "dopri8"
 
-_ONE_CHAIN = 200  # times
+_ONE_CHAIN = 200  # the most times that are propagated as a single chain
 
 
 def coast_through(
@@ -34,7 +34,7 @@ def coast_through(
             ARC.to_rows(coast._replace(start=began, duration=ends - began), ends.shape),
         )
 
-    # A chain is flown in order, so a first one finds where many others start.
+    # A chain is sequential, so a coarse one first finds the starts of many that run in parallel.
     first = PROGRESS.to_rows(Progress(0.0, r, v, mass, 0.0, Status.OK), (1,))
     if times.size <= _ONE_CHAIN:
         flown = through(first, np.zeros(1), offsets[None])[0] if times.size else first[:0]

@@ -29,8 +29,8 @@ _ROUNDING = 1e-6  # seconds of overlap that the rounding of `t` may cause
 class Schedule(NamedTuple):
     """Burns along the last axis of `t0`, in any order. `frame` is an index into `FRAMES`.
 
-    A steered burn is one for each pair of its rows, whose direction changes by `swing` a second.
-    With no such burn that is None.
+    A steered burn has an entry for each pair of its rows, whose direction changes by `swing` each
+    second. With no steered burn, `swing` is None.
     """
 
     t0: Rows
@@ -67,7 +67,7 @@ class Schedule(NamedTuple):
         return self.swing is not None
 
     def during(self, start: np.ndarray, stop: np.ndarray) -> "Schedule":
-        """For each span of time, a row that holds those of these ordered burns that it meets."""
+        """For each span of time, a row with the burns that it overlaps. They must be in order."""
         first = np.searchsorted(self.t0 + self.dt, np.minimum(start, stop) - _ROUNDING)
         count = np.searchsorted(self.t0, np.maximum(start, stop) + _ROUNDING) - first
         most = count.max(initial=0)
@@ -147,18 +147,19 @@ def trace_flight(solver: Any, world: World, propagation: Propagation) -> Progres
     fly: Any = functools.partial(trace_end, solver)
     if not isinstance(solver, str):
         fly = by_forward_mode(fly)
-    *state, steps, status = fly(world, propagation)
+    end = fly(world, propagation)
     inputs = propagation, world.gms, world.plug_ins
-    state = differentiable_only_if(status == Status.OK.value, state, inputs)
-    return Progress._make([*state, steps, status])
+    state = [end.elapsed, end.r, end.v, end.mass]
+    elapsed, r, v, mass = differentiable_only_if(end.status == Status.OK.value, state, inputs)
+    return end._replace(elapsed=elapsed, r=r, v=v, mass=mass)
 
 
 def arcs_of(xp: Any, world: World, propagation: Propagation) -> Arc:
-    """Coasts and burns by turns. The fields broadcast to a last axis of arcs, but for vectors."""
+    """Alternating coasts and burns. The fields broadcast to a last axis of arcs, except vectors."""
     ship, floors = propagation.ship, propagation.floors
     t, mass, duration, thrust, flow, empty = (
-        xp.asarray(each)[..., None]
-        for each in (
+        xp.asarray(value)[..., None]
+        for value in (
             propagation.t,
             propagation.mass,
             propagation.duration,
@@ -199,7 +200,7 @@ def arcs_of(xp: Any, world: World, propagation: Propagation) -> Arc:
     left = xp.maximum(mass - empty, 0.0) / flow - (xp.cumsum(length, -1) - length)
     length = xp.where((length > left) & (sense > 0), xp.where(left < 0, 0.0, left), length)
 
-    # Each burn follows its coast. The last coast has none, so what stands for it is cut off.
+    # Each burn follows its coast. The last coast gets a dummy burn, which is dropped below.
     zero = xp.zeros((*length.shape[:-1], 1))
     entry, length = (
         xp.concatenate([entry + 0 * zero, sense * duration + zero], -1),
@@ -208,7 +209,7 @@ def arcs_of(xp: Any, world: World, propagation: Propagation) -> Arc:
     free = xp.concatenate([zero, (entry + length)[..., :-1]], -1)
     masses = mass - sense * flow * xp.concatenate([zero, xp.cumsum(length, -1)[..., :-1]], -1)
 
-    def by_turns(coasts: Rows, burns: Rows) -> Rows:
+    def alternating(coasts: Rows, burns: Rows) -> Rows:
         pairs = xp.stack([coasts, burns], -1)
         return pairs.reshape(*pairs.shape[:-2], -1)[..., :-1]
 
@@ -217,8 +218,8 @@ def arcs_of(xp: Any, world: World, propagation: Propagation) -> Arc:
     square = (direction * direction).sum(-1, keepdims=True)
     size = xp.sqrt(xp.where(square == 0, 1.0, square))
     return coast._replace(
-        start=coast.start + sense * by_turns(free, entry),
-        duration=sense * by_turns(entry - free, length),
+        start=coast.start + sense * alternating(free, entry),
+        duration=sense * alternating(entry - free, length),
         mass=masses[..., arcs // 2],
         direction=(direction / size)[..., burn, :],
         swing=0.0 if swing is None else (swing / size)[..., burn, :],
@@ -233,7 +234,7 @@ def _in_flight_order(xp: Any, schedule: Schedule, t: Rows, sense: Rows, duration
     """The part of each burn that is flown. Its `t0` is the seconds of flight before it."""
     span, early = sense * duration, schedule.t0 - t
     entry = xp.where(sense < 0, -(early + schedule.dt), early)
-    # `where`, not `clip`, which halves a derivative at a tie, as when a burn opens the flight.
+    # `where`, not `clip`, which halves a derivative at a tie, as when a burn starts the flight.
     length = xp.where(entry < 0, schedule.dt + entry, schedule.dt)
     entry = xp.where(entry < 0, 0.0, entry)
     met = (length >= 0) & (entry <= span)
@@ -258,12 +259,16 @@ def _in_flight_order(xp: Any, schedule: Schedule, t: Rows, sense: Rows, duration
 
 
 def _start(xp: Any, world: World, propagation: Propagation) -> Progress:
-    t, r, v, mass, duration, (t0, dt, direction, *_), ship, _, rtol, _ = propagation
+    t, duration = propagation.t, propagation.duration
+    r, v, mass = propagation.r, propagation.v, propagation.mass
+    ship = propagation.ship
+    burns = propagation.schedule
+    t0, dt, direction = burns.t0, burns.dt, burns.direction
     engine = ship.thrust, ship.isp, ship.empty_mass
     valid = xp.isfinite(
         sum((t, mass, duration, (r + v).sum(-1), ship.propellant, *engine, *world.gms))
     )
-    valid &= functools.reduce(xp.minimum, (mass, rtol, *engine)) > 0
+    valid &= functools.reduce(xp.minimum, (mass, propagation.rtol, *engine)) > 0
     overlap: Flag = False
     if t0.shape[-1]:
         aimed = (direction != 0).any(-1) | (dt == 0)

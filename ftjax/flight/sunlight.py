@@ -37,7 +37,7 @@ def thrust_in_shadow(
     """A time at which the engine runs in shadow on that `flight` of `propagation`, if it ever does.
 
     The depth changes no faster than the ship moves. So each burn is halved until every part is
-    too far from the shadow to reach it, and no graze slips between two samples.
+    too far from the shadow to reach it, and no grazing pass is missed between two samples.
     """
     burns, (t, r, v, mass) = propagation.schedule, flight.ignitions
     if not burns.t0.size:
@@ -48,7 +48,8 @@ def thrust_in_shadow(
 
     def flown(spans: np.ndarray) -> np.ndarray:
         t, r, v, mass, length = spans[:, 0], spans[:, 1:4], spans[:, 4:7], *spans[:, 7:].T
-        parts = Propagation(t, r, v, mass, length, burns.during(t, t + length), *propagation[6:])
+        schedule = burns.during(t, t + length)
+        parts = propagation._replace(t=t, r=r, v=v, mass=mass, duration=length, schedule=schedule)
         end = fly_all(solver, world, parts)
         return np.column_stack([t + length, end.r, end.v, end.mass, length])
 

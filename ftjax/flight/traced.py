@@ -46,7 +46,9 @@ def _fly_arc_jvp(physics: Physics, primals: Any, tangents: Any) -> tuple[ArcEnd,
 
 
 def _moving(tangents: dict[Any, Any]) -> dict[Any, Array]:
-    return {key: each for key, each in tangents.items() if not isinstance(each, SymbolicZero)}
+    return {
+        key: tangent for key, tangent in tangents.items() if not isinstance(tangent, SymbolicZero)
+    }
 
 
 def _one_lane(physics: Physics, world: World, rows: Array) -> Array:

@@ -1,4 +1,4 @@
-"""A body's gravity field: its coefficients, and those made ready for traced code."""
+"""A body's gravity field: its coefficients, and their form for traced code."""
 
 import dataclasses
 import functools
@@ -63,11 +63,11 @@ class GravityField:
 
 
 def field_of(coefficients: Coefficients) -> GravityField:
-    """The field that has these."""
+    """The field with these coefficients."""
     name, gm, radius, cosines, sines = coefficients
-    likeness = {body: max(abs(gm / _GM[body] - 1), abs(radius / RADIUS[body] - 1)) for body in _GM}
-    body = min(likeness, key=likeness.__getitem__)
-    if not likeness[body] < _ALIKE:
+    mismatch = {body: max(abs(gm / _GM[body] - 1), abs(radius / RADIUS[body] - 1)) for body in _GM}
+    body = min(mismatch, key=mismatch.__getitem__)
+    if not mismatch[body] < _ALIKE:
         raise ValueError(
             f"The field {name} has a GM of {gm:.6g} km³/s² and a radius of {radius:.6g} km, which "
             "are neither the Earth's nor the Moon's. Give a field of one of those."
@@ -80,7 +80,7 @@ def field_of(coefficients: Coefficients) -> GravityField:
 
 
 def is_shipped(field: GravityField) -> bool:
-    """Whether its name and its degree are enough to make it again."""
+    """Whether the package ships this field, so that its name and its degree identify it."""
     try:
         return field.name in SHIPPED and field == GravityField(field.name, field.degree)
     except ValueError:  # it goes on past the part that is shipped

@@ -16,9 +16,9 @@ from ftjax.core.types import Count, Rows, Scalar, Vector
 from ftjax.core.vectors import dot
 from ftjax.runtime.idioms import once, row, turns
 
-_AT_ONCE = 2  # rows in a turn of the loop
-_REGISTER = 4  # orders
-_FADED = 1e-13  # (R/r)^n from which a degree is lost in the rounding of the central term
+_AT_ONCE = 2  # rows in one pass of the loop
+_REGISTER = 4  # orders in a vector register
+_NEGLIGIBLE = 1e-13  # (R/r)^n at which a degree is lost in the rounding of the central term
 
 
 class Expansion(NamedTuple):
@@ -35,7 +35,7 @@ class Expansion(NamedTuple):
 
 
 def expansion(gm: float, radius: float, cosines: np.ndarray, sines: np.ndarray) -> Expansion:
-    """That of fully normalised coefficients, by degree and order, for a `gm` in km³/s²."""
+    """The expansion of fully normalised coefficients, by degree and order. `gm` is in km³/s²."""
     potential = np.pad(gm / radius * (cosines - 1j * sines), (0, 2))
     pull = _derivatives(potential) / radius
     gradient = np.concatenate([_derivatives(pull[0]), _derivatives(pull[1])[1:]]) / radius
@@ -83,13 +83,15 @@ def _summed(field: Expansion, weights: Rows, r: Vector) -> Array:
     scale = field.radius / dot(r, r, axis=0)
     (x, y, z), square = once(scale * r), once(scale * field.radius)
     rows, _, count, orders = weights.shape
-    felt = lax.stop_gradient(2 * np.log(_FADED) / jnp.log(square.max()))
-    degree = jnp.where((felt >= 0) & (felt < rows), felt + 3, rows + 3).astype(jnp.int32)
+    significant = lax.stop_gradient(2 * np.log(_NEGLIGIBLE) / jnp.log(square.max()))
+    degree = jnp.where((significant >= 0) & (significant < rows), significant + 3, rows + 3).astype(
+        jnp.int32
+    )
     used = turns(jnp.minimum(degree, orders), orders)
 
     def add_degrees(turn: Count, carried: tuple[Array, ...]) -> tuple[Array, ...]:
         before, now, sums = carried
-        for k in (_AT_ONCE * turn + each for each in range(_AT_ONCE)):
+        for k in (_AT_ONCE * turn + offset for offset in range(_AT_ONCE)):
             sums += row(weights, k)[:, :, None] * now
             falling = row(field.recurrence, k) * (square[:, None] * before)
             before, now = now, once(z[:, None] * now - falling)

@@ -71,9 +71,8 @@ def _header(lines: _Lines) -> dict[str, str]:
         if words and words[0].startswith("begin_of_head"):
             header.clear()  # what came before is prose
         elif len(words) > 1:
-            header["gravity_constant" if words[0].endswith("gravity_constant") else words[0]] = (
-                words[1]
-            )
+            key = "gravity_constant" if words[0].endswith("gravity_constant") else words[0]
+            header[key] = words[1]
     raise ValueError("it has no end_of_head line. Give a gravity field in ICGEM's .gfc format.")
 
 

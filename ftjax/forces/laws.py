@@ -15,7 +15,7 @@ def point_mass(gm: Scalar, r: Vector) -> Vector:
 
 
 def third_body(gm: Scalar, r: Vector, body: Vector) -> Vector:
-    """A third body's pull at `r`, less its pull on the origin."""
+    """A third body's acceleration at `r`, minus its acceleration of the origin."""
     return point_mass(gm, r - body) + point_mass(gm, body)
 
 

@@ -115,7 +115,7 @@ class Model(Fields):
 class Floors(Fields):
     """The least altitudes (km) above the Earth's and the Moon's spheres.
 
-    In a plan, one that is at its default gives way near an end that is itself lower.
+    In a plan, a floor left at its default is lowered near an endpoint that is itself lower.
     """
 
     earth: Scalar

@@ -1,4 +1,4 @@
-"""The push of sunlight, and the shadows of the Earth and the Moon."""
+"""Solar radiation pressure, and the shadows of the Earth and the Moon."""
 
 import jax.numpy as jnp
 

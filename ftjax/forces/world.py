@@ -26,7 +26,7 @@ _POLE = np.array([[0.0], [0.0], [1.0]])
 
 @dataclasses.dataclass(frozen=True)
 class Structure:
-    """What a change of which compiles again. `plug_ins` is the forces without their numbers."""
+    """The settings that code is compiled for. `plug_ins` is the forces without their numbers."""
 
     moon: bool
     j2: bool
@@ -66,7 +66,7 @@ class World:
         return cls(*gms, numbers, load_table(model.ephemeris, "moon"), sun, fields, structure)
 
     def without_fields(self) -> "World":
-        """The cheap world to search in, which has J2 in place of the Earth's field."""
+        """A cheaper world for searches: J2 in place of the Earth's field, and no lunar field."""
         return dataclasses.replace(self, fields=(None, None))
 
     @property
@@ -75,7 +75,7 @@ class World:
         return self.gm_earth, self.gm_moon, self.gm_sun
 
     def common(self) -> "World":
-        """What every arc of a batch shares. Each has GMs of its own, and checks its own dates."""
+        """The part that all arcs of a batch share. Each has its own GMs, and checks its dates."""
         moon, sun = self.moon._replace(span=None), self.sun and self.sun._replace(span=None)
         return World(None, None, None, self.plug_ins, moon, sun, self.fields, self.structure)
 
@@ -107,7 +107,7 @@ class World:
         return total
 
     def modelled_for_moon(self, moon: Vector, sun: Vector) -> Vector:
-        """km/s² that these point masses would give the Moon. Its ephemeris has a little more."""
+        """km/s² that these point masses give the Moon. Its ephemeris includes more forces."""
         total = point_mass(self.gm_earth + self.gm_moon, moon)
         return total + third_body(self.gm_sun, moon, sun) if self.structure.sun else total
 

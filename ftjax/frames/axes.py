@@ -31,7 +31,7 @@ def body_axes(body: str, t: Scalar) -> Rows:
 
 
 def equator_axes(body: str, t: Scalar) -> Rows:
-    """The like for its equator, which does not spin.
+    """Like `body_axes`, for the body's equatorial frame, which does not spin.
 
     The Earth's x axis is the equinox. The Moon's is its equator's node on the J2000 equator.
     """

@@ -16,7 +16,7 @@ from ftjax.frames.theories import ROTATION, SPIN, TO_PRINCIPAL
 
 BODY_OF = {"itrf": "earth", "moon_me": "moon", "moon_pa": "moon"}
 
-_NUDGE = 64.0  # seconds each way, over which a theory's rate is taken
+_RATE_STEP = 64.0  # seconds each way, in the central difference that gives a theory's rate
 
 
 @jax.numpy_rank_promotion("allow")
@@ -40,10 +40,10 @@ def _turning_axes(frame: str, t: Scalar) -> tuple[Rows, Rows]:
     if is_traced(t):
         axes, rates = jax.jvp(functools.partial(body_axes, body), (t,), (jnp.ones_like(t),))
     else:
-        # All three count the same leap seconds, and the sine makes a steady spin's rate exact.
+        # All three count the same leap seconds, and the sine makes a constant spin's rate exact.
         t = np.asarray(t, float)
-        before, axes, after = (ROTATION[body](t + side * _NUDGE, t) for side in (-1, 0, 1))
-        rates = (after - before) * (0.5 * SPIN[body] / np.sin(SPIN[body] * _NUDGE))
+        before, axes, after = (ROTATION[body](t + side * _RATE_STEP, t) for side in (-1, 0, 1))
+        rates = (after - before) * (0.5 * SPIN[body] / np.sin(SPIN[body] * _RATE_STEP))
     return (TO_PRINCIPAL.T @ axes, TO_PRINCIPAL.T @ rates) if frame == "moon_me" else (axes, rates)
 
 

@@ -14,25 +14,25 @@ _ROUNDS = 3  # of Bowring's iteration, which is then exact to rounding from 1,00
 @np.errstate(invalid="ignore")
 def to_geodetic(body: str, r: Vector) -> tuple[Scalar, Scalar, Scalar]:
     """The latitude, the east longitude from −π to π, and the km of altitude of a body-fixed `r`."""
-    xp, a, squash = arrays_for(r), RADIUS[body], 1 - _FLATTENING[body]
-    x, y, z, e2 = r[..., 0], r[..., 1], r[..., 2], 1 - squash**2
+    xp, a, axis_ratio = arrays_for(r), RADIUS[body], 1 - _FLATTENING[body]
+    x, y, z, e2 = r[..., 0], r[..., 1], r[..., 2], 1 - axis_ratio**2
     # The altitude has a derivative on the axis, where this square root has none.
     on_axis = (x == 0) & (y == 0)
     p = xp.where(on_axis, 0.0, xp.sqrt(xp.where(on_axis, 1.0, x * x + y * y)))
-    cos, sin = _normalised(squash**2 * p, z)
+    cos, sin = _normalised(axis_ratio**2 * p, z)
     for _ in range(_ROUNDS):
-        cos, sin = _normalised(cos, squash * sin)  # of the parametric latitude
-        cos, sin = _normalised(p - e2 * a * cos**3, z + e2 * a / squash * sin**3)
+        cos, sin = _normalised(cos, axis_ratio * sin)  # of the parametric latitude
+        cos, sin = _normalised(p - e2 * a * cos**3, z + e2 * a / axis_ratio * sin**3)
     return xp.arctan2(sin, cos), xp.arctan2(y, x), p * cos + z * sin - a * xp.sqrt(1 - e2 * sin**2)
 
 
 @jax.numpy_rank_promotion("allow")
 def from_geodetic(body: str, latitude: Scalar, longitude: Scalar, altitude: Scalar) -> Vector:
     """The inverse of `to_geodetic`."""
-    xp, squash = arrays_for((latitude, longitude, altitude)), 1 - _FLATTENING[body]
+    xp, axis_ratio = arrays_for((latitude, longitude, altitude)), 1 - _FLATTENING[body]
     cos, sin = xp.cos(latitude), xp.sin(latitude)
-    normal = RADIUS[body] / xp.hypot(cos, squash * sin)  # km from the surface to the axis
-    p, z = (normal + altitude) * cos, (squash**2 * normal + altitude) * sin
+    normal = RADIUS[body] / xp.hypot(cos, axis_ratio * sin)  # km from the surface to the axis
+    p, z = (normal + altitude) * cos, (axis_ratio**2 * normal + altitude) * sin
     return xp.stack(xp.broadcast_arrays(p * xp.cos(longitude), p * xp.sin(longitude), z), -1)
 
 

@@ -10,7 +10,7 @@ from ftjax.core.time import J2000, to_iso
 from ftjax.ephemeris.sources import load_table
 from ftjax.ephemeris.spk import NAIF_IDS
 
-# As SANA, SPICE and GMAT spell them, less spaces and hyphens.
+# As SANA, SPICE and GMAT spell them, without spaces and hyphens.
 _SPELLINGS = {
     "earth": "EARTH",
     "moon": "MOON|LUNA",
@@ -44,8 +44,8 @@ def to_earth(centre: str, t: np.ndarray, y: np.ndarray, ephemeris: str) -> np.nd
         return y
     when = t
     if centre != "moon":
-        # A craft stays beside the model's Moon, but these centres only say where the real Earth
-        # is: the Almanac would miss it by thousands of km, and TT for TDB by 50 m.
+        # A craft stays beside the model's Moon, but these centres only locate the real Earth. The
+        # Almanac would misplace it by thousands of km, and TT in place of TDB by 50 m.
         ephemeris = "de440" if ephemeris == "almanac" else ephemeris
         when = t + erfa.ufunc.dtdb(J2000, t / DAY, 0.0, 0.0, 0.0, 0.0)
     table = load_table(ephemeris, centre)

@@ -1,4 +1,4 @@
-"""Whose states a file holds, and picking one craft of several."""
+"""Identifying the craft whose states a file holds, and picking one of several."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeVar
@@ -17,12 +17,12 @@ class Craft(NamedTuple):
 
     @classmethod
     def named(cls, id_: str, name: str) -> "Craft":
-        """One whose id is free text. Tools fill that with a default, so the name counts too."""
+        """A craft whose id is free text. Tools fill in a default id, so the name counts too."""
         return cls(_plain(id_), _plain(name), (_plain(id_), _plain(name)))
 
     @classmethod
     def catalogued(cls, number: str, name: str, *aliases: str) -> "Craft":
-        """One with a catalogue `number`, which stays when its name changes."""
+        """A craft with a catalogue `number`, which stays when its name changes."""
         whole = _as_whole_number(_plain(number))
         return cls(_plain(number).zfill(5), _plain(name), (whole,), tuple(map(_plain, aliases)))
 
@@ -46,15 +46,15 @@ def of_craft(records: Sequence[R], wanted: str | int | None) -> list[R]:
     """The records of every craft that answers to `wanted`, or with None, all of them."""
     if wanted is None:
         return list(records)
-    meant = {each.craft.identity for each in records if each.craft.answers_to(str(wanted))}
+    meant = {record.craft.identity for record in records if record.craft.answers_to(str(wanted))}
     if not meant or not str(wanted).strip():
         raise ValueError(f"it has no craft {wanted!r:.80}. Choose from {_listing(records)}.")
-    return [each for each in records if each.craft.identity in meant]
+    return [record for record in records if record.craft.identity in meant]
 
 
 def require_one_craft(records: Sequence[_CraftRecord]) -> None:
-    """Refuse the records of several."""
-    if len({each.craft.identity for each in records}) > 1:
+    """Refuse records of more than one craft."""
+    if len({record.craft.identity for record in records}) > 1:
         raise ValueError(
             f"it holds more than one craft: {_listing(records)}. "
             "Keep one in the file, or pass its name or id as `craft`."
@@ -62,8 +62,10 @@ def require_one_craft(records: Sequence[_CraftRecord]) -> None:
 
 
 def _listing(records: Sequence[_CraftRecord], most: int = 6) -> str:
-    crafts = {each.craft.identity: each.craft for each in records}.values()
-    labels = [f"{each.id:.40} ({each.name:.40})" if each.name else each.id[:40] for each in crafts]
+    crafts = {record.craft.identity: record.craft for record in records}.values()
+    labels = [
+        f"{craft.id:.40} ({craft.name:.40})" if craft.name else craft.id[:40] for craft in crafts
+    ]
     rest = f" and {len(labels) - most} more" if len(labels) > most else ""
     return ", ".join(labels[:most]) + rest
 

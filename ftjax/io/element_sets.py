@@ -20,8 +20,8 @@ _SAME_PLACE = 0.01  # km
 class ElementSet(NamedTuple):
     """A `record` of the sgp4 package at the time `epoch`, or the `fault` that keeps it unread.
 
-    A catalogue is read whole, and a fault stops only those who ask for that craft. Of sets
-    with one epoch, the current one is the last `created` (`t`), or else has the highest `number`.
+    A catalogue is read whole, and a fault is raised only if that craft is asked for. Of sets with
+    one epoch, the current one is the last `created` (`t`), or else has the highest `number`.
     """
 
     craft: Craft
@@ -38,7 +38,7 @@ def sgp4() -> Any:
 
 
 def require_sgp4_type(kind: str, craft: Craft) -> None:
-    """Refuse an ephemeris type but 0. Others have another theory, or another mean motion."""
+    """Refuse any ephemeris type but 0. Others have another theory, or another mean motion."""
     if kind.strip("0 "):
         theory = "SGP4-XP elements" if kind == "4" else "elements"
         raise ValueError(
@@ -48,14 +48,14 @@ def require_sgp4_type(kind: str, craft: Craft) -> None:
 
 
 def require_sound(sets: list[ElementSet]) -> None:
-    """Raise the first fault of any."""
-    for each in sets:
-        if each.fault:
-            raise ValueError(each.fault)
+    """Raise the first fault of any of the `sets`."""
+    for elements in sets:
+        if elements.fault:
+            raise ValueError(elements.fault)
 
 
 def current(sets: list[ElementSet]) -> list[ElementSet]:
-    """Those that no later issue for the same craft and epoch replaces, in their order."""
+    """The sets that no later issue for the same craft and epoch replaces, in their order."""
     order = sorted(range(len(sets)), key=lambda k: (sets[k].craft.identity, sets[k].epoch))
     issues = [order[:1]]
     for before, k in itertools.pairwise(order):
@@ -64,18 +64,18 @@ def current(sets: list[ElementSet]) -> list[ElementSet]:
             issues.append([])
         issues[-1].append(k)
     kept = []
-    for rivals in issues:
+    for same_epoch in issues:
         for field in ("created", "number"):
-            ranks = [getattr(sets[k], field) for k in rivals]
-            if len(rivals) > 1 and np.isfinite(ranks).all():
-                rivals = list(itertools.compress(rivals, np.equal(ranks, max(ranks))))
-        kept += rivals
+            ranks = [getattr(sets[k], field) for k in same_epoch]
+            if len(same_epoch) > 1 and np.isfinite(ranks).all():
+                same_epoch = list(itertools.compress(same_epoch, np.equal(ranks, max(ranks))))
+        kept += same_epoch
     return [sets[k] for k in sorted(kept)]
 
 
 def epochs(sets: list[ElementSet]) -> np.ndarray:
     """Each set's own time."""
-    return np.array([each.epoch for each in sets])
+    return np.array([elements.epoch for elements in sets])
 
 
 def all_states(sets: list[ElementSet]) -> State:
@@ -87,8 +87,10 @@ def state_for(sets: list[ElementSet], t: float) -> State:
     """The state at `t`, from the set whose epoch is nearest."""
     nearest = sets[int(np.abs(epochs(sets) - t).argmin())]
     _require_in_orbit(nearest, t)
-    rivals = [each for each in sets if abs(each.epoch - nearest.epoch) <= _SAME_EPOCH]
-    states = _states(rivals, np.full(len(rivals), t))
+    same_epoch = [
+        elements for elements in sets if abs(elements.epoch - nearest.epoch) <= _SAME_EPOCH
+    ]
+    states = _states(same_epoch, np.full(len(same_epoch), t))
     if (apart := np.linalg.norm(states.r - states.r[:1], axis=1).max()) > _SAME_PLACE:
         raise ValueError(
             f"satellite {nearest.craft.id} has sets of the epoch {to_iso(nearest.epoch)} that "
@@ -99,7 +101,7 @@ def state_for(sets: list[ElementSet], t: float) -> State:
 
 
 def _require_in_orbit(elements: ElementSet, t: float) -> None:
-    """SGP4 says only that a craft is under the ground now. Later its series climb out again."""
+    """Check the whole way to `t`: SGP4 reports a decay only while the craft is under ground."""
     record, minutes = elements.record, (t - elements.epoch) / 60
     count = min(abs(minutes * record.no_kozai) / (2 * np.pi) * _CHECKS, _MOST_CHECKS)
     days = np.linspace(0.0, minutes / 1440, 2 + int(count))
@@ -111,10 +113,12 @@ def _require_in_orbit(elements: ElementSet, t: float) -> None:
 
 def _states(sets: list[ElementSet], t: np.ndarray) -> State:
     teme = np.empty((len(sets), 6))
-    for row, each in enumerate(sets):
-        fault, teme[row, :3], teme[row, 3:] = each.record.sgp4_tsince((t[row] - each.epoch) / 60)
+    for row, elements in enumerate(sets):
+        fault, teme[row, :3], teme[row, 3:] = elements.record.sgp4_tsince(
+            (t[row] - elements.epoch) / 60
+        )
         if fault or not np.isfinite(teme[row]).all():
-            raise _no_state(each, t[row], fault)
+            raise _no_state(elements, t[row], fault)
     y = to_j2000("teme", t, teme)
     return State(t, y[:, :3], y[:, 3:])
 

@@ -57,18 +57,20 @@ DATED = "mod", "tod", "teme", "cirs", "aligned"  # the inertial axes that an epo
 
 def axes_named(name: str) -> str | None:
     """The axes that `name` stands for about their own body: "j2000", one of `BODY_OF`, or other."""
-    return next((each.axes for each in _SPELLINGS if re.fullmatch(each.names, name)), None)
+    return next(
+        (spelling.axes for spelling in _SPELLINGS if re.fullmatch(spelling.names, name)), None
+    )
 
 
 def axes_of(name: str, centre: str, key: str, has_epoch: bool) -> str:
     """The axes that a file means by `name`, the value of `key`, about `centre`; or a refusal."""
-    for each in _SPELLINGS:
-        if re.fullmatch(each.names, name) and each.centre in (None, centre):
-            if each.needs_epoch and not has_epoch:
+    for spelling in _SPELLINGS:
+        if re.fullmatch(spelling.names, name) and spelling.centre in (None, centre):
+            if spelling.needs_epoch and not has_epoch:
                 raise ValueError(
                     f"{key} is {name}, which has the axes of one epoch. Give REF_FRAME_EPOCH."
                 )
-            return each.axes
+            return spelling.axes
     raise ValueError(
         f"{key} is {name:.40}, which ftjax does not convert about {centre.upper()}. "
         f"Export it in one of EME2000, ICRF, J2000_ECLIPTIC{_OFFERED.get(centre, '')}."

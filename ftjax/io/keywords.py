@@ -18,7 +18,7 @@ class Keywords:
         return bool(self._given.get(key, ("",))[0])
 
     def add(self, key: str, value: str, place: str) -> None:
-        """Refuse a key that is there already: neither value would be sure."""
+        """Add a value. A repeated key is refused, since either value could be the wrong one."""
         if key in self._given:
             raise ValueError(f"{place} gives {key} a second time. Keep only one.")
         self._given[key] = " ".join(value.upper().split()), place
@@ -47,7 +47,7 @@ class Keywords:
         return float(match[1])
 
     def require_known(self, known: re.Pattern[str], kind: str) -> None:
-        """Refuse a key that is not `known`, since a misspelt one would be lost without a word."""
+        """Refuse a key that is not `known`, since a misspelt one would be silently ignored."""
         for key, (_, place) in self._given.items():
             if not known.fullmatch(key):
                 raise ValueError(

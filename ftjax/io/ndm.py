@@ -116,7 +116,7 @@ def is_used_number(key: str) -> bool:
 
 
 def _require_whole_last_line(lines: list[str]) -> None:
-    """A vector's last component is judged by the two before it. A lone number has none."""
+    """Check a last number against the two components before it, if it ends a vector."""
     key, equals, value = map(str.strip, lines[-1].partition("="))
     if not equals and len(row := key.split()) == 7 and key[0].isdigit():
         require_whole_number(row[6], row[4:6], len(lines))
@@ -135,15 +135,15 @@ def _from_xml(text: str) -> list[MessagePart]:
             f"it is cut short or garbled ({error}). Fetch it again, or correct it."
         ) from None
     messages = (
-        [each for each in root if _tag(each) not in ("COMMENT", "MESSAGE_ID")]
+        [element for element in root if _tag(element) not in ("COMMENT", "MESSAGE_ID")]
         if _tag(root) == "NDM"
         else [root]
     )
     parts: list[MessagePart] = []
     for message in messages:
         kind = _checked_kind(_tag(message))
-        segments = (each for each in message.iter() if _tag(each) == "SEGMENT")
-        dates = (each.text for each in message.iter() if _tag(each) == "CREATION_DATE")
+        segments = (element for element in message.iter() if _tag(element) == "SEGMENT")
+        dates = (element.text for element in message.iter() if _tag(element) == "CREATION_DATE")
         created = next(dates, None) if kind == "OMM" else None
         for segment in segments:
             parts.append(part := _xml_part(kind, segment, f"segment {len(parts) + 1}"))
@@ -160,7 +160,7 @@ def _xml_part(kind: str, segment: ElementTree.Element, place: str) -> MessagePar
         elif kind == "OEM" and _tag(block) == "STATEVECTOR":
             where, state = f"state {len(part.rows) + 1} of {place}", Keywords()
             _add_leaves(state, block, where)
-            numbers = (repr(state.number(*each)).upper() for each in STATE_UNITS.items())
+            numbers = (repr(state.number(*field)).upper() for field in STATE_UNITS.items())
             part.rows.append((where, " ".join([state.text("EPOCH"), *numbers])))
         else:
             _add_leaves(part, block, place)

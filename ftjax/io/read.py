@@ -65,21 +65,21 @@ def read_state(
 def records_of(
     content: bytes, craft: str | int | None, ephemeris: str
 ) -> tuple[ModuleType, list[Any]]:
-    """The segments or the element sets of `craft`, after the module that gives their states."""
+    """The module that gives the file's states, and the segments or element sets of `craft`."""
     text = as_text(content)
     if text.lstrip().startswith(("[", "{")) and not read_tle.recognises(text):
         document = parse_json(text)
         if not (isinstance(document, dict) and isinstance(document.get("result"), str)):
-            return _sound(read_omm.from_json(document), craft)
+            return _current_sets(read_omm.from_json(document), craft)
         return segments, of_craft(read_horizons.parse(document["result"], ephemeris), craft)
     if ndm.recognises(text):
         return _from_messages(ndm.parts_of(text), craft, ephemeris)
     if read_horizons.recognises(text):
         return segments, of_craft(read_horizons.parse(text, ephemeris), craft)
     if read_omm.is_csv(text):
-        return _sound(read_omm.from_csv(text), craft)
+        return _current_sets(read_omm.from_csv(text), craft)
     if read_tle.recognises(text):
-        return _sound(read_tle.parse(text), craft)
+        return _current_sets(read_tle.parse(text), craft)
     cause = "has no CCSDS version line and no element line" if text.strip() else "is empty"
     raise ValueError(f"it {cause}. Give an OEM, an OPM, an OMM, a TLE or a Horizons table.")
 
@@ -89,14 +89,16 @@ def _from_messages(
 ) -> tuple[ModuleType, list[Any]]:
     means = [part for part in parts if part.kind == "OMM"]
     if len(means) == len(parts):
-        return _sound([read_omm.element_set(part.keys, standard=True) for part in parts], craft)
+        return _current_sets(
+            [read_omm.element_set(part.keys, standard=True) for part in parts], craft
+        )
     if means:
         raise ValueError("it mixes OMMs with other messages. Put them in separate files.")
     wanted = of_craft([_Unread(read_ccsds.craft_of(part), part) for part in parts], craft)
-    return segments, [read_ccsds.segment_of(each.part, ephemeris) for each in wanted]
+    return segments, [read_ccsds.segment_of(unread.part, ephemeris) for unread in wanted]
 
 
-def _sound(
+def _current_sets(
     sets: list[element_sets.ElementSet], craft: str | int | None
 ) -> tuple[ModuleType, list[Any]]:
     chosen = of_craft(sets, craft)

@@ -43,12 +43,14 @@ def read_burns(path: PathLike, *, ship: Ship | None = None) -> tuple[Burn, ...]:
         keys.require_known(read_ccsds.OPM_KEYS, "OPM")
         stated = read_ccsds.mass_of(keys)
         mass = stated or flown.full_mass
-        timed = [(read_ccsds.span_of(keys, each), each) for each in parts[0].manoeuvres]
-        for (start, end), each in sorted(timed, key=lambda pair: pair[0]):
-            dv, frame, body = _heading(keys, each, start)
+        timed = [
+            (read_ccsds.span_of(keys, manoeuvre), manoeuvre) for manoeuvre in parts[0].manoeuvres
+        ]
+        for (start, end), manoeuvre in sorted(timed, key=lambda pair: pair[0]):
+            dv, frame, body = _delta_v(keys, manoeuvre, start)
             dt = float(burn_duration(norm(dv), mass, flown))
             if ship is None and abs(dt - (end - start)) > _SAME_DURATION:
-                engine = _engine(each, float(norm(dv)), mass) if stated else ""
+                engine = _engine(manoeuvre, float(norm(dv)), mass) if stated else ""
                 raise ValueError(
                     f"its manoeuvre at {to_iso(start)} lasts {end - start:.6g} s, and would take "
                     f"the default ship {dt:.6g} s. Pass the craft's own as `ship`{engine}."
@@ -59,8 +61,8 @@ def read_burns(path: PathLike, *, ship: Ship | None = None) -> tuple[Burn, ...]:
         return tuple(burns)
 
 
-def _heading(keys: Keywords, manoeuvre: Keywords, t: float) -> tuple[np.ndarray, str, str]:
-    """Its Δv (km/s), with the frame and the body of a `Burn`."""
+def _delta_v(keys: Keywords, manoeuvre: Keywords, t: float) -> tuple[np.ndarray, str, str]:
+    """A manoeuvre's Δv (km/s), with the frame and the body of a `Burn`."""
     centre, name = centre_of(keys.text("CENTER_NAME")), manoeuvre.text("MAN_REF_FRAME")
     dv = np.array([manoeuvre.number(f"MAN_DV_{k}", "km/s") for k in (1, 2, 3)])
     # The registry's two forms of a frame have the same axes, and differ only in their rates.

@@ -32,7 +32,7 @@ def segment_of(part: MessagePart, ephemeris: str) -> Segment:
 
 
 def craft_of(part: MessagePart) -> Craft:
-    """Whose part it is."""
+    """The craft that this part describes."""
     return Craft.named(part.keys.text("OBJECT_ID", ""), part.keys.text("OBJECT_NAME", ""))
 
 
@@ -79,10 +79,13 @@ def _from_opm(part: MessagePart, ephemeris: str) -> Segment:
     keys = part.keys
     t = _seconds(keys, keys.text("EPOCH"))
     y = _in_j2000(
-        keys, t, np.array([[keys.number(*each) for each in STATE_UNITS.items()]]), ephemeris
+        keys, t, np.array([[keys.number(*field) for field in STATE_UNITS.items()]]), ephemeris
     )
     keys.require_known(OPM_KEYS, "OPM")
-    mass, manoeuvres = mass_of(keys), tuple(span_of(keys, each) for each in part.manoeuvres)
+    mass, manoeuvres = (
+        mass_of(keys),
+        tuple(span_of(keys, manoeuvre) for manoeuvre in part.manoeuvres),
+    )
     return Segment(craft_of(part), t, y, t[0], t[0], mass, manoeuvres)
 
 

@@ -15,7 +15,8 @@ from ftjax.io.time_systems import epochs_to_seconds
 from ftjax.runtime.devices import on_host
 from ftjax.twobody.elements import Elements, state_from_elements
 
-_START, _END = "$$SOE", "$$EOE"
+_START = "$$SOE"
+_END = "$$EOE"
 _UNITS = {"KM-S": (1.0, 1.0), "KM-D": (1.0, 1 / DAY), "AU-D": (AU, AU / DAY)}
 _GM_UNITS = {"KM^3/S^2": 1.0, "KM^3/D^2": DAY**-2, "AU^3/D^2": AU**3 / DAY**2}
 _VECTORS, _ELEMENTS = "GEOMETRIC CARTESIAN", "GEOMETRIC OSCULATING"
@@ -25,7 +26,7 @@ _COLUMNS = {
 }
 _MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
 
-_SPACED = str.maketrans(',;"', "   ")  # however a spreadsheet has parted the cells
+_SPACED = str.maketrans(',;"', "   ")  # whichever separator a spreadsheet has used
 _RECORD = re.compile(
     r"(?:\d{7}\.\d+ ?=? ?)?A\.D\. (\d{4})-([A-Z]{3})-(\d\d) (\d\d:\d\d(?::\d\d(?:\.\d+)?)?)"
     r"(?: \(?(?:TDB|TT|UTC?|CT)(?: ?\))?)?(?: \[DEL_T=[^]]*\])?"
@@ -40,7 +41,7 @@ def recognises(text: str) -> bool:
 
 
 def parse(text: str, ephemeris: str) -> list[Segment]:
-    """A segment for each table in `text`. `ephemeris` places one that is not about the Earth."""
+    """One segment per table in `text`. `ephemeris` places one that is not about the Earth."""
     lines = [" ".join(line.split()) for line in text.upper().translate(_SPACED).split("\n")]
     marks = [k for k, line in enumerate(lines) if line.startswith((_START, _END))]
     found = [lines[k][:5] for k in marks]
@@ -57,40 +58,40 @@ def parse(text: str, ephemeris: str) -> list[Segment]:
 
 
 def _segment(header: list[str], rows: list[tuple[int, str]], ephemeris: str) -> Segment:
-    said = {key.strip(): value.strip() for key, _, value in (h.partition(":") for h in header)}
-    if (kind := " ".join(_said(said, "Output type").split()[:2])) not in _COLUMNS:
-        raise _unsupported(said, "Output type", "elements, or vectors with VEC_CORR=NONE")
-    if (units := _UNITS.get(_said(said, "Output units").partition(" ")[0])) is None:
-        raise _unsupported(said, "Output units", ", ".join(_UNITS))
-    centre = centre_named(_body(_said(said, "Center body name"))[0])
+    entries = {key.strip(): value.strip() for key, _, value in (h.partition(":") for h in header)}
+    if (kind := " ".join(_entry(entries, "Output type").split()[:2])) not in _COLUMNS:
+        raise _unsupported(entries, "Output type", "elements, or vectors with VEC_CORR=NONE")
+    if (units := _UNITS.get(_entry(entries, "Output units").partition(" ")[0])) is None:
+        raise _unsupported(entries, "Output units", ", ".join(_UNITS))
+    centre = centre_named(_body(_entry(entries, "Center body name"))[0])
     if centre is None:
-        raise _unsupported(said, "Center body name", "the centre 500@399, @301, @10, @3 or @0")
-    if not _said(said, "Center-site name").startswith(("BODY CENTER", "GEOCENTRIC")):
-        raise _unsupported(said, "Center-site name", "the body's centre, as in 500@399")
+        raise _unsupported(entries, "Center body name", "the centre 500@399, @301, @10, @3 or @0")
+    if not _entry(entries, "Center-site name").startswith(("BODY CENTER", "GEOCENTRIC")):
+        raise _unsupported(entries, "Center-site name", "the body's centre, as in 500@399")
 
     names, scale = _columns(header, _COLUMNS[kind])
     epochs, y = _rows(rows, names, _COLUMNS[kind])
     t = epochs_to_seconds(epochs, scale)
-    y = y * np.repeat(units, 3) if kind == _VECTORS else _from_elements(_gm(said), y, units[0])
-    y = frames.to_j2000("ecliptic" if _is_ecliptic(said) else "j2000", t, y)
+    y = y * np.repeat(units, 3) if kind == _VECTORS else _from_elements(_gm(entries), y, units[0])
+    y = frames.to_j2000("ecliptic" if _is_ecliptic(entries) else "j2000", t, y)
     order = np.argsort(t)
     t, y = t[order], to_earth(centre, t[order], y[order], ephemeris)
-    id_, name = _body(_said(said, "Target body name"))
+    id_, name = _body(_entry(entries, "Target body name"))
     craft = Craft.named(id_, name)._replace(aliases=(name.partition(" (")[0],))
     return Segment(craft, t, y, t[0], t[-1])
 
 
-def _gm(said: dict[str, str]) -> float:
+def _gm(entries: dict[str, str]) -> float:
     """The km³/s² that the elements were taken with. Older tables name them otherwise."""
-    key = "System GM" if "SYSTEM GM" in said else "Keplerian GM"
-    number, _, unit = _said(said, key).partition(" ")
+    key = "System GM" if "SYSTEM GM" in entries else "Keplerian GM"
+    number, _, unit = _entry(entries, key).partition(" ")
     if not re.fullmatch(NUMBER, number, re.ASCII) or unit not in _GM_UNITS or float(number) <= 0:
-        raise _unsupported(said, key, "the table again")
+        raise _unsupported(entries, key, "the table again")
     return float(number) * _GM_UNITS[unit]
 
 
 def _from_elements(gm: float, rows: np.ndarray, km: float) -> np.ndarray:
-    """Rows of km and km/s. The periapsis, in units of so many `km`, suits every conic."""
+    """Rows of km and km/s. The size comes from the periapsis (in units of `km`), for any conic."""
     periapsis, e = rows[:, :2].T
     i, raan, argp, nu = np.radians(rows[:, 2:].T)
     elements = Elements(km * periapsis * (1 + e), e=e, i=i, raan=raan, argp=argp, nu=nu)
@@ -101,17 +102,17 @@ def _from_elements(gm: float, rows: np.ndarray, km: float) -> np.ndarray:
     return y
 
 
-def _said(said: dict[str, str], key: str) -> str:
-    if key.upper() not in said:
+def _entry(entries: dict[str, str], key: str) -> str:
+    if key.upper() not in entries:
         raise ValueError(
             f"it has no line {key!r}. Save the whole of a table (EPHEM_TYPE=VECTORS or ELEMENTS), "
             "with its header."
         )
-    return said[key.upper()]
+    return entries[key.upper()]
 
 
-def _unsupported(said: dict[str, str], key: str, wanted: str) -> ValueError:
-    given = said[key.upper()].partition("{")[0].strip()
+def _unsupported(entries: dict[str, str], key: str, wanted: str) -> ValueError:
+    given = entries[key.upper()].partition("{")[0].strip()
     return ValueError(f"its {key} is {given:.80}. Ask Horizons for {wanted}.")
 
 
@@ -122,16 +123,16 @@ def _body(line: str) -> tuple[str, str]:
     return (id_.partition(")")[0], name.strip()) if bracket else ("", label)
 
 
-def _is_ecliptic(said: dict[str, str]) -> bool:
-    """Until 2020 the plane had a line of its own."""
-    frame = _said(said, "Reference frame")
-    key = next((k for k in ("COORDINATE SYSTM", "COORDINATE SYSTEM") if k in said), None)
+def _is_ecliptic(entries: dict[str, str]) -> bool:
+    """Whether the table is in the ecliptic. Until 2020 the plane had a line of its own."""
+    frame = _entry(entries, "Reference frame")
+    key = next((k for k in ("COORDINATE SYSTM", "COORDINATE SYSTEM") if k in entries), None)
     if key is None and frame.startswith(("ICRF", "ECLIPTIC OF J2000")):
         return frame.startswith("ECLIPTIC")
-    if key and frame.startswith("ICRF") and "REFERENCE EPOCH" in said[key]:
-        return said[key].startswith("ECLIPTIC")
-    culprit = key if key and frame.startswith("ICRF") else "Reference frame"
-    raise _unsupported(said, culprit, "the ICRF, or the ecliptic of J2000")
+    if key and frame.startswith("ICRF") and "REFERENCE EPOCH" in entries[key]:
+        return entries[key].startswith("ECLIPTIC")
+    bad_key = key if key and frame.startswith("ICRF") else "Reference frame"
+    raise _unsupported(entries, bad_key, "the ICRF, or the ecliptic of J2000")
 
 
 def _columns(header: list[str], wanted: list[str]) -> tuple[list[str], str]:
@@ -175,7 +176,7 @@ def _rows(
                 "Fetch it again."
             )
         cells[:] = [cells[names.index(name)] for name in wanted]
-        if not all(re.fullmatch(NUMBER, each, re.ASCII) for each in cells):
+        if not all(re.fullmatch(NUMBER, cell, re.ASCII) for cell in cells):
             raise garbled(number, " ".join(cells))
     y = np.array([cells for *_, cells in records], float)
     if not np.isfinite(y).all():

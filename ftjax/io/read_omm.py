@@ -48,7 +48,7 @@ def element_set(keys: Keywords, *, standard: bool) -> ElementSet:
 
 
 def _issue(keys: Keywords) -> dict[str, Any]:
-    """What orders the sets of one epoch. Catalogues leave these blank, or fill them with words."""
+    """The fields that order the sets of one epoch. Catalogues may leave them blank or as words."""
     known = {}
     with contextlib.suppress(ValueError):
         known["created"] = one_time("CREATION_DATE", keys.text("CREATION_DATE"))
@@ -77,10 +77,10 @@ def _record(keys: Keywords, epoch: float) -> Any:
 def from_json(document: Any) -> list[ElementSet]:
     """The sets in a list of objects, or in one. A null, or a name with no elements, is no set."""
     records = enumerate(document if isinstance(document, list) else [document], 1)
-    objects = {f"object {k}": each for k, each in records if each is not None}
-    if strays := [place for place, each in objects.items() if not isinstance(each, dict)]:
+    objects = {f"object {k}": record for k, record in records if record is not None}
+    if strays := [place for place, record in objects.items() if not isinstance(record, dict)]:
         raise ValueError(f"{strays[0]} has no keys. Give a list of OMM objects.")
-    listed = [_keywords(place, list(each.items())) for place, each in objects.items()]
+    listed = [_keywords(place, list(record.items())) for place, record in objects.items()]
     if not any("MEAN_MOTION" in keys for keys in listed):
         raise ValueError("it is JSON with no MEAN_MOTION in it. Give a list of OMM objects.")
     return [element_set(keys, standard=False) for keys in listed if _has_elements(keys)]
@@ -116,7 +116,7 @@ def from_csv(text: str) -> list[ElementSet]:
         raise ValueError("it has a header and no rows of elements. Fetch it again.")
     number, row = body[-1]
     if row[-1] and lines[-1].endswith(row[-1]) and is_used_number(header[-1].strip().upper()):
-        above = [_with_a_point(each[-1]) for _, each in body[-3:-1]]
+        above = [_with_a_point(earlier[-1]) for _, earlier in body[-3:-1]]
         require_whole_number(_with_a_point(row[-1]), above, number)
     return sets
 

@@ -35,7 +35,7 @@ def read_track(
     with reading(path, ndm.MAX_BYTES) as content:
         kind, records = records_of(content, craft, ephemeris)
         require_one_craft(records)
-        if kind is not segments or all(each.t.size == 1 for each in records):
+        if kind is not segments or all(record.t.size == 1 for record in records):
             raise ValueError(
                 "it lists no path, only elements or a single state. Give an OEM or a Horizons "
                 "table, or let its craft coast, as read_state does."
@@ -63,14 +63,14 @@ def read_track(
 def _spans(listed: list[Segment]) -> Iterator[tuple[Segment, float, float]]:
     """Each segment that the craft follows, with the times from which and to which it does."""
     clipped = [s._replace(start=max(s.start, s.t[0]), stop=min(s.stop, s.t[-1])) for s in listed]
-    edges = np.unique([(each.start, each.stop) for each in clipped])
+    edges = np.unique([(segment.start, segment.stop) for segment in clipped])
     edges = edges[np.diff(edges, prepend=-np.inf) > 2 * SAME_TIME]
-    waiting, holding = sorted(clipped, key=lambda each: each.start)[::-1], list[Segment]()
+    waiting, holding = sorted(clipped, key=lambda segment: segment.start)[::-1], list[Segment]()
     for start, stop in itertools.pairwise(edges):
         middle = 0.5 * (start + stop)
         while waiting and waiting[-1].start <= middle:
             holding.append(waiting.pop())
-        if holding := [each for each in holding if each.stop >= middle]:
+        if holding := [segment for segment in holding if segment.stop >= middle]:
             yield segment_at(holding, middle), start, stop
 
 

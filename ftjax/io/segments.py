@@ -75,15 +75,15 @@ def state_for(segments: list[Segment], t: float) -> State:
 
 
 def segment_at(segments: list[Segment], t: float) -> Segment:
-    """The one that the craft is on at `t`, or else the last that it was on, or else its first."""
+    """The segment that the craft is on at `t`, or else the last it was on, or else its first."""
     # Reversed, so that where segments meet, the one after the manoeuvre wins.
-    begun = [each for each in reversed(segments) if each.start <= t + SAME_TIME]
+    begun = [segment for segment in reversed(segments) if segment.start <= t + SAME_TIME]
     if not begun:
-        return min(segments, key=lambda each: each.start)
-    holding = [each for each in begun if t <= each.stop + SAME_TIME]
+        return min(segments, key=lambda segment: segment.start)
+    holding = [segment for segment in begun if t <= segment.stop + SAME_TIME]
     if not holding:
-        return max(begun, key=lambda each: round(each.stop, 3))
-    chosen = max(holding, key=lambda each: round(each.start, 3))
+        return max(begun, key=lambda segment: round(segment.stop, 3))
+    chosen = max(holding, key=lambda segment: round(segment.start, 3))
     for other in holding:
         _require_one_path(chosen, other)
     return chosen

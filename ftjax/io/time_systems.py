@@ -33,7 +33,7 @@ def epochs_to_seconds(epochs: Sequence[str], system: str) -> np.ndarray:
         raise _not_an_epoch(epochs[matches.index(None)])
     dates, *clock = zip(*(match.groups() for match in matches if match), strict=True)
     calendar = {date: _calendar(date) for date in set(dates)}
-    hours, minutes, seconds = (np.fromiter(map(float, each), float) for each in clock)
+    hours, minutes, seconds = (np.fromiter(map(float, column), float) for column in clock)
     whole = np.column_stack([list(map(calendar.__getitem__, dates)), hours, minutes])
     day, fraction, fault = erfa.ufunc.dtf2d(system, *whole.astype(np.int32).T, seconds)
     # A fault of 1 only says that the year is past the leap-second table.

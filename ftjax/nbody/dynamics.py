@@ -1,4 +1,4 @@
-"""The accelerations of all the bodies, their energy, and how fast their encounters go."""
+"""The accelerations of all the bodies, their energy, and the rate of their encounters."""
 
 import equinox as eqx
 import jax
@@ -37,7 +37,7 @@ class Attraction(eqx.Module):
         """For each pair, G times its mass, and zero if it is not `present`."""
         return jnp.where(self.present(), self.system.G * self.pairs.total(self.bodies.masses), 0.0)
 
-    def haste(self, r: Array, v: Array) -> Scalar:
+    def encounter_rate(self, r: Array, v: Array) -> Scalar:
         """The fourth power of the rate (1/s) at which the quickest pair falls or flies past.
 
         It is a sum and not a maximum, so that it is smooth.
@@ -52,8 +52,8 @@ class Attraction(eqx.Module):
         source, targets = names.index(force.source), force.targets(names)
         offsets, speeds = (x[:, targets] - x[:, source : source + 1] for x in (r, v))
         own = jnp.broadcast_to(force.coefficients, targets.shape)
-        each = jax.vmap(force.acceleration, (None, 1, 1, 0), 1)
-        a = each(self.system.G * masses[source], offsets, speeds, own)
+        on_targets = jax.vmap(force.acceleration, (None, 1, 1, 0), 1)
+        a = on_targets(self.system.G * masses[source], offsets, speeds, own)
         a = jnp.where((alive[targets] & alive[source])[None], a, 0.0)
         recoil = jnp.zeros((3, 1))
         if force.recoils:
@@ -79,7 +79,7 @@ def energy(system: System, masses: Array, r: Array, v: Array) -> Scalar:
     for force in system.forces:
         source, targets = system.names.index(force.source), force.targets(system.names)
         offsets = r[:, targets] - r[:, source : source + 1]
-        # An absorbed body rides at its owner's centre, where the potential is not finite.
+        # An absorbed body is placed at its owner's centre, where the potential is not finite.
         offsets = jnp.where(offsets.any(axis=0, keepdims=True), offsets, 1.0)
         potentials = jax.vmap(force.potential, (None, 1))(system.G * masses[source], offsets)
         total += (masses[targets] * potentials).sum()

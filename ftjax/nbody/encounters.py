@@ -28,8 +28,9 @@ class SweptPairs(NamedTuple):
         return jnp.asarray(dot(r, r, axis=0))
 
     def closest(self) -> tuple[Array, Array]:
-        """Each pair's share of the step where it is closest, bar the start, and d² there."""
-        dips = (dot(*self.start[:2], axis=0) < 0) & (dot(*self.end[:2], axis=0) > 0)
+        """Each pair's share of the step where it is closest, excluding the start, and d² there."""
+        start, end = self.start, self.end
+        dips = (dot(start.r, start.v, axis=0) < 0) & (dot(end.r, end.v, axis=0) > 0)
         at_end = dot(self.end.r, self.end.r, axis=0)
         whole = jnp.ones_like(at_end)
 

@@ -1,4 +1,4 @@
-"""The instant changes between steps: a kick, and a merger."""
+"""The instantaneous changes between steps: a kick, and a merger."""
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +24,9 @@ def next_kick(system: System, fired: Array) -> tuple[Array, Scalar]:
 
 def kicked(system: System, cursor: Cursor) -> Cursor:
     """`cursor` after its next kick, which is lost if its body has been absorbed."""
-    kicks, (r, v, _), bodies = system.kicks, cursor.motion, cursor.bodies
+    kicks = system.kicks
+    r, v = cursor.motion.r, cursor.motion.v
+    bodies = cursor.bodies
     which, _ = next_kick(system, cursor.fired)
     body = jnp.array([system.names.index(kick.body) for kick in kicks])[which]
     about = jnp.array([system.names.index(kick.about or kick.body) for kick in kicks])[which]
@@ -57,29 +59,36 @@ def merged(field: Attraction, cursor: Cursor) -> Cursor:
 
     Mass, volume, momentum and the centre of mass are kept.
     """
-    (r, v, _), (masses, radii, owner) = cursor.motion, cursor.bodies
+    r, v = cursor.motion.r, cursor.motion.v
+    masses, radii, owner = cursor.bodies
     pair = jnp.argmax(touching(field, r))
     first, second = (jnp.asarray(end)[pair] for end in field.pairs.ends)
-    keeper = jnp.where(masses[first] >= masses[second], first, second)
-    lost = first + second - keeper
-    is_keeper, is_lost = np.arange(len(masses)) == keeper, np.arange(len(masses)) == lost
-    mass = masses[keeper] + masses[lost]
-    share = masses[lost] / mass
+    survivor = jnp.where(masses[first] >= masses[second], first, second)
+    absorbed = first + second - survivor
+    is_survivor, is_absorbed = (
+        np.arange(len(masses)) == survivor,
+        np.arange(len(masses)) == absorbed,
+    )
+    mass = masses[survivor] + masses[absorbed]
+    share = masses[absorbed] / mass
 
     def joined(values: Array, value: Scalar) -> Array:
-        return jnp.where(is_keeper, value, jnp.where(is_lost, 0.0, values))
+        return jnp.where(is_survivor, value, jnp.where(is_absorbed, 0.0, values))
 
     def averaged(x: Array) -> Array:
-        return x + (share * (x[:, lost] - x[:, keeper]))[:, None] * is_keeper[None]
+        return x + (share * (x[:, absorbed] - x[:, survivor]))[:, None] * is_survivor[None]
 
-    radius = jnp.cbrt(radii[keeper] ** 3 + radii[lost] ** 3)
-    owner = jnp.where(owner == lost, keeper, owner)
+    radius = jnp.cbrt(radii[survivor] ** 3 + radii[absorbed] ** 3)
+    owner = jnp.where(owner == absorbed, survivor, owner)
     bodies = Bodies(joined(masses, mass), joined(radii, radius), owner)
     motion = cursor.motion._replace(r=averaged(r), v=averaged(v))
 
-    impact = v[:, lost] - v[:, keeper]
-    heat = 0.5 * masses[keeper] * share * dot(impact, impact, axis=0)
-    cost = energy(field.system, masses, r, v) - energy(field.system, bodies.masses, *motion[:2])
-    record = Mergers(keeper, *jnp.stack([cursor.u, heat, cost]))
-    mergers = jax.tree.map(lambda new, old: jnp.where(is_lost, new, old), record, cursor.mergers)
+    impact = v[:, absorbed] - v[:, survivor]
+    heat = 0.5 * masses[survivor] * share * dot(impact, impact, axis=0)
+    before = energy(field.system, masses, r, v)
+    lost_energy = before - energy(field.system, bodies.masses, motion.r, motion.v)
+    record = Mergers(survivor, *jnp.stack([cursor.u, heat, lost_energy]))
+    mergers = jax.tree.map(
+        lambda new, old: jnp.where(is_absorbed, new, old), record, cursor.mergers
+    )
     return cursor._replace(motion=motion, bodies=bodies, mergers=mergers)

@@ -32,7 +32,7 @@ class Pairs:
         return np.minimum(sources[row], index[other]), np.maximum(sources[row], index[other])
 
     def places(self, bodies: np.ndarray) -> np.ndarray:
-        """Where each of `bodies`' pair with every body is in the list, or -1."""
+        """The index in the list of the pair of each of `bodies` with every body, or -1."""
         row = np.full(self.count, len(bodies))
         row[bodies] = np.arange(len(bodies))
         places = np.full((len(bodies) + 1, self.count), -1, np.int32)
@@ -49,7 +49,7 @@ class Pairs:
         return len(self.ends[0])
 
     def across(self, vectors: Array) -> Array:
-        """Each pair's second vector less its first."""
+        """Each pair's second vector minus its first."""
         return _take(vectors, self.ends[1], 1) - _take(vectors, self.ends[0], 1)
 
     def total(self, values: Array) -> Array:

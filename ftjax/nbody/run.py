@@ -35,7 +35,7 @@ class Approaches(eqx.Module):
 class Run(Result):
     """Snapshots of `system` at the times `t` (s): positions `r` (km) and velocities `v` (km/s).
 
-    A body that has merged rides with the one that absorbed it. Snapshots past a failure are NaN.
+    A merged body moves with the one that absorbed it. Snapshots past a failure are NaN.
     `steps` counts every step tried.
     """
 
@@ -267,7 +267,7 @@ def _outcome(
 
     settings_ok = jnp.isfinite(clock.span) & (accuracy.eta > 0) & (accuracy.rtol > 0)
     invalid |= ~settings_ok | (cursor.status == Status.INVALID_INPUT.value)
-    # A pair that turns more than a radian in a fixed step comes out with made-up velocities.
+    # A pair that turns more than a radian in a fixed step comes out with meaningless velocities.
     too_near = (
         pairs.total(gm) * cursor.nearest.nearness * (clock.span / clock.ticks) ** 2 > 1
     ).any()
@@ -280,7 +280,9 @@ def _outcome(
     shown = jnp.expand_dims(samples.reached & ~invalid, (1, 2))
     distance = jnp.where(invalid, jnp.nan, 1 / jnp.cbrt(cursor.nearest.nearness))
     into, u, heat, energy = jax.tree.leaves(cursor.mergers)
-    states = [jnp.where(shown, each, jnp.nan) for each in (samples.r, clock.sense * samples.v)]
+    states = [
+        jnp.where(shown, vectors, jnp.nan) for vectors in (samples.r, clock.sense * samples.v)
+    ]
     r, v = differentiable_only_if(shown, states, (samples.r[0], samples.v[0], gm, clock.span))
     results = {
         "t": time(clock.at(marks)),

@@ -20,8 +20,8 @@ from ftjax.nbody.system import System
 
 _MOST_TICKS = 2.0**50
 _ROUNDING = 1e-12  # a duration this near a whole number of steps takes that number
-_WORK_PER_PIECE = 1e7  # pulls of one pair: about a tenth of a second
-_ADAPTIVE_PULLS = 300  # a guess at the pulls from one tick to the next
+_WORK_PER_PIECE = 1e7  # force evaluations of one pair: about a tenth of a second
+_ADAPTIVE_PULLS = 300  # a guess at the force evaluations from one tick to the next
 
 
 def lay_out(

@@ -25,7 +25,8 @@ from ftjax.core.schema import (
 from ftjax.nbody.forces import Drag, Kick, Oblateness, Radiation, Relativity, arguments_of
 from ftjax.nbody.system import System
 
-FORMAT, VERSION = "ftjax-nbody", 1
+FORMAT = "ftjax-nbody"
+VERSION = 1
 
 _FORCES = {"radiation": Radiation, "drag": Drag, "oblateness": Oblateness, "relativity": Relativity}
 
@@ -80,8 +81,8 @@ def load(path: PathLike) -> System:
         require_version(document, FORMAT, VERSION)
         entry = checked(document, _SystemEntry)
         names, masses, radii, r, v = ([*zip(*map(astuple, entry.bodies), strict=True)]) or [()] * 5
-        forces = [_force(f"forces[{k}]", each) for k, each in enumerate(entry.forces)]
-        kicks = [_built(f"kicks[{k}]", Kick, each) for k, each in enumerate(entry.kicks)]
+        forces = [_force(f"forces[{k}]", force) for k, force in enumerate(entry.forces)]
+        kicks = [_built(f"kicks[{k}]", Kick, kick) for k, kick in enumerate(entry.kicks)]
         return System(
             masses, r, v, radii=radii, names=names, t=entry.t, G=entry.G, forces=forces, kicks=kicks
         )
@@ -94,7 +95,7 @@ def _force(key: str, document: dict[str, Any]) -> Any:
 
 def _built(key: str, kind: Any, document: dict[str, Any]) -> Any:
     """Every field is required: a default in place of a lost one would change the physics."""
-    fields = [(each.name, Any) for each in dataclasses.fields(kind)]
+    fields = [(field.name, Any) for field in dataclasses.fields(kind)]
     arguments = asdict(checked(document, defstruct(kind.__name__, fields), key))
     with within(key):
         return kind(**arguments)

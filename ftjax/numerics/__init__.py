@@ -1,1 +1,1 @@
-"""Integration, optimisation and batching. Nothing here knows any astronomy."""
+"""Integration, optimisation and batching, independent of any astronomy."""

@@ -28,7 +28,7 @@ class Columns(Generic[R]):
     def to_lanes(self, xp: Any, record: R) -> Any:
         """The inverse of `of_lanes`, in NumPy or in `jax.numpy`."""
         fields = zip(self.at, record, strict=True)
-        parts = [each if isinstance(place, slice) else each[None] for place, each in fields]
+        parts = [field if isinstance(place, slice) else field[None] for place, field in fields]
         return xp.concatenate(parts, dtype=float)
 
     def of_rows(self, array: np.ndarray) -> R:

@@ -64,13 +64,12 @@ def animate(
             text.xy = scene.bodies[text.get_text().lower()][k, :2]
             text.xyann = text.xy + offset
 
-    # Half the frames are spent by the clock, or a coast of days would pass in a blink.
-    pace = np.arange(voyage.t.size) / voyage.t.size + (voyage.t - voyage.t[0]) / (
-        np.ptp(voyage.t) or 1
-    )
+    # Half the frames are spaced evenly in time, or a coast of days would get almost none.
+    elapsed = (voyage.t - voyage.t[0]) / (np.ptp(voyage.t) or 1)
+    pace = np.arange(voyage.t.size) / voyage.t.size + elapsed
     moments = np.searchsorted(pace, np.linspace(0.0, pace[-1], frames))
     writer: Any = matplotlib("animation").PillowWriter(fps)
-    # The layout is settled once: solving it again for each frame is slow, and makes it shiver.
+    # The layout is solved once: solving it for each frame is slow, and makes the picture jitter.
     figure, engine = ax.figure.figure, ax.figure.get_layout_engine()
     figure.draw_without_rendering()
     figure.set_layout_engine(None if engine is None else "none")

@@ -48,8 +48,10 @@ def dispersion(
     turn = np.linspace(0, 2 * np.pi, 361)
     circle = np.stack([np.cos(turn), np.sin(turn)])
     if not cloud.corrections:
-        variances, ways = np.linalg.eigh(view @ cloud.linear_covariance(index)[:3, :3] @ view.T)
-        ellipse = 3 * ways @ (np.sqrt(variances.clip(min=0))[:, None] * circle)
+        variances, principal_axes = np.linalg.eigh(
+            view @ cloud.linear_covariance(index)[:3, :3] @ view.T
+        )
+        ellipse = 3 * principal_axes @ (np.sqrt(variances.clip(min=0))[:, None] * circle)
         ax.plot(*ellipse, color=BURN, linewidth=1.1, label="linear 3σ", gid="linear")
     if not entry:
         capture = f"{DOCK_DISTANCE:g} km capture"

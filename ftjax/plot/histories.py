@@ -67,7 +67,7 @@ def time_axis(ax: Axes, voyage: Voyage) -> np.ndarray:
     start = voyage.t[0]
     unit, name = time_unit(voyage.t[-1] - start)
     spans = (
-        np.reshape([(each.t0, each.t0 + each.dt) for each in voyage.burns], (-1, 2)) - start
+        np.reshape([(burn.t0, burn.t0 + burn.dt) for burn in voyage.burns], (-1, 2)) - start
     ) / unit
     if voyage.crowded:  # a strip along the bottom, which hides nothing
         strips = np.column_stack([spans[:, 0], np.ptp(spans, axis=1)])

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 _ANGLES = np.radians(np.arange(30, 390, 30))
-_LETTER, _LINE = 0.016, 0.045  # a letter's width and a line's height, as shares of the view
+_LETTER = 0.016  # a letter's width, as a share of the view
+_LINE = 0.045  # a line's height, likewise
 _STEPS = (0.045, 0.09, 0.15)  # from the point to its label's edge, likewise
 
 
@@ -15,15 +16,15 @@ def label_offsets(
     """From each of the plane's `points` to the middle of its text, in a view with `corners`."""
     size = np.ptp(corners, axis=0).max()
     middle, room = corners.mean(axis=0), np.maximum(np.ptp(corners, axis=0) / 2, 0.3 * size)
-    ways = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
+    directions = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
     taken, offsets = obstacles[np.isfinite(obstacles).all(axis=1)], []
     for point, text in zip(points, texts, strict=True):
         half = 0.5 * size * np.array([_LETTER * len(text), _LINE])
-        tries = np.concatenate([ways * (half + step * size) for step in _STEPS])
+        tries = np.concatenate([directions * (half + step * size) for step in _STEPS])
         places = point + tries
         clear = (np.abs(places[:, None] - taken[None]) - half).max(axis=2).min(axis=1)
         outside = (np.abs(places - middle) + half - room).max(axis=1).clip(min=0)
-        far = np.repeat(_STEPS, len(ways)) * size
+        far = np.repeat(_STEPS, len(directions)) * size
         best = np.argmax(
             np.minimum(clear, 0.04 * size) - 0.3 * size * (clear < 0) - 2 * outside - 0.1 * far
         )

@@ -15,9 +15,10 @@ from ftjax.plot.scene import FRAMES, Scene, Voyage
 from ftjax.plot.style import BODY, BURN, GUIDE, INK, PATH, Axes, axes, matplotlib
 
 _MARGIN = 0.1  # of the view's size, on each side
-_MOST_PRICED = 6  # burns: any more are only numbered
+_MOST_WITH_DV = 6  # burns that are labelled with their Δv: any more are only numbered
 _HAIRLINE = 0.3  # points, for hundreds of revolutions
-_ELEVATION, _AZIMUTH = 24.0, -58.0  # degrees
+_ELEVATION = 24.0  # degrees, of the 3D view
+_AZIMUTH = -58.0  # degrees
 
 
 def trajectory(
@@ -77,7 +78,7 @@ def draw_flat(ax: Axes, scene: Scene, reach: float | None, funnel: bool) -> Axes
         ax.plot(*scene.bodies[body][:, :2].T, color=GUIDE, linewidth=0.8, linestyle=":")
         disc = matplotlib("patches").Circle(centre, RADIUS[body], color=BODY[body], linewidth=0)
         ax.add_patch(disc).set(zorder=3, gid=body)
-        if _holds_its_name(body, corners):
+        if _fits_its_name(body, corners):
             ax.annotate(body.title(), centre, **_lettering("white"))
     for line, style in _lines(scene):
         ax.plot(*line[:, :2].T, zorder=2, **style)
@@ -170,30 +171,32 @@ def _lines(scene: Scene) -> list[tuple[np.ndarray, dict[str, Any]]]:
 
 def _names(scene: Scene, corners: np.ndarray) -> tuple[np.ndarray, list[str], list[str]]:
     """The points in view that get a label, with their words and colours."""
-    priced, burns = len(scene.burns) <= _MOST_PRICED, scene.voyage.burns
+    with_dv, burns = len(scene.burns) <= _MOST_WITH_DV, scene.voyage.burns
     named = [
-        (arc[0], f"{number}: {1e3 * burn.dv:,.0f} m/s" if priced else str(number), BURN)
+        (arc[0], f"{number}: {1e3 * burn.dv:,.0f} m/s" if with_dv else str(number), BURN)
         for number, (arc, burn) in enumerate(zip(scene.burns, burns, strict=True))
         if not scene.voyage.crowded
     ]
-    small = [body for body in scene.bodies if not _holds_its_name(body, corners)]
+    small = [body for body in scene.bodies if not _fits_its_name(body, corners)]
     named += [(scene.centre_of(body), body.title(), BODY[body]) for body in small]
     size, seen = np.ptp(corners, axis=0).max(), set()
     for stop in scene.stops:
-        # An orbit that is a speck at this scale goes by its body's name.
+        # An orbit that is too small to see at this scale is left to its body's label.
         if stop.name not in seen and not 0 < np.nanmax(norm(stop.ring - stop.point)) < 0.06 * size:
             named.append((stop.ring[len(stop.ring) // 4], stop.name, INK))
         seen.add(stop.name)
     if scene.voyage.t[-1] < scene.voyage.plan.arrive or not scene.voyage.flight.docked:
         named.append((scene.path[-1], "no dock", "crimson"))
     shown = [
-        each for each in named if np.isfinite(_within(each[0][: len(corners.T)], corners)).all()
+        (point, text, colour)
+        for point, text, colour in named
+        if np.isfinite(_within(point[: len(corners.T)], corners)).all()
     ]
-    points = np.array([each[0] for each in shown]).reshape(-1, 3)
-    return points, [each[1] for each in shown], [each[2] for each in shown]
+    points = np.array([point for point, _, _ in shown]).reshape(-1, 3)
+    return points, [text for _, text, _ in shown], [colour for _, _, colour in shown]
 
 
-def _holds_its_name(body: str, corners: np.ndarray) -> bool:
+def _fits_its_name(body: str, corners: np.ndarray) -> bool:
     return bool(RADIUS[body] > 0.05 * np.ptp(corners, axis=0).max())
 
 
@@ -227,8 +230,8 @@ def _lettering(colour: str) -> dict[str, Any]:
     return {"color": colour, "fontsize": 9, "ha": "center", "va": "center", "zorder": 6}
 
 
-def _annotate_axes(ax: Axes, scene: Scene, each: Any, names: Any) -> None:
+def _annotate_axes(ax: Axes, scene: Scene, axis_list: Any, names: Any) -> None:
     ax.set_title(f"{scene.voyage.route}, {FRAMES[scene.frame]}", fontsize=11, wrap=True)
-    for axis, name in zip(each, names, strict=True):
+    for axis, name in zip(axis_list, names, strict=True):
         axis.set_label_text(name)
         axis.set_major_formatter(lambda km, _: f"{km / 1e3:g}".replace("-", "−"))

@@ -38,7 +38,7 @@ def draw_contours(ax: Axes, scene: Scene, corners: np.ndarray) -> None:
 def draw_surface(ax: Axes, scene: Scene, corners: np.ndarray) -> float:
     """Hang the funnel under the plane z = 0, and return the km of its lowest point."""
     centres = np.array([scene.centre_of(body) for body in scene.bodies])
-    # A grid line through each body, so that no throat is missed.
+    # A grid line through each body, so that the bottom of its well is drawn.
     lines = [
         np.union1d(np.linspace(low, high, 41), through[(through > low) & (through < high)])
         for low, high, through in zip(*corners[:, :2], centres.T, strict=False)

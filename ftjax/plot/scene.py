@@ -23,7 +23,8 @@ FRAMES = {
 }
 PLANES = ("path", "xy", "xz", "yz")
 
-_POINTS, _POINTS_A_BURN = 1500, 100
+_POINTS = 1500  # samples of a path: more are smoother, and slower to draw
+_POINTS_A_BURN = 100  # more samples for each burn
 _MOST_MARKED = 40  # burns
 
 
@@ -160,7 +161,7 @@ class Scene:
             ring = endpoint.states(t + lap)[0]
         if endpoint.passive:
             ring = self.voyage.r[-1:]
-        if endpoint.cycle:  # it has its shape about the Moon as that moves, and not as it stands
+        if endpoint.cycle:  # a three-body orbit has its shape relative to the moving Moon
             times = t + np.linspace(0.0, endpoint.cycle, 721)
             ring, moving = endpoint.states(times)[0], endpoint.moon(times)
             ring, moon = (

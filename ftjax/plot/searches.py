@@ -29,11 +29,11 @@ def windows(found: Windows, ax: Axes | None = None, *, against: str = "depart") 
     flight, (shown, days) = found.arrive - found.depart, _thinned(found, getattr(found, against))
     unit, name = time_unit(flight[shown].max())
     scale = matplotlib("colors").Normalize(flight[shown].min() / unit, flight[shown].max() / unit)
-    if (dearer := found.ok & ~shown).any():
+    if (costlier := found.ok & ~shown).any():
         label = f"dearer than another {'that day' if days == 1 else f'in those {days} days'}"
         specks = {"markersize": 2, "color": GUIDE, "alpha": 0.4, "markeredgewidth": 0}
-        ax.plot(dates[dearer], found.dv[dearer], "o", label=label, gid="dearer", **specks)
-        # The view is of the windows that anyone would take.
+        ax.plot(dates[costlier], found.dv[costlier], "o", label=label, gid="dearer", **specks)
+        # Limit the view to the cheapest windows.
         low, high = found.dv[shown].min(), found.dv[shown].max()
         span = max(high - low, 1e-3 * low)
         ax.set_ylim(low - 0.1 * span, high + 0.5 * span)
@@ -63,7 +63,7 @@ def windows(found: Windows, ax: Axes | None = None, *, against: str = "depart") 
 
 
 def _thinned(found: Windows, t: np.ndarray) -> tuple[np.ndarray, int]:
-    """Which rows to colour: the cheapest in each span of so many days, if there are many."""
+    """Which rows to colour: if there are many, the cheapest in each span; and the span's days."""
     rows, shown = np.flatnonzero(found.ok), found.ok.copy()
     days = max(int(np.ceil(np.ptp(t[rows]) / DAY / _MOST_DOTS)), 1)
     if rows.size > _MOST_DOTS:

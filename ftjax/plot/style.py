@@ -9,7 +9,10 @@ from ftjax.places.place import Place, name_of
 
 Axes: TypeAlias = Any  # matplotlib's, which may not be installed
 
-PATH, BURN, GUIDE, INK = "#1f4e9c", "#e8590c", "#868e96", "#212529"
+PATH = "#1f4e9c"
+BURN = "#e8590c"
+GUIDE = "#868e96"
+INK = "#212529"
 BODY = {"earth": "#2f9e8f", "moon": "#6c6f7a"}
 
 

@@ -1,1 +1,1 @@
-"""Kernels, the compile cache and batches. Every XLA workaround is here, and nothing else."""
+"""Kernels, the compile cache and batching. Every XLA workaround is in this package."""

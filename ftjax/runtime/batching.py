@@ -1,6 +1,6 @@
 """Running one traced function on any number of rows, in calls of a fixed size.
 
-So memory is bounded, and a new count of rows compiles nothing.
+This bounds memory, and a new number of rows needs no new compilation.
 """
 
 import functools
@@ -19,7 +19,7 @@ from ftjax.runtime.kernel import on_cpu, one_kernel
 
 _VMAP_WIDTH = 256  # rows in a call: enough to hide its overhead, and few enough to stay in cache
 _GPU_WIDTHS = 64, 1024, 16384  # so that a small batch does not pay for a full one
-_GPU_WORTH_IT = 512  # rows
+_GPU_LEAST_ROWS = 512  # with fewer rows the host is quicker
 
 
 def map_rows(function: Callable[..., Any], shared: Any, rows: Any, spread: bool = False) -> Any:
@@ -55,7 +55,7 @@ def _in_chunks(
 
 
 class Lanes:
-    """`function(static, shared, lanes)` on the rows of a matrix with so many `columns`.
+    """`function(static, shared, lanes)` on the rows of a matrix with `columns` columns.
 
     The function takes and gives arrays with a row in each lane of their last axis: `width` of
     them on a CPU, where it is one kernel that takes `capacity` rows a call.
@@ -92,7 +92,7 @@ class Lanes:
     def __call__(self, rows: np.ndarray, wanted: Any = None, heavy: bool = False) -> np.ndarray:
         """The results, a row each: zero for any that is not `wanted`.
 
-        A few `heavy` rows are worth sharing among the cores.
+        If the rows are `heavy`, even a few are shared among the cores.
         """
         if wanted is not None and not wanted.all():
             some = self(rows[wanted], heavy=heavy)
@@ -107,9 +107,8 @@ class Lanes:
 
         def chunk(start: int) -> np.ndarray:
             some = rows[start : start + size]
-            return np.asarray(code(*self._leaves, _counted(some, self._capacity, self._width))[0])[
-                : len(some)
-            ]
+            padded = _counted(some, self._capacity, self._width)
+            return np.asarray(code(*self._leaves, padded)[0])[: len(some)]
 
         if len(rows) <= size:
             return chunk(0)
@@ -118,7 +117,7 @@ class Lanes:
     def _on_devices(self, rows: np.ndarray) -> np.ndarray:
         count = jax.device_count() if self._spread else 1
         sizes = _GPU_WIDTHS[1:2] if self._cpu else _GPU_WIDTHS
-        size = next((each for each in sizes if each * count >= len(rows)), sizes[-1])
+        size = next((width for width in sizes if width * count >= len(rows)), sizes[-1])
         static, results = (*self._program, self._width if self._cpu else size), list[np.ndarray]()
         for start in range(0, max(len(rows), 1), size * count):
             parts = np.array_split(rows[start : start + size * count], count)
@@ -148,19 +147,19 @@ class TracedLanes:
     def __call__(self, rows: Array, wanted: Flag) -> Array:
         """The results, a row each. Those of rows that are not `wanted` may be anything."""
         if not on_cpu():
-            # A GPU's lanes wait for their slowest, so the idle ones repeat a row that is wanted.
+            # GPU lanes wait for the slowest, so the idle ones repeat a row that is wanted.
             lanes = jnp.where(wanted[:, None], rows, rows[wanted.argmax()][None]).T
             return jnp.moveaxis(_jitted(*self._program)(self._shared, lanes), -1, 0)
-        count, turns = wanted.sum(), -(-len(rows) // self._width)
+        count, passes = wanted.sum(), -(-len(rows) // self._width)
         first = jnp.argsort(~wanted, stable=True)
-        taken = first[jnp.minimum(np.arange(turns * self._width), count - 1)]
+        taken = first[jnp.minimum(np.arange(passes * self._width), count - 1)]
         counter = jnp.full((1, rows.shape[1]), -(-count // self._width), float)
         given = jnp.vstack([rows[taken], counter])
         return _in_lanes(*self._program, self._width, self._shared, given)[wanted.cumsum() - 1]
 
 
 def lane_by_lane(function: Callable[[Any, Any, Array], Array]) -> Callable[..., Array]:
-    """`function(static, shared, row)` as one of lanes. A lone lane keeps its branches and loops."""
+    """`function(static, shared, row)` over lanes. A single lane keeps its branches and loops."""
 
     @functools.wraps(function)
     @jax.numpy_rank_promotion("allow")
@@ -172,8 +171,8 @@ def lane_by_lane(function: Callable[[Any, Any, Array], Array]) -> Callable[..., 
 
 
 def worth_spreading(rows: int) -> bool:
-    """Whether so many small solves are quicker on every device than on the host alone."""
-    return rows >= (jax.device_count() if jax.default_backend() == "cpu" else _GPU_WORTH_IT)
+    """Whether this many small solves are quicker on every device than on the host alone."""
+    return rows >= (jax.device_count() if jax.default_backend() == "cpu" else _GPU_LEAST_ROWS)
 
 
 def rows_at_once() -> int:
@@ -182,10 +181,10 @@ def rows_at_once() -> int:
 
 
 def _counted(rows: np.ndarray, capacity: int, width: int) -> np.ndarray:
-    """`rows` with room for more, and a last row that holds how many sets of lanes they fill."""
-    given, turns = _aligned(capacity + 1, rows.shape[1]), -(-len(rows) // width)
-    given[: len(rows)], given[-1, 0] = rows, turns
-    given[len(rows) : turns * width] = given[len(rows) - 1]
+    """`rows`, padded to `capacity`, and a last row that holds how many sets of lanes they fill."""
+    given, passes = _aligned(capacity + 1, rows.shape[1]), -(-len(rows) // width)
+    given[: len(rows)], given[-1, 0] = rows, passes
+    given[len(rows) : passes * width] = given[len(rows) - 1]
     return given
 
 
@@ -208,8 +207,8 @@ def _jitted(function: Callable[..., Array], static: Any) -> Callable[..., Array]
 def _in_lanes(function: Callable[..., Array], static: Any, width: int, *args: Any) -> Array:
     on_lanes = _jitted(function, static)
 
-    def every_turn(shared: Any, given: Array) -> Array:
-        def turn(k: Count, results: Array) -> Array:
+    def every_pass(shared: Any, given: Array) -> Array:
+        def one_pass(k: Count, results: Array) -> Array:
             start = k * width, jnp.int32(0)
             lanes = lax.dynamic_slice(
                 given, start, (width, given.shape[1]), allow_negative_indices=False
@@ -221,6 +220,6 @@ def _in_lanes(function: Callable[..., Array], static: Any, width: int, *args: An
 
         shape = jax.eval_shape(on_lanes, shared, given[:width].T).shape
         blank = jnp.zeros((len(given) - 1, *shape[:-1]))
-        return lax.fori_loop(0, given[-1, 0].astype(jnp.int32), turn, blank)
+        return lax.fori_loop(0, given[-1, 0].astype(jnp.int32), one_pass, blank)
 
-    return one_kernel(every_turn)(*args)
+    return one_kernel(every_pass)(*args)

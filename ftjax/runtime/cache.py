@@ -63,14 +63,14 @@ def make_private(folder: Path) -> None:
 def entry_for(name: str, program: Any) -> Path | None:
     """The file for a `program`: a function, with its static arguments and the others' shapes.
 
-    None with no safe cache, or if a name might not tell what code is meant. That is so of a
-    user's own, and of ours once its files have changed, since a notebook may have reloaded them.
+    None if there is no safe cache, or if a name might not identify the code. That is true of user
+    code, and of ours once its files have changed, since a notebook may have reloaded them.
     """
     if _folder is None or _source_hash() != _IMPORTED:
         return None
-    spelled = io.BytesIO()
+    pickled = io.BytesIO()
     try:
-        _KnownCode(spelled).dump(program)
+        _KnownCode(pickled).dump(program)
     except (pickle.PicklingError, AttributeError, TypeError):
         return None
     try:
@@ -79,7 +79,7 @@ def entry_for(name: str, program: Any) -> Path | None:
         _warn_once(_folder, error.strerror)
         return None
     settings = _device().id, jax.enable_x64.value, os.environ.get("XLA_FLAGS")
-    key = f"{_IMPORTED} {_environment()} {settings}".encode() + spelled.getvalue()
+    key = f"{_IMPORTED} {_environment()} {settings}".encode() + pickled.getvalue()
     return _folder / f"{name}-{hashlib.sha256(key).hexdigest()[:32]}.xla"
 
 
@@ -102,7 +102,7 @@ def load(entry: Path) -> tuple[Any, Any] | None:
 
 
 def store(entry: Path, code: Any, results: Any) -> None:
-    """Keep an executable and its results' form. A failure costs only the next process's time."""
+    """Store an executable and its results' structure. A failure only costs a later compilation."""
     try:
         # The structure of an Equinox module does not survive pickling, and an instance does.
         example = results.unflatten([0] * results.num_leaves)
@@ -134,7 +134,7 @@ def _warn_once(folder: Path, reason: str) -> None:
 
 
 class _KnownCode(pickle.Pickler):
-    """Refuses a class or a function from elsewhere. Pickle refuses one that only claims a name."""
+    """Refuses a class or function from an unknown package. Pickle itself refuses a false name."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)

@@ -50,7 +50,7 @@ class Compiled:
         return results.unflatten(map(np.asarray, code(*leaves)))
 
     def prepare(self, *args: Any) -> tuple[list[Any], Future[Executable]]:
-        """The leaves of `args`, and the code for their like, which may still be compiling."""
+        """The leaves of `args`, and the code for their shapes, which may still be compiling."""
         require_working_jax()
         leaves, structure = jax.tree.flatten(args)
         leaves = [leaf if hasattr(leaf, "dtype") else np.asarray(leaf) for leaf in leaves]
@@ -82,7 +82,7 @@ class Compiled:
 
         # Code that comes out of JAX's own cache cannot be stored again, and a new name misses it.
         flat.__name__ = self._function.__name__ + (uuid.uuid4().hex if entry else "")
-        lowered = jax.jit(flat).lower(*(jax.ShapeDtypeStruct(*each) for each in shapes))
+        lowered = jax.jit(flat).lower(*(jax.ShapeDtypeStruct(*shape) for shape in shapes))
 
         def finish() -> None:
             try:

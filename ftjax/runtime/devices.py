@@ -21,7 +21,7 @@ from ftjax.runtime.settings import with_present_settings
 _ROWS = PartitionSpec("rows")
 _in_callback = contextvars.ContextVar("in_callback", default=False)
 _held_on_host = contextvars.ContextVar("held_on_host", default=False)
-_TABLE = 1000  # numbers, from which an array is worth keeping on a device
+_TABLE = 1000  # numbers: an array this large is kept on its device
 
 
 @contextlib.contextmanager
@@ -51,7 +51,7 @@ def host_call(function: Callable[[np.ndarray], np.ndarray], result: Any, vector:
         return results.reshape(vectors.shape[:-1] + results.shape[1:])
 
     def from_compiled_code(words: Any) -> np.ndarray:
-        # XLA runs what this thread asks for inline. What another asks for might wait for this.
+        # XLA runs this thread's calls inline. Another thread's might wait on this callback.
         token = _in_callback.set(True)
         try:
             results = call(np.ascontiguousarray(words).view(np.float64)[..., 0])
@@ -84,10 +84,10 @@ def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list:
     helpers = min(len(items), cores()) - 1
     if helpers < 1:
         return [function(item) for item in items]
-    turns, results = iter(range(len(items))), [None] * len(items)
+    indices, results = iter(range(len(items))), [None] * len(items)
 
     def work() -> None:
-        for k in turns:
+        for k in indices:
             results[k] = function(items[k])
 
     helping = [_pool(os.getpid()).submit(with_present_settings(work)) for _ in range(helpers)]
@@ -123,11 +123,11 @@ def share_out(function: Callable[[Any], Any], rows: Any) -> Any:
 
     Every process must make the same call, and each gets the whole result.
     """
-    everyone, count = jax.devices(), len(jax.tree.leaves(rows)[0])
-    size = -(-count // len(everyone))
+    all_devices, count = jax.devices(), len(jax.tree.leaves(rows)[0])
+    size = -(-count // len(all_devices))
 
     def own(device: Any) -> Any:
-        taken = np.minimum(size * everyone.index(device) + np.arange(size), count - 1)
+        taken = np.minimum(size * all_devices.index(device) + np.arange(size), count - 1)
         with jax.default_device(device):
             return function(jax.tree.map(lambda leaf: leaf[taken], rows))
 
@@ -157,7 +157,7 @@ def to_host(tree: Any) -> Any:
 
 
 class _Same:
-    """An `array` as a key. It is equal only to the very same one."""
+    """An `array` as a cache key, compared by identity."""
 
     def __init__(self, array: Any) -> None:
         self.array = array

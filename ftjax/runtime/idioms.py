@@ -14,7 +14,7 @@ from ftjax.runtime import kernel
 
 
 def where_any(wanted: Flag, work: Callable[[], Any], otherwise: Any) -> Any:
-    """`work()` in the lanes that are `wanted`, and else `otherwise`. No lane, no work."""
+    """`work()` in the `wanted` lanes, and `otherwise` in the rest. Skipped if none is wanted."""
 
     def chosen() -> Any:
         return jax.tree.map(lambda *sides: jnp.where(wanted, *sides), work(), otherwise)
@@ -59,12 +59,12 @@ def with_row(array: Array, index: Count, value: Array) -> Array:
 
 
 def once(array: Array) -> Array:
-    """`array`, worked out once. On a CPU, XLA would repeat cheap operations for each use."""
+    """`array`, computed once. On a CPU, XLA would repeat cheap operations for each use."""
     return _once.bind(array) if isinstance(array, jax.core.Tracer) else array
 
 
 def cos_and_sin(xp: Any, angle: Scalar) -> tuple[Scalar, Scalar]:
-    """Each worked out once, in its derivatives too. `xp` is NumPy or `jax.numpy`."""
+    """The cosine and sine, each computed once, in derivatives too. `xp` is NumPy or `jax.numpy`."""
     return _cos_and_sin(angle) if xp is jnp else (xp.cos(angle), xp.sin(angle))
 
 

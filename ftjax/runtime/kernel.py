@@ -11,7 +11,7 @@ from jax.extend.core import Jaxpr, JaxprEqn, subjaxprs
 
 try:
     from jax.experimental.scheduling_groups import xla_metadata_call
-except ImportError:  # it is experimental, and all that goes with it is speed
+except ImportError:  # it is experimental, and only speed is lost without it
     xla_metadata_call = None  # type: ignore[assignment]
 
 # What XLA can emit inside a kernel. It ends the process on some other operations, such as a
@@ -73,8 +73,8 @@ def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     def reading_every_argument(*args: Any) -> Any:
         # On jax 0.10 the compiler aborts if a kernel leaves an argument unread. The barriers
         # below keep it from folding these reads away.
-        firsts = [leaf.ravel()[:1].sum(dtype=float) for leaf in jax.tree.leaves(args)]
-        return plain(*args), sum(firsts)
+        first_numbers = [leaf.ravel()[:1].sum(dtype=float) for leaf in jax.tree.leaves(args)]
+        return plain(*args), sum(first_numbers)
 
     @custom_vmap
     def kernel(*args: Any) -> Any:
@@ -105,7 +105,7 @@ def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def unfusable(jaxpr: Jaxpr) -> set[str]:
     """The names of the operations in `jaxpr` that keep it from being one kernel."""
-    own = {each.primitive.name for each in jaxpr.eqns if not _fuses(each)}
+    own = {operation.primitive.name for operation in jaxpr.eqns if not _fuses(operation)}
     return own.union(*map(unfusable, subjaxprs(jaxpr)))
 
 

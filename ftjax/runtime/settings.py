@@ -21,7 +21,7 @@ _SETTINGS: tuple[Any, ...] = (
 
 
 def with_present_settings(function: Callable[..., R]) -> Callable[..., R]:
-    """`function`, which runs on any thread under the settings that this one has now."""
+    """Wrap `function` so that it runs on any thread under this thread's current settings."""
     values = [setting.value for setting in _SETTINGS]
 
     def call(*args: Any) -> R:

@@ -1,4 +1,4 @@
-"""Work on rows that runs in two ways: from compiled pieces if they are concrete, and else traced.
+"""Work on rows that runs in two ways: by compiled code if they are concrete, and else traced.
 
 `jax.grad` and `jax.vmap` outside `jit` see concrete numbers, so they reuse the planner's code and
 compile nothing for a new shape. Under `jit` the same work is traced into the caller's program, for
@@ -31,7 +31,7 @@ class Work(Protocol):
         """The results, in NumPy if `rows` is."""
 
     def differentiated(self) -> Self:
-        """The work from each row and then its tangent, to its result and then that one's."""
+        """The forward derivative, which maps a row and its tangent to a result and its tangent."""
 
 
 def staged(work: Work, shared: Any, rows: Any) -> Any:
@@ -61,7 +61,7 @@ def _shape(rows: Any, *_: Any, work: Work, structure: Any) -> Any:
 def _forward(primals: Any, tangents: Any, *, work: Work, structure: Any) -> tuple[Array, Array]:
     (rows, *leaves), tangent = primals, ad.instantiate_zeros(tangents[0])
     both = staged(work.differentiated(), structure.unflatten(leaves), jnp.hstack([rows, tangent]))
-    # The value is worked out apart, so that it does not take on the axes of the tangents.
+    # The value is computed separately, so that it does not take on the axes of the tangents.
     return _staged.bind(*primals, work=work, structure=structure), both[:, work.size :]
 
 

@@ -23,7 +23,7 @@ class Centre(NamedTuple):
 
 
 class TwoImpulses(NamedTuple):
-    """The two Δv vectors (km/s) of an arc of so many whole `revs`. NaN unless `status` is OK."""
+    """The two Δv vectors (km/s) of an arc of `revs` revolutions. NaN unless `status` is OK."""
 
     depart: Vector
     arrive: Vector
@@ -52,7 +52,7 @@ def cheapest_arc(
         found = TwoImpulses(arc.v1 - v1, v2 - arc.v2, revs, jnp.int32(Status.OK))
         cost = price(found.depart, found.arrive)
         better = arc.ok & clear & (cost < least)
-        # The direct arc says why there is none.
+        # If no arc is found, the status of the direct prograde one is reported.
         failure = jnp.where(arc.ok, centre.under_floor, arc.status)
         best = best._replace(status=jnp.where(k == 2, failure, best.status))
         return jax.tree.map(lambda *both: jnp.where(better, *both), (cost, found), (least, best))

@@ -18,7 +18,7 @@ def half_period(gm: float, r1: np.ndarray | float, r2: np.ndarray | float) -> np
 
 
 def eccentricity(gm: float, r: np.ndarray, v: np.ndarray) -> np.ndarray:
-    """Of the osculating conic."""
+    """The eccentricity of the osculating conic."""
     return norm(cross(v, cross(r, v)) / gm - unit(r))
 
 

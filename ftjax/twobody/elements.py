@@ -132,14 +132,14 @@ def _state(
     apex = jnp.stack([-node[1] * jnp.cos(i), node[0] * jnp.cos(i), jnp.sin(i)])
     cos, sin = jnp.cos(argp + nu), jnp.sin(argp + nu)
     outward, forward = cos * node + sin * apex, cos * apex - sin * node
-    closeness = 1 + e * jnp.cos(nu)
-    closeness *= jnp.where(closeness > 0, 1.0, jnp.nan)
-    v = jnp.sqrt(mu / p) * (e * jnp.sin(nu) * outward + closeness * forward)
-    return p / closeness * outward, v
+    p_over_r = 1 + e * jnp.cos(nu)
+    p_over_r *= jnp.where(p_over_r > 0, 1.0, jnp.nan)
+    v = jnp.sqrt(mu / p) * (e * jnp.sin(nu) * outward + p_over_r * forward)
+    return p / p_over_r * outward, v
 
 
 def _or_x_axis(undefined: Flag, x: Scalar, y: Scalar) -> tuple[Scalar, Scalar]:
-    """The direction (x, y), or (1, 0) where it is undefined, which spoils no other derivative."""
+    """The direction (x, y), or (1, 0) where it is undefined, so other derivatives stay finite."""
     return jnp.where(undefined, 1.0, x), jnp.where(undefined, 0.0, y)
 
 

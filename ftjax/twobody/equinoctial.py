@@ -89,7 +89,7 @@ def _state(
     mu: Scalar, p: Scalar, f: Scalar, g: Scalar, h: Scalar, k: Scalar, longitude: Scalar
 ) -> tuple[Vector, Vector]:
     (first, second), cos, sin = plane_axes(h, k), jnp.cos(longitude), jnp.sin(longitude)
-    closeness = 1 + f * cos + g * sin
-    exists = jnp.where(closeness > 0, 1.0, jnp.nan)
+    p_over_r = 1 + f * cos + g * sin
+    exists = jnp.where(p_over_r > 0, 1.0, jnp.nan)
     v = jnp.sqrt(mu / p) * ((f + cos) * second - (g + sin) * first)
-    return exists * p / closeness * (cos * first + sin * second), exists * v
+    return exists * p / p_over_r * (cos * first + sin * second), exists * v

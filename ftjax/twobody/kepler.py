@@ -77,7 +77,7 @@ def _swept_anomaly(radius: Scalar, sigma: Scalar, alpha: Scalar, p: Scalar, tau:
     since_periapsis -= turns * 2 * jnp.pi / k**3
     span = jnp.abs(since_periapsis)
 
-    # Barker's cubic starts it. On a hyperbola that overshoots, and one fixed-point pass mends it.
+    # Start from Barker's cubic. On a hyperbola it overshoots, and one fixed-point pass corrects it.
     cube = 3 * span * jnp.sqrt(e) + jnp.sqrt(9 * span**2 * e + 8 * q**3)
     w = jnp.exp(jnp.log(cube) * (2 / 3))
     guess = 6 * span / (w + 2 * q + 4 * q**2 / w)

@@ -1,6 +1,6 @@
 """The time equation T(x) of Lambert's problem, and its roots.
 
-x runs from −1 (an endless ellipse) through 1 (the parabola) to infinity. With no whole
+x runs from −1 (an infinite ellipse) through 1 (the parabola) to infinity. With no whole
 revolution T falls all the way. With one or more, x stays under 1 and T has a single minimum.
 """
 
@@ -45,12 +45,12 @@ class TimeCurve(NamedTuple):
         near = jnp.abs(z) < _SERIES_LIMIT
         series = 2 / 3 * eta**3 * polynomial(_SERIES, jnp.where(near, z, 0.0)) + 2 * lam * eta
 
-        room = (1 - x) * (1 + x)
-        room = jnp.where(room == 0, 1.0, room)
-        root = jnp.sqrt(jnp.abs(room))
+        one_minus_x2 = (1 - x) * (1 + x)
+        one_minus_x2 = jnp.where(one_minus_x2 == 0, 1.0, one_minus_x2)
+        root = jnp.sqrt(jnp.abs(one_minus_x2))
         sin = eta * root
-        angle = jnp.where(room > 0, jnp.arctan2(sin, cos), jnp.log(sin + jnp.abs(cos)))
-        time = jnp.where(near, series, (angle / root - x + lam * y) / room)
+        angle = jnp.where(one_minus_x2 > 0, jnp.arctan2(sin, cos), jnp.log(sin + jnp.abs(cos)))
+        time = jnp.where(near, series, (angle / root - x + lam * y) / one_minus_x2)
         return time if self.revs is None else time + self.revs * jnp.pi / root**3
 
     def solve(self, time: Scalar, larger: Flag) -> tuple[Scalar, Flag, Flag]:
@@ -67,18 +67,18 @@ class TimeCurve(NamedTuple):
         rising: Flag = False
         if self.revs is not None:
             # T(−x) > T(x), so the root left of the minimum has the smaller |x| and the smaller a.
-            circles = self.revs > 0
+            multi_rev = self.revs > 0
             fastest, _ = _bracketed(
-                self._step_to_minimum, jnp.zeros_like(goal), low, -low, ~circles
+                self._step_to_minimum, jnp.zeros_like(goal), low, -low, ~multi_rev
             )
-            exists, rising = ~circles | (goal >= self.time(fastest)), circles & larger
+            exists, rising = ~multi_rev | (goal >= self.time(fastest)), multi_rev & larger
             low = jnp.where(rising, fastest, low)
-            high = jnp.where(circles, jnp.where(larger, 1.0, fastest), high)
+            high = jnp.where(multi_rev, jnp.where(larger, 1.0, fastest), high)
             turns = self.revs * jnp.pi
             ratio = _power(
                 jnp.where(larger, 8 * goal / turns, (turns + jnp.pi) / (8 * goal)), 2 / 3
             )
-            guess = jnp.where(circles, _within((ratio - 1) / (ratio + 1), low, high), guess)
+            guess = jnp.where(multi_rev, _within((ratio - 1) / (ratio + 1), low, high), guess)
 
         def householder(x: Scalar) -> tuple[Scalar, Flag, Flag]:
             time, d1, d2, d3 = self._derivatives(x)
@@ -112,11 +112,11 @@ class TimeCurve(NamedTuple):
     def _derivatives(self, x: Scalar) -> tuple[Scalar, Scalar, Scalar, Scalar]:
         """T and its first three derivatives."""
         lam, y, time = self.lam, self.y(x), self.time(x)
-        room = (1 - x) * (1 + x)
-        d1 = (3 * time * x - 2 + 2 * lam**3 * x / y) / room
-        d2 = (3 * time + 5 * x * d1 + 2 * self.gap * (lam / y) ** 3) / room
-        d3 = (7 * x * d2 + 8 * d1 - 6 * self.gap * (lam / y) ** 5 * x) / room
-        parabolic = (jnp.abs(room) < _NEAR_PARABOLA) & (x > 0)
+        one_minus_x2 = (1 - x) * (1 + x)
+        d1 = (3 * time * x - 2 + 2 * lam**3 * x / y) / one_minus_x2
+        d2 = (3 * time + 5 * x * d1 + 2 * self.gap * (lam / y) ** 3) / one_minus_x2
+        d3 = (7 * x * d2 + 8 * d1 - 6 * self.gap * (lam / y) ** 5 * x) / one_minus_x2
+        parabolic = (jnp.abs(one_minus_x2) < _NEAR_PARABOLA) & (x > 0)
         if self.revs is not None:
             parabolic &= self.revs == 0
         d1 = jnp.where(parabolic, -0.4 * (1 - lam**5), d1)
@@ -155,7 +155,7 @@ def _bracketed(
 
 
 def _within(x: Scalar, low: Scalar, high: Scalar) -> Scalar:
-    """`x` if it is inside the bracket, else the middle, or a stride up an unbounded one."""
+    """`x` if it is inside the bracket, else its middle, or a step up if it has no upper end."""
     middle = jnp.where(high == jnp.inf, 2 * low + 2, 0.5 * (low + high))
     return jnp.where((x > low) & (x < high), x, middle)
 

@@ -46,7 +46,7 @@ def centroid_delay(dv: Scalar, mass: Scalar, ship: Ship) -> Scalar:
 
 
 def holds(room: Scalar, mass: Scalar) -> Flag:
-    """Whether there is `room` for `mass`, both in kg, but for a milligram of rounding."""
+    """Whether there is `room` for `mass`, both in kg, allowing a milligram of rounding."""
     return mass <= room + 1e-6
 
 

@@ -108,8 +108,8 @@ def _impulse(before: Array, after: Array, turn: Scalar) -> Array:
 def _cheapest_turns(before: PerBurn, after: PerBurn, total: Scalar) -> PerBurn:
     """The shares of a turn at which one more radian costs the same at every burn.
 
-    The slowest burn's share sets that price, and the price gives the other shares in closed
-    form, so any number of burns is one scalar root.
+    The slowest burn's share sets that marginal cost, which gives the other shares in closed form,
+    so any number of burns needs one scalar root.
     """
     slow, fast = jnp.minimum(before, after), jnp.maximum(before, after)
     slowest = jnp.argmin(slow)
@@ -117,8 +117,11 @@ def _cheapest_turns(before: PerBurn, after: PerBurn, total: Scalar) -> PerBurn:
 
     def shares(lead: Scalar) -> PerBurn:
         dv = _impulse(slow[slowest], fast[slowest], lead)
-        price = slow[slowest] * fast[slowest] * jnp.sin(lead) / jnp.where(dv == 0, 1.0, dv)
-        angles = [jnp.arctan2(price, safe_sqrt(speed**2 - price**2)) for speed in (slow, fast)]
+        marginal_cost = slow[slowest] * fast[slowest] * jnp.sin(lead) / jnp.where(dv == 0, 1.0, dv)
+        angles = [
+            jnp.arctan2(marginal_cost, safe_sqrt(speed**2 - marginal_cost**2))
+            for speed in (slow, fast)
+        ]
         return jnp.where(leads, lead, angles[0] - angles[1])
 
     def excess(lead: Scalar) -> Scalar:

@@ -46,7 +46,7 @@ def arcs_of(trajectory: Replay, step: float | None, spin: float = 0.0) -> list[S
         for survey in surveys_of(trajectory):
             held = isinstance(survey.span, Ride)
             leg += not held
-            first_burn = sum(len(each.burns) for each in trajectory.plan.legs[:leg])
+            first_burn = sum(len(earlier.burns) for earlier in trajectory.plan.legs[:leg])
             for burn, times in survey.arcs(step):
                 if spin and step is None:
                     times = _closer(times, spin)
@@ -60,7 +60,7 @@ def arcs_of(trajectory: Replay, step: float | None, spin: float = 0.0) -> list[S
 
 
 def _closer(times: np.ndarray, spin: float) -> np.ndarray:
-    """Times over which the ship and the axes together turn as far as the ship did over `times`."""
+    """Closer times, so that the ship and the axes together turn as far as the ship alone did."""
     steps = np.arange(times.size) + (times - times[0]) * (spin / EXPORT_TURN)
     return np.interp(np.linspace(0, steps[-1], int(np.ceil(steps[-1])) + 1), steps, times)
 

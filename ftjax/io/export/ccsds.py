@@ -101,7 +101,7 @@ def write_opm(
     notes: list[str] = []
     with on_host():
         for index, flown in legs:
-            first_burn = sum(len(each.burns) for each in plan.legs[:index])
+            first_burn = sum(len(earlier.burns) for earlier in plan.legs[:index])
             for firing in flown.firings:
                 data.append(_manoeuvre(flown, firing, first_burn + firing.burn, notes))
                 notes = []
@@ -114,7 +114,7 @@ def write_opm(
 
 
 def _flown(plan: Plan) -> Replay:
-    """Other tools would take the path of a ship with a larger tank for that of the user's own."""
+    """The plan's replay, unless its tank is too small: other tools would take it as flyable."""
     if isinstance(plan, Plan) and plan.ok and plan.legs and not plan.enough:
         needed = math.ceil(max(plan.propellant, plan.loaded().ship.propellant))
         raise ValueError(

@@ -66,7 +66,7 @@ def as_kvn(kind: str, version: str, blocks: list[Block]) -> str:
 
 
 def as_xml(kind: str, version: str, blocks: list[Block]) -> str:
-    """The same, in the standard's XML schema."""
+    """Like `as_kvn`, in the standard's XML schema."""
 
     def lines(node: Key | States | Block, indent: str) -> Iterator[str]:
         if isinstance(node, Key):

@@ -133,10 +133,10 @@ def _options(table: OptionsTable, scenario: Scenario) -> dict[str, Any]:
         given["floors"] = Floors(**floors)
     if table.arrive_by is not None:
         given["arrive_by"] = date_in("plan.arrive_by", table.arrive_by)
-    stops = [StopTable(each) if isinstance(each, str) else each for each in given.pop("via", ())]
+    stops = [StopTable(stop) if isinstance(stop, str) else stop for stop in given.pop("via", ())]
     with within("plan"):
         Options.checked(**given)
-        via = [_on_the_way(f"via[{k}]", each, scenario) for k, each in enumerate(stops)]
+        via = [_on_the_way(f"via[{k}]", stop, scenario) for k, stop in enumerate(stops)]
     return given | ({"via": via} if via else {})
 
 

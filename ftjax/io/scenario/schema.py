@@ -130,5 +130,5 @@ class ScenarioDocument(Strict):
 
 
 def given_in(table: Struct) -> dict[str, Any]:
-    """Its fields, less those that the file left out."""
+    """The table's fields, without those that the file left out."""
     return {name: value for name, value in asdict(table).items() if value is not None}

@@ -10,13 +10,15 @@ from ftjax.nbody.state import PhaseState
 from ftjax.numerics.ode.runge_kutta import Point, errors, method, step
 
 _SYMMETRY_ROUNDS = 5  # each one divides the step's asymmetry by about 1/eta
-_SAFETY, _LEAST_GROWTH, _MOST_GROWTH = 0.85, 0.2, 4.0
+_SAFETY = 0.85  # of the step that the error estimate allows: lower gives fewer rejected steps
+_LEAST_GROWTH = 0.2  # the least ratio of a step's size to the last one's
+_MOST_GROWTH = 4.0  # the greatest such ratio
 
 
 def symmetric_step_size(
     field: Attraction, motion: PhaseState, eta: Scalar, longest: Scalar
 ) -> Scalar:
-    """`eta` timescales, measured at the middle of the step, so that flying back takes the same.
+    """A step of `eta` timescales, measured at its middle, so that it is the same in reverse.
 
     This is Hut, Makino and McMillan's implicit rule (1995), moved from the step's ends to its
     drift, where solving it needs no new forces.
@@ -24,16 +26,16 @@ def symmetric_step_size(
 
     def refine(_: int, h: Scalar) -> Scalar:
         v = motion.v + 0.5 * h * motion.a
-        haste = field.haste(motion.r + 0.5 * h * v, v)
-        return longest / jnp.sqrt(jnp.sqrt(1 + haste * (longest / eta) ** 4))
+        rate4 = field.encounter_rate(motion.r + 0.5 * h * v, v)
+        return longest / jnp.sqrt(jnp.sqrt(1 + rate4 * (longest / eta) ** 4))
 
     return lax.fori_loop(0, _SYMMETRY_ROUNDS, refine, jnp.zeros_like(longest))
 
 
 def dopri8_cap(field: Attraction, motion: PhaseState) -> Scalar:
     """The longest step that cannot jump over an encounter."""
-    haste = lax.stop_gradient(field.haste(motion.r, motion.v))
-    return method("dopri8").step_cap / jnp.sqrt(jnp.sqrt(haste))
+    rate4 = lax.stop_gradient(field.encounter_rate(motion.r, motion.v))
+    return method("dopri8").step_cap / jnp.sqrt(jnp.sqrt(rate4))
 
 
 def dopri8_step(

@@ -1,4 +1,4 @@
-"""The fast loop: equal steps with nothing to stop for. An ensemble runs in SIMD lanes."""
+"""The fixed-step loop, with no events inside a step. An ensemble runs in SIMD lanes."""
 
 import functools
 import math

@@ -30,24 +30,24 @@ def advance(
     def to_mark(cursor: Cursor, mark: Count) -> tuple[Cursor, Snapshots]:
         cursor = lax.while_loop(
             lambda cursor: (cursor.tick < mark) & (cursor.status == Status.OK.value) & has_end,
-            functools.partial(_turn, scheme, system, clock, accuracy, mark),
+            functools.partial(_step_or_event, scheme, system, clock, accuracy, mark),
             cursor,
         )
         owner = cursor.bodies.owner
-        r, v = (x.T[owner] if scheme.collisions else x.T for x in cursor.shown[:2])
+        r, v = (x.T[owner] if scheme.collisions else x.T for x in (cursor.shown.r, cursor.shown.v))
         return cursor, Snapshots(r, v, owner, cursor.tick >= mark)
 
     return lax.scan(to_mark, cursor, marks)
 
 
-def _turn(
+def _step_or_event(
     scheme: Scheme, system: System, clock: Clock, accuracy: Accuracy, mark: Count, cursor: Cursor
 ) -> Cursor:
     """A merger or a kick if one is due, and else an attempt at a step."""
     field = Attraction(system, cursor.bodies, clock.sense, scheme.pairs)
 
     def after(change: Cursor) -> Cursor:
-        r, v, _ = change.motion
+        r, v = change.motion.r, change.motion.v
         a, _ = Attraction(system, change.bodies, clock.sense, scheme.pairs).pull(r, v)
         return change._replace(motion=PhaseState(r, v, a))
 
@@ -66,7 +66,7 @@ def _turn(
 def _attempt(
     scheme: Scheme, field: Attraction, clock: Clock, accuracy: Accuracy, mark: Count, cursor: Cursor
 ) -> Cursor:
-    """One step, which is taken back if it is too rough or goes through a body."""
+    """One step, which is rejected if its error is too large or it goes through a body."""
     system, start, leapfrog = field.system, cursor.motion, scheme.method == "adaptive_leapfrog"
     tick = mark if leapfrog else cursor.tick + 1
     stop = clock.at(tick)
@@ -76,7 +76,7 @@ def _attempt(
     h, end_u = jnp.where(arrives, stop - cursor.u, h), jnp.where(arrives, stop, cursor.u + h)
     kick_due: Flag = False
     if system.kicks:
-        # A kick at a sample's very time comes after it, so a restart from there fires it once.
+        # A kick at exactly a sample's time comes after it, so a restart from there fires it once.
         _, kick_t = impulses.next_kick(system, cursor.fired)
         kick_u = kick_t - system.t
         kick_due = (kick_t < system.t + stop) & (kick_u <= end_u)
@@ -90,9 +90,9 @@ def _attempt(
         end, _ = composed_step("verlet" if leapfrog else scheme.method, field.pull, start, h)
         accurate, trial = jnp.bool_(True), cursor.trial
 
-    nearest, to_contact = _look_inside(scheme, field, cursor, end, h, end_u)
+    nearest, to_contact = _encounters(scheme, field, cursor, end, h, end_u)
     keep = accurate & jnp.isinf(to_contact)
-    # Cutting the leapfrog's step at each sample would spoil its symmetry, so it only peeks.
+    # Cutting the leapfrog's step at a sample would spoil its symmetry, so that step is not kept.
     moves = keep & ~arrives if leapfrog else keep
     spent = (cursor.steps >= accuracy.max_steps) & (scheme.method not in WEIGHTS)
     return cursor._replace(
@@ -124,7 +124,7 @@ def _free_step(
     return adaptive.symmetric_step_size(field, cursor.motion, accuracy.eta, longest)
 
 
-def _look_inside(
+def _encounters(
     scheme: Scheme, field: Attraction, cursor: Cursor, end: PhaseState, h: Scalar, end_u: Scalar
 ) -> tuple[Nearest, Scalar]:
     """The closest approaches with this step counted, and the seconds to a contact inside it."""

@@ -13,8 +13,8 @@ from ftjax.core.types import Count, Flag, Scalar
 from ftjax.numerics.ode.events import Reading, dip
 from ftjax.numerics.ode.runge_kutta import SOLVERS
 
-_KM = 1e3  # of position in a unit of the state, so that one absolute tolerance suits it and km/s
-_ON_THE_FLOOR = 1e-9  # of the clearance: this far under zero, a step has landed there
+_KM = 1e3  # per unit of the state's position, so that one absolute tolerance suits it and km/s
+_ON_THE_FLOOR = 1e-9  # a step whose clearance is this little under zero has landed on the floor
 _FIRST_STEP = 5.0  # seconds, which suits the quickest orbit
 _LEAST_STEP = 1e-15  # of the duration
 
@@ -31,7 +31,7 @@ class Solved(NamedTuple):
 
 
 def named(solver: str) -> diffrax.AbstractSolver:
-    """Diffrax's own, for one of `SOLVERS`."""
+    """The Diffrax solver for a name in `SOLVERS`."""
     return getattr(diffrax, SOLVERS[solver][0])()
 
 
@@ -89,7 +89,7 @@ def integrate(
         max_steps=max_steps,
         throw=False,
     )
-    share, r, v = (each[0] for each in (solution.ts, *solution.ys))
+    share, r, v = (saved[0] for saved in (solution.ts, *solution.ys))
     outcome, results = solution.result, diffrax.RESULTS
     status = first_failure(
         (outcome == results.max_steps_reached, Status.STEP_LIMIT),
@@ -123,8 +123,11 @@ class _AboveTheFloor(diffrax.AbstractStepSizeController):
         accurate, begin, end, *others = self.error.adapt_step_size(t0, t1, y0, y1, *rest)
         before, after = self.reading(t0, y0), self.reading(t1, y1)
         share, lowest = dip(before, after, t1 - t0)
-        sinks = accurate & (before.value >= 0) & (lowest < -_ON_THE_FLOOR)
+        penetrates = accurate & (before.value >= 0) & (lowest < -_ON_THE_FLOOR)
         # The secant, aimed a little under the floor, where the event will end the flight.
         share *= (before.value + 0.5 * _ON_THE_FLOOR) / (before.value - lowest)
-        begin, end = jnp.where(sinks, t0, begin), jnp.where(sinks, t0 + share * (t1 - t0), end)
-        return accurate & ~sinks, begin, end, *others
+        begin, end = (
+            jnp.where(penetrates, t0, begin),
+            jnp.where(penetrates, t0 + share * (t1 - t0), end),
+        )
+        return accurate & ~penetrates, begin, end, *others

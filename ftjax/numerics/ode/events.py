@@ -1,4 +1,4 @@
-"""Looking inside a step: for the least value of a level, and for where it falls to zero."""
+"""Events inside a step: the minimum of a level function, and where it falls to zero."""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
@@ -17,7 +17,7 @@ _HALVINGS = 44
 
 
 class Reading(NamedTuple):
-    """A level's value, and its change in a second."""
+    """A level function's value, and its rate per second."""
 
     value: Scalar
     rate: Scalar
@@ -34,7 +34,7 @@ def lowest(
     """The share of a step from `u`, past its start, where `level` is least; and that value."""
 
     def turning_point() -> tuple[Scalar, Scalar]:
-        # The level is flat there, so its value is exact though its place is not.
+        # The level is flat at its minimum, so an error in the time barely changes the value.
         share = once(dip(before, after, step.h)[0])
         return share, level(u + share * step.h, once(step.position(share)))
 

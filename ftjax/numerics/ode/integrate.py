@@ -22,7 +22,9 @@ from ftjax.runtime.idioms import once, row, when
 
 ON_BOUNDARY = 1e-8  # of `OdeSystem.boundary`: this near, a step has landed on it
 
-_SAFETY, _LEAST_GROWTH, _MOST_GROWTH = 0.9, 0.2, 5.0
+_SAFETY = 0.9  # of the step that the error estimate allows: lower gives fewer rejected steps
+_LEAST_GROWTH = 0.2  # the least ratio of a step's size to the last one's
+_MOST_GROWTH = 5.0  # the greatest such ratio
 _LEAST_STEP = 1e-15  # of the duration
 
 
@@ -40,7 +42,7 @@ class Integrated(NamedTuple):
     """Where each flight ended, after `u` seconds, and the `least` clearance after its start.
 
     It ends early if it `stopped` where the clearance fell to zero, or if `status` is not OK. The
-    `end` and `least` are varied, at a fixed duration. With more, `least` changes at its `rate`.
+    `end` and `least` carry tangents, at a fixed duration. `rate` is that of `least` with duration.
     """
 
     u: Scalar
@@ -78,16 +80,17 @@ class _Task(NamedTuple):
 def integrate(
     method: Method, equations: Varied, r: Array, v: Array, duration: Scalar, control: Control
 ) -> Integrated:
-    """Fly each lane of a `OdeSystem` from the varied `r` and `v` for its signed `duration`."""
+    """Fly each lane of an `OdeSystem` from the varied `r` and `v` for its signed `duration`."""
 
     def stretch(carried: tuple[OdeSystem, _LaneStates]) -> tuple[OdeSystem, _LaneStates]:
         old, lanes = carried
-        u, (r, v, _) = lanes.flown[:2]
+        u = lanes.flown.u
+        r, v = lanes.flown.end.r, lanes.flown.end.v
         system = old.renewed(lanes.due, lanes.ended, u, value_of(r), value_of(v))
         task = _Task(method, equations._replace(tree=system), duration, control)
         end = task.equations.apply(lambda new, end: new.carried_over(old, u, end), lanes.flown.end)
         flown = lanes.flown._replace(end=jax.tree.map(once, end))
-        lanes = _opened(task, lanes._replace(flown=flown, due=jnp.zeros_like(lanes.due)))
+        lanes = _with_first_step(task, lanes._replace(flown=flown, due=jnp.zeros_like(lanes.due)))
         advance = functools.partial(_advance, task)
         return system, lax.while_loop(_can_go_on, advance, (lanes, jnp.int32(0)))[0]
 
@@ -95,7 +98,10 @@ def integrate(
     start, highest = Point(r, v, jnp.zeros_like(r)), jnp.full(r.shape[1:], jnp.inf)
     flown = Integrated(zero, start, highest, zero, no, zero, jnp.zeros(no.shape, jnp.int32))
     lanes = _LaneStates(flown, zero, Reading(zero, zero), no, ~no, no)
-    return lax.while_loop(lambda each: each[1].due.any(), stretch, (equations.tree, lanes))[1].flown
+    _, lanes = lax.while_loop(
+        lambda carried: carried[1].due.any(), stretch, (equations.tree, lanes)
+    )
+    return lanes.flown
 
 
 def _can_go_on(carried: tuple[_LaneStates, Count]) -> Flag:
@@ -103,9 +109,10 @@ def _can_go_on(carried: tuple[_LaneStates, Count]) -> Flag:
     return jnp.where(lanes.ended, 0, jnp.where(lanes.due, 2, 1)).max() == 1
 
 
-def _opened(task: _Task, lanes: _LaneStates) -> _LaneStates:
+def _with_first_step(task: _Task, lanes: _LaneStates) -> _LaneStates:
     """`lanes`, with a first step size for those that have yet to take one."""
-    u, (r, v, _) = lax.stop_gradient((lanes.flown.u, jax.tree.map(value_of, lanes.flown.end)))
+    u, end = lax.stop_gradient((lanes.flown.u, jax.tree.map(value_of, lanes.flown.end)))
+    r, v = end.r, end.v
     clearance, new = Reading.of(task.system.clearance, u, r, v), lanes.flown.steps == 0
     share = jnp.minimum(3 * _power(task.control.rtol, 1 / task.method.order), task.method.step_cap)
     size = _capped(share * task.system.timescale(u, r), clearance, task.duration)
@@ -115,16 +122,16 @@ def _opened(task: _Task, lanes: _LaneStates) -> _LaneStates:
 
 
 def _try_step(
-    task: _Task, was: Integrated, h: Scalar, first_stage: Count
+    task: _Task, flown: Integrated, h: Scalar, first_stage: Count
 ) -> tuple[Step, Array, Scalar]:
     """A varied step of `h`, its stages' accelerations, and the `u` at its end."""
     equations, system = task.equations, task.equations.tree
-    times = once(was.u + task.method.nodes[:, None] * h)
+    times = once(flown.u + task.method.nodes[:, None] * h)
     around, rates = jax.jvp(jax.vmap(system.surroundings), (times,), (jnp.ones_like(times),))
     delay = equations.columns_of(lambda system: system.start)
 
     def acceleration(stage: Count, r: Array, velocity: Callable[[], Array]) -> Array:
-        u, here = jax.tree.map(lambda each: row(each, stage), (times, around))
+        u, here = jax.tree.map(lambda array: row(array, stage), (times, around))
         moved = jax.tree.map(
             lambda rate: None if delay is None else row(rate, stage)[..., None, :] * delay, rates
         )
@@ -143,26 +150,30 @@ def _try_step(
 
         return when(system.feels_velocity(), with_the_rest, varied(type(system).acceleration, r))
 
-    return *step(task.method, acceleration, was.end, h, first_stage), times[-1]
+    return *step(task.method, acceleration, flown.end, h, first_stage), times[-1]
 
 
 def _advance(task: _Task, carried: tuple[_LaneStates, Count]) -> tuple[_LaneStates, Count]:
     """One try at a step in every lane, by the classic 0.9·error^(−1/order) rule on a max norm."""
-    (lanes, first_stage), (method, _, duration, control), system = carried, task, task.system
-    was, sense = lanes.flown, jnp.where(duration < 0, -1.0, 1.0)
-    to_horizon = lax.stop_gradient(sense * (system.horizon() - was.u))
+    lanes, first_stage = carried
+    method, duration, control = task.method, task.duration, task.control
+    system = task.system
+    previous, sense = lanes.flown, jnp.where(duration < 0, -1.0, 1.0)
+    to_horizon = lax.stop_gradient(sense * (system.horizon() - previous.u))
     width = jnp.minimum(lanes.size, to_horizon)
-    last = once(~(width < sense * (duration - was.u)))
-    h = once(jnp.where(last, duration - was.u, sense * width))
-    varied, accelerations, later = _try_step(task, was, h, first_stage)
+    last = once(~(width < sense * (duration - previous.u)))
+    h = once(jnp.where(last, duration - previous.u, sense * width))
+    varied, accelerations, later = _try_step(task, previous, h, first_stage)
 
     values = jax.tree.map(value_of, (varied.start, varied.end, accelerations))
-    u, end, h, (before, after, accelerations) = lax.stop_gradient((was.u, later, h, values))
+    u, end, h, (before, after, accelerations) = lax.stop_gradient((previous.u, later, h, values))
     taken, width = Step(before, after, h), jnp.abs(h)
     error = once(_error_norm(taken, errors(method, accelerations, h), control))
     accurate = ~lanes.ended & (error <= 1)
 
-    reading = Reading.of(task.equations.tree.clearance, later, *map(value_of, varied.end[:2]))
+    reading = Reading.of(
+        task.equations.tree.clearance, later, value_of(varied.end.r), value_of(varied.end.v)
+    )
     clearance = lax.stop_gradient(reading)
     low_share, low = lowest(system.clearance, u, taken, lanes.clearance, clearance)
     hits = accurate & control.stops & ~lanes.landing & (low < 0)
@@ -182,19 +193,19 @@ def _advance(task: _Task, carried: tuple[_LaneStates, Count]) -> tuple[_LaneStat
     stopped, arrived = keep & lanes.landing, keep & last
     status = first_failure(
         (~accurate & ~(size > _LEAST_STEP * jnp.abs(duration)), Status.STEP_TOO_SMALL),
-        (~arrived & (was.steps >= control.max_steps), Status.STEP_LIMIT),
+        (~arrived & (previous.steps >= control.max_steps), Status.STEP_LIMIT),
     )
     ends = once(stopped | arrived | (status != Status.OK.value))
     outgrown = keep & (expires | on_boundary | system.outgrown(end, taken.end.r))
-    lower = once(keep & (low < value_of(was.least)))
+    lower = once(keep & (low < value_of(previous.least)))
     flown = Integrated(
-        u=jnp.where(keep, jnp.where(last, duration, later), was.u),
+        u=jnp.where(keep, jnp.where(last, duration, later), previous.u),
         end=_select(keep, varied.end, varied.start),
-        least=_lowered(task, was, varied, lower, low_share, low),
-        rate=jnp.where(lower & last & (low_share == 1), reading.rate, was.rate),
-        stopped=was.stopped | stopped,
-        steps=was.steps + ~lanes.ended,
-        status=jnp.where(lanes.ended, was.status, status),
+        least=_lowered(task, previous, varied, lower, low_share, low),
+        rate=jnp.where(lower & last & (low_share == 1), reading.rate, previous.rate),
+        stopped=previous.stopped | stopped,
+        steps=previous.steps + ~lanes.ended,
+        status=jnp.where(lanes.ended, previous.status, status),
     )
     landing, due = hits & (to_stop <= to_boundary), lanes.due | ends | outgrown
     clearance = _select(keep, clearance, lanes.clearance)
@@ -202,26 +213,26 @@ def _advance(task: _Task, carried: tuple[_LaneStates, Count]) -> tuple[_LaneStat
 
 
 def _lowered(
-    task: _Task, was: Integrated, varied: Step, lower: Flag, share: Scalar, low: Scalar
+    task: _Task, previous: Integrated, varied: Step, lower: Flag, share: Scalar, low: Scalar
 ) -> Array:
     """The least clearance so far. Where it is `lower`, it is `low`, at that `share` of the step."""
     if task.equations.tangents is None:
-        return jnp.where(lower, low, was.least)
+        return jnp.where(lower, low, previous.least)
 
     def there(least: Array) -> Array:
-        taken = Step._make([*jax.tree.map(value_of, varied[:2]), varied.h])
-        at = _at_the_lowest(share, task.equations.tree, was.u, taken)
-        u, r = was.u + at * varied.h, once(varied.position(at))
+        taken = Step(*jax.tree.map(value_of, (varied.start, varied.end)), varied.h)
+        at = _at_the_lowest(share, task.equations.tree, previous.u, taken)
+        u, r = previous.u + at * varied.h, once(varied.position(at))
         return jnp.where(
             lower, task.equations.apply(lambda system, r: system.clearance(u, r), r), least
         )
 
-    return when(lower.any(), there, was.least)
+    return when(lower.any(), there, previous.least)
 
 
 @jax.custom_jvp
 def _at_the_lowest(share: Scalar, system: OdeSystem, u: Scalar, taken: Step) -> Scalar:
-    """`share`, which follows the clearance's turning point. Only second derivatives feel that."""
+    """`share`, which follows the clearance's minimum. That affects only second derivatives."""
     return share
 
 
@@ -236,9 +247,9 @@ def _at_the_lowest_jvp(primals: Any, tangents: Any) -> tuple[Scalar, Scalar]:
 
         return jax.jvp(clearance, (share,), (ones,))[1]
 
-    bend = jax.jvp(lambda share: slope(share, *primals[1:]), (share,), (ones,))[1]
-    push = jax.jvp(functools.partial(slope, share), primals[1:], tangents[1:])[1]
-    return share, jnp.where(share < 1, -push / jnp.where(share < 1, bend, 1.0), 0.0)
+    curvature = jax.jvp(lambda share: slope(share, *primals[1:]), (share,), (ones,))[1]
+    slope_change = jax.jvp(functools.partial(slope, share), primals[1:], tangents[1:])[1]
+    return share, jnp.where(share < 1, -slope_change / jnp.where(share < 1, curvature, 1.0), 0.0)
 
 
 def _select(chosen: Flag, new: Any, old: Any) -> Any:
@@ -253,19 +264,20 @@ def _power(base: Scalar, exponent: float) -> Scalar:
 def _error_norm(taken: Step, errors: tuple[Array, Array], control: Control) -> Scalar:
     """The largest error of any component, in units of what is allowed."""
     ratios = []
-    for part, atol in enumerate((control.position, control.velocity)):
-        size = jnp.maximum(jnp.abs(taken.start[part]), jnp.abs(taken.end[part]))
-        ratios.append(jnp.abs(errors[part]) / (atol + control.rtol * size))
+    for start, end, error, atol in (
+        (taken.start.r, taken.end.r, errors[0], control.position),
+        (taken.start.v, taken.end.v, errors[1], control.velocity),
+    ):
+        size = jnp.maximum(jnp.abs(start), jnp.abs(end))
+        ratios.append(jnp.abs(error) / (atol + control.rtol * size))
     return functools.reduce(jnp.maximum, list(once(jnp.maximum(*ratios))))
 
 
 def _capped(size: Scalar, clearance: Reading, duration: Scalar) -> Scalar:
-    """`size`, never NaN, and too short to leap past an obstacle whose pull is too weak to tell."""
+    """`size`, never NaN, capped so as not to step over a body too light to shorten the step."""
     closing = jnp.where(duration < 0, clearance.rate, -clearance.rate)
-    leap = jnp.where(
-        closing > 0, (0.7 * jnp.maximum(clearance.value, 0.0) + 0.3) / closing, jnp.inf
-    )
-    return lax.stop_gradient(jnp.where(size < leap, size, leap))
+    cap = jnp.where(closing > 0, (0.7 * jnp.maximum(clearance.value, 0.0) + 0.3) / closing, jnp.inf)
+    return lax.stop_gradient(jnp.where(size < cap, size, cap))
 
 
 def _to_boundary(system: OdeSystem, u: Scalar, taken: Step, accurate: Flag) -> tuple[Scalar, Flag]:
@@ -273,8 +285,8 @@ def _to_boundary(system: OdeSystem, u: Scalar, taken: Step, accurate: Flag) -> t
     if system.boundary(u, taken.start.r) is None:
         return jnp.ones_like(u), jnp.zeros_like(accurate)
     level: functools.partial[Scalar] = functools.partial(system.boundary)
-    before = Reading.of(level, u, *taken.start[:2])
-    after = Reading.of(level, u + taken.h, *taken.end[:2])
+    before = Reading.of(level, u, taken.start.r, taken.start.v)
+    after = Reading.of(level, u + taken.h, taken.end.r, taken.end.v)
     # The path may also cross and come back within the step.
     share, least = lowest(level, u, taken, before, after)
     reaches = (after.value < ON_BOUNDARY) & (after.rate * taken.h < 0)

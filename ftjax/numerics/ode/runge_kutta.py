@@ -15,7 +15,7 @@ from jax import Array, lax
 from ftjax.core.types import Count, Scalar
 from ftjax.runtime.idioms import once, row, turns, with_row
 
-# Diffrax's name for each, its longest step in timescales, and a weight on its error estimate.
+# Each solver's name in Diffrax, its longest step in timescales, and a weight on its error estimate.
 # Diffrax's estimate for Dopri5 is 2/3 of the classic one.
 SOLVERS = {"dopri5": ("Dopri5", 0.15, 1.5), "dopri8": ("Dopri8", 0.5, 1.0)}
 
@@ -61,13 +61,13 @@ def method(solver: str) -> Method:
     import diffrax  # here, since a process that only loads compiled code has no need of it
 
     name, step_cap, error_weight = SOLVERS[solver]
-    theirs = getattr(diffrax, name)()
-    tableau = theirs.tableau
+    diffrax_solver = getattr(diffrax, name)()
+    tableau = diffrax_solver.tableau
     for_v = np.zeros((tableau.num_stages,) * 2)
     for stage, weights in enumerate(tableau.a_lower, start=1):
         for_v[stage, :stage] = weights
     nodes, for_error = np.append(0.0, tableau.c), error_weight * tableau.b_error
-    return Method(nodes, for_v @ for_v, for_v, for_error, theirs.order(None), step_cap)
+    return Method(nodes, for_v @ for_v, for_v, for_error, diffrax_solver.order(None), step_cap)
 
 
 def step(
@@ -80,7 +80,7 @@ def step(
     """The step of `h` from `start`, and its stages' accelerations.
 
     `acceleration(stage, r, velocity)` calls `velocity()` if it needs that, which is half of a
-    stage's arithmetic. With a `first_stage` of 0, `start.a` is worked out and not trusted.
+    stage's arithmetic. With a `first_stage` of 0, `start.a` is recomputed.
     """
     stages, first_stage = method.nodes.size, turns(first_stage, 0)
 
@@ -88,7 +88,7 @@ def step(
         known, r = carried
         a = acceleration(i, r, lambda: once(start.v + h * _blend(row(method.for_v, i), known)))
         known = with_row(known, i, a)
-        # Each turn makes the next one's position, which XLA would otherwise repeat for each use.
+        # Each pass computes the next stage's position, which XLA would repeat for each use.
         drift = row(method.nodes, i + 1) * start.v + h * _blend(row(method.for_r, i + 1), known)
         return known, start.r + h * drift
 

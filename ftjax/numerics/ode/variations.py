@@ -57,7 +57,7 @@ class Varied(NamedTuple):
         """`function(tree, *values)`, as varied arrays. The `values` are by default column 0."""
         values = jax.tree.map(value_of, varied) if values is None else values
         if self.tangents is None:
-            return jax.tree.map(lambda each: each[..., None, :], function(self.tree, *values))
+            return jax.tree.map(lambda leaf: leaf[..., None, :], function(self.tree, *values))
         moved = self._moved()
         return jax.tree.map(
             with_value, *push_columns(function, (self.tree, *values), (moved, *varied))

@@ -32,7 +32,7 @@ def length(vector: Rows) -> Scalar:
 
 
 def product(left: Rows, right: Rows, inner: Count) -> Rows:
-    """`left @ right`, of which only so many `inner` terms are not zero."""
+    """`left @ right`, where only the first `inner` terms of each sum are not zero."""
 
     def add(k: Count, total: Rows) -> Rows:
         column = lax.dynamic_slice_in_dim(left, k, 1, 1, allow_negative_indices=False)
@@ -47,8 +47,8 @@ def least_norm(
     """For each row b of `right`, the x of least |matrix·x − b|² + damping·|x|², by `chosen` rows.
 
     Only the first `size` columns count, and in |x| each is divided by its `mobility`. It also
-    gives a root of what the rows leave free. With no damping, the first rows of that are an
-    orthonormal basis of their null space.
+    gives a square root of the projector onto what the rows leave free. With no damping, that
+    root's first rows are an orthonormal basis of their null space.
 
     The rows are taken in one at a time, by Householder's reflection, so the condition number is
     never squared.
@@ -61,18 +61,18 @@ def least_norm(
         normal = once(row(matrix, k))
         free = times(root, normal)
         square = (free * free).sum()
-        give = damping + _ROUNDING * (normal * normal).sum() + _TINY
-        gain = once(blend(free, root) / (square + give))
-        missed = once(row(right.T, k) - times(solutions, normal))
+        regulariser = damping + _ROUNDING * (normal * normal).sum() + _TINY
+        gain = once(blend(free, root) / (square + regulariser))
+        residual = once(row(right.T, k) - times(solutions, normal))
         pole = jnp.where(row(free, slot) < 0, -1.0, 1.0) * jnp.sqrt(square)
-        mirror = once(free + jnp.where(columns == slot, pole, 0.0))
-        image = once(blend(mirror, root) * (2 / ((mirror * mirror).sum() + _TINY)))
-        kept = once(jnp.where(columns == slot, jnp.sqrt(give / (square + give)), 1.0))
+        reflector = once(free + jnp.where(columns == slot, pole, 0.0))
+        image = once(blend(reflector, root) * (2 / ((reflector * reflector).sum() + _TINY)))
+        kept = once(jnp.where(columns == slot, jnp.sqrt(regulariser / (square + regulariser)), 1.0))
         return (
             left & (rows != k),
             jnp.where(slot > 0, slot, size) - 1,
-            solutions + missed[:, None] * gain[None],
-            kept[:, None] * (root - mirror[:, None] * image[None]),
+            solutions + residual[:, None] * gain[None],
+            kept[:, None] * (root - reflector[:, None] * image[None]),
         )
 
     identity = jnp.where(

@@ -10,14 +10,15 @@ from ftjax.core.types import Count, Flag, Rows, Scalar
 from ftjax.numerics.optimise.dense import least_norm, length
 from ftjax.runtime.idioms import once
 
-_EASE, _STIFFEN = 0.2, 10.0  # of the damping, after a step that helped and one that did not
+_EASE = 0.2  # factor on the damping after a step that lowered the residual
+_STIFFEN = 10.0  # factor on the damping after a step that did not
 
 
 class Linearised(NamedTuple):
     """The residuals are the values of those `jets` that are `chosen`, less their `aims`.
 
-    Each row of `jets` is a value, and then its derivatives in so many `unknowns`. A step moves
-    an unknown the less for having a lower `mobility`.
+    Each row of `jets` is a value, and then its derivatives in the `unknowns`. A step moves an
+    unknown less if its `mobility` is lower.
     """
 
     jets: Rows
@@ -63,12 +64,12 @@ class DampedDescent(NamedTuple):
     def begin(cls, x: Rows, like: Linearised, damping: float = 1.0) -> "DampedDescent":
         """A descent that has yet to evaluate `x`. Its first step is at most 0.5/√damping long.
 
-        Until then it holds a linearisation that is only `like` those to come.
+        Until then it holds `like`, a placeholder with the shapes of the linearisations to come.
         """
         return cls(x, like, np.float64(np.inf), np.float64(damping / _EASE), x)
 
     def tell(self, linear: Linearised) -> tuple["DampedDescent", Flag]:
-        """The descent after `trial` gave this, and whether that was better. NaN is not."""
+        """The descent after `trial` gave `linear`, and whether that was better. NaN is not."""
         size = once(linear.size)
         better = once(size < self.size)
         x, linear, size = jax.tree.map(

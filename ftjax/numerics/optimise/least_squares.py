@@ -44,7 +44,7 @@ def levenberg_marquardt(
     residual's norm is under `tolerance`. With more it is a fit, and a least-squares minimum is
     `ok` too. Scale `x` so that a change of one is large in every component.
 
-    `jacobian(x)` replaces forward-mode autodiff, and gives one column for each number in `x`.
+    `jacobian(x)` replaces forward-mode autodiff, and gives one column per number in `x`.
 
     Derivatives in what `residual` closes over come from the solution, not from the steps. Where
     solutions form a curve, they are the shortest move that stays on it. Unless `ok` they are NaN.
@@ -59,7 +59,7 @@ def levenberg_marquardt(
     if not flat.size:
         raise ValueError(f"x0 is {x0!r}, which holds no number. Give a first guess.")
 
-    values = _opened(lambda x: ravel_pytree(residual(unravel(x)))[0], flat)
+    values = _closure_converted(lambda x: ravel_pytree(residual(unravel(x)))[0], flat)
     shape = jax.eval_shape(values, flat).size, flat.size
     if not shape[0]:
         raise ValueError("residual returns no number. Return an array of what should be zero.")
@@ -71,7 +71,7 @@ def levenberg_marquardt(
             raise ValueError(f"jacobian returns shape {matrix.shape}. Return {shape}.")
         return matrix
 
-    jacobian_at = None if jacobian is None else _opened(given, flat)
+    jacobian_at = None if jacobian is None else _closure_converted(given, flat)
     x, *outcome = _descend(values, jacobian_at, flat, tolerance, max_iterations)
     return LeastSquares(unravel(x), *outcome)
 
@@ -80,12 +80,12 @@ def _as_floats(x0: Any) -> Any:
     """`x0` with float64 leaves, where a list of plain numbers is one array."""
 
     def is_vector(node: Any) -> bool:
-        return isinstance(node, list) and all(isinstance(each, int | float) for each in node)
+        return isinstance(node, list) and all(isinstance(item, int | float) for item in node)
 
     return jax.tree.map(lambda leaf: jnp.asarray(as_float("x0", leaf)), x0, is_leaf=is_vector)
 
 
-def _opened(function: Callable[[Array], Array], x: Array) -> Any:
+def _closure_converted(function: Callable[[Array], Array], x: Array) -> Any:
     """`function` as a pytree of the arrays that it closes over, for the derivative rule to see."""
     closed = jax.make_jaxpr(function)(x)
     return jax.tree_util.Partial(
@@ -110,10 +110,10 @@ def _descend(
 
     def solved(descent: DampedDescent) -> Flag:
         residual, jacobian = descent.linear.jets[:, 0], descent.linear.jets[:, 1:]
-        level = jnp.abs(residual @ jacobian) <= _STATIONARY * descent.size * jnp.linalg.norm(
+        stationary = jnp.abs(residual @ jacobian) <= _STATIONARY * descent.size * jnp.linalg.norm(
             jacobian, axis=0
         )
-        fitted = (count > start.size) & level.all() & jnp.isfinite(descent.size)
+        fitted = (count > start.size) & stationary.all() & jnp.isfinite(descent.size)
         return (descent.size <= tolerance) | fitted
 
     def going(carried: tuple[DampedDescent, Count]) -> Flag:
@@ -141,7 +141,7 @@ def _descend_jvp(primals: Any, tangents: Any) -> Any:
     def values(x: Array, moving: Any) -> Array:
         return eqx.combine(moving, fixed)(x)
 
-    def pull(x: Array, moving: Any) -> Array:
+    def gradient(x: Array, moving: Any) -> Array:
         return values(x, moving) @ jax.jacfwd(values)(x, moving)
 
     def along(function: Callable[[Array, Any], Array]) -> Array:
@@ -150,9 +150,9 @@ def _descend_jvp(primals: Any, tangents: Any) -> Any:
     jacobian, shift = jax.jacfwd(values)(x, moving), along(values)
     if jacobian.shape[0] > x.size:
         # A fit keeps its gradient zero. Its residual is not, so the curvature counts too.
-        matrix, push = jax.jacfwd(pull)(x, moving), along(pull)
+        matrix, forcing = jax.jacfwd(gradient)(x, moving), along(gradient)
     else:
-        matrix, push = jacobian, shift
-    dx = -jnp.where(status == Status.OK.value, jnp.linalg.pinv(matrix), jnp.nan) @ push
+        matrix, forcing = jacobian, shift
+    dx = -jnp.where(status == Status.OK.value, jnp.linalg.pinv(matrix), jnp.nan) @ forcing
     discrete = np.zeros((), jax.dtypes.float0)
     return end, (dx, jacobian @ dx + shift, discrete, discrete)

@@ -1,8 +1,8 @@
 """`minimise`: many candidates' searches side by side, so that one evaluation serves them all.
 
-There are two drivers of the one `step`. On the host, a loop calls separately compiled code on the
-candidates that are left, so a new kind of program compiles nothing here. Under `jit`, and so on a
-GPU, the loop is traced too.
+Two drivers share one `step`. On the host, a loop calls separately compiled code on the unfinished
+candidates, so a new kind of program compiles nothing here. Under `jit`, and so on a GPU, the loop
+is traced too.
 """
 
 import functools
@@ -29,7 +29,7 @@ _ALONE = Race()
 
 
 class _Padded:
-    """Searches with room for so many `columns` of unknowns and `rows` of terms."""
+    """Searches padded to `columns` unknowns and `rows` terms."""
 
     def __init__(self, columns: int, rows: int) -> None:
         self.columns, self.rows, self.blank = columns, rows, Search.blank(columns, rows)
@@ -37,7 +37,7 @@ class _Padded:
         self.width = self.packing.size + rows * (1 + columns)
 
     def stepper(self, kind: type[Lanes] | type[TracedLanes] = Lanes) -> Any:
-        """`step`, on rows that each hold a search and then what it has heard."""
+        """`step`, on rows that each hold a search and then the jets that it asked for."""
         capacity = max(_NUMBERS_IN_A_CALL // self.width, 1)
         return kind(_step, (self.columns, self.rows), (), self.width, 1, capacity=capacity)
 
@@ -46,7 +46,7 @@ _padded = functools.cache(_Padded)
 
 
 def _room_for(size: int, terms: Terms) -> _Padded:
-    columns = next((each for each in _UNKNOWNS if each >= size), 64 * -(-size // 64))
+    columns = next((compiled for compiled in _UNKNOWNS if compiled >= size), 64 * -(-size // 64))
     rows = 2 * columns
     while rows < terms.rows:
         rows *= 2
@@ -61,8 +61,8 @@ def prepare() -> Lanes:
 @lane_by_lane
 def _step(sizes: tuple[int, int], _: Any, row: Array) -> Array:
     room = _padded(*sizes)
-    search, heard = jnp.split(row, [room.packing.size])
-    return pack(sqp.step(room.packing.unpack(search), heard.reshape(room.rows, -1)))
+    search, evaluated = jnp.split(row, [room.packing.size])
+    return pack(sqp.step(room.packing.unpack(search), evaluated.reshape(room.rows, -1)))
 
 
 @np.errstate(invalid="ignore", over="ignore")  # NaN marks an evaluation that failed
@@ -77,7 +77,7 @@ def minimise(program: Program, effort: Effort, race: Race = _ALONE) -> Minimum:
 
     def solved(rows: np.ndarray) -> Minimum:
         own = [field[rows] for field in fields]
-        searches = _begun(room, program, Effort._make(own[: len(effort)]), norms, rows)
+        searches = _initial_searches(room, program, Effort._make(own[: len(effort)]), norms, rows)
         drive = _on_the_host if xp is np else _traced
         searches, jets = drive(program, rows, room, searches, Race._make(own[len(effort) :]))
         return _minimum(xp, program, room.packing.unpack(searches), jets)
@@ -89,20 +89,23 @@ def minimise(program: Program, effort: Effort, race: Race = _ALONE) -> Minimum:
     return Minimum._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _begun(
+def _initial_searches(
     room: _Padded, program: Program, effort: Effort, norms: Norms | None, rows: np.ndarray
 ) -> Any:
     """The first searches of the candidates in these `rows`, packed."""
     at, size, terms = room.packing.slots, program.size, program.terms
-    (descent, left, leeway), common = at.restoration, room.packed.copy()
+    restoration = at.restoration
+    descent, left, leeway = restoration.descent, restoration.left, restoration.leeway
+    common = room.packed.copy()
     common[[at.unknowns, descent.linear.unknowns, left]] = size, size, sqp.FIRST_RESTORATION
-    common[pack(at.terms)], common[descent.linear.chosen[terms.equal]] = terms, 1
+    common[pack(at.terms)] = terms
+    common[descent.linear.chosen[terms.equal]] = 1
     slots, own = [at.effort, leeway, at.ask.count], [*effort, effort.leeway, effort.iterations >= 0]
     if norms:
         common[at.norms.count], used = norms.count, 3 * norms.count
         slots += [at.norms.values[:used], at.norms.slopes[:used, :size], at.norms.smoothing]
         own += [field[rows] for field in (norms.values, norms.slopes, norms.smoothing)]
-    values = arrays_for(own).hstack([each.reshape(rows.size, -1) for each in own], dtype=float)
+    values = arrays_for(own).hstack([field.reshape(rows.size, -1) for field in own], dtype=float)
     return with_columns(np.broadcast_to(common, (rows.size, common.size)), pack(slots), values)
 
 
@@ -113,21 +116,21 @@ def _on_the_host(
     count, size, read, stepper = len(searches), program.size, program.terms.rows, room.stepper()
     table = np.zeros((count, room.width))
     table[:, : room.packing.size] = searches
-    search, heard = room.packing.views(table), table[:, room.packing.size :]
-    ask, heard = search.ask, heard.reshape(count, room.rows, -1)[..., : 1 + size]
+    search, evaluated = room.packing.views(table), table[:, room.packing.size :]
+    ask, evaluated = search.ask, evaluated.reshape(count, room.rows, -1)[..., : 1 + size]
     racing = np.isfinite(race.margin).any()
     race = race._replace(group=np.unique(race.group, return_inverse=True)[1]) if racing else race
     best, reached = np.full((2, count, program.outputs, 1 + size), np.nan)
     while (rows := np.flatnonzero(ask.count)).size:
-        owners, turns = np.nonzero(np.arange(room.columns) < ask.count[:, None])
-        jets, heard[rows] = program(candidates[owners], ask.points[owners, turns, :size]), 0.0
+        owners, slots = np.nonzero(np.arange(room.columns) < ask.count[:, None])
+        jets, evaluated[rows] = program(candidates[owners], ask.points[owners, slots, :size]), 0.0
         if (probes := search.phase[owners] == Phase.PROBING).any():
             weights = ask.weights[owners[probes], None, :read]
-            heard[owners[probes], turns[probes]] = (weights @ jets[probes, :read])[:, 0]
+            evaluated[owners[probes], slots[probes]] = (weights @ jets[probes, :read])[:, 0]
             owners, jets = owners[~probes], jets[~probes]
-        heard[owners, :read] = jets[:, :read]
+        evaluated[owners, :read] = jets[:, :read]
         if racing:
-            search.bar[:] = _bars(np, race, search.record.lowest)
+            search.cost_bound[:] = _cost_bounds(np, race, search.record.lowest)
         table[rows, : room.packing.size] = stepper(table[rows])
         better = ask.better[owners] > 0
         best[owners[better]] = jets[better]
@@ -140,7 +143,7 @@ def _on_the_host(
 def _traced(
     program: Program, candidates: np.ndarray, room: _Padded, searches: Array, race: Race
 ) -> Any:
-    """The same as one loop. A candidate that is done is skipped on a CPU, and idles on a GPU."""
+    """`_on_the_host` as one loop. A finished candidate is skipped on a CPU, and idles on a GPU."""
     count, size, read = len(searches), program.size, program.terms.rows
     most, stepper = max(size - program.terms.equalities, 1), room.stepper(TracedLanes)
     owners, at = candidates.repeat(most), room.packing.slots
@@ -156,13 +159,13 @@ def _traced(
         jets = jets.reshape(count, most, *jets.shape[1:])
         probes = (search.ask.weights[:, None, :read, None] * jets[:, :, :read]).sum(2)
         probed, restored = [
-            jnp.pad(each, ((0, 0), (0, room.rows - each.shape[1]), (0, room.columns - size)))
-            for each in (probes, jets[:, 0, :read])
+            jnp.pad(block, ((0, 0), (0, room.rows - block.shape[1]), (0, room.columns - size)))
+            for block in (probes, jets[:, 0, :read])
         ]
-        told = jnp.where(search.is_in(Phase.PROBING)[:, None, None], probed, restored)
-        barred = searches.at[:, at.bar].set(_bars(jnp, race, search.record.lowest))
+        evaluated = jnp.where(search.is_in(Phase.PROBING)[:, None, None], probed, restored)
+        bounded = searches.at[:, at.cost_bound].set(_cost_bounds(jnp, race, search.record.lowest))
         going = search.ask.count > 0
-        stepped = stepper(jnp.hstack([barred, told.reshape(count, -1)]), going)
+        stepped = stepper(jnp.hstack([bounded, evaluated.reshape(count, -1)]), going)
         searches = jnp.where(going[:, None], stepped, searches)
         better, moved = (going & (searches[:, slot] > 0) for slot in (at.ask.better, at.ask.moved))
         best = jnp.where(better[:, None, None], jets[:, 0], best)
@@ -175,8 +178,8 @@ def _traced(
     return searches, reached
 
 
-def _bars(xp: Any, race: Race, lowest: Any) -> Any:
-    """The cost that each must promise to come under."""
+def _cost_bounds(xp: Any, race: Race, lowest: Any) -> Any:
+    """The cost that each candidate must be predicted to beat, or else give up."""
     reached = xp.minimum(race.best, lowest * race.unit)
     if xp is jnp:
         best: Any = jax.ops.segment_min(reached, race.group, len(reached))

@@ -16,12 +16,12 @@ from ftjax.numerics.optimise.trust_region import Quadratic, trust_step
 from ftjax.runtime.idioms import once
 
 _PASSES = 12
-_AGREED = 0.02  # of the gain: how near a pass must come to foreseeing its own step
+_AGREED = 0.02  # of the gain: how closely a pass must predict the cost after its own step
 _SHORT = 0.1  # of the cost: a shorter vector is moved less by a restoration
 
 
 class Norms(NamedTuple):
-    """So many three-vectors, whose components are the rows of `values + slopes·x`.
+    """`count` three-vectors, whose components are the rows of `values + slopes·x`.
 
     Each one's length is rounded at zero by the `smoothing`.
     """
@@ -41,7 +41,7 @@ class Norms(NamedTuple):
         return jnp.where(np.arange(self.values.size) < 3 * self.count, self.at(x)[1], 0.0).sum() / 3
 
     def mobility(self, x: Rows) -> Rows:
-        """How freely each unknown may be moved from `x`, up to one. A short vector resists."""
+        """How freely each unknown may be moved from `x`, up to one. Less for a short vector."""
         return self._of_unknowns(jnp.sqrt(self.at(x)[1] / _SHORT)).clip(0.03, 1.0)
 
     def sharpness(self, x: Rows) -> Rows:
@@ -72,23 +72,23 @@ def step_with_norms(model: Quadratic, norms: Norms, radius: Scalar, held: Flag) 
     """The trust-region step for the sum of a `model` and the `norms`, which are functions of it.
 
     Each pass is a quadratic program, by the primal–dual Newton method of Chan, Golub and Mulet
-    (1999). It converges from afar, where Newton's own would leap to and fro over a kink.
+    (1999). It converges from a poor guess, where plain Newton would oscillate across a kink.
     """
     zero = jnp.zeros_like(model.gradient)
     before = norms.cost(zero)
 
     def revise(passes: _PrimalDual) -> _PrimalDual:
-        p, _, multipliers, duals = passes.last
+        p, multipliers, duals = passes.last.p, passes.last.multipliers, passes.last.duals
         components, lengths = norms.at(p)
         heading = once(components / lengths)
 
-        def bent(moves: Rows) -> Rows:
-            """The change in the duals, for each column of changes in the components."""
+        def dual_change(moves: Rows) -> Rows:
+            """The change in the duals, per column of changes in the components."""
             u, w = heading[:, None], duals[:, None]
             across = moves - 0.5 * (w * _dots(u, moves) + u * _dots(w, moves))
             return once(across / lengths[:, None])
 
-        turning = bent(norms.slopes)
+        turning = dual_change(norms.slopes)
         hessian, offset = product(norms.slopes.T, turning, 3 * norms.count), times(turning, p)
         gradient = model.gradient + blend(heading - offset, norms.slopes)
         local = model._replace(gradient=once(gradient), hessian=model.hessian + hessian)
@@ -96,21 +96,23 @@ def step_with_norms(model: Quadratic, norms: Norms, radius: Scalar, held: Flag) 
         duals = once(heading - offset + times(turning, new))
 
         moved, after = once(new - p), norms.cost(new)
-        foreseen = norms.cost(p) + 0.5 * ((heading + duals) * times(norms.slopes, moved)).sum()
+        predicted = norms.cost(p) + 0.5 * ((heading + duals) * times(norms.slopes, moved)).sum()
         duals /= jnp.sqrt(_dots(duals, duals)).clip(min=1.0)
         step = NormStep(new, once(model.at(new)[0] + after - before), multipliers, duals)
         better = once(~(step.change >= passes.best.change))
         best = NormStep._make(
             jnp.where(better, *pair) for pair in zip(step, passes.best, strict=True)
         )
-        agreed = ~(jnp.abs(after - foreseen) > _AGREED * jnp.abs(step.change) + 1e-15)
+        agreed = ~(jnp.abs(after - predicted) > _AGREED * jnp.abs(step.change) + 1e-15)
         # A step that only comes back from a kink says little of what lies beyond it.
         agreed &= (passes.turn == 0) | ~(length(moved) > 0.5 * length(new))
         return _PrimalDual(best, step, agreed, passes.turn + 1)
 
     first = NormStep(zero, np.float64(np.inf), 1.0 * held, jnp.divide(*norms.at(zero)))
     begun = _PrimalDual(first, first, np.False_, np.int32(0))
-    return lax.while_loop(lambda at: ~at.agreed & (at.turn < _PASSES), revise, begun).best
+    return lax.while_loop(
+        lambda passes: ~passes.agreed & (passes.turn < _PASSES), revise, begun
+    ).best
 
 
 def _dots(one: Rows, other: Rows) -> Rows:

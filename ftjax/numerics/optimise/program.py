@@ -35,7 +35,7 @@ class Terms(NamedTuple):
 
 
 class Program(Protocol):
-    """Many candidates' nonlinear programs, in x of one `size`, with so many `outputs` each.
+    """Many candidates' nonlinear programs, each with `size` unknowns and `outputs` jets.
 
     If the cost is a sum of the lengths of vectors that are linear in x, those are its `norms`.
     """
@@ -60,10 +60,10 @@ class Program(Protocol):
 
 
 class Effort(NamedTuple):
-    """When to stop: the equalities' `residual`, the `gain` still on offer, and the `iterations`.
+    """When to stop: the equalities' `residual`, the predicted `gain`, and the `iterations`.
 
-    With no iterations the equalities are only met, and with fewer the candidate is left out.
-    A first residual under `leeway` is taken out by a step that is not evaluated, if that is short.
+    With zero iterations the equalities are only met, and with a negative count the candidate is
+    skipped. A first residual under `leeway` is removed by a step that is not evaluated, if short.
     """
 
     residual: Any
@@ -75,7 +75,7 @@ class Effort(NamedTuple):
 class Race(NamedTuple):
     """Candidates of one `group` give up when they will not come within `margin` of its cheapest.
 
-    That, and the `best` that the group has reached before, are in a `unit` of each one's cost.
+    That margin and the group's `best` earlier cost are in common units: a cost times its `unit`.
     """
 
     group: Any = 0
@@ -88,9 +88,9 @@ class Minimum(NamedTuple):
     """The last `x` that met the equalities, with its `jets` and its slacks' `multipliers`.
 
     It is `optimal` if it converged. The `status` is OK if it keeps the inequalities too,
-    NO_SOLUTION if it does not, and NOT_CONVERGED if no point met the equalities. If it fell
-    behind in its race, `promise` is the cost that it might have reached. `lowest` is the least
-    cost of any feasible point on its way.
+    NO_SOLUTION if it does not, and NOT_CONVERGED if no point met the equalities. If it gave up
+    its race, `promise` is the cost that it was predicted to reach. `lowest` is the least cost of
+    any feasible iterate.
     """
 
     x: Any

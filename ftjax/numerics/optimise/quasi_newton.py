@@ -13,7 +13,7 @@ from ftjax.runtime.idioms import once
 
 _DIFFERENCE = 1e-8
 _LONGEST = 0.6  # step, in any unknown
-_SETTLED = 2e-6  # of the cost: the gain on offer, twice running, at which a lane stops
+_SETTLED = 2e-6  # of the cost: a lane stops when its predicted gain is under this twice running
 
 
 class _Bfgs(NamedTuple):
@@ -25,7 +25,7 @@ class _Bfgs(NamedTuple):
     details: Array
     inverse: Array
     reach: Scalar
-    calm: Scalar
+    settled: Scalar
     turn: Count
 
 
@@ -36,32 +36,34 @@ def descend(
 
     `function` maps (unknowns, points, lanes) to the costs, and to the first point's details. The
     points are those of a forward difference, which compiles in a third of autodiff's time. A cost
-    of NaN is a wall. Scale `x` so that a change of one is large.
+    of NaN rejects the step. Scale `x` so that a change of one is large.
     """
     size, lanes = x.shape
     identity, shifts = np.eye(size)[..., None], _DIFFERENCE * np.eye(size, size + 1, 1)[..., None]
 
     def advance(at: _Bfgs) -> _Bfgs:
-        heading = once(-_times(at.inverse, at.gradient))
-        longest = functools.reduce(jnp.maximum, list(jnp.abs(heading)))
+        direction = once(-_times(at.inverse, at.gradient))
+        longest = functools.reduce(jnp.maximum, list(jnp.abs(direction)))
         share = once(jnp.minimum(at.reach, _LONGEST / (longest + 1e-300)))
-        step = once(share * heading)
+        step = once(share * direction)
         costs, there = function(once((at.x + step)[:, None] + shifts))
         cost, gradient = costs[0], once((costs[1:] - costs[0]) / _DIFFERENCE)
 
-        change, going = once(gradient - at.gradient), at.calm < 2
-        bend, sound = once(_dot(step, change)), jnp.isfinite(_dot(gradient, gradient))
-        better = once(going & sound & (cost < at.cost))
+        change, going = once(gradient - at.gradient), at.settled < 2
+        curvature, finite = once(_dot(step, change)), jnp.isfinite(_dot(gradient, gradient))
+        better = once(going & finite & (cost < at.cost))
         # A step that went far wrong says little about the curvature here.
-        learns = going & sound & (bend > 0) & (cost < 1.5 * at.cost)
+        updates = going & finite & (curvature > 0) & (cost < 1.5 * at.cost)
         first = identity * (0.05 * cost / (_dot(gradient, gradient) + 1e-300))
-        inverse = jnp.where(learns, _updated(at.inverse, step, change, bend), at.inverse)
-        offer = -_dot(heading, at.gradient)
-        flat = better & (bend < 0.3 * share * offer)
+        inverse = jnp.where(updates, _updated(at.inverse, step, change, curvature), at.inverse)
+        predicted_gain = -_dot(direction, at.gradient)
+        flat = better & (curvature < 0.3 * share * predicted_gain)
         reach = jnp.where(
-            better, jnp.where(flat, 3 * share, 1.0), jnp.where(learns, 0.7, 0.2) * share
+            better, jnp.where(flat, 3 * share, 1.0), jnp.where(updates, 0.7, 0.2) * share
         )
-        calm = jnp.where((offer < _SETTLED * at.cost) & (at.turn > 0), at.calm + 1, 0.0)
+        settled = jnp.where(
+            (predicted_gain < _SETTLED * at.cost) & (at.turn > 0), at.settled + 1, 0.0
+        )
         return _Bfgs(
             x=jnp.where(better, at.x + step, at.x),
             cost=jnp.where(better, cost, at.cost),
@@ -69,12 +71,12 @@ def descend(
             details=jnp.where(better, there, at.details),
             inverse=jnp.where(at.turn == 0, first, inverse),
             reach=jnp.where(at.turn == 0, 1.0, reach),
-            calm=jnp.where(going & (sound | (at.turn > 0)), calm, 2.0),
+            settled=jnp.where(going & (finite | (at.turn > 0)), settled, 2.0),
             turn=at.turn + 1,
         )
 
     def unfinished(at: _Bfgs) -> Flag:
-        return (at.calm < 2).any() & (at.turn <= iterations)
+        return (at.settled < 2).any() & (at.turn <= iterations)
 
     zero = jnp.zeros(lanes)
     blank = jnp.zeros((details, lanes))
@@ -83,11 +85,11 @@ def descend(
     return end.x, end.cost, end.details
 
 
-def _updated(inverse: Array, step: Array, change: Array, bend: Scalar) -> Array:
+def _updated(inverse: Array, step: Array, change: Array, curvature: Scalar) -> Array:
     """The nearest inverse Hessian that takes this `change` of the gradient to this `step`."""
     guess = once(_times(inverse, change))
-    along = once(step / bend)
-    weight = once(0.5 * (bend + _dot(change, guess)) * along - guess)
+    along = once(step / curvature)
+    weight = once(0.5 * (curvature + _dot(change, guess)) * along - guess)
     return inverse + along[:, None] * weight + weight[:, None] * along
 
 

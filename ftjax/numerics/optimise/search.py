@@ -17,22 +17,22 @@ PACE_SPAN = 4  # iterations over which the fall of the cost is measured
 
 
 class Phase(enum.IntEnum):
-    """What the points that a search has asked for are for."""
+    """Why a search has asked for its next points."""
 
     STARTING = 0  # to meet the equalities from the guess
     TRYING = 1  # to meet them again after a step
     HOLDING = 2  # to meet them in full at the end, with the limits that bind
-    RETREATING = 3  # the same from its refuge, since it has stalled at a kink of a limit
+    RETREATING = 3  # the same from the fallback point, after stalling at a kink of a limit
     CLOSING = 4  # the same without the limits, which conflict
     PROBING = 5  # to measure the curvature
     DONE = 6
-    # These two pass within one step.
+    # These two begin and end within one step.
     MODELLING = 7
     STOPPING = 8
 
 
 class Iterate(NamedTuple):
-    """An `x` with its `jets`, and whether its residual's `size` has `met` the need.
+    """An `x` with its `jets`, and whether its residual's `size` has `met` the tolerance.
 
     A point is restored only as well as the next decision needs. Its jets are then carried along
     the `step` that would restore it further, which is right to first order.
@@ -46,12 +46,12 @@ class Iterate(NamedTuple):
 
     @property
     def values(self) -> Rows:
-        """Each term's, after the `step`."""
+        """Each term's value after the `step`."""
         return self.jets[:, 0] + times(self.jets[:, 1:], self.step)
 
 
 class Restoration(NamedTuple):
-    """A `descent` to the equalities, which has so many evaluations `left`.
+    """A `descent` onto the equalities, and the evaluations that it has `left`.
 
     A residual under `leeway` will do, if the next step would take nearly all of it out.
     """
@@ -65,14 +65,14 @@ class Trust(NamedTuple):
     """The trust region, and the last `step` that was proposed in it from a point of this `merit`.
 
     `curvature` is the Lagrangian's Hessian, on the directions that keep the equalities. It was
-    `probed` at this point, or else it is an older one, whose last gain was `foreseen`.
-    `sensitivity` is how much cost a residual of one is worth. The `duals` are the norms'.
+    `probed` at this point, or else it is an older one that `predicted` the last gain well.
+    `sensitivity` is the change of cost per unit of residual. The `duals` are those of the norms.
     """
 
     radius: Scalar
     curvature: Rows
     probed: Flag
-    foreseen: Flag
+    predicted: Flag
     sensitivity: Scalar
     multipliers: Rows
     duals: Rows
@@ -83,7 +83,7 @@ class Trust(NamedTuple):
 
 
 class Record(NamedTuple):
-    """What the search has come to, as `Minimum` has it, with its latest `costs`."""
+    """The search's results so far, as in `Minimum`, and its latest `costs`."""
 
     optimal: Flag
     promise: Scalar
@@ -93,7 +93,7 @@ class Record(NamedTuple):
     costs: Rows
 
 
-class Refuge(NamedTuple):
+class Fallback(NamedTuple):
     """The latest `x` that was seen to keep the limits, if one `exists`, and which `bind` there."""
 
     exists: Flag
@@ -102,10 +102,10 @@ class Refuge(NamedTuple):
 
 
 class Ask(NamedTuple):
-    """So many `points` to evaluate next, and each term's weight in the Lagrangian.
+    """The `count` of `points` to evaluate next, and each term's weight in the Lagrangian.
 
-    The last evaluation was `better` than any other of its restoration. The search has `moved` to
-    the best point of that.
+    `better` is whether the last evaluation was the best of its restoration, and `moved` whether
+    the search has accepted that restoration's best point.
     """
 
     count: Count
@@ -116,54 +116,54 @@ class Ask(NamedTuple):
 
 
 class Search(NamedTuple):
-    """One candidate in so many `unknowns`. It gives up if it will not come under the cost `bar`."""
+    """One candidate's state. It gives up if it is not predicted to come under `cost_bound`."""
 
     unknowns: Count
     terms: Terms
     norms: Norms
     effort: Effort
-    bar: Scalar
+    cost_bound: Scalar
     phase: Count
     at: Iterate
     restoration: Restoration
     trust: Trust
     record: Record
-    refuge: Refuge
+    fallback: Fallback
     ask: Ask
 
     @classmethod
     def blank(cls, columns: int, rows: int) -> "Search":
-        """One that is about to start, with room for so many unknowns and terms."""
-        x, each_term, square = np.zeros(columns), np.zeros(rows), np.zeros((columns, columns))
+        """A search that is about to start, with room for `columns` unknowns and `rows` terms."""
+        x, per_term, square = np.zeros(columns), np.zeros(rows), np.zeros((columns, columns))
         jets, zero, no, none = np.zeros((rows, 1 + columns)), np.float64(0), np.False_, np.int32(0)
-        descent = DampedDescent.begin(x, Linearised(jets, each_term > 0, each_term, none, x + 1))
+        descent = DampedDescent.begin(x, Linearised(jets, per_term > 0, per_term, none, x + 1))
         components = np.zeros(3 * -(-columns // 3))
-        radius, never = np.float64(FIRST_RADIUS), np.float64(np.inf)
+        radius, infinite = np.float64(FIRST_RADIUS), np.float64(np.inf)
         return cls(
             unknowns=none,
             terms=Terms._make([none] * 3),
             norms=Norms(components, np.zeros((components.size, columns)), zero, none),
             effort=Effort(zero, zero, none, zero),
-            bar=never,
+            cost_bound=infinite,
             phase=np.int32(Phase.STARTING),
-            at=Iterate(x, jets, never, x, no),
+            at=Iterate(x, jets, infinite, x, no),
             restoration=Restoration(descent, none, zero),
             trust=Trust(
-                radius,
-                square,
-                no,
-                no,
-                np.float64(1),
-                each_term,
-                components,
-                each_term,
-                x,
-                zero,
-                zero,
+                radius=radius,
+                curvature=square,
+                probed=no,
+                predicted=no,
+                sensitivity=np.float64(1),
+                multipliers=per_term,
+                duals=components,
+                penalties=per_term,
+                step=x,
+                merit=zero,
+                expected=zero,
             ),
-            record=Record(no, never, never, none, none, np.full(PACE_SPAN, np.nan)),
-            refuge=Refuge(no, x, each_term > 0),
-            ask=Ask(np.int32(1), square, each_term, no, no),
+            record=Record(no, infinite, infinite, none, none, np.full(PACE_SPAN, np.nan)),
+            fallback=Fallback(no, x, per_term > 0),
+            ask=Ask(np.int32(1), square, per_term, no, no),
         )
 
     def is_in(self, phase: Phase) -> Flag:

@@ -1,8 +1,8 @@
 """Constrained minimisation by Newton steps along the constraints (feasible-path SQP).
 
 Levenberg–Marquardt restores the equalities after each step, and the inequalities enter each step's
-quadratic program. `step` is a pure function of one `Search`: it is told the jets that it asked
-for, and asks for the next. So it knows nothing of who evaluates them, or where.
+quadratic program. `step` is a pure function of one `Search`: it takes the jets at the points that
+it asked for, and asks for the next. So it does not depend on how or where they are evaluated.
 """
 
 from typing import Any, NamedTuple
@@ -16,25 +16,27 @@ from ftjax.core.types import Count, Flag, Scalar
 from ftjax.numerics.optimise.dense import blend, least_norm, length, product, times
 from ftjax.numerics.optimise.descent import DampedDescent
 from ftjax.numerics.optimise.norms import step_with_norms
-from ftjax.numerics.optimise.search import FIRST_RADIUS, PACE_SPAN, Iterate, Phase, Refuge, Search
+from ftjax.numerics.optimise.search import FIRST_RADIUS, PACE_SPAN, Fallback, Iterate, Phase, Search
 from ftjax.numerics.optimise.trust_region import Quadratic
 from ftjax.runtime.idioms import once
 
-BROKEN = 1e-8  # an inequality's violation
-FIRST_RESTORATION, _LATER_RESTORATION = 60, 7  # evaluations
+BROKEN = 1e-8  # an inequality that is violated by more than this is broken
+FIRST_RESTORATION = 60  # evaluations allowed to meet the equalities from a guess, or at the end
+_LATER_RESTORATION = 7  # evaluations allowed to meet them again after a trial step
 
-_MAX_RADIUS, _MIN_RADIUS = 3.0, 1e-7
+_MAX_RADIUS = 3.0  # of the trust region, in the scaled unknowns
+_MIN_RADIUS = 1e-7  # the search stops when the trust region shrinks to this
 _LEEWAY = 3e-3  # the residual that a step may leave while there is much to gain
 _NOISE = 300.0  # tolerances within which a residual that stops shrinking is taken as met
 _PROBE = 1e-6  # the step of a difference of gradients
-_FORESEEN = 0.15  # a short step whose gain was foreseen to this share needs no new Hessian
-_MODEL_ERROR = 0.1  # of a step's length cubed. A last step is taken on trust if that is no gain.
-_BEND = 3.0  # a curvature that the scaled equalities seldom exceed
-_TRUSTED = 1e-3  # of the doubt in a cost, which is about what the place of its optimum loses
+_WELL_PREDICTED = 0.15  # a short step whose gain was predicted to this share needs no new Hessian
+_MODEL_ERROR = 0.1  # of a step's length cubed. If that is negligible, a last step is not evaluated.
+_CURVATURE = 3.0  # a curvature that the scaled equalities seldom exceed
+_TRUSTED = 1e-3  # of the merit's error: about the cost that it adds by misplacing the optimum
 _STUCK = 1e-6  # a residual that a singular Jacobian may leave to the last restoration
 _HORIZON = 15.0  # iterations for which the cost is taken to go on falling at its present pace
 
-# Newton's step would leap over a kink, so a length is a limit that stops it this far past.
+# Newton's step would jump over a kink, so each length is a limit that stops it this far past.
 _PAST_A_KINK = 0.01
 
 
@@ -46,26 +48,26 @@ class _Next(NamedTuple):
     leeway: Scalar
 
 
-def step(search: Search, heard: Array) -> Search:
-    """The search after it has `heard` the jets of the point that it asked for.
+def step(search: Search, evaluated: Array) -> Search:
+    """The search after the point that it asked for has been `evaluated` to these jets.
 
-    After probes, it has instead a row for each, with the jet of the Lagrangian there.
+    After probes, `evaluated` has a row for each probe, with the jet of the Lagrangian there.
     """
     probing = search.is_in(Phase.PROBING)
-    search, ended = _restored(search, heard, ~probing)
+    search, ended = _restored(search, evaluated, ~probing)
     nothing = _Next(search.at.x, 0 * search.trust.multipliers, np.float64(0.0))
     search, proposed = lax.cond(
         probing | search.is_in(Phase.MODELLING),
-        lambda: _modelled(search, heard[: search.at.x.size, 1:], probing),
+        lambda: _modelled(search, evaluated[: search.at.x.size, 1:], probing),
         lambda: (search, nothing),
     )
-    return _asking(search, proposed, ended | probing)
+    return _with_next_points(search, proposed, ended | probing)
 
 
 def _restored(search: Search, jets: Array, restoring: Flag) -> tuple[Search, Flag]:
     """The search after one more evaluation of its restoration, and whether that has ended."""
     (old, left, leeway), tolerance = search.restoration, search.effort.residual
-    # What is heard after probes makes no step, and the restoration before them is over.
+    # Probe results make no step, and the restoration before them is over.
     descent, better = old.tell(old.linear._replace(jets=jets, chosen=old.linear.chosen & restoring))
     found = Iterate(descent.x, descent.linear.jets, descent.size, descent.trial - descent.x, False)
     size, linear = found.size, descent.linear
@@ -78,11 +80,11 @@ def _restored(search: Search, jets: Array, restoring: Flag) -> tuple[Search, Fla
         record=search.record._replace(evaluations=search.record.evaluations + search.ask.count),
         ask=search.ask._replace(better=restoring & better),
     )
-    return _judged(search, found._replace(met=met), ended), ended
+    return _after_restoration(search, found._replace(met=met), ended), ended
 
 
-def _judged(search: Search, found: Iterate, ended: Flag) -> Search:
-    """The search after a restoration that has `ended`: at the point that it `found`, or not."""
+def _after_restoration(search: Search, found: Iterate, ended: Flag) -> Search:
+    """Accept or reject the point `found` by a restoration that has `ended`, and pick the phase."""
     at, trust, record = search.at, search.trust, search.record
     starting, trying = (ended & search.is_in(phase) for phase in (Phase.STARTING, Phase.TRYING))
     finishing = ended & ~starting & ~trying
@@ -90,18 +92,18 @@ def _judged(search: Search, found: Iterate, ended: Flag) -> Search:
     usable = found.met | (found.size < jnp.where(at.size < _STUCK, 2.0, 0.5) * at.size)
     gained = jnp.where(usable, trust.merit - _merit(search, found), -np.inf)
     # A loosely restored point may look cheaper than it is, and then no step would seem to gain.
-    excused = jnp.minimum(gained + _doubt(search), 0.5 * trust.expected)
-    ratio, taken = jnp.maximum(gained, excused) / trust.expected, length(trust.step)
-    # An old Hessian takes the blame for a poor step before the radius does.
+    credited = jnp.minimum(gained + _merit_error(search), 0.5 * trust.expected)
+    ratio, taken = jnp.maximum(gained, credited) / trust.expected, length(trust.step)
+    # After a poor step on an old Hessian, renew the Hessian before shrinking the radius.
     shrunk = jnp.where((ratio > 0.25) | ~trust.probed, trust.radius, 0.35 * taken)
     radius = jnp.where(ratio > 0.7, jnp.clip(2.5 * taken, trust.radius, _MAX_RADIUS), shrunk)
-    foreseen = (jnp.abs(ratio - 1) < _FORESEEN) & trust.probed & (taken < FIRST_RADIUS)
+    predicted = (jnp.abs(ratio - 1) < _WELL_PREDICTED) & trust.probed & (taken < FIRST_RADIUS)
 
     moved = starting | (trying & (ratio > 0.01)) | (finishing & found.met)
     optimises = found.met & (search.effort.iterations > 0) & (search.freedom > 0)
     # Limits that conflict cannot all be held, and the equalities can still be met without them.
     retries = ~search.is_in(Phase.CLOSING) & ~found.met & trust.multipliers.any()
-    retreats = retries & search.is_in(Phase.HOLDING) & search.refuge.exists
+    retreats = retries & search.is_in(Phase.HOLDING) & search.fallback.exists
     phase = _first_of(
         (trying | (starting & optimises), Phase.MODELLING),
         (starting, Phase.STOPPING),
@@ -116,7 +118,7 @@ def _judged(search: Search, found: Iterate, ended: Flag) -> Search:
         at=_select(moved, found, at)._replace(met=met),
         trust=trust._replace(
             radius=jnp.where(trying, radius, trust.radius),
-            foreseen=jnp.where(trying, foreseen, trust.foreseen),
+            predicted=jnp.where(trying, predicted, trust.predicted),
             probed=trust.probed & ~moved,
         ),
         record=record._replace(
@@ -128,7 +130,7 @@ def _judged(search: Search, found: Iterate, ended: Flag) -> Search:
 
 
 def _modelled(search: Search, gradients: Array, probing: Flag) -> tuple[Search, _Next]:
-    """The search with a step proposed from its point, or else with probes to measure that by."""
+    """The search with a step proposed from its point, or with probes to measure the Hessian."""
     at, trust, size, freedom = search.at, search.trust, search.unknowns, search.freedom
     jacobian, rows = at.jets[:, 1:], np.arange(len(at.jets))
     inverse, root = least_norm(jacobian, np.eye(rows.size), search.equal, 0.0, size)
@@ -141,7 +143,7 @@ def _modelled(search: Search, gradients: Array, probing: Flag) -> tuple[Search, 
     of_equalities = times(inverse, blend(weights, jacobian) + blend(duals, norms.slopes))
     weights = once(weights - of_equalities)
 
-    # Other terms share the norms' kinks, and there the probes must feel them as rounded.
+    # Other terms share the norms' kinks, so the probes must see those kinks as rounded too.
     measured = (gradients - blend(weights, jacobian)[None]) * (norms.sharpness(at.x) / _PROBE)[None]
     measured = jnp.where(along & jnp.isfinite(measured), measured, 0.0)
     curvature = jnp.where(probing, product(basis.T, measured, probing * freedom), trust.curvature)
@@ -154,7 +156,7 @@ def _modelled(search: Search, gradients: Array, probing: Flag) -> tuple[Search, 
     search = search._replace(trust=trust, ask=ask)
     unmeasured = search._replace(phase=np.int32(Phase.PROBING))
     return lax.cond(
-        trust.probed | trust.foreseen,
+        trust.probed | trust.predicted,
         lambda: _proposed(search, basis),
         lambda: (unmeasured, _Next(at.x, 0 * weights, np.float64(0.0))),
     )
@@ -195,21 +197,21 @@ def _proposed(search: Search, basis: Array) -> tuple[Search, _Next]:
     expected = _penalty(search, at.values) - _penalty(search, aims) - change
 
     kept = _keeps_the_limits(search)
-    optimal = kept & (jnp.maximum(expected, _TRUSTED * _doubt(search)) < effort.gain)
-    # Mending a broken limit seldom lowers the cost, so a point that breaks one can be behind too.
+    optimal = kept & (jnp.maximum(expected, _TRUSTED * _merit_error(search)) < effort.gain)
+    # Repairing a broken limit seldom lowers the cost, so an infeasible point may give up too.
     cost = merit - _penalty(search, at.values)
     pace = jnp.maximum((record.costs[0] - cost) / PACE_SPAN, -change)
     promise = cost - _HORIZON * pace.clip(min=0.0)
-    behind = promise > search.bar
+    behind = promise > search.cost_bound
     goes_on = ~optimal & ~behind & (expected > 0) & (trust.radius > _MIN_RADIUS)
     goes_on &= record.iterations < effort.iterations
     # A step that is not evaluated may be wrong about a limit that has a kink.
     seen = kept & (~search.slack | (at.jets[:, 0] > -_STUCK)).all()
-    refuge = _select(seen, Refuge(True, at.x + at.step, multipliers > 0), search.refuge)
+    fallback = _select(seen, Fallback(True, at.x + at.step, multipliers > 0), search.fallback)
     search = search._replace(
         phase=_first_of((goes_on, Phase.TRYING), otherwise=np.int32(Phase.STOPPING)),
         trust=trust._replace(merit=merit, expected=expected),
-        refuge=refuge,
+        fallback=fallback,
         record=record._replace(
             optimal=optimal,
             promise=jnp.where(behind, promise, np.inf),
@@ -221,7 +223,7 @@ def _proposed(search: Search, basis: Array) -> tuple[Search, _Next]:
     return search, _Next(at.x + at.step + trust.step, aims, leeway)
 
 
-def _asking(search: Search, proposed: _Next, renewed: Flag) -> Search:
+def _with_next_points(search: Search, proposed: _Next, renewed: Flag) -> Search:
     """The search with its next points. If its phase was `renewed`, a restoration may begin."""
     at, trust, stopping = search.at, search.trust, search.is_in(Phase.STOPPING)
     square = (trust.step**2).sum()
@@ -230,7 +232,7 @@ def _asking(search: Search, proposed: _Next, renewed: Flag) -> Search:
     # What is left of the residual after a step is of the order of its square.
     left = jnp.minimum(at.size, 100 * (last**2).sum()) + jnp.where(short, square, 0.0)
     loose = at.met & (left > search.effort.residual)
-    outside = ~_keeps_the_limits(search) & search.refuge.exists
+    outside = ~_keeps_the_limits(search) & search.fallback.exists
     phase = _first_of(
         (stopping & outside, Phase.RETREATING),
         (stopping & loose, Phase.HOLDING),
@@ -240,10 +242,10 @@ def _asking(search: Search, proposed: _Next, renewed: Flag) -> Search:
     search = search._replace(phase=once(phase), at=at._replace(step=last))
 
     trying, probing = search.is_in(Phase.TRYING), search.is_in(Phase.PROBING)
-    retreating, refuge = search.is_in(Phase.RETREATING), search.refuge
-    binding = jnp.where(retreating, refuge.bind, trust.multipliers > 0)
+    retreating, fallback = search.is_in(Phase.RETREATING), search.fallback
+    binding = jnp.where(retreating, fallback.bind, trust.multipliers > 0)
     binding &= search.slack & ~search.is_in(Phase.CLOSING)
-    x = once(jnp.where(trying, proposed.x, jnp.where(retreating, refuge.x, at.x + last)))
+    x = once(jnp.where(trying, proposed.x, jnp.where(retreating, fallback.x, at.x + last)))
     aims = jnp.where(trying, proposed.aims, ~retreating * at.values.clip(max=0))
     linear = search.restoration.descent.linear._replace(
         mobility=search.norms.mobility(x),
@@ -267,10 +269,10 @@ def _keeps_the_limits(search: Search) -> Flag:
     return (~search.slack | (search.at.values > -BROKEN)).all()
 
 
-def _doubt(search: Search) -> Scalar:
-    """How far off the merit may be, for having been carried along a straight step."""
+def _merit_error(search: Search) -> Scalar:
+    """The merit's possible error, from extrapolating it linearly along the restoring step."""
     carried = length(search.at.step)
-    return _BEND * carried * (carried + search.trust.sensitivity * search.at.size)
+    return _CURVATURE * carried * (carried + search.trust.sensitivity * search.at.size)
 
 
 def _merit(search: Search, point: Iterate) -> Scalar:

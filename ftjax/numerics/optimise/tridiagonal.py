@@ -1,4 +1,4 @@
-"""The least change that closes a chain of hundreds of nodes, in work that grows as their count.
+"""The least change that closes a chain of hundreds of nodes, in work linear in their number.
 
 Each link's residuals depend on the nodes at its two ends, so the normal equations are block
 tridiagonal. Their Cholesky factor is found from the Jacobian itself, a link at a time, so that its
@@ -36,8 +36,8 @@ def least_change(chain: Chain, damping: Rows = 0.0) -> np.ndarray:
     `damping` has a value for each of a link's residuals. With none, they must vanish.
     """
     count, rows = chain.residuals.shape
-    room = next((each for each in _LINKS if each > count), 2 ** count.bit_length())
-    padded = (np.pad(each, [(0, room - count)] + [(0, 0)] * (each.ndim - 1)) for each in chain)
+    room = next((size for size in _LINKS if size > count), 2 ** count.bit_length())
+    padded = (np.pad(field, [(0, room - count)] + [(0, 0)] * (field.ndim - 1)) for field in chain)
     with on_host():
         x = compiled(_in_one_kernel)(Chain(*padded), np.full(rows, damping), np.int32(count))
     return x[: count + 1]
@@ -51,15 +51,15 @@ def _in_one_kernel(chain: Chain, damping: Array, count: Count) -> Array:
 def _least_change(chain: Chain, damping: Array, count: Count) -> Array:
     """`least_change` of the first `count` links. There must be a blank one after them."""
     room, rows, columns = chain.own.shape
-    give = jnp.sqrt(damping) * np.eye(rows)
+    regulariser = jnp.sqrt(damping) * np.eye(rows)
 
     def forward(k: Count, carried: tuple[Array, ...]) -> tuple[Array, ...]:
         """Factor link k, whose own node has been reduced to `left`, and substitute forward."""
         left, pending, factors, halfway = carried
-        # The first node has no link before it, so a turn with a blank link reduces it.
+        # The first node has no link before it, so a pass with a blank link reduces it.
         onward = jnp.where(k < 0, 0.0, row(chain.onward, jnp.maximum(k, 0)))
-        upper = jnp.hstack([left, onward, give])
-        lower = jnp.hstack([0 * left, row(chain.own, k + 1), 0 * give])
+        upper = jnp.hstack([left, onward, regulariser])
+        lower = jnp.hstack([0 * left, row(chain.own, k + 1), 0 * regulariser])
         factor = _lower_factor(jnp.vstack([upper, lower]))
         solved, pending = _substituted(
             factor[:rows], jnp.append(pending, row(chain.residuals, k + 1))
@@ -81,9 +81,8 @@ def _least_change(chain: Chain, damping: Array, count: Count) -> Array:
     blank = jnp.zeros((rows, rows)), jnp.zeros(rows)
     stores = jnp.zeros((room, rows, 2 * rows)), jnp.zeros((room, rows))
     *_, factors, halfway = lax.fori_loop(np.int32(-1), count, forward, (*blank, *stores))
-    return lax.fori_loop(np.int32(0), count + 1, backward, (blank[1], jnp.zeros((room, columns))))[
-        1
-    ]
+    start = blank[1], jnp.zeros((room, columns))
+    return lax.fori_loop(np.int32(0), count + 1, backward, start)[1]
 
 
 def _lower_factor(matrix: Array) -> Array:
@@ -111,7 +110,7 @@ def _substituted(columns: Array, right: Array) -> tuple[Array, Array]:
 
 
 def _back_substituted(columns: Array, right: Array, later: Array) -> Array:
-    """Back substitution through those, given the `later` unknowns."""
+    """Back substitution through some `columns` of L, given the `later` unknowns."""
 
     def solve(known: Array, k: Count) -> tuple[Array, None]:
         column = row(columns, k)

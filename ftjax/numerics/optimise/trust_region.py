@@ -18,11 +18,13 @@ from ftjax.numerics.optimise.dense import (
 from ftjax.runtime.idioms import once
 
 _PASSES = 16
-_RANK = 1e-7  # radians, within which two limits say the same thing
-_MAX_MULTIPLIER = 1e5  # limits that conflict are broken as little as this price allows
-_SHORTEST, _LONGEST = 0.88, 1.1  # of the radius: a step that has reached the region's edge
-_LEAST_SHIFT, _SHIFTS = 1e-12, 40
-_REACH = 0.6  # of the radius: how far one step goes to mend a broken limit
+_RANK = 1e-7  # radians, within which two limits' normals count as parallel
+_MAX_MULTIPLIER = 1e5  # conflicting limits are violated as little as this penalty allows
+_SHORTEST = 0.88  # of the radius: a step this long has reached the region's edge
+_LONGEST = 1.1  # of the radius: a step this long still counts as inside
+_LEAST_SHIFT = 1e-12  # added to the Hessian's diagonal, so that a singular one can be inverted
+_SHIFTS = 40  # the most shifts that are tried for one step
+_REACH = 0.6  # of the radius: how far one step goes to repair a broken limit
 
 
 class Quadratic(NamedTuple):
@@ -65,11 +67,11 @@ def trust_step(model: Quadratic, radius: Scalar, held: Flag) -> tuple[Rows, Rows
         p, multipliers = _along_limits(model, radius, active.held)
         room = distances + times(model.normals, p) + 1e-14 / steepness
         room = once(jnp.where(model.limits & ~active.held, room, 0.0))
-        # Limits are let go only at first, since a model that is not convex can cycle.
-        lets_go = (multipliers.min() < 0) & (active.turn < _PASSES // 2)
-        grounds = once(jnp.where(lets_go, multipliers, room))
-        worst = jnp.where(grounds == grounds.min(), rows, rows.size).min()
-        changed = grounds.min() < 0
+        # Limits are released only in the early passes, since a non-convex model can cycle.
+        releases = (multipliers.min() < 0) & (active.turn < _PASSES // 2)
+        criterion = once(jnp.where(releases, multipliers, room))
+        worst = jnp.where(criterion == criterion.min(), rows, rows.size).min()
+        changed = criterion.min() < 0
         return _ActiveSet(active.held ^ (rows == worst), p, multipliers, changed, active.turn + 1)
 
     held &= model.limits & (distances < _REACH * radius)
@@ -80,12 +82,13 @@ def trust_step(model: Quadratic, radius: Scalar, held: Flag) -> tuple[Rows, Rows
 
 def _along_limits(model: Quadratic, radius: Scalar, held: Flag) -> tuple[Rows, Rows]:
     """The step that takes the `held` slacks to zero, and those limits' multipliers."""
-    gradient, hessian, slack, normals, _, size = model
+    gradient, hessian, size = model.gradient, model.hessian, model.size
+    slack, normals = model.slack, model.normals
     inverse, along = least_norm(normals, np.eye(len(held)), held, _RANK**2, size)
     onto = -blend(jnp.where(held, slack, 0.0), inverse)
     reach = length(onto)
     room = jnp.sqrt(jnp.maximum(radius**2 - reach**2, 0.01 * radius**2))
-    # The directions that the limits have taken are given a curvature of one, and no pull.
+    # The directions that the limits fix are given a curvature of one, and no gradient.
     taken = np.eye(len(gradient)) * (1 - (along * along).sum(1))[None]
     curvature = product(product(along, hessian, size), along.T, size) + taken
     free, shift = _in_ball(times(along, gradient + times(hessian, onto)), curvature, room, size)

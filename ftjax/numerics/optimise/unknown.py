@@ -1,4 +1,4 @@
-"""How a record says that one of its numbers is the solver's to choose."""
+"""A marker for a number in a record that the solver is to choose."""
 
 from typing import Any, NamedTuple
 

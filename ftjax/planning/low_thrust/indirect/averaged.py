@@ -1,4 +1,4 @@
-"""The optimum of the equations averaged over a revolution, which a crude guess reaches."""
+"""The optimum of the equations averaged over a revolution, which converges from a crude guess."""
 
 import numpy as np
 
@@ -10,24 +10,24 @@ from ftjax.planning.low_thrust.indirect.newton import eased, follow, solve
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS
 
 _TURN_WIDTH, _SWITCH_WIDTHS = 0.1, (0.5, 0.1)
-_BUSY = 0.8  # share of the time that the engine runs, from which fewer hours are followed
+_BUSY = 0.8  # duty cycle from which a longer flight is reached by continuation
 
 
 def least_time(guess: Extremal) -> Extremal | None:
-    """With the target's phase left free."""
-    found = solve(guess) or _from_its_own_ends(guess)
+    """The minimum-time extremal, with the target's phase left free."""
+    found = solve(guess) or _by_forcing_homotopy(guess)
     return eased(found, turn_width=_TURN_WIDTH)
 
 
 def least_propellant(soonest: Extremal, duration: float) -> Extremal | None:
-    """In `duration` seconds, from the extremal of the least time."""
-    found = solve(_unhurried(soonest, duration))
+    """The minimum-propellant extremal of `duration` seconds, from the minimum-time one."""
+    found = solve(_propellant_guess(soonest, duration))
     if found is None and (shorter := soonest.duration / _BUSY) < duration:
 
         def guess_at(last: Extremal, share: float) -> Extremal:
             return stretched(last, shorter * (duration / shorter) ** share)
 
-        found = solve(_unhurried(soonest, shorter))
+        found = solve(_propellant_guess(soonest, shorter))
         found = found and follow(found, guess_at, 0.3)
     return eased(found, switch_width=_SWITCH_WIDTHS[1])
 
@@ -48,12 +48,12 @@ def in_phase(free: Extremal) -> Extremal | None:
     found = meeting(0.0)
     if found is None or found.cost > 1.001 * free.cost:
         other = meeting(TURN * np.sign(gap))
-        return min(filter(None, (found, other)), key=lambda each: each.cost, default=None)
+        return min(filter(None, (found, other)), key=lambda extremal: extremal.cost, default=None)
     return found
 
 
-def _from_its_own_ends(guess: Extremal) -> Extremal | None:
-    """By way of a forcing under which the guess is a path, and which then fades."""
+def _by_forcing_homotopy(guess: Extremal) -> Extremal | None:
+    """Solve under a forcing that cancels the guess's defects, then continue it to zero."""
     reached = guess.equations(guess.points[:-1], guess.longitudes[:-1], guess.longitudes[1:]).point
     forcing = (guess.points[1:] - reached)[:, :STATES]
     found = solve(guess._replace(forcing=forcing))
@@ -63,7 +63,7 @@ def _from_its_own_ends(guess: Extremal) -> Extremal | None:
     return found and found._replace(forcing=0.0)
 
 
-def _unhurried(soonest: Extremal, duration: float) -> Extremal:
+def _propellant_guess(soonest: Extremal, duration: float) -> Extremal:
     """A guess with the same path, and costates for which the engine runs as long as it did."""
     width, lean = _SWITCH_WIDTHS[0], np.clip(1.9 * soonest.duration / duration - 1, -0.7, 0.9)
     gain, points = width * lean / np.sqrt(1 - lean**2), soonest.points.copy()

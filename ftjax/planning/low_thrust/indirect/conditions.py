@@ -21,12 +21,12 @@ from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS, Term
 
 # The segments' Jacobians are by differences, whose lanes compile in a third of the time. They
 # only guide Newton's method: the residuals decide where it ends.
-_NUDGE = 1e-7
+_DIFFERENCE = 1e-7
 _SIGNS = 1.0, -1.0  # of the costates in the cost's gradient, at the origin and at the target
 
 
 def residuals(extremal: Extremal) -> np.ndarray:
-    """All of them, each zero on an extremal."""
+    """Every residual. Each is zero on an extremal."""
     reached = extremal.equations(*_segments(extremal))
     return _residuals(extremal, reached, [_slopes(end, extremal.dynamics) for end in extremal.ends])
 
@@ -36,12 +36,14 @@ def linearised(extremal: Extremal) -> tuple[np.ndarray, Any]:
     from scipy.sparse import coo_array  # here, since most programs plan no spiral
 
     rows, dynamics = np.column_stack(_segments(extremal)), extremal.dynamics
-    nudged = (rows[:, None] + _NUDGE * np.eye(POINT + 3, POINT + 2, -1)).reshape(-1, POINT + 2)
-    flown = extremal.equations(nudged[:, :POINT], nudged[:, POINT], nudged[:, POINT + 1])
-    both = np.column_stack(flown[:2]).reshape(len(rows), POINT + 3, POINT + 1)
-    matrices = (both[:, 1:] - both[:, :1]).swapaxes(1, 2) / _NUDGE
+    perturbed = (rows[:, None] + _DIFFERENCE * np.eye(POINT + 3, POINT + 2, -1)).reshape(
+        -1, POINT + 2
+    )
+    flown = extremal.equations(perturbed[:, :POINT], perturbed[:, POINT], perturbed[:, POINT + 1])
+    both = np.column_stack((flown.point, flown.hamiltonian)).reshape(-1, POINT + 3, POINT + 1)
+    matrices = (both[:, 1:] - both[:, :1]).swapaxes(1, 2) / _DIFFERENCE
     slopes = [_slopes(end, dynamics) for end in extremal.ends]
-    values = _residuals(extremal, Reached._make(each[:: POINT + 3] for each in flown), slopes)
+    values = _residuals(extremal, Reached._make(field[:: POINT + 3] for field in flown), slopes)
 
     blocks: list[list[np.ndarray]] = []
 
@@ -52,7 +54,7 @@ def linearised(extremal: Extremal) -> tuple[np.ndarray, Any]:
         parts = np.broadcast_arrays(
             at[0] + np.arange(height)[:, None], at[1] + np.arange(width), block
         )
-        blocks.append([each[parts[2] != 0] for each in parts])
+        blocks.append([part[parts[2] != 0] for part in parts])
 
     starts, last = POINT * np.arange(len(rows) - 2), extremal.points.size - POINT
     put(0, 0, np.eye(STATES))
@@ -78,7 +80,7 @@ def linearised(extremal: Extremal) -> tuple[np.ndarray, Any]:
 
 
 def _segments(extremal: Extremal) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each one's point and longitudes, and then two of no length for the ends' Hamiltonians."""
+    """Each segment's point and longitudes, then two of zero length for the ends' Hamiltonians."""
     count = len(extremal.points) - 1
     first, last = np.r_[:count, 0, count], np.r_[1 : count + 1, 0, count]
     return extremal.points[first], extremal.longitudes[first], extremal.longitudes[last]
@@ -110,7 +112,7 @@ def _momentum(extremal: Extremal, side: int, hamiltonian: float) -> np.ndarray:
 
 
 def _steps(end: Terminus) -> np.ndarray:
-    """A row for each free value, with a small change in it."""
+    """One row per free value, with a small change in it."""
     sizes = np.full(7, 1e-4)
     sizes[[0, SECONDS]] *= 0.1 * end.path.a, 3 / end.path.mean_rate
     return np.diag(sizes)[end.free]
@@ -124,7 +126,7 @@ def _slopes(end: Terminus, dynamics: Parameters, values: np.ndarray | None = Non
 
 
 def _curvatures(end: Terminus, dynamics: Parameters) -> np.ndarray:
-    """Their second derivatives, with the elements last."""
+    """The second derivatives of an end's elements, with the elements on the last axis."""
     steps = _steps(end)
     ahead, behind = _slopes(end, dynamics, np.array([end.values + steps, end.values - steps]))
     return (ahead - behind).swapaxes(1, 2) / (2 * steps.sum(axis=1))[:, None, None]

@@ -52,11 +52,11 @@ class Extremal(NamedTuple):
         return float(self.points[-1, TIME if self.soonest else FIRED])
 
     def but(self, **changes: float) -> "Extremal":
-        """This one as a guess, for other dynamics."""
+        """This extremal as a guess, with some of its parameters changed."""
         return self._replace(equations=self.equations.but(**changes))
 
     def between(self, origin: Terminus, target: Terminus) -> "Extremal":
-        """This one as a guess, with its nodes moved to suit other ends."""
+        """This extremal as a guess, with its nodes moved to suit other ends."""
         first, last = (end.elements(self.dynamics)[LONGITUDE] for end in (origin, target))
         moves = np.array([first, last]) - self.longitudes[[0, -1]]
         return self._replace(
@@ -98,7 +98,7 @@ class DenseOutput:
         self.longitudes, self.points = extremal.stepped()
 
     def at(self, longitudes: np.ndarray) -> Reached:
-        """Flown on from the nearest step."""
+        """The extremal at these `longitudes`, integrated from the nearest step."""
         middles = 0.5 * (self.longitudes[:-1] + self.longitudes[1:])
         near = np.searchsorted(middles, longitudes)
         return self.extremal.equations.but(steps=1.0)(
@@ -106,11 +106,11 @@ class DenseOutput:
         )
 
     def regridded(self, longitudes: np.ndarray, steps: int) -> Extremal:
-        """The extremal with other nodes, and so many `steps` between them."""
+        """The extremal with nodes at these `longitudes`, and `steps` steps between two."""
         points, forcing = self.at(longitudes).point, self.extremal.forcing
         if np.ndim(forcing):
             sums = np.vstack([np.zeros(STATES), np.cumsum(forcing, axis=0)]).T
-            spread = [np.interp(longitudes, self.extremal.longitudes, each) for each in sums]
+            spread = [np.interp(longitudes, self.extremal.longitudes, total) for total in sums]
             forcing = np.diff(spread).T
         return self.extremal.but(steps=steps)._replace(
             longitudes=longitudes, points=points, forcing=forcing

@@ -1,8 +1,8 @@
 """The path through the slow elements that takes the least squared thrust, found by descent.
 
-Newton's method for an extremal needs a start near one. This has a cost that only falls, so it
-finds the detours: climbing to turn the plane, or changing height so that J2 turns it. Its elements
-are in axes that J2 turns with the orbit.
+Newton's method for an extremal needs a good guess. This cost only falls, so a descent on it finds
+the detours: climbing to turn the plane, or changing height so that J2 turns it. The elements are
+in axes that J2 turns with the orbit.
 """
 
 from typing import NamedTuple
@@ -19,12 +19,12 @@ SEGMENTS = 12
 
 _ANGLES = TURN * (np.arange(16) + 0.5) / 16
 _LONGEST = 0.93  # eccentricity
-_WALL = 3.0  # the weight of a step past the floor, or too far out
-_NUDGE, _EVALUATIONS = 1e-7, 25
+_PENALTY = 3.0  # the weight of a step past the floor, or too far out
+_DIFFERENCE, _EVALUATIONS = 1e-7, 25
 
 
 class Geodesic(NamedTuple):
-    """The orbits of a `path` between two `ends`, which are passed at so many `seconds`."""
+    """The orbits of a `path` between two `ends`, and the `seconds` at which each is passed."""
 
     dynamics: Parameters
     ends: tuple[Terminus, Terminus]
@@ -51,13 +51,13 @@ class Geodesic(NamedTuple):
         return summed(drift_of(self.dynamics, self.path), self.seconds)
 
     def costates(self) -> np.ndarray:
-        """Those of its orbits, for a primer of about unit length."""
+        """The costates at its orbits, scaled for a primer of about unit length."""
         heading = SEGMENTS * np.gradient(self.path, axis=0, edge_order=2) + 1e-12
         found = -np.linalg.solve(_reach(self.path), heading[..., None])[..., 0]
         return found / np.sqrt(-(found * heading).sum(axis=1).mean())
 
     def lasting(self, dv: float) -> "Geodesic":
-        """With the times of a ship that gains so much speed, without a rest."""
+        """The path, timed for a ship that gains `dv` under continuous thrust."""
         dynamics, (origin, target) = self.dynamics, self.ends
         burnt = -np.expm1(-np.linspace(0, dv, SEGMENTS + 1) * dynamics.depletion)
         seconds = burnt / dynamics.depletion * dynamics.seconds
@@ -65,15 +65,15 @@ class Geodesic(NamedTuple):
         return self._replace(ends=(origin, target), seconds=seconds)
 
     def stretched_out(self, e: float) -> "Geodesic":
-        """With its middle orbits up to that much longer, along the line that its plane turns on."""
-        hinge = (self.path[-1, 3:] - self.path[0, 3:]) + 1e-12
+        """With up to `e` more eccentricity mid-way, along the line about which its plane turns."""
+        line = (self.path[-1, 3:] - self.path[0, 3:]) + 1e-12
         bump, path = e * np.sin(np.linspace(0, np.pi, SEGMENTS + 1)), self.path.copy()
-        path[:, 1:3] += (bump * (1 - eccentricity_of(path)))[:, None] * hinge / np.hypot(*hinge)
+        path[:, 1:3] += (bump * (1 - eccentricity_of(path)))[:, None] * line / np.hypot(*line)
         return self._replace(path=path)
 
     @np.errstate(all="ignore")
     def shortened(self) -> "Geodesic":
-        """The nearest one of the least length, with the ends' free elements chosen."""
+        """The nearest path of least length, with the ends' free elements optimised too."""
         from scipy.optimize import least_squares
 
         free = np.array([end.free & (np.arange(7) < SECONDS) for end in self.ends])
@@ -81,7 +81,7 @@ class Geodesic(NamedTuple):
         units = np.where(np.arange(7) == 0, values, 1.0)[free]
         size = max(self.length, 1e-6)
 
-        def opened(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def unpacked(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             chosen = np.tile(values, (len(x), 1, 1))
             chosen[:, free] = x[:, inner:] * units
             first, last = (
@@ -94,12 +94,12 @@ class Geodesic(NamedTuple):
             return chosen, path
 
         def residuals(x: np.ndarray) -> np.ndarray:
-            path = opened(x)[1]
-            return np.hstack([_efforts(path) / size, _WALL * _trespasses(self.dynamics, path)])
+            path = unpacked(x)[1]
+            return np.hstack([_efforts(path) / size, _PENALTY * _violations(self.dynamics, path)])
 
         def jacobian(x: np.ndarray) -> np.ndarray:
-            rows = residuals(x + _NUDGE * np.eye(x.size + 1, x.size, -1))
-            return np.nan_to_num((rows[1:] - rows[0]).T / _NUDGE)
+            rows = residuals(x + _DIFFERENCE * np.eye(x.size + 1, x.size, -1))
+            return np.nan_to_num((rows[1:] - rows[0]).T / _DIFFERENCE)
 
         limits = np.array([end.limits() for end in self.ends]).swapaxes(0, 1)[:, free] / units
         bounds = np.hstack([np.outer([-np.inf, np.inf], np.ones(inner)), limits])
@@ -109,7 +109,7 @@ class Geodesic(NamedTuple):
         scales = np.append(np.full(inner, min(size, 0.3)), np.full(units.size, 0.3))
         given = {"bounds": bounds, "x_scale": scales, "ftol": 3e-4, "max_nfev": _EVALUATIONS}
         found = least_squares(lambda x: residuals(x[None])[0], start, jacobian, **given).x
-        (chosen,), (path,) = opened(found[None])
+        (chosen,), (path,) = unpacked(found[None])
         origin, target = (
             end._replace(values=own) for end, own in zip(self.ends, chosen, strict=True)
         )
@@ -138,7 +138,7 @@ def summed(rates: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 def _reach(slow: np.ndarray) -> np.ndarray:
     """Gauss's matrix times its transpose, averaged over the time of a revolution."""
-    v, f, g, h, k = (slow[..., each, None] for each in range(5))
+    v, f, g, h, k = (slow[..., index, None] for index in range(5))
     cos, sin = np.cos(_ANGLES), np.sin(_ANGLES)
     w, height, tilt = 1 + f * cos + g * sin, h * sin - k * cos, 0.5 * (1 + h * h + k * k)
     gauss = np.zeros((*slow.shape, 3, _ANGLES.size))
@@ -160,8 +160,8 @@ def _efforts(path: np.ndarray) -> np.ndarray:
     return np.sqrt(SEGMENTS) * whitened.reshape(*steps.shape[:-2], -1)
 
 
-def _trespasses(dynamics: Parameters, path: np.ndarray) -> np.ndarray:
-    """The shares by which its orbits are lower, wider or longer than both a limit and its ends."""
+def _violations(dynamics: Parameters, path: np.ndarray) -> np.ndarray:
+    """The shares by which orbits are lower, wider or more eccentric than a limit and both ends."""
     axis, e = axis_of(dynamics, path), eccentricity_of(path)
     widest = 0.4 * (MOON_SPHERE if dynamics.lunar else MOON_DISTANCE)
     depth = 10 * (1 - axis * (1 - e) / (dynamics.floor * dynamics.length))

@@ -1,8 +1,8 @@
 """Pontryagin's equations for a spiral, in equinoctial elements with longitude as the variable.
 
 A point is seven states and their costates. The states are 1/√p, f, g, h and k, the time, and the
-time that the engine has run. The thrust is along the primer, and on where that outweighs the
-propellant. Both rules are smoothed, and so is the Earth's shadow, for Newton's method.
+time that the engine has run. The thrust is along the primer, and is on where the primer outweighs
+the propellant. Both rules are smoothed, and so is the Earth's shadow, for Newton's method.
 """
 
 from collections.abc import Callable
@@ -81,7 +81,7 @@ _REACHED = Columns(Reached, point=POINT, primer=3)
 
 
 class Equations(NamedTuple):
-    """Call it on rows of points, with each one's first and last longitude, for what they reach."""
+    """Integrates rows of points, each from its first longitude to its last, when called."""
 
     dynamics: Parameters
     sky: Perturbers
@@ -97,7 +97,7 @@ class Equations(NamedTuple):
         return Lanes(_segments, self.needs_sunlight, shared, POINT + 2, _WIDTH, capacity=_CAPACITY)
 
     def but(self, **changes: Scalar) -> "Equations":
-        """These with some of their dynamics changed."""
+        """These equations, with some of their parameters changed."""
         return self._replace(dynamics=self.dynamics._replace(**changes))
 
 
@@ -115,7 +115,7 @@ def _segments(shadowed: bool, shared: tuple[Array, Perturbers], lanes: Array) ->
             angle = lax.cond(
                 k == 0,
                 lambda: (jnp.cos(longitude), jnp.sin(longitude)),
-                lambda: tuple(jnp.full_like(size, each) for each in row(_CIRCLE, k - 1)),
+                lambda: tuple(jnp.full_like(size, part) for part in row(_CIRCLE, k - 1)),
             )
             weight = jnp.where(k == 0, 1 - share, share / _SAMPLES)
             return total + weight * function(point, angle, bodies)
@@ -127,7 +127,7 @@ def _segments(shadowed: bool, shared: tuple[Array, Perturbers], lanes: Array) ->
             return _hamiltonian(dynamics, shadowed, parts, angle, bodies)[0]
 
         slopes = jax.vjp(total, list(point))[1](jnp.ones_like(size))[0]
-        return jnp.stack([*slopes[STATES:], *(-each for each in slopes[:STATES])])
+        return jnp.stack([*slopes[STATES:], *(-slope for slope in slopes[:STATES])])
 
     def outputs(point: Array, angle: tuple, bodies: tuple) -> Array:
         value, primer, throttle = _hamiltonian(dynamics, shadowed, list(point), angle, bodies)
@@ -154,7 +154,7 @@ def _bodies(dynamics: Parameters, sky: Perturbers, time: Scalar) -> tuple:
 def _hamiltonian(
     dynamics: Parameters, shadowed: bool, point: list[Array], angle: tuple, bodies: tuple
 ) -> tuple[Scalar, tuple, Scalar]:
-    """Its value for each radian of longitude, the primer, and the throttle but for any shadow."""
+    """The Hamiltonian per radian of longitude, the primer, and the throttle ignoring shadow."""
     v, f, g, h, k, time, fired, of_v, of_f, of_g, of_h, of_k, of_time, of_fired = point
     cos, sin = angle
     w, root = 1 + f * cos + g * sin, 1 / v
@@ -182,11 +182,11 @@ def _hamiltonian(
         if shadowed:
             light = _sunlight(r + dynamics.lunar * moon, sun, dynamics.shadow_width)
 
-    push = dynamics.thrust / (1 - dynamics.depletion * fired)
+    accel = dynamics.thrust / (1 - dynamics.depletion * fired)
     in_plane, slowness = outward**2 + transverse**2, 1 / turning
 
     def thrusting(normal: Scalar) -> tuple[Scalar, Scalar]:
-        gain = jnp.sqrt(push**2 * (in_plane + normal**2) + dynamics.turn_width**2) - of_fired
+        gain = jnp.sqrt(accel**2 * (in_plane + normal**2) + dynamics.turn_width**2) - of_fired
         size = jnp.sqrt(gain**2 + dynamics.switch_width**2)
         return (running - 0.5 * light * (gain + size)) * slowness, 0.5 + 0.5 * gain / size
 
@@ -198,8 +198,8 @@ def _hamiltonian(
 
 def _perturbation(dynamics: Parameters, r: Vector, moon: Vector, sun: Vector) -> Vector:
     gm, other = dynamics.length * dynamics.speed**2, (1 - 2 * dynamics.lunar) * moon
-    bulge = oblateness(gm, dynamics.j2, EARTH_RADIUS, _POLE, r)
-    return bulge + third_body(dynamics.gm_other, r, other) + third_body(dynamics.gm_sun, r, sun)
+    j2_term = oblateness(gm, dynamics.j2, EARTH_RADIUS, _POLE, r)
+    return j2_term + third_body(dynamics.gm_other, r, other) + third_body(dynamics.gm_sun, r, sun)
 
 
 def _sunlight(r: Vector, sun: Vector, width: Scalar) -> Scalar:

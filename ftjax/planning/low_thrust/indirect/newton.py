@@ -1,4 +1,4 @@
-"""Newton's method for an extremal, and continuation where that does not reach."""
+"""Newton's method for an extremal, and continuation where that does not converge."""
 
 import logging
 from collections.abc import Callable
@@ -17,9 +17,9 @@ ROUGH, FINE = 3e-3, 1e-5  # sizes of a last step
 
 _SETTLED = 0.3  # size of a step under which the ends' choices start to move
 _LEAST_SHARE = 2e-3  # of a step
-_CRAWL = 0.1  # share of a step: three shorter ones in a row end a solve of the true equations
+_STALL = 0.1  # share of a step: three shorter ones in a row end a solve of the true equations
 _FAILURES = 3, 12  # of a continuation's strides, on the true equations and on the averaged
-_GAIN = 3e-5  # of the cost: a choice that saves less stays
+_GAIN = 3e-5  # of the cost: a free value is not moved for a smaller saving
 _MOST_SLIDE = 1.0  # radians by which an end moves in a step, on the true equations
 
 
@@ -27,11 +27,11 @@ _MOST_SLIDE = 1.0  # radians by which an end moves in a step, on the true equati
 def solve(guess: Extremal, tolerance: float = ROUGH, iterations: int = 40) -> Extremal | None:
     """The extremal near `guess`, or None.
 
-    Steps are damped by Deuflhard's test, which needs no scaling of the rows. The cost may have a
-    crest or be flat in the ends' choices, so those go downhill inside a trust radius.
+    Steps are damped by Deuflhard's test, which needs no scaling of the rows. The cost may be
+    concave or flat in the ends' free values, so those descend inside a trust radius.
     """
     extremal, share, radius, before = guess, 1.0, 0.5, np.zeros(1)
-    crawled = 0
+    stalled = 0
     for iteration in range(iterations):
         values, jacobian = linearised(extremal)
         if not (np.isfinite(values).all() and np.isfinite(jacobian.data).all()):
@@ -71,8 +71,8 @@ def solve(guess: Extremal, tolerance: float = ROUGH, iterations: int = 40) -> Ex
             trial.cost,
             trial.revolutions,
         )
-        extremal, crawled = trial, (crawled + 1) * (share < _CRAWL)
-        if crawled == 3 and extremal.dynamics.averaging != 1:
+        extremal, stalled = trial, (stalled + 1) * (share < _STALL)
+        if stalled == 3 and extremal.dynamics.averaging != 1:
             return None
         if (
             share == 1
@@ -92,7 +92,7 @@ def follow(
 ) -> Extremal | None:
     """The extremal at 1 of a family that has `start` at 0. `guess_at` moves the last one found.
 
-    If the family is lost on the way, it is None, or `partly` the last that was found.
+    If continuation fails on the way, the result is None, or if `partly`, the last extremal found.
     """
     reached, failures = 0.0, _FAILURES[start.dynamics.averaging == 1] - partly
     for _ in range(30):
@@ -109,7 +109,7 @@ def follow(
 def eased(
     extremal: Extremal | None, stride: float = 1.0, *, partly: bool = False, **goal: float
 ) -> Extremal | None:
-    """`extremal`, followed to other values of some of its dynamics: by ratios, if none is zero."""
+    """Continue `extremal` to other values of some parameters: geometrically, if none is zero."""
     if extremal is None:
         return None
     first = extremal.dynamics._asdict()
@@ -150,7 +150,7 @@ def _downhill(
 
 
 def _free(extremal: Extremal) -> np.ndarray:
-    """Which of its end's values each of the last unknowns is."""
+    """For each of the last unknowns, its index among its end's values."""
     return np.concatenate([np.flatnonzero(end.free) for end in extremal.ends])
 
 

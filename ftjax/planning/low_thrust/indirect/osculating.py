@@ -15,25 +15,25 @@ from ftjax.planning.low_thrust.indirect.mean_elements import between_mean_ends, 
 from ftjax.planning.low_thrust.indirect.newton import eased, follow, solve
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE
 
-_FEW = 25  # revolutions, under which the count of them matters by over 0.1%
-_FEWEST = 3  # revolutions, under which the averaging may have to fade by steps
+_FEW = 25  # revolutions, under which their count changes the cost by over 0.1%
+_FEWEST = 3  # revolutions, under which the averaging may have to be removed by continuation
 _SHARP_SWITCH = 0.03
 
 
 def osculating(averaged: Extremal, true: Parameters) -> Extremal | None:
     """The best extremal of the `true` dynamics near an `averaged` one."""
     averaged, arrival = between_mean_ends(averaged)
-    course, added = DenseOutput(averaged), [0.0]
+    dense, added = DenseOutput(averaged), [0.0]
     if arrival is not None:
         ahead = (arrival - true_longitude(averaged.points[-1], averaged.longitudes[-1])) / TURN
         added = [ahead % 1 if averaged.soonest else ahead - round(ahead)]
     elif averaged.revolutions < _FEW and not averaged.ends[1].tied:
         added = [0.0, 0.5, 1.0, -0.5, -1.0][: 3 + 2 * (averaged.revolutions > 3)]
-    found = (_near(course, true, each) for each in added)
-    best = min(filter(None, found), key=lambda each: each.cost, default=None)
+    found = (_near(dense, true, turns) for turns in added)
+    best = min(filter(None, found), key=lambda extremal: extremal.cost, default=None)
     # With a revolution more, the least time is no longer at the edge of what can be reached.
     if best is None and averaged.soonest:
-        best = _near(course, true, max(added) + 1)
+        best = _near(dense, true, max(added) + 1)
     if best is None:
         return None
     if averaged.soonest:
@@ -49,10 +49,10 @@ def evenly(extremal: Extremal) -> Extremal:
     return DenseOutput(extremal).regridded(*_grid(extremal, *extremal.longitudes[[0, -1]]))
 
 
-def _near(course: DenseOutput, true: Parameters, added: float) -> Extremal | None:
-    """The extremal with about so many revolutions `added`."""
-    averaged = course.extremal
-    guess, tied = _unaveraged(course, added), averaged.ends[1].tied
+def _near(dense: DenseOutput, true: Parameters, added: float) -> Extremal | None:
+    """The true extremal with about `added` more revolutions than the averaged one."""
+    averaged = dense.extremal
+    guess, tied = _unaveraged(dense, added), averaged.ends[1].tied
     bodies = {"gm_other": true.gm_other, "gm_sun": true.gm_sun}
     found = solve(guess.but(**bodies), iterations=15)
     if found is None:
@@ -75,9 +75,9 @@ def _near(course: DenseOutput, true: Parameters, added: float) -> Extremal | Non
     return follow(found, guess_at, min(1.0, 1 / max(abs(gap), 1e-9)))
 
 
-def _unaveraged(course: DenseOutput, added: float) -> Extremal:
+def _unaveraged(dense: DenseOutput, added: float) -> Extremal:
     """A guess for the true equations, with both its longitudes held."""
-    averaged = course.extremal
+    averaged = dense.extremal
     dynamics, means = averaged.dynamics._replace(averaging=0.0), averaged.longitudes[[0, -1]]
     longitudes = true_longitude(averaged.points[[0, -1]], means + np.array([0.0, added * TURN]))
     origin, target = (
@@ -88,7 +88,7 @@ def _unaveraged(course: DenseOutput, added: float) -> Extremal:
         origin = origin.tied_near(dynamics, longitudes[0])
     origin, target = origin.exact(dynamics), target.exact(dynamics)
     nodes, steps = _grid(averaged, origin.elements(dynamics)[LONGITUDE], longitudes[1])
-    points = course.at(np.interp(nodes, nodes[[0, -1]], means)).point.copy()
+    points = dense.at(np.interp(nodes, nodes[[0, -1]], means)).point.copy()
     # The time runs unevenly round an ellipse.
     late = mean_longitude(points, nodes) - nodes
     late -= np.linspace(late[0], late[-1], late.size)
