@@ -112,7 +112,8 @@ def one_day(y: Any) -> Any:
 @functools.cache
 def baseline() -> Callable[[], float]:
     """The peer's solve of the window that ftjax picks."""
-    plan, leo = ft.plan("leo", "geo", DATE, **AS_THE_PEER), ft.station("leo")
+    plan = ft.plan("leo", "geo", DATE, **AS_THE_PEER)
+    leo = ft.station("leo")
     node = brentq(lambda t: float(leo.state(t, SIMPLE).r[2]), plan.depart - 600, plan.depart + 1200)
     peer = Baseline(SHIP, node)
     assert abs(peer.solve() - plan.dv) < 1e-4, "the peer finds another optimum"
@@ -120,7 +121,8 @@ def baseline() -> Callable[[], float]:
 
 
 def flight() -> Iterator[Row]:
-    plain, variational = Flyer(equations(DATE)), Flyer(equations(DATE), hy.var_args.vars)
+    plain = Flyer(equations(DATE))
+    variational = Flyer(equations(DATE), hy.var_args.vars)
     options = setting()
     ours, theirs = best(lambda: ft.propagate(START, DAY, **options), lambda: plain(0.0, Y0, DAY))
     yield Row("A day in low orbit with the Moon, to 10 cm", ours, "heyoka", theirs)
@@ -152,7 +154,8 @@ def plans() -> Iterator[Row]:
     ):
         ours, theirs = best(functools.partial(ft.plan, "leo", "geo", DATE, **given), baseline())
         yield Row(work, ours, "baseline", theirs)
-    far, names = {"l1", "llo"}, ("leo", "polar", "geo", "l1", "llo")
+    far = {"l1", "llo"}
+    names = "leo", "polar", "geo", "l1", "llo"
     pairs = [(a, b) for a in names for b in names if a != b and far & {a, b}]
     for work, given in (
         ("A lunar or L1 plan in three burns, median of 14", TO_THE_MOON),
@@ -177,7 +180,8 @@ def jobs() -> Iterator[Row]:
     free: dict[str, Any] = {"epoch": DATE, "free": ("raan", "nu")}
     parking = ft.Orbit(6578.137, i=np.radians(28.5), **free)
     polar = ft.Orbit(1837.4, i=np.pi / 2, body="moon", axes="equator", **free)
-    gto, slot = ft.Orbit(24363.6, 0.73062, np.radians(27), epoch=DATE), ft.geo_slot(-1.763)
+    gto = ft.Orbit(24363.6, 0.73062, np.radians(27), epoch=DATE)
+    slot = ft.geo_slot(-1.763)
     comsat = ft.Ship(2500, 3000, 0, 450, 320, max_burn_time=4200)
     for work, ends, ship, days in (
         ("A lunar plan with free elements", (parking, polar), STRONG, 6),
@@ -202,7 +206,8 @@ def gravity() -> Iterator[Row]:
         return peer(tolerance)(0.0, Y0, DAY)[0][:3]
 
     def to_10_cm(day: Callable[[float], np.ndarray]) -> Callable[[], np.ndarray]:
-        truth, tolerances = day(1e-15), np.geomspace(1e-9, 1e-13, 9)
+        truth = day(1e-15)
+        tolerances = np.geomspace(1e-9, 1e-13, 9)
         loosest = next(
             tolerance for tolerance in tolerances if np.linalg.norm(day(tolerance) - truth) < 1e-4
         )
@@ -223,14 +228,13 @@ def windows() -> Iterator[Row]:
         given = AS_THE_PEER if target == "geo" else TO_THE_MOON
         return ft.search_windows("leo", target, DATE, DATE + days * DAY, progress=False, **given)
 
-    (month, theirs), docked = best(lambda: search(30), baseline(), rounds=4), search(30).ok.sum()
+    month, theirs = best(lambda: search(30), baseline(), rounds=4)
+    docked = search(30).ok.sum()
     work = f"30 days of LEO to GEO windows, each of {docked}"
     yield Row(work, month / docked, "baseline", theirs)
     # A short run may catch a quiet moment where a long one cannot, so ten are timed together.
-    months, longer = (
-        seconds(lambda: [search(30).ok for _ in range(10)]),
-        seconds(lambda: search(300)),
-    )
+    months = seconds(lambda: [search(30).ok for _ in range(10)])
+    longer = seconds(lambda: search(300))
     # A process of our own would inherit this one's peak, and a shell's child does not.
     command = "sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", LONG_SEARCH
     alone = subprocess.run(command, capture_output=True, check=True)
@@ -247,7 +251,8 @@ def windows() -> Iterator[Row]:
 
 def wait_search() -> Iterator[Row]:
     plan = ft.plan("leo", "geo", DATE, **AS_THE_PEER)
-    departures, seconds = plan.depart + np.linspace(-150, 150, 256), plan.arrive - plan.depart
+    departures = plan.depart + np.linspace(-150, 150, 256)
+    seconds = plan.arrive - plan.depart
     one = functools.partial(ft.transfer, "leo", "geo", flight=seconds, ship=SHIP, model=SIMPLE)
     search = jax.jit(jax.vmap(one))
     ours, theirs = best(lambda: search(departures), baseline(), rounds=3)
@@ -270,7 +275,8 @@ def gradient() -> Iterator[Row]:
     def propellant(thrust: Any) -> Any:
         return solve_again(ship=ft.Ship(cargo=5000, thrust=thrust)).propellant
 
-    value, slope = jax.jit(propellant), jax.jit(jax.grad(propellant))
+    value = jax.jit(propellant)
+    slope = jax.jit(jax.grad(propellant))
     ours, theirs = best(lambda: slope(230e3), lambda: value(230e3))
     yield Row("A gradient through the plan", ours, "a re-solve", theirs)
 
@@ -284,7 +290,8 @@ def prices() -> Iterator[Row]:
 
 
 def lambert() -> Iterator[Row]:
-    rng, count = np.random.default_rng(0), 100_000
+    rng = np.random.default_rng(0)
+    count = 100_000
     r1, r2 = rng.standard_normal((2, count, 3)) * 2e4
     tof = rng.uniform(3e3, 3e4, count)
     ours = best(lambda: ft.lambert(GM_EARTH, r1, r2, tof))[0] / count
@@ -302,7 +309,8 @@ def lambert() -> Iterator[Row]:
 
 
 def plain_diffrax() -> Iterator[Row]:
-    moon, rtol = load_table("almanac", "moon"), 1e-10
+    moon = load_table("almanac", "moon")
+    rtol = 1e-10
 
     def rate(u: Any, y: Any, _: None) -> Any:
         return jnp.concatenate(
@@ -315,7 +323,8 @@ def plain_diffrax() -> Iterator[Row]:
     @jax.jit
     def plain_solve(y: Any) -> Any:
         controller = diffrax.PIDController(rtol, 1e4 * rtol)
-        term, solver = diffrax.ODETerm(rate), diffrax.Dopri5()
+        term = diffrax.ODETerm(rate)
+        solver = diffrax.Dopri5()
         return diffrax.diffeqsolve(
             term, solver, 0.0, DAY, None, y, stepsize_controller=controller, max_steps=10**5
         ).ys
@@ -330,7 +339,8 @@ def start() -> Iterator[Row]:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
 
     def python(cache: str, *arguments: str) -> str:
-        command, env = [sys.executable, *arguments], inherited | {"FTJAX_CACHE_DIR": cache}
+        command = [sys.executable, *arguments]
+        env = inherited | {"FTJAX_CACHE_DIR": cache}
         return subprocess.run(command, check=True, capture_output=True, env=env, text=True).stdout
 
     def command(cache: str, target: str) -> Callable[[], float]:
@@ -339,7 +349,9 @@ def start() -> Iterator[Row]:
 
     def between_imports(ours: Callable[[], float]) -> tuple[float, str, float]:
         imports = functools.partial(seconds, lambda: python("", "-c", "import diffrax") or None)
-        before, own, after = imports(), ours(), imports()
+        before = imports()
+        own = ours()
+        after = imports()
         return own, "`import diffrax`", (before + after) / 2
 
     with tempfile.TemporaryDirectory() as near, tempfile.TemporaryDirectory() as far:

@@ -62,11 +62,14 @@ def q_law() -> Any:
 
 def their_days(case: Case) -> float:
     """At its default RK4 and tolerances, in steps of 0.1 rad. It stops near the target."""
-    length, mass, law = 42164.0, float(case.ship.full_mass), q_law()
+    length = 42164.0
+    mass = float(case.ship.full_mass)
+    law = q_law()
     time = np.sqrt(length**3 / float(TWO_BODY.gm_earth))
     ends = [np.array([a / length, e, i, 0.0, 0.0, 0.0]) for a, e, i in (case.origin, case.target)]
     thrust = 1e-3 * float(case.ship.thrust) / mass * time**2 / length
-    flow, weights = float(case.ship.mass_flow) / mass * time, [1, 1, "i" not in case.free, 0, 0]
+    flow = float(case.ship.mass_flow) / mass * time
+    weights = [1, 1, "i" not in case.free, 0, 0]
     law.set_problem(*ends, 1.0, thrust, flow, 400 * DAY / time, 0.1, woe=np.array(weights, float))
     law.solve()
     assert law.converge, f"pyqlaw ended with the code {law.exitcode}"
@@ -76,7 +79,8 @@ def their_days(case: Case) -> float:
 def peer() -> Iterator[Row]:
     for name, case in CASES.items():
         solves = [functools.partial(method, case) for method in (our_days, their_days)]
-        days, (ours, theirs) = [solve() for solve in solves], best(*solves, rounds=2)
+        days = [solve() for solve in solves]
+        ours, theirs = best(*solves, rounds=2)
         yield Row(f"Case {name}: {days[0]:.2f} days", ours, f"pyqlaw: {days[1]:.2f} days", theirs)
 
 

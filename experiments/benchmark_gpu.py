@@ -24,10 +24,12 @@ DATE = float(ft.to_seconds("2026-10-07"))
 @functools.cache
 def workloads() -> dict[str, Callable[[], object]]:
     states = ft.station("leo").state(DATE + np.arange(262144.0))
-    plan, times = ft.plan("leo", "geo", DATE, max_burns=2), DATE + np.linspace(0, DAY, 1000)
+    plan = ft.plan("leo", "geo", DATE, max_burns=2)
+    times = DATE + np.linspace(0, DAY, 1000)
     field = ft.Model(earth_field=ft.GravityField("egm2008", 20))
 
-    solve, thrusts = ft.differentiable(plan), np.linspace(200e3, 240e3, 4096)
+    solve = ft.differentiable(plan)
+    thrusts = np.linspace(200e3, 240e3, 4096)
     slopes = jax.jit(jax.vmap(jax.grad(lambda thrust: solve(ship=ft.Ship(thrust=thrust)).dv)))
 
     def days(count: int, model: ft.Model) -> Callable[[], object]:

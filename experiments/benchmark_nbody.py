@@ -30,7 +30,8 @@ Timed = Callable[[], tuple[float, Any]]
 def planets(count: int) -> Bodies:
     """A star and `count` - 1 light planets on slightly inclined orbits."""
     k = np.arange(count)
-    a, phase = 0.5 + 0.5 * k, 2.0 * k
+    a = 0.5 + 0.5 * k
+    phase = 2.0 * k
     r = a[:, None] * np.stack([np.cos(phase), np.sin(phase), 0.05 * np.cos(k)], axis=1)
     v = np.stack([-np.sin(phase), np.cos(phase), 0.05 * np.sin(k)], axis=1) / np.sqrt(a)[:, None]
     r[0] = v[0] = 0
@@ -58,7 +59,8 @@ def theirs(systems: list[Bodies], integrator: str, duration: float) -> Timed:
         seconds = 0.0
         for bodies in systems:
             simulation = rebound.Simulation()
-            simulation.integrator, simulation.dt = integrator, STEP
+            simulation.integrator = integrator
+            simulation.dt = STEP
             for m, (x, y, z), (vx, vy, vz) in zip(*bodies, strict=True):
                 simulation.add(m=m, x=x, y=y, z=z, vx=vx, vy=vy, vz=vz)
             began = time.process_time()
@@ -120,7 +122,8 @@ def accuracy(repeats: int) -> None:
     ]:
         own = [ours(nbody.simulate, *bodies, duration, G=1, samples=2, **s) for s in settings]
         (peer_seconds, peer_r), *timed = best(repeats, theirs([bodies], "ias15", duration), *own)
-        truth, peer_error = peer_r, "the reference"
+        truth = peer_r
+        peer_error = "the reference"
         if len(peer_r) == 2:
             truth = np.stack([np.zeros(3), kepler(1.0, bodies[1][1], bodies[2][1], duration)[0]])
             peer_error = f"{np.abs(peer_r - truth).max():.0e}"

@@ -16,7 +16,10 @@ NO_ROUTE = 99.0  # km/s
 @jax.jit
 def _cost(gm: float, floor: float, x: Any, leave: Any, meet: Any) -> Any:
     """km/s: any first impulse, a coast, and then one of Lambert's arcs. `x` has a row each."""
-    (r1, v1), (r3, v3), flight, share = leave, meet, x[:, 1], x[:, 2]
+    r1, v1 = leave
+    r3, v3 = meet
+    flight = x[:, 1]
+    share = x[:, 2]
     first = x[:, 3:6] * jnp.abs(x[:, 3:6]) * jnp.linalg.norm(v1, axis=1, keepdims=True)
     r2, v2 = ft.kepler(gm, r1, v1 + first, share * flight)
     arc = ft.lambert(
@@ -35,10 +38,12 @@ def three_impulses(plan: ft.Plan, restarts: int = 4, generations: int = 250) -> 
     It is a blind search by differential evolution, from either end, within the plan's limits.
     It shares only Kepler's and Lambert's solvers with ftjax.
     """
-    (leg,), model = plan.legs, plan.model
+    (leg,) = plan.legs
+    model = plan.model
     earliest, latest, max_flight = leg.limits.earliest, leg.limits.latest, leg.limits.max_flight
     orbits = [ft.station(end) if isinstance(end, str) else end for end in (leg.origin, leg.target)]
-    body, paths = orbits[0].body, [orbit.path(model) for orbit in orbits]
+    body = orbits[0].body
+    paths = [orbit.path(model) for orbit in orbits]
     gm = model.gm_moon if body == "moon" else model.gm_earth
     floor = RADIUS[body] + getattr(plan.floors, body)
 

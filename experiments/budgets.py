@@ -41,7 +41,8 @@ if __name__ == "__main__":
         cells = budget(plan), budget(plan, cutoff="dv", navigation_sigma=(1.0, 1e-5))
         print(f"| {name} | {plan.dv:.3f} | {' | '.join(cells)} |")
     halo = ft.halo(DATE, 365, family="L2 halo south")
-    nrho, dro = ft.nrho(DATE, 365), ft.dro(DATE, 365)
+    nrho = ft.nrho(DATE, 365)
+    dro = ft.dro(DATE, 365)
     cases = (
         ("NRHO", nrho, 1),
         ("NRHO", nrho, 3),

@@ -85,13 +85,15 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="part of a job's name")
     options = parser.parse_args()
-    dates, names = dates_of(options.dates, options.seed), [n for n in JOBS if options.only in n]
+    dates = dates_of(options.dates, options.seed)
+    names = [n for n in JOBS if options.only in n]
     # By date, so that each year of a station is solved once.
     costs = np.array([[cost_of(name, date) for name in names] for date in dates]).T
     print("| Job | Days | Dock | Least | Median | Most | Bound | Within it |")
     print("|---|---|---|---|---|---|---|---|")
     for name, dv in zip(names, costs, strict=True):
-        job, spread = JOBS[name], np.nanpercentile(dv, [0, 50, 100])
+        job = JOBS[name]
+        spread = np.nanpercentile(dv, [0, 50, 100])
         cells = name, job.days, f"{np.isfinite(dv).mean():.0%}", *(f"{cost:.3f}" for cost in spread)
         print("|", *(f"{cell} |" for cell in cells), f"{job.published:.2f} |", end=" ")
         print(f"{(dv <= job.published).mean():.0%} |")

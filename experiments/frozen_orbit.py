@@ -41,7 +41,8 @@ class Descent(NamedTuple):
 
 def drift_in(model: ft.Model) -> Callable[[Any], Array]:
     """The function from i, e·cos(argp) and e·sin(argp) to that vector's change and its mean."""
-    axes, j2 = equator_axes("moon", START), -np.sqrt(5) * model.moon_field.cosines[2, 0]
+    axes = equator_axes("moon", START)
+    j2 = -np.sqrt(5) * model.moon_field.cosines[2, 0]
     # The Moon's floor is lowered, so that a trial that would hit the surface still has a gradient.
     flying = {"model": model, "rtol": 1e-9, "solver": "dopri8", "floors": ft.Floors(0, -100)}
 
@@ -55,12 +56,14 @@ def drift_in(model: ft.Model) -> Callable[[Any], Array]:
         return state, plane @ eccentricity / jnp.linalg.norm(plane, axis=1)
 
     def drift(design: Any) -> Array:
-        (inclination, f, g), moon = design, ft.body_state("moon", START, model)
+        inclination, f, g = design
+        moon = ft.body_state("moon", START, model)
         orbit = ft.Equinoctial(RADIUS, f, g, jnp.tan(0.5 * inclination))
         r, v = ft.state_from_equinoctial(GM_MOON, orbit)
         start = ft.State(START, moon.r + r @ axes, moon.v + v @ axes, 1e3)
         regression = 1.5 * j2 * MOTION * (MOON_RADIUS / RADIUS) ** 2 * jnp.cos(inclination)
-        month, step = 2 * np.pi / (SPIN["moon"] + regression), 2 * np.pi / MOTION / SAMPLES
+        month = 2 * np.pi / (SPIN["moon"] + regression)
+        step = 2 * np.pi / MOTION / SAMPLES
         window, within = np.divmod(np.arange((WINDOWS + 1) * SAMPLES), SAMPLES)
         times = window * month / WINDOWS + within * step
         _, vectors = jax.lax.scan(sample, start, jnp.diff(times, prepend=0.0))
@@ -76,7 +79,8 @@ def run(starts: tuple[float, ...], degree: int = 50, steps: int = 7) -> list[Des
     linearised = jax.jit(jax.jacfwd(lambda design: (drift(design),) * 2, has_aux=True))
     descents = []
     for start in starts:
-        design, path = np.array([np.radians(start), 0.0, 0.0]), []
+        design = np.array([np.radians(start), 0.0, 0.0])
+        path = []
         for _ in range(steps):
             slopes, residual = map(np.asarray, linearised(design))
             path.append((np.degrees(design[0]), RADIUS * np.linalg.norm(residual)))
@@ -102,7 +106,8 @@ def draw(descents: list[Descent], path: Path) -> None:
 
 
 def main() -> None:
-    descents, path = run((25.0, 55.0, 70.0, 90.0)), Path(__file__).parent / "out" / "frozen.png"
+    descents = run((25.0, 55.0, 70.0, 90.0))
+    path = Path(__file__).parent / "out" / "frozen.png"
     print("| Start | Its drift | Frozen at | Its drift | Published |\n|---|---|---|---|---|")
     for inclination, drift in descents:
         best = drift.argmin()

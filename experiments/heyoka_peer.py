@@ -12,7 +12,9 @@ from ftjax.ephemeris import almanac
 
 TOLERANCE = 1e-10
 
-R, V, MASS = hy.make_vars("x", "y", "z"), hy.make_vars("vx", "vy", "vz"), hy.make_vars("m")
+R = hy.make_vars("x", "y", "z")
+V = hy.make_vars("vx", "vy", "vz")
+MASS = hy.make_vars("m")
 
 
 def moon(epoch: float) -> list[Any]:
@@ -30,8 +32,11 @@ def moon(epoch: float) -> list[Any]:
     longitude = angle(218.32, 481267.881 - almanac.PRECESSION) + waves(almanac.LONGITUDE, hy.sin)
     latitude = waves(almanac.LATITUDE, hy.sin)
     distance = c.EARTH_RADIUS / hy.sin(np.radians(0.9508) + waves(almanac.PARALLAX, hy.cos))
-    flat, z = distance * hy.cos(latitude), distance * hy.sin(latitude)
-    y, cos, sin = flat * hy.sin(longitude), np.cos(c.OBLIQUITY), np.sin(c.OBLIQUITY)
+    flat = distance * hy.cos(latitude)
+    z = distance * hy.sin(latitude)
+    y = flat * hy.sin(longitude)
+    cos = np.cos(c.OBLIQUITY)
+    sin = np.sin(c.OBLIQUITY)
     return [flat * hy.cos(longitude), cos * y - sin * z, sin * y + cos * z]
 
 
@@ -81,7 +86,8 @@ class Flyer:
         """The state after `duration`, and its Jacobian."""
         integrator = self.integrator
         integrator.time = t
-        integrator.state[: self.size], integrator.state[self.size :] = y, self.identity
+        integrator.state[: self.size] = y
+        integrator.state[self.size :] = self.identity
         integrator.propagate_until(t + duration)
         state = integrator.state
         return state[: self.size].copy(), state[self.size :].reshape(self.size, -1).copy()
@@ -95,7 +101,8 @@ class Baseline:
     RESIDUAL = np.repeat([1e-3, 10.0], 3)
 
     def __init__(self, ship: ft.Ship, node_time: float) -> None:
-        self.ship, self.epoch = ship, node_time
+        self.ship = ship
+        self.epoch = node_time
         self.coast = Flyer(equations(node_time), hy.var_args.vars)
         self.burn = Flyer(equations(node_time, ship), hy.var_args.vars | hy.var_args.params)
         stations = ft.station("leo"), ft.station("geo")
@@ -127,9 +134,11 @@ class Baseline:
 
     def _hohmann(self) -> np.ndarray:
         leo, geo = self.orbits
-        radii, turn = np.linalg.norm([leo[:3], geo[:3]], axis=1), np.radians(51.6)
+        radii = np.linalg.norm([leo[:3], geo[:3]], axis=1)
+        turn = np.radians(51.6)
         transfer = ft.hohmann(c.GM_EARTH, *radii, turn)
-        line, ahead = leo[:3] / radii[0], leo[3:] / np.linalg.norm(leo[3:])
+        line = leo[:3] / radii[0]
+        ahead = leo[3:] / np.linalg.norm(leo[3:])
         tilt = float(transfer.plane_change[0]) * -np.sign(leo[5])
         ahead = np.cos(tilt) * ahead + np.sin(tilt) * np.cross(line, ahead) * np.sign(
             np.cross(line, ahead)[2]
@@ -137,7 +146,9 @@ class Baseline:
         momentum = np.sqrt(2 * c.GM_EARTH * radii.prod() / radii.sum())
         circular = np.sqrt(c.GM_EARTH / radii[1]) * np.cross([0, 0, 1], -line)
         changes = momentum / radii[0] * ahead - leo[3:], circular + momentum / radii[1] * ahead
-        mass, burns, delays = self.ship.full_mass, [], []
+        mass = self.ship.full_mass
+        burns = []
+        delays = []
         for change in changes:
             dv = np.linalg.norm(change)
             burns.append(change / dv * float(ft.burn_duration(dv, mass, self.ship)))
@@ -158,17 +169,18 @@ class Baseline:
         """The scaled miss at the target and its Jacobian, cached for the last `scaled`."""
         if self._last[0] == scaled.tobytes():
             return self._last[1]
-        x, thrust, flow = (
-            scaled * self.SCALE,
-            1e-3 * float(self.ship.thrust),
-            float(self.ship.mass_flow),
-        )
-        t, slopes, clock = x[0], np.zeros((7, 8)), np.eye(8)[0]
+        x = scaled * self.SCALE
+        thrust = 1e-3 * float(self.ship.thrust)
+        flow = float(self.ship.mass_flow)
+        t = x[0]
+        slopes = np.zeros((7, 8))
+        clock = np.eye(8)[0]
         y, slopes[:6, 0] = self._station(0, t)
         y = np.append(y, self.ship.full_mass)
         for columns in (slice(1, 4), slice(4, 5), slice(5, 8)):
             length = np.linalg.norm(x[columns])
-            along, longer = x[columns] / length, np.zeros(8)
+            along = x[columns] / length
+            longer = np.zeros(8)
             longer[columns] = along
             if along.size == 3:
                 self.burn.integrator.pars[:] = along
@@ -177,10 +189,13 @@ class Baseline:
                 slopes[:, columns] += (
                     jacobian[:, 7:] @ (np.eye(3) - np.outer(along, along)) / length
                 )
-                acceleration, mass_rate = thrust / y[6] * along, -flow
+                acceleration = thrust / y[6] * along
+                mass_rate = -flow
             else:
                 y[:6], jacobian = self.coast(t, y[:6], length)
-                slopes[:6], acceleration, mass_rate = jacobian @ slopes[:6], 0.0, 0.0
+                slopes[:6] = jacobian @ slopes[:6]
+                acceleration = 0.0
+                mass_rate = 0.0
             # The Moon's share of these rates, a part in 10⁵, is left out of the Jacobian.
             gravity = -c.GM_EARTH * y[:3] / np.linalg.norm(y[:3]) ** 3
             slopes += np.outer(

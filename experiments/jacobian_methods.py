@@ -114,7 +114,8 @@ def draw(rows: list[Row], path: Path) -> None:
 
 
 def main() -> None:
-    rows, path = run(), Path(__file__).parent / "out" / "jacobian_methods.png"
+    rows = run()
+    path = Path(__file__).parent / "out" / "jacobian_methods.png"
     print(f"{'Jacobian':10}{'step':>8}{'error':>10}{'solved':>8}{'iterations':>12}{'ms':>8}")
     for method, step, error, solved, iterations, seconds in rows:
         accuracy = " " * 18 if method == "autodiff" else f"{step:8.0e}{error:10.1e}"

@@ -129,7 +129,9 @@ def run(case: Case, steps: int = 1200) -> Outcome:
     thrust = 0.9e3 * MASS * (first**4 - last**4) / (8 * np.pi * GM * case.revolutions)
     straight = np.zeros(SEGMENTS_A_TURN * case.revolutions)
     following = Law(np.log(thrust), straight, straight)
-    state, multipliers, history = optimiser.init(following), np.zeros(5), []
+    state = optimiser.init(following)
+    multipliers = np.zeros(5)
+    history = []
     for _ in range(steps):
         law = following
         following, state, multipliers, (flight, dv, errors) = step(law, state, multipliers)
@@ -164,8 +166,11 @@ def draw(outcome: Outcome, path: Path) -> None:
 
 
 def main() -> None:
-    outcome, path = run(Case()), Path(__file__).parent / "out" / "low_thrust_steering.png"
-    dv, edelbaum, orbit = outcome.dv, outcome.case.edelbaum(), outcome.orbit
+    outcome = run(Case())
+    path = Path(__file__).parent / "out" / "low_thrust_steering.png"
+    dv = outcome.dv
+    edelbaum = outcome.case.edelbaum()
+    orbit = outcome.orbit
     print(f"Δv {dv:.3f} km/s, {dv / edelbaum - 1:+.1%} on Edelbaum's {edelbaum:.3f} km/s")
     print(f"Ends at a = {orbit.a:,.0f} km, e = {orbit.e:.5f}, i = {np.degrees(orbit.i):.3f}°")
     draw(outcome, path)

@@ -61,7 +61,8 @@ def coasts() -> dict[str, tuple[ft.State, float]]:
 
 def path_of(start: ft.State, duration: float, model: ft.Model) -> np.ndarray:
     """km from the Earth. A low lunar orbit starts from, and is measured from, the model's Moon."""
-    (r, v), (true_r, true_v) = moon_at(start.t, model), moon_at(start.t, PRECISE)
+    r, v = moon_at(start.t, model)
+    true_r, true_v = moon_at(start.t, PRECISE)
     lunar = np.linalg.norm(start.r - true_r) < 2 * MOON_RADIUS
     if lunar:
         start = ft.State(start.t, start.r - true_r + r, start.v - true_v + v)

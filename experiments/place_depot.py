@@ -84,7 +84,8 @@ def run(start: Depot = START, steps: int = 50) -> Outcome:
 def draw(outcome: Outcome, path: Path) -> None:
     """Save the depot's path over the closed-form costs, its radius, and the descent."""
     figure, (plane, size, descent) = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")
-    depots, best = outcome.depots, outcome.best
+    depots = outcome.depots
+    best = outcome.best
     node, tilt = np.meshgrid(np.linspace(215, 275, 40), np.linspace(25, 60, 40))
     costs = hohmann_total(Depot(best.log_radius, np.radians(tilt), np.radians(node)))
     plane.clabel(plane.contour(node, tilt, costs, 10, colors="gray", linewidths=0.6))
@@ -104,7 +105,8 @@ def draw(outcome: Outcome, path: Path) -> None:
 
 
 def main() -> None:
-    outcome, path = run(), Path(__file__).parent / "out" / "place_depot.png"
+    outcome = run()
+    path = Path(__file__).parent / "out" / "place_depot.png"
     print(f"Start: {START}, {outcome.dv[0]:.3f} km/s")
     print(f"Best: {outcome.best}, {outcome.dv[-1]:.3f} km/s")
     for name, dv in zip(STATIONS, trips(outcome.best, ft.plan), strict=True):

@@ -136,7 +136,8 @@ def run(pairs: int, seed: int = 0, simple: bool = False, thrust: float = 220e3) 
     outcomes = []
     for k in range(pairs):
         outcome = attempt(seed, k, ft.Model() if simple else ft.Model.real(), thrust)
-        plan, route = outcome.plan, " > ".join(outcome.kinds)
+        plan = outcome.plan
+        route = " > ".join(outcome.kinds)
         result = f"{plan.dv:7.3f} km/s in {len(plan.burns)} burns, miss {1e3 * outcome.miss:.2g} m"
         print(
             f"{k:4d} {route:32} {plan.stats['seconds']:6.2f} s {plan.reason or result}", flush=True

@@ -73,7 +73,8 @@ def run(
         history.append(optax.apply_updates(history[-1], change))
 
     # The misfit is a negative log-likelihood, so its curvature is one over the variance.
-    (slope, after), step = slope_at(history[-1], measured), 1e-3
+    slope, after = slope_at(history[-1], measured)
+    step = 1e-3
     curvature = (slope_at(history[-1] + step, measured)[0] - slope) / step
     before = slope_at(0.0, measured)[1]
     return Outcome(true, np.array(history), float(curvature**-0.5), times, before, after)
@@ -98,7 +99,8 @@ def draw(outcome: Outcome, path: Path) -> None:
 
 
 def main() -> None:
-    outcome, path = run(), Path(__file__).parent / "out" / "recover_thrust.png"
+    outcome = run()
+    path = Path(__file__).parent / "out" / "recover_thrust.png"
     print(f"Thrust error {outcome.history[-1]:.4f} ± {outcome.sigma:.4f}%, truly {outcome.true}%")
     draw(outcome, path)
     print(f"Saved {path}")

@@ -48,7 +48,8 @@ def run(start: float = 600.0, steps: int = 60, sweep: int = 25) -> Outcome:
 
     adam = optax.adam(optax.cosine_decay_schedule(0.15, steps), b1=0.5, b2=0.9)
     descent = ft.optimise_design(lost_cargo, np.log(start), adam, steps)
-    thrusts, solve = np.exp(descent.designs), ft.differentiable(descent.plans[0])
+    thrusts = np.exp(descent.designs)
+    solve = ft.differentiable(descent.plans[0])
     swept = np.geomspace(0.7 * thrusts[-1], max(start, 2 * thrusts[-1]), sweep)
     cargoes = [ship.propellant - solve(ship).propellant for ship in map(ship_with, swept)]
     return Outcome(thrusts, -descent.costs, swept, np.array(cargoes))
@@ -71,7 +72,8 @@ def draw(outcome: Outcome, path: Path) -> None:
 
 
 def main() -> None:
-    outcome, path = run(), Path(__file__).parent / "out" / "size_engine.png"
+    outcome = run()
+    path = Path(__file__).parent / "out" / "size_engine.png"
     for name, k in ("Start", 0), ("Best", -1):
         print(f"{name}: {outcome.thrust[k]:.1f} kN carries {outcome.cargo[k]:,.1f} kg")
     draw(outcome, path)

@@ -16,7 +16,8 @@ class _Notice(logging.Handler):
 
     def __init__(self, remark: str) -> None:
         super().__init__()
-        self.remark, self.printed = remark, False
+        self.remark = remark
+        self.printed = False
 
     def emit(self, record: logging.LogRecord) -> None:
         if not self.printed and record.getMessage().startswith("Compiling"):
@@ -44,7 +45,8 @@ def compilation_cached() -> Iterator[None]:
         jax.config.update("jax_compilation_cache_dir", str(folder / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
 
-    log, notice = logging.getLogger("ftjax"), _Notice(remark)
+    log = logging.getLogger("ftjax")
+    notice = _Notice(remark)
     level = log.level
     log.setLevel(logging.INFO)
     log.addHandler(notice)

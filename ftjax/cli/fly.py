@@ -68,7 +68,8 @@ def short_tank(plan: Plan) -> str:
 
 
 def _report(flight: flying.PlannedFlight) -> list[str]:
-    plan, nearest = flight.plan, flight.closest_approach
+    plan = flight.plan
+    nearest = flight.closest_approach
     events = [
         (*str(event).split(maxsplit=1), f"{event.state.mass:,.0f}") for event in flight.events
     ]

@@ -88,7 +88,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
-    old_stat, new_stat = old.stat(), new.stat()
+    old_stat = old.stat()
+    new_stat = new.stat()
     # The group comes first, or the mode would let another group in.
     if new_stat.st_gid != old_stat.st_gid:
         os.chown(new, -1, old_stat.st_gid)

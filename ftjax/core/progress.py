@@ -19,7 +19,8 @@ def progress_bar(label: str, total: float, show: bool = True) -> Iterator[Callab
     # Show one bar at a time: the outermost, which covers the whole job.
     drawn = show and not _inside.get() and (console.is_terminal or console.is_jupyter)
     bar = Progress(console=console, transient=True, disable=not drawn, redirect_stdout=False)
-    task, began = bar.add_task(label, total=total), time.monotonic()
+    task = bar.add_task(label, total=total)
+    began = time.monotonic()
 
     def advance(amount: float) -> None:
         bar.advance(task, amount)

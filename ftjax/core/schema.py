@@ -105,16 +105,19 @@ def _explained(message: str, value: Any, kind: inspect.Type, key: str) -> ValueE
         container = _container(kind, value)
         if field:
             kind = next(member.type for member in container.fields if member.encode_name == field)
-            key, value = f"{key}.{field}".lstrip("."), value[field]
+            key = f"{key}.{field}".lstrip(".")
+            value = value[field]
         else:
             kind = container.item_type
-            key, value = f"{key}[{index}]", value[int(index)]
+            key = f"{key}[{index}]"
+            value = value[int(index)]
     if missing := re.match(r"Object missing required field `(\w+)`", fault):
         name = f"{key}.{missing[1]}".lstrip(".")
         return ValueError(f"{name} is missing. Add it, or save the file again.")
     if fault.startswith("Object contains unknown field"):
         known = [member.encode_name for member in _container(kind, value).fields]
-        stray, table = next(given for given in value if given not in known), key or "top-level"
+        stray = next(given for given in value if given not in known)
+        table = key or "top-level"
         nearest = as_choice(f"{table} key", stray, known)
         return ValueError(f"{table} has the key {stray!r}. Spell it {nearest!r}.")
     return refusal(key, value, _wanted(kind))

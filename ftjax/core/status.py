@@ -78,7 +78,8 @@ class Result(eqx.Module):
 
 def first_failure(*checks: tuple[Flag, Count]) -> Count:
     """The status of the first `(failed, status)` pair that failed, or `Status.OK`."""
-    xp, outcome = arrays_for(checks), np.int32(Status.OK.value)
+    xp = arrays_for(checks)
+    outcome = np.int32(Status.OK.value)
     for failed, status in reversed(checks):
         outcome = xp.where(failed, xp.int32(status), outcome)
     return outcome

@@ -138,7 +138,8 @@ def iso_dates(t: np.ndarray, decimals: int) -> list[str]:
     first, noon, last = (
         erfa.ufunc.dat(*date, part)[0] for date, part in ((today, 0), (today, 0.5), (tomorrow, 0))
     )
-    tick, length = 10**decimals, DAY + (last - (2 * noon - first))
+    tick = 10**decimals
+    length = DAY + (last - (2 * noon - first))
     ticks = np.floor(fraction * length * tick + 0.5).astype(np.int64)
     over = ticks >= np.round(length * tick, 3)
     ticks[over] = 0
@@ -248,7 +249,8 @@ def _parse(text: str) -> float:
     if (match := _DATE.fullmatch(text.strip())) is None:
         raise ValueError(f"date {text!r:.80} is not a date. {advice}")
     try:
-        utc, second = _minute_of(match), match["second"] or "0"
+        utc = _minute_of(match)
+        second = match["second"] or "0"
     except (ValueError, OverflowError) as error:
         raise ValueError(f"date {text!r} is not a date ({error}). {advice}") from None
     # The bare ufuncs return a code where pyerfa would warn of years past its leap-second table.

@@ -67,10 +67,14 @@ class _FamilyCorrector:
     norms = None
 
     def __init__(self, mu: float, guess: np.ndarray, along: np.ndarray) -> None:
-        self._mu, self._guess, self.scale = mu, guess, _scale(mu, guess)
+        self._mu = mu
+        self._guess = guess
+        self.scale = _scale(mu, guess)
         self._rows, self.free = _SPATIAL if guess[Z].any() else _PLANAR
-        self._along, self.size = _unit((along / self.scale)[self.free]), len(self.free)
-        self.terms, self.outputs = Terms(equalities=self.size), 1 + self.size
+        self._along = _unit((along / self.scale)[self.free])
+        self.size = len(self.free)
+        self.terms = Terms(equalities=self.size)
+        self.outputs = 1 + self.size
         # Each residual is in units of the most that a change of one could do to it.
         self._units: np.ndarray | None = None
 
@@ -106,7 +110,8 @@ def corrected(mu: float, guess: np.ndarray, along: np.ndarray) -> Member | None:
 
 def continued(mu: float, member: Member) -> Iterator[Member]:
     """`member` and those that follow it, until the family meets a body or falls into the plane."""
-    step, spatial = _FIRST_STEP, member.tangent[Z].any()
+    step = _FIRST_STEP
+    spatial = member.tangent[Z].any()
     side = np.sign(member.tangent[Z[0]])
     for _ in range(_MOST_MEMBERS):
         yield member
@@ -121,7 +126,8 @@ def continued(mu: float, member: Member) -> Iterator[Member]:
                 break
             if (step := 0.5 * step) < _LEAST_STEP:
                 return
-        member, step = found, min(step * (1.5 if turn < 0.5 * _MOST_TURN else 1.0), _MOST_STEP)
+        member = found
+        step = min(step * (1.5 if turn < 0.5 * _MOST_TURN else 1.0), _MOST_STEP)
         far, near = np.min(distances(crossings(member.unknowns).T), axis=1)
         hits = far < _NEAREST_LARGER or near < _NEAREST_SMALLER * hill_radius(mu)
         if hits or (spatial and side * member.unknowns[Z[0]] <= 0):
@@ -132,7 +138,8 @@ def zero_between(mu: float, one: Member, other: Member, level: Callable[[Member]
     """The member at which `level` is zero, between two neighbours where its signs differ."""
     from scipy.optimize import brentq  # here, since it takes long to import
 
-    chord, scale = other.unknowns - one.unknowns, _scale(mu, one.unknowns)
+    chord = other.unknowns - one.unknowns
+    scale = _scale(mu, one.unknowns)
     length = np.linalg.norm(chord / scale)
     first, last = (length * scale * _unit(member.tangent / scale) for member in (one, other))
     known = {0.0: one, 1.0: other}

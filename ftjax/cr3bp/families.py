@@ -44,7 +44,9 @@ class Family(Sequence[PeriodicOrbit]):
     """The orbits of one family, in order from the smallest. `where` finds any between them."""
 
     def __init__(self, name: str, mu: float, members: Sequence[Member]) -> None:
-        self.name, self.mu, self._members = name, mu, members
+        self.name = name
+        self.mu = mu
+        self._members = members
         self._with_folds = functools.cache(self._add_folds)
 
     def __repr__(self) -> str:
@@ -83,7 +85,8 @@ class Family(Sequence[PeriodicOrbit]):
             over = self._measure(quantity, member)[0] - value
             return over * (abs(over) > 1e-3 * _SAME)
 
-        members, found = self._with_folds(quantity), []
+        members = self._with_folds(quantity)
+        found = []
         signs = [np.sign(over) * (abs(over) > _SAME) for over in map(excess, members)]
         for k, member in enumerate(members):
             if k and signs[k - 1] * signs[k] < 0:
@@ -134,7 +137,8 @@ def family(name: str, mu: float = EARTH_MOON) -> Family:
             "L2 halo north", "L2 halo south" or "DRO".
         mu: The smaller body's share of the two masses.
     """
-    name, mu = as_choice("family", name, FAMILIES), as_mu(mu)
+    name = as_choice("family", name, FAMILIES)
+    mu = as_mu(mu)
     return _family(name, mu)
 
 

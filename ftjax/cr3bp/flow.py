@@ -93,7 +93,9 @@ def flow(mu: float, states: np.ndarray, durations: Any) -> tuple[np.ndarray, np.
     Positions are from the smaller body. A flight that falls into a body's centre gives NaN.
     """
     rows = np.empty((len(states), 8))
-    rows[:, :6], rows[:, 6], rows[:, 7] = states, durations, mu
+    rows[:, :6] = states
+    rows[:, 6] = durations
+    rows[:, 7] = mu
     with on_host():
         varied = _lanes()(rows)
     return varied[..., 0], varied[..., 1:]

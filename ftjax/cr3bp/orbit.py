@@ -119,7 +119,8 @@ class PeriodicOrbit:
         An eigensolver would split the two that are 1 by the square root of the matrix's error.
         """
         matrix = self._monodromy_from(self._slower)
-        total, squares = np.trace(matrix) - 2, np.trace(matrix @ matrix) + 2
+        total = np.trace(matrix) - 2
+        squares = np.trace(matrix @ matrix) + 2
         sums = 0.5 * (total + np.array([1, -1]) * np.sqrt(complex(2 * squares - total**2)))
         roots = 0.5 * (sums + np.array([[1], [-1]]) * np.sqrt(sums**2 - 4))
         return complex(max(roots.flat, key=abs))

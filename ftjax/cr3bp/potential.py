@@ -58,7 +58,8 @@ def local_jacobi(mu: float, state: np.ndarray) -> Any:
 
 def jacobi(state: Any, mu: float = EARTH_MOON) -> Any:
     """C = x² + y² + 2(1 − mu)/r₁ + 2mu/r₂ − v², of barycentric states on a last axis of six."""
-    states, mu = as_number("state", state), as_mu(mu)
+    states = as_number("state", state)
+    mu = as_mu(mu)
     if states.shape[-1:] != (6,):
         raise ValueError(f"state has shape {states.shape}. Give x, y, z, vx, vy and vz.")
     return local_jacobi(mu, np.moveaxis(states - origin(mu), -1, 0))

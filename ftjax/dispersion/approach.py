@@ -37,12 +37,15 @@ def close_in(
 
     A ship sees its target from here, so it aims from its true state.
     """
-    estimated, misses = samples.x.copy(), ports.misses(samples.x)
+    estimated = samples.x.copy()
+    misses = ports.misses(samples.x)
     chosen = samples.flying & ~captured(misses) & (norm(misses[:, V]) < LOST)
     if not chosen.any():
         return np.zeros(len(chosen))
     estimated[:, THRUST] *= learns
-    first, second, dv = np.zeros(len(chosen)), np.zeros(len(chosen)), np.zeros((len(chosen), 2, 3))
+    first = np.zeros(len(chosen))
+    second = np.zeros(len(chosen))
+    dv = np.zeros((len(chosen), 2, 3))
     first[chosen] = estimated[chosen, CLOCK] + PAUSE
     estimated[chosen] = samples.flyer.coast(estimated[chosen], first[chosen], samples.floors).x
     second[chosen], dv[chosen], aimed = _aim(samples, ports, estimated[chosen])
@@ -59,7 +62,8 @@ def close_in(
 
 def _aim(samples: Samples, ports: Ports, x: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each ship's second ignition, its two Δv vectors, and whether those meet the target."""
-    flyer, misses = samples.flyer, ports.misses(x)
+    flyer = samples.flyer
+    misses = ports.misses(x)
     seconds = _length(misses, 1e-3 * flyer.ship.thrust / x[:, MASS], ports.target)
     scales = np.repeat(np.column_stack([seconds, np.ones(len(x))]), 3, axis=1)
 
@@ -85,7 +89,8 @@ def _aim(samples: Samples, ports: Ports, x: np.ndarray) -> tuple[np.ndarray, ...
 
 def _length(misses: np.ndarray, acceleration: np.ndarray, target: Endpoint) -> np.ndarray:
     """Seconds between the two ignitions, so that straight-line burns would fit."""
-    usable, speed = _FIRING * acceleration, norm(misses[:, V])
+    usable = _FIRING * acceleration
+    speed = norm(misses[:, V])
     needed = (speed + np.sqrt(speed**2 + 8 * usable * norm(misses[:, R]))) / (2 * usable)
     period = min(target.period, target.cycle or SIDEREAL_MONTH)
     slow = np.maximum(norm(misses[:, R]) / _DRIFT, _SHORT)
@@ -105,7 +110,8 @@ class _Aiming:
     def __init__(
         self, missed: Callable[[np.ndarray, np.ndarray], np.ndarray], guess: np.ndarray
     ) -> None:
-        self._missed, self._guess = missed, guess
+        self._missed = missed
+        self._guess = guess
 
     def __call__(self, candidates: np.ndarray, x: np.ndarray, wanted: Any = None) -> np.ndarray:
         tried = (self._guess[candidates] + _LARGE * x)[:, None] + _STEP * np.eye(7, 6, -1)

@@ -42,7 +42,8 @@ def undocking(sigmas: Sigmas, rate: np.ndarray, spent: float) -> np.ndarray:
     root = np.zeros((_SIZE, _SIZE))
     root[Y, Y] = np.diag(sigmas.undocking)
     root[THRUST, [THRUST, MASS]] = sigmas.thrust, -sigmas.thrust * spent
-    root[_LATE, Y], root[_LATE, [CLOCK, _LATE]] = sigmas.timing * rate, sigmas.timing
+    root[_LATE, Y] = sigmas.timing * rate
+    root[_LATE, [CLOCK, _LATE]] = sigmas.timing
     return root
 
 
@@ -64,7 +65,8 @@ class Covariance(NamedTuple):
         The axes of `decides` and of the `feedback` gains are the stages and then the designs.
         """
         root = np.repeat(start[None], decides.shape[1], axis=0)
-        sizes, corrections = np.zeros((5, *decides.shape)), np.zeros((*decides.shape, 3, 3))
+        sizes = np.zeros((5, *decides.shape))
+        corrections = np.zeros((*decides.shape, 3, 3))
         for k, now in enumerate(decides):
             root, commanded, actual = self._stage(k, root, now, feedback[k])
             gradient = self.reference.clearances[k, 1:]
@@ -80,7 +82,8 @@ class Covariance(NamedTuple):
         self, rows: range, decides: np.ndarray, feedback: np.ndarray, corrections: np.ndarray
     ) -> np.ndarray:
         """For one design: how far these stages' clearances stray from the first one's forecast."""
-        root, found = np.zeros((1, _SIZE, _SIZE)), []
+        root = np.zeros((1, _SIZE, _SIZE))
+        found = []
         root[0, THRUST, THRUST] = self.sigmas.thrust * (not self.learns)
         if self.reference.stages.burn[rows[0]] >= 0:
             root[0, _POINTING, _POINTING] = self.sigmas.pointing * np.eye(3)
@@ -95,7 +98,9 @@ class Covariance(NamedTuple):
         self, k: int, root: np.ndarray, now: np.ndarray, feedback: np.ndarray
     ) -> tuple[np.ndarray, ...]:
         """The next root, and those of the control and the deviation, as commanded and as flown."""
-        reference, sigmas, transition = self.reference, self.sigmas, self.reference.transitions[k]
+        reference = self.reference
+        sigmas = self.sigmas
+        transition = self.reference.transitions[k]
         if now.any():
             root[now] = _estimated(root[now], sigmas, self.learns)
         if reference.ignitions[k]:
@@ -104,13 +109,15 @@ class Covariance(NamedTuple):
             root = _redrawn(root, slice(_LATE, _LATE + 1), sigmas.timing)
         true, estimated = root[..., _TRUE], root[..., _ESTIMATED]
         commanded = np.concatenate([estimated @ feedback.mT, estimated], axis=-1)
-        actual, error = np.concatenate([commanded[..., :CONTROL], true], axis=-1), estimated - true
+        actual = np.concatenate([commanded[..., :CONTROL], true], axis=-1)
+        error = estimated - true
         if reference.stages.burn[k] < 0:
             actual[..., WAIT] += error[..., CLOCK] + root[..., _LATE] * (
                 reference.waits_for[k] >= 0
             )
         else:
-            dv, exhaust = reference.stages.dv[k], reference.flyer.ship.exhaust_speed
+            dv = reference.stages.dv[k]
+            exhaust = reference.flyer.ship.exhaust_speed
             actual[..., DV] += cross(root[..., _POINTING], dv)
             if sigmas.cutoff == "time":
                 longer = (
@@ -127,7 +134,8 @@ class Covariance(NamedTuple):
         """
         if self.learns:  # it corrects by its steering
             return root
-        sigmas, execution = self.sigmas, np.zeros((len(dv), 5, 3, 6))
+        sigmas = self.sigmas
+        execution = np.zeros((len(dv), 5, 3, 6))
         execution[:, :3, :, V] = sigmas.pointing * cross(np.eye(3)[:, None], dv[:, None])
         execution[:, 3, :, V] = sigmas.thrust * (sigmas.cutoff == "time") * dv
         execution[:, 4, :, R] = sigmas.timing * dv

@@ -73,8 +73,12 @@ class Designer:
         enter: bool,
         tables: bool,
     ) -> None:
-        self.reference, self.jacobian, self.enter, self.tables = reference, jacobian, enter, tables
-        self._start, self._costs = start, fixed_costs(reference)
+        self.reference = reference
+        self.jacobian = jacobian
+        self.enter = enter
+        self.tables = tables
+        self._start = start
+        self._costs = fixed_costs(reference)
         self._widest = _widest_margins(reference.clearances[:, 0], enter)
         self._covariance = Covariance(reference, sigmas, self._costs, strains(reference), tables)
 
@@ -82,7 +86,8 @@ class Designer:
         """The root of the final deviation, once ships that enter have come to their altitude."""
         if not self.enter:
             return root
-        rate, altitude = self.reference.transitions[-1][:, WAIT], self.jacobian[0]
+        rate = self.reference.transitions[-1][:, WAIT]
+        altitude = self.jacobian[0]
         sinking = min(altitude @ rate, -1e-3)
         return root - (root @ altitude / sinking)[..., None] * rate
 
@@ -97,7 +102,8 @@ class Designer:
         gains, weights, found, _ = self._reweighted(
             decides[:, None], iterations=3 if self.tables else 6
         )
-        gains, found = jax.tree.map(lambda field: field[:, 0], gains), _first(found)
+        gains = jax.tree.map(lambda field: field[:, 0], gains)
+        found = _first(found)
         return Design(decides, gains, weights[0], found)
 
     def least_clearances(self, design: Design, rows: range) -> np.ndarray:
@@ -105,9 +111,11 @@ class Designer:
 
         That is minus infinity at a stage that is far from any floor.
         """
-        clearances, found = self.reference.clearances[:, 0], design.spread
+        clearances = self.reference.clearances[:, 0]
+        found = design.spread
         room = clearances[rows] / (found.clearance[rows] + _SMALL)
-        least, near = np.full(len(rows), -np.inf), np.argsort(room)[:_MONITORED]
+        least = np.full(len(rows), -np.inf)
+        near = np.argsort(room)[:_MONITORED]
         if (near := near[room[near] < _NEAR]).size:
             given = design.decides, design.gains.feedback, found.corrections
             strays = self._covariance.prediction_error(rows[: near.max() + 1], *given)[near]
@@ -154,10 +162,12 @@ class Designer:
 
     def _slots(self) -> Iterator[tuple[np.ndarray, int]]:
         """Each coast's stages that may begin with a correction, and how many coasts it equals."""
-        times, coasts = self.reference.times, self.reference.stages.burn < 0
+        times = self.reference.times
+        coasts = self.reference.stages.burn < 0
         edges = np.flatnonzero(np.diff(coasts, prepend=False, append=False))
         for first, stop in edges.reshape(-1, 2):
-            since, left = times[first:stop] - times[first], times[stop] - times[first:stop]
+            since = times[first:stop] - times[first]
+            left = times[stop] - times[first:stop]
             tracked = max(PAUSE, min(_TRACKING[0] * left[0], _TRACKING[1]))
             yield (
                 first + np.flatnonzero((since >= tracked) & (left >= PAUSE)),
@@ -168,15 +178,16 @@ class Designer:
         self, decides: np.ndarray, iterations: int
     ) -> tuple[Gains, np.ndarray, Spread, np.ndarray]:
         """Each design's gains, weights, spread and mean cost. The weights follow the spread."""
-        reference, dv, heights = self.reference, self.reference.stages.dv, self.reference.clearances
+        reference = self.reference
+        dv = self.reference.stages.dv
+        heights = self.reference.clearances
         transitions = controlled(reference, decides & (not self.tables))
         finest = _SPIRAL_MISS if self.tables else _LEAST_DV
         miss_cost = _MISS * (_NO_APPROACH if self.enter else 1.0)
-        spreads, misses = (
-            np.full(decides.shape, _FIRST_DV),
-            np.full((decides.shape[1], 2), _FIRST_DV),
-        )
-        stiffer, climb, held = np.ones(decides.shape), *np.zeros((2, *decides.shape))
+        spreads = np.full(decides.shape, _FIRST_DV)
+        misses = np.full((decides.shape[1], 2), _FIRST_DV)
+        stiffer = np.ones(decides.shape)
+        climb, held = np.zeros((2, *decides.shape))
         for _ in range(iterations):
             weights = np.repeat(np.sqrt(miss_cost / misses) / [_CLOSING, 1.0], 3, axis=1)
             costs = with_dv_costs(self._costs, dv, spreads)
@@ -187,7 +198,8 @@ class Designer:
 
             ends = (self.arrival(found.end) @ self.jacobian.T) ** 2
             misses = np.sqrt([ends[..., R].sum((1, 2)) / _CLOSING**2, ends[..., V].sum((1, 2))]).T
-            misses, spreads = np.maximum(misses, finest), np.maximum(found.dv, _LEAST_DV)
+            misses = np.maximum(misses, finest)
+            spreads = np.maximum(found.dv, _LEAST_DV)
             nonlinearity = 1 + (found.strain / _LINEAR) ** 2
             stiffer = np.sqrt(stiffer * nonlinearity)
             # A pass that might break a floor is aimed higher, and held to that aim.

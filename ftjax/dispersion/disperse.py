@@ -55,7 +55,8 @@ def disperse(
     if not plan.legs:
         raise ValueError(f"plan has no route, so there is nothing to disperse. {plan.reason}")
     samples = as_count("samples", samples, 1, MAX_SAMPLES)
-    seed, asked = as_count("seed", seed, 0, 2**64 - 1), _as_corrections(corrections, plan)
+    seed = as_count("seed", seed, 0, 2**64 - 1)
+    asked = _as_corrections(corrections, plan)
     given = thrust_sigma, pointing_sigma, timing_sigma, position_sigma, velocity_sigma
     sigmas = Sigmas.checked(given, navigation_sigma, cutoff)
     if any(sigmas.navigation) and not asked:
@@ -81,15 +82,14 @@ def disperse(
 
 def _fly_legs(plan: Plan, laws: list[GuidanceLaw], draws: Draws) -> tuple[np.ndarray, ...]:
     """The arrays of a `Dispersion`, for ships that fly each leg until they miss a dock."""
-    count, mass = (
-        draws.size,
-        np.float64(plan.legs[0].start.mass if plan.enough else plan.ship.full_mass),
-    )
+    count = draws.size
+    mass = np.float64(plan.legs[0].start.mass if plan.enough else plan.ship.full_mass)
     waiting = np.full(count, -np.inf)  # so that an early ignition is not held
     ships = Ships(
         waiting, np.full(count, mass), np.zeros(count, np.int32), np.full((count, 6), np.nan)
     )
-    legs, spent = np.full(count, -1), [np.zeros((count, 0))]
+    legs = np.full(count, -1)
+    spent = [np.zeros((count, 0))]
     for law in laws:
         legs += ships.status == Status.OK
         ships, corrections, approaches = law.fly(ships, draws)

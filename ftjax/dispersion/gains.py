@@ -52,17 +52,17 @@ def sweep(
     Each `FLOOR` row is measured from its number in `aims`.
     """
     root = np.concatenate([last, np.zeros((*last.shape[:-2], STATE - last.shape[-2], STATE))], -2)
-    roots, tops, passes = [root], [], []
+    roots = [root]
+    tops = []
+    passes = []
     for transition, rows in zip(transitions[::-1], costs[::-1], strict=True):
         q, r = np.linalg.qr(np.concatenate([roots[-1] @ transition, rows], axis=-2))
         roots.append(r[..., CONTROL:, CONTROL:])
         tops.append(r[..., :CONTROL, :])
         passes.append(q)
     top, q = np.array(tops[::-1]), np.array(passes[::-1])
-    inverses, biases = (
-        np.linalg.inv(top[..., :CONTROL]),
-        -np.asarray(aims)[..., None] * q[..., STATE + FLOOR, :],
-    )
+    inverses = np.linalg.inv(top[..., :CONTROL])
+    biases = -np.asarray(aims)[..., None] * q[..., STATE + FLOOR, :]
     return Gains(
         -inverses @ top[..., CONTROL:],
         np.array(roots[::-1]),
@@ -77,7 +77,8 @@ def controlled(reference: ReferenceTrajectory, corrects: np.ndarray) -> np.ndarr
 
     `corrects` says which coasts begin with a correction, and may have an axis of designs after.
     """
-    stages, shape = reference.stages, (len(reference), *[1] * (corrects.ndim - 1))
+    stages = reference.stages
+    shape = len(reference), *[1] * (corrects.ndim - 1)
     columns = np.ones((*corrects.shape, 1, CONTROL + STATE))
     columns[..., 0, DV] = (corrects | (stages.burn >= 0).reshape(shape))[..., None]
     columns[..., 0, WAIT] = (stages.seconds >= 1.0).reshape(shape)
@@ -90,8 +91,10 @@ def fixed_costs(reference: ReferenceTrajectory) -> np.ndarray:
     On an optimal reference the first-order costs cancel. The second-order ones come from gravity's
     curvature, by a primer vector that is no longer than one.
     """
-    (radius, tau, centre), angles = reference.scales, reference.angles
-    seconds, speed = np.diff(reference.times), radius / tau
+    radius, tau, centre = reference.scales
+    angles = reference.angles
+    seconds = np.diff(reference.times)
+    speed = radius / tau
     share = _CURVED * min(1.0, _TURNS / (np.minimum(angles, 1.0).sum() + 1e-9))
     weight = share * np.minimum(angles, 1.0)
     costs = np.zeros((len(reference), COSTS, CONTROL + STATE))
@@ -113,7 +116,8 @@ def strains(reference: ReferenceTrajectory) -> np.ndarray:
     """Each stage's rows for the deviation from the reference, as a share of the ship's radius."""
     radius, _, centre = reference.scales
     rows = np.zeros((len(reference), 3, CONTROL + STATE))
-    rows[..., CONTROL:][..., R], rows[..., CONTROL + CLOCK] = np.eye(3), -centre
+    rows[..., CONTROL:][..., R] = np.eye(3)
+    rows[..., CONTROL + CLOCK] = -centre
     return rows / radius[:, None, None]
 
 

@@ -44,11 +44,18 @@ class GuidanceLaw:
     """The guidance for the leg of `plan` at `index`, for ships with these errors."""
 
     def __init__(self, plan: Plan, index: int, sigmas: Sigmas, corrections: Corrections) -> None:
-        self.plan, self.index, self.sigmas, self.leg = plan, index, sigmas, plan.legs[index]
-        leg, world, rtol = self.leg, World.of(plan.model), (SETTINGS | plan.settings)["rtol"]
-        self.ports, self.guided = Ports(plan, leg, world), bool(corrections)
+        self.plan = plan
+        self.index = index
+        self.sigmas = sigmas
+        self.leg = plan.legs[index]
+        leg = self.leg
+        world = World.of(plan.model)
+        rtol = (SETTINGS | plan.settings)["rtol"]
+        self.ports = Ports(plan, leg, world)
+        self.guided = bool(corrections)
         flyer = Flyer(world, plan.solver, rtol, plan.ship, self.ports.epoch, leg.steered)
-        floors, self.enters = plan.floors_of(leg), self.ports.target.passive
+        floors = plan.floors_of(leg)
+        self.enters = self.ports.target.passive
         if self.enters:
             floors = Floors(
                 min(floors.earth, self.ports.target.place.altitude - _UNDER_ENTRY), floors.moon
@@ -76,39 +83,42 @@ class GuidanceLaw:
         Those are NaN for a ship that had failed before.
         """
         samples = self._undocked(ships, draws)
-        started, reference, count = samples.flying, self.reference, draws.size
+        started = samples.flying
+        reference = self.reference
+        count = draws.size
         planned = functools.lru_cache(2)(functools.partial(draws.burn, self.index))
         more = (draws.burn(self.index, k) for k in itertools.count(max(len(self.leg.burns), 1)))
         # The controls and the deviations that guidance commands, from the stage `since`.
-        commanded, since, spent = np.zeros((len(reference) + 1, 1, CONTROL + STATE)), 0, []
+        commanded = np.zeros((len(reference) + 1, 1, CONTROL + STATE))
+        since = 0
+        spent = []
         # A guided ship knows what its earlier legs have left aboard.
         mass_ratio: Scalar = samples.x[:, MASS] / reference.states[0, MASS] if self.guided else 1.0
         last_burn = max(np.flatnonzero(reference.stages.burn >= 0), default=-1)
         entering = np.zeros(count, bool)
         for k in range(len(reference)):
             if k in self.decisions:
-                commanded, since, mass_ratio = self._decide(samples, k, draws), k, 1.0
+                commanded = self._decide(samples, k, draws)
+                since = k
+                mass_ratio = 1.0
                 samples.floors = reference.floors
             if self.enters and k > last_burn:
                 samples.floors = Floors(self.ports.target.place.altitude, samples.floors.moon)
                 entering |= samples.flying
             z = np.broadcast_to(commanded[k - since], (count, CONTROL + STATE))
-            stage, estimated = (
-                reference.stages.take(k).steered_by(z),
-                reference.states[k] + z[:, CONTROL:],
-            )
+            stage = reference.stages.take(k).steered_by(z)
+            estimated = reference.states[k] + z[:, CONTROL:]
             estimated[:, MASS] *= mass_ratio
             if stage.burn >= 0:
                 samples.burn(stage, estimated, planned(int(stage.burn))[0])
             else:
                 if k in self.corrections:
-                    (pointing, late), there = next(more), samples.flying
+                    pointing, late = next(more)
+                    there = samples.flying
                     samples.coast(estimated[:, CLOCK] + late)
                     spent.append(np.where(there, samples.burn(stage, estimated, pointing), np.nan))
-                until, number = (
-                    reference.times[k + 1] + commanded[k + 1 - since, :, CONTROL + CLOCK],
-                    reference.waits_for[k],
-                )
+                until = reference.times[k + 1] + commanded[k + 1 - since, :, CONTROL + CLOCK]
+                number = reference.waits_for[k]
                 if number >= 0:
                     samples.coast(until + planned(int(number))[1])
                 else:
@@ -123,10 +133,12 @@ class GuidanceLaw:
         return self._arrived(samples, ships, started), np.reshape(spent, (-1, count)).T, approaches
 
     def _undocked(self, ships: Ships, draws: Draws) -> Samples:
-        x, floors = np.zeros((draws.size, STATE)), self.plan.floors
+        x = np.zeros((draws.size, STATE))
+        floors = self.plan.floors
         x[:, CLOCK] = np.maximum(draws.burn(self.index, 0)[1], ships.t - self.ports.epoch)
         x[:, Y] = self.ports.departures(x[:, CLOCK]) + draws.undocking(self.index)
-        x[:, MASS], x[:, THRUST] = ships.mass, draws.thrust()
+        x[:, MASS] = ships.mass
+        x[:, THRUST] = draws.thrust()
         surface = Floors(min(floors.earth, 0.0), min(floors.moon, 0.0))
         samples = Samples(self.reference.flyer, x, ships.status.copy(), surface, self.sigmas.cutoff)
         # For a budget the tank never empties, unless the plan itself is short of propellant.
@@ -135,7 +147,8 @@ class GuidanceLaw:
 
     def _decide(self, samples: Samples, k: int, draws: Draws) -> np.ndarray:
         """Each ship's commands from stage `k` to the next decision, given its estimate."""
-        number, rows = int(np.searchsorted(self.decisions, k)), samples.flying
+        number = int(np.searchsorted(self.decisions, k))
+        rows = samples.flying
         deviation = samples.x - self.reference.states[k]
         deviation[:, Y] += draws.navigation(self.index, number)
         deviation[:, THRUST] *= self.leg.steered
@@ -148,14 +161,16 @@ class GuidanceLaw:
 
     def _enter(self, samples: Samples, entering: np.ndarray) -> None:
         """End each flight at the entry's altitude, or on time if it never gets there."""
-        before, high = samples.x.copy(), samples.flying
+        before = samples.x.copy()
+        high = samples.flying
         samples.coast(before[:, CLOCK] + _LATEST_ENTRY)
         never = high & (samples.status != Status.HIT_EARTH)
         samples.x[never] = before[never]
         samples.status[never | (entering & (samples.status == Status.HIT_EARTH))] = Status.OK
 
     def _arrived(self, samples: Samples, before: Ships, started: np.ndarray) -> Ships:
-        rows, offset = samples.flying, np.where(started[:, None], np.nan, before.offset)
+        rows = samples.flying
+        offset = np.where(started[:, None], np.nan, before.offset)
         misses = self.ports.misses(samples.x[rows])
         offset[rows] = (
             (samples.x[rows] - self.reference.states[-1])[:, Y] if self.enters else misses
@@ -182,15 +197,15 @@ class GuidanceLaw:
         timed = self.sigmas.cutoff == "time" and not self.guided
         spent = timed * (sum(leg.propellant for leg in self.plan.legs[: self.index]))
         rate = np.diff(self.ports.departures(np.array([-0.5, 0.5])), axis=0)[0]
-        start, jacobian = (
-            undocking(self.sigmas, rate, spent),
-            self.ports.jacobian(self.reference.states[-1]),
-        )
+        start = undocking(self.sigmas, rate, spent)
+        jacobian = self.ports.jacobian(self.reference.states[-1])
         return Designer(self.reference, jacobian, self.sigmas, start, self.enters, self.leg.steered)
 
     @functools.cached_property
     def _retargeters(self) -> list[Retargeter]:
-        reference, design, end = self.reference, self.design, self.reference.states[-1:]
+        reference = self.reference
+        design = self.design
+        end = self.reference.states[-1:]
         # If the plan docks, its own miss is not an error to correct.
         own = self.ports.misses(end) * captured(self.ports.misses(end))[:, None]
         jacobian = design.weights[:, None] * self._designer.jacobian

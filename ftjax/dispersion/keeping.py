@@ -82,7 +82,8 @@ class StationKeeping:
         return np.where(self.ok, self.dv.sum(axis=1), np.nan) * YEAR / (self.days * DAY)
 
     def __str__(self) -> str:
-        held, name = int(self.ok.sum()), self.track.name or "the track"
+        held = int(self.ok.sum())
+        name = self.track.name or "the track"
         span = f"{self.days:.0f} days, with {self.t.size} burns"
         lines = [f"{held:,} of {len(self):,} ships hold {name} for {span}."]
         for code, count in sorted(Counter(self.status[~self.ok].tolist()).items()):
@@ -90,10 +91,8 @@ class StationKeeping:
             why = strayed if code == Status.NOT_CONVERGED else Status(code).message
             lines.append(f"{count:,} fail. {why}")
         if held:
-            cost, among = (
-                1e3 * self.dv_per_year[self.ok],
-                ", of those that hold it" * (held < len(self)),
-            )
+            cost = 1e3 * self.dv_per_year[self.ok]
+            among = ", of those that hold it" * (held < len(self))
             high = np.quantile(cost, 0.99, method="inverted_cdf")
             lines.append(
                 f"Δv a year{among}: mean {cost.mean():.3f} m/s, 99% within {high:.3f} m/s."
@@ -129,13 +128,13 @@ def station_keeping(
         burns_per_cycle: Evenly spaced about apolune. By default the orbit's instability decides:
             one for the NRHO, and more for a halo.
     """
-    track, world = one_record("track", track, Track, arrays=True), World.of(model)
-    samples, seed = (
-        as_count("samples", samples, 1, MAX_SAMPLES),
-        as_count("seed", seed, 0, 2**64 - 1),
-    )
+    track = one_record("track", track, Track, arrays=True)
+    world = World.of(model)
+    samples = as_count("samples", samples, 1, MAX_SAMPLES)
+    seed = as_count("seed", seed, 0, 2**64 - 1)
     given = thrust_sigma, pointing_sigma, timing_sigma, position_sigma, velocity_sigma
-    sigmas, per_cycle = Sigmas.checked(given, navigation_sigma, "time"), burns_per_cycle
+    sigmas = Sigmas.checked(given, navigation_sigma, "time")
+    per_cycle = burns_per_cycle
     per_cycle = (
         per_cycle if per_cycle is None else as_count("burns_per_cycle", per_cycle, 1, MAX_BURNS)
     )
@@ -156,10 +155,8 @@ def station_keeping(
         for draws in Draws.in_blocks(sigmas, seed, samples, _BLOCK):
             blocks.append(_hold(reference, solvers, draws))
             advance(draws.size)
-    days, t = (
-        reference.times[len(solvers)] / DAY,
-        reference.flyer.epoch + reference.times[: len(solvers)],
-    )
+    days = reference.times[len(solvers)] / DAY
+    t = reference.flyer.epoch + reference.times[: len(solvers)]
     dv, distance, status = map(np.concatenate, zip(*blocks, strict=True))
     return StationKeeping(track, float(days), t, dv, distance, status, model)
 
@@ -173,7 +170,8 @@ def _hold(
     x[:, THRUST] = draws.thrust()
     samples = Samples(reference.flyer, x, np.zeros(draws.size, np.int32), SURFACE, "time")
     samples.free[:] = -np.inf
-    spent, distances = [], []
+    spent = []
+    distances = []
     for k, solver in enumerate([*solvers, None]):
         deviation = samples.x - reference.states[k]
         distances.append(np.where(samples.flying, norm(deviation[:, R]), np.nan))
@@ -205,10 +203,8 @@ def _solvers(reference: ReferenceTrajectory, cycle: float, ahead: int) -> list[R
     transitions[..., WAIT] = 0.0  # a ship keeps the track's phase
     # The last point stands for all those that would follow it.
     last = np.eye(6, STATE) * np.repeat([1 / cycle, 1.0], 3)[:, None]
-    gains, no_floors = (
-        sweep(transitions, _WEIGHT**0.5 * costs, _WEIGHT**0.5 * last),
-        np.full(ahead, -np.inf),
-    )
+    gains = sweep(transitions, _WEIGHT**0.5 * costs, _WEIGHT**0.5 * last)
+    no_floors = np.full(ahead, -np.inf)
     return [
         Retargeter(reference, gains, range(k, k + ahead), no_floors, None)
         for k in range(len(reference) - ahead + 1)
@@ -224,7 +220,8 @@ def _apolunes(track: Track, world: World) -> np.ndarray:
         )
     if not world.structure.moon:
         raise ValueError("model has moon=False. Give the model that the track was made in.")
-    cycles, fewest = (track.t[-1] - track.t[0]) / track.cycle, _AHEAD + _FEWEST
+    cycles = (track.t[-1] - track.t[0]) / track.cycle
+    fewest = _AHEAD + _FEWEST
     if not fewest <= cycles <= 2000:
         raise ValueError(
             f"track lasts {cycles:.1f} cycles. Give one of {fewest} to 2,000: at least "
@@ -242,7 +239,8 @@ def _reference_along(track: Track, world: World, t: np.ndarray) -> ReferenceTraj
     flyer = Flyer(world, CRAFT_SOLVER, _RTOL, DEFAULT_SHIP, float(t[0]))
     x = np.zeros((t.size, STATE))
     x[:, R], x[:, V] = coasted(track, world, t, EXACT)
-    x[:, MASS], x[:, CLOCK] = DEFAULT_SHIP.full_mass, t - t[0]
+    x[:, MASS] = DEFAULT_SHIP.full_mass
+    x[:, CLOCK] = t - t[0]
     reference = ReferenceTrajectory(flyer, Stages.coasts(np.diff(t)), x, 0 * x[1:], SURFACE)
     if not np.isfinite(reference.transitions).all():
         raise ValueError("track hits a body in this model. Give the model that it was made in.")

@@ -19,7 +19,8 @@ class Ports:
     """The `origin` and the `target` of a leg, for states whose clocks count from its start."""
 
     def __init__(self, plan: Plan, leg: Leg, world: World) -> None:
-        self.leg, self.epoch = leg, float(leg.start.t)
+        self.leg = leg
+        self.epoch = float(leg.start.t)
         self.origin, self.target = (
             endpoint_of(end, plan.model, world, leg.end) for end in (leg.origin, leg.target)
         )
@@ -35,7 +36,9 @@ class Ports:
         For an entry, the first of each is the error in altitude, and the speed times that in angle.
         """
         if self.target.passive:
-            radius, speed, misses = norm(x[:, R]), norm(x[:, V]), np.zeros((len(x), 6))
+            radius = norm(x[:, R])
+            speed = norm(x[:, V])
+            misses = np.zeros((len(x), 6))
             angle = np.arcsin(dot(x[:, R], x[:, V]) / (radius * speed))
             misses[:, 0] = radius - self.target.radius
             misses[:, 3] = speed * (angle - self.target.place.angle)

@@ -114,9 +114,11 @@ def reference_of(
 
     If it is `fine`, each coast is many short stages.
     """
-    layout, burns = _StageLayout(flyer, leg, floors, fine, stops), Schedule.of(leg.burns)
+    layout = _StageLayout(flyer, leg, floors, fine, stops)
+    burns = Schedule.of(leg.burns)
     rows = [1 if burn.times is None else len(burn.times) - 1 for burn in leg.burns]
-    numbers, before = np.repeat(np.arange(len(rows)), rows), 0
+    numbers = np.repeat(np.arange(len(rows)), rows)
+    before = 0
     for row, number in enumerate(numbers.tolist()):
         if burns.dt[row] <= 0:
             continue
@@ -137,11 +139,14 @@ class _StageLayout:
     def __init__(
         self, flyer: Flyer, leg: Leg, floors: Floors, fine: bool, stops: Sequence[float]
     ) -> None:
-        self.flyer, self.floors, self.fine = flyer, floors, fine
+        self.flyer = flyer
+        self.floors = floors
+        self.fine = fine
         self.fewest = 1 if leg.steered else _FEWEST
         self.nodes = list(leg.nodes)[::-1]
         self.stops = np.sort([*stops, *(node.t for node in leg.nodes), np.inf]) - flyer.epoch
-        self.stages, self.jumps = list[Stages](), list[np.ndarray]()
+        self.stages = list[Stages]()
+        self.jumps = list[np.ndarray]()
         self.states = [np.r_[leg.start.r, leg.start.v, leg.start.mass, 0.0, 0.0]]
 
     @property
@@ -149,10 +154,12 @@ class _StageLayout:
         return float(self.states[-1][CLOCK])
 
     def coast(self, until: float) -> None:
-        began, first = self.now, len(self.stages)
+        began = self.now
+        first = len(self.stages)
         until = max(until, began)
         while len(self.stages) == first or self.now < until:
-            x, end = self.states[-1][None], self._next(until)
+            x = self.states[-1][None]
+            end = self._next(until)
             if self.fine:
                 seconds = _ANGLE * scales_of(self.flyer.world, self.flyer.epoch, x)[1][0]
                 if len(self.stages) - first >= _MANY:
@@ -163,10 +170,13 @@ class _StageLayout:
             self.states[-1][CLOCK] = end
 
     def burn(self, burns: Schedule, row: int, number: int) -> None:
-        ship, began, left = self.flyer.ship, self.now, float(burns.dt[row])
+        ship = self.flyer.ship
+        began = self.now
+        left = float(burns.dt[row])
         swing = np.zeros(3) if burns.swing is None else burns.swing[row]
         while left > 0:
-            x, end = self.states[-1], self._next(self.now + left)
+            x = self.states[-1]
+            end = self._next(self.now + left)
             seconds = left if end == self.now + left else end - self.now
             middle = burns.direction[row] + swing * (self.now - began + 0.5 * seconds)
             dv = -ship.exhaust_speed * np.log1p(-seconds * ship.mass_flow / x[MASS])

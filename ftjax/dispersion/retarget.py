@@ -44,21 +44,18 @@ class Retargeter:
         least: np.ndarray,
         arrival: Arrival | None,
     ) -> None:
-        self._reference, self._rows = reference, slice(rows.start, rows.stop)
+        self._reference = reference
+        self._rows = slice(rows.start, rows.stop)
         self._arrival = arrival if rows.stop == len(reference) else None
-        self._transitions, self._roots = (
-            reference.transitions[self._rows],
-            gains.roots[1:][self._rows],
-        )
+        self._transitions = reference.transitions[self._rows]
+        self._roots = gains.roots[1:][self._rows]
         self._feedback, self._passes, self._inverses = (
             field[self._rows] for field in (gains.feedback, gains.passes, gains.inverses)
         )
         self._biases = gains.biases[self._rows]
         self._near = np.flatnonzero(np.isfinite(least))
-        self._least, self._clearances = (
-            least[self._near],
-            reference.clearances[self._rows][self._near],
-        )
+        self._least = least[self._near]
+        self._clearances = reference.clearances[self._rows][self._near]
         self._lifts = self._responses()
         self._lifted = self._heights(self._lifts)
 
@@ -75,8 +72,11 @@ class Retargeter:
         count = len(self._transitions)
         # The defects on each stage's end, and then on the misses and on the clearances.
         best = np.zeros((len(x), STATE * (count + 1) + self._near.size))
-        answer, change = np.zeros((count + 1, len(x), CONTROL + STATE)), np.zeros_like(best)
-        least, share, rows = np.full(len(x), np.inf), np.ones(len(x)), np.arange(len(x))
+        answer = np.zeros((count + 1, len(x), CONTROL + STATE))
+        change = np.zeros_like(best)
+        least = np.full(len(x), np.inf)
+        share = np.ones(len(x))
+        rows = np.arange(len(x))
         for iteration in range(_ITERATIONS):
             tried = best[rows] + share[rows, None] * change[rows]
             z = self._linear(x[rows], tried)
@@ -84,7 +84,9 @@ class Retargeter:
             size = self._size(left)
             better = (size < least[rows]) | (iteration == 0)
             kept = rows[better]
-            best[kept], change[kept], least[kept] = tried[better], left[better], size[better]
+            best[kept] = tried[better]
+            change[kept] = left[better]
+            least[kept] = size[better]
             answer[:, kept] = z[:, better]
             share[rows] = np.where(better, np.minimum(1.5 * share[rows], 1.0), 0.5 * share[rows])
             rows = rows[(least[rows] > _SETTLED) & (share[rows] > 0.05)]
@@ -108,7 +110,8 @@ class Retargeter:
         """The true flights from `z` minus the linear ones."""
         ends, clearances = self._reference.step(self._rows, z[:-1])
         stages = (ends - z[:-1] @ self._transitions.mT).swapaxes(0, 1).reshape(z.shape[1], -1)
-        misses, x = np.zeros((z.shape[1], STATE)), z[-1, :, CONTROL:]
+        misses = np.zeros((z.shape[1], STATE))
+        x = z[-1, :, CONTROL:]
         if arrival := self._arrival:
             misses[:, :6] = arrival.misses(self._reference.states[-1] + x) - x @ arrival.jacobian.T
         heights = clearances[self._near].T - self._clearances[:, 0] - self._heights(z)
@@ -117,7 +120,8 @@ class Retargeter:
     def _linear(self, x: np.ndarray, defects: np.ndarray) -> np.ndarray:
         """The cheapest linear flights under these `defects` that keep the floors."""
         stages, offset, heights = self._parts(defects)
-        ahead, weighed = np.zeros((len(stages), len(x), CONTROL)), stages @ self._roots.mT
+        ahead = np.zeros((len(stages), len(x), CONTROL))
+        weighed = stages @ self._roots.mT
         for k in reversed(range(len(stages))):
             passed = (offset + weighed[k]) @ self._passes[k] + self._biases[k]
             ahead[k], offset = passed[:, :CONTROL], passed[:, CONTROL:]
@@ -130,7 +134,8 @@ class Retargeter:
     def _forward(self, x: np.ndarray, ahead: np.ndarray, defects: np.ndarray) -> np.ndarray:
         z = np.zeros((len(ahead) + 1, len(x), CONTROL + STATE))
         for k, transition in enumerate(self._transitions):
-            z[k, :, :CONTROL], z[k, :, CONTROL:] = x @ self._feedback[k].T + ahead[k], x
+            z[k, :, :CONTROL] = x @ self._feedback[k].T + ahead[k]
+            z[k, :, CONTROL:] = x
             x = z[k] @ transition.T + defects[k]
         z[-1, :, CONTROL:] = x
         return z
@@ -140,24 +145,25 @@ class Retargeter:
         return np.einsum("ksi,ki->sk", z[self._near], self._clearances[:, 1:])
 
     def _responses(self) -> np.ndarray:
-        """The change in the cheapest flight for a multiplier of 1 km/s on each floor in turn."""
-        count, floors = len(self._transitions), self._near.size
-        gradients, ahead = (
-            np.zeros((count, floors, CONTROL + STATE)),
-            np.zeros((count, floors, CONTROL)),
-        )
+        """How the cheapest flight responds to a multiplier of 1 km/s on each monitored floor."""
+        count = len(self._transitions)
+        floors = self._near.size
+        gradients = np.zeros((count, floors, CONTROL + STATE))
+        ahead = np.zeros((count, floors, CONTROL))
         if not floors:
             return np.zeros((count + 1, 0, CONTROL + STATE))
         gradients[self._near, np.arange(floors)] = self._clearances[:, 1:]
         later = np.zeros((floors, STATE))
         for k in reversed(range(count)):
             u, x = np.hsplit(gradients[k] + later @ self._transitions[k], [CONTROL])
-            ahead[k], later = u @ self._inverses[k] @ self._inverses[k].T, x + u @ self._feedback[k]
+            ahead[k] = u @ self._inverses[k] @ self._inverses[k].T
+            later = x + u @ self._feedback[k]
         return self._forward(0 * later, ahead, np.zeros(count))
 
     def _multipliers(self, short: np.ndarray) -> np.ndarray:
         """Each floor's multiplier that makes up these shortfalls, by coordinate ascent."""
-        ships, multipliers = np.arange(len(short)), np.zeros_like(short)
+        ships = np.arange(len(short))
+        multipliers = np.zeros_like(short)
         own = np.maximum(np.diag(self._lifted), 1e-30)
         most = _FLOOR_COST_BOUND / (norm(self._lifts[..., DV]).sum(axis=0) + 1e-30)
         for _ in range(_FLOOR_ITERATIONS):

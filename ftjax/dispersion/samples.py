@@ -18,8 +18,12 @@ class Samples:
     def __init__(
         self, flyer: Flyer, x: np.ndarray, status: np.ndarray, floors: Floors, cutoff: str
     ) -> None:
-        self.flyer, self.x, self.status, self.floors = flyer, x, status, floors
-        self.free, self._timed = x[:, CLOCK].copy(), cutoff == "time"
+        self.flyer = flyer
+        self.x = x
+        self.status = status
+        self.floors = floors
+        self.free = x[:, CLOCK].copy()
+        self._timed = cutoff == "time"
         self.empty_mass = 0.0
 
     @property
@@ -46,7 +50,9 @@ class Samples:
         """
         before = self.x[:, MASS].copy()
         if (rows := self.flying & chosen & stage.dv.any(axis=1)).any():
-            x, dv, estimated = self.x[rows], stage.dv[rows], estimated[rows]
+            x = self.x[rows]
+            dv = stage.dv[rows]
+            estimated = estimated[rows]
             size = norm(dv)
             if self._timed:
                 share = self.flyer.burned(dv, estimated[:, MASS]) / x[:, MASS]

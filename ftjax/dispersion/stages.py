@@ -51,7 +51,8 @@ class Stages(NamedTuple):
     @classmethod
     def coasts(cls, seconds: Any) -> "Stages":
         """Coasts of these lengths."""
-        zero, vector = np.zeros(np.shape(seconds), int), np.zeros((*np.shape(seconds), 3))
+        zero = np.zeros(np.shape(seconds), int)
+        vector = np.zeros((*np.shape(seconds), 3))
         return cls(vector, vector, zero, zero, np.asarray(seconds, float), zero - 1)
 
     def take(self, index: Any) -> "Stages":
@@ -83,8 +84,11 @@ class Flyer:
         epoch: float,
         steered: bool = False,
     ) -> None:
-        self.world, self.ship, self.epoch = world, ship, epoch
-        self._rtol, self._linear = rtol, LinearArcs(solver, world, steered=steered)
+        self.world = world
+        self.ship = ship
+        self.epoch = epoch
+        self._rtol = rtol
+        self._linear = LinearArcs(solver, world, steered=steered)
         physics = Physics(solver, steered=steered)
         self._lanes = Lanes(fly_lanes, physics, world.common(), ARC.size, _WIDTH, _CAPACITY, True)
 
@@ -102,7 +106,8 @@ class Flyer:
 
     def step(self, x: np.ndarray, stages: Stages, floors: Floors) -> tuple[np.ndarray, np.ndarray]:
         """A trial of many stages, through any floor: their ends and clearances, or NaN."""
-        end, clearance = x.copy(), np.full(len(x), _FAR)
+        end = x.copy()
+        clearance = np.full(len(x), _FAR)
         if (fires := stages.dv.any(axis=1)).any():
             arcs = self._burns(x[fires], stages.take(fires), floors)
             flown = self._fly(x[fires], arcs, False, _TRIAL_RTOL)
@@ -132,7 +137,8 @@ class Flyer:
 
     def _jets(self, x: np.ndarray, stages: Stages, floors: Floors, fires: bool) -> np.ndarray:
         def arcs(z: np.ndarray) -> np.ndarray:
-            own, start = stages.steered_by(z[:, :CONTROL]), z[:, CONTROL:]
+            own = stages.steered_by(z[:, :CONTROL])
+            start = z[:, CONTROL:]
             rows = (
                 self._burns(start, own, floors)
                 if fires
@@ -142,7 +148,8 @@ class Flyer:
 
         steps = np.ones((len(x), CONTROL + STATE))
         steps[:, DV] = 1e-5 * norm(stages.dv)[:, None] if fires else 1.0
-        steps[:, CONTROL + MASS], steps[:, CONTROL + THRUST] = 1e-5 * x[:, MASS], 1e-5
+        steps[:, CONTROL + MASS] = 1e-5 * x[:, MASS]
+        steps[:, CONTROL + THRUST] = 1e-5
         given = differences(arcs, np.column_stack([np.zeros((len(x), CONTROL)), x]), steps)
         ends = self._linear(given[:, : ARC.size])
         clearance = ends[:, ARC_END.at.clearance, None]
@@ -164,15 +171,18 @@ class Flyer:
         strength = 1 + x[:, THRUST]
         flow = self.ship.mass_flow * strength
         seconds = self.burned(stages.dv, x[:, MASS]) / flow
-        rows, first = self._coasts(x, seconds, floors), unit(stages.dv) - 0.5 * stages.swing
-        rows[:, ARC.at.direction], rows[:, ARC.at.mass_flow] = unit(first), flow
+        rows = self._coasts(x, seconds, floors)
+        first = unit(stages.dv) - 0.5 * stages.swing
+        rows[:, ARC.at.direction] = unit(first)
+        rows[:, ARC.at.mass_flow] = flow
         rows[:, ARC.at.swing] = stages.swing / (norm(first) * seconds + 1e-300)[:, None]
         rows[:, ARC.at.thrust] = 1e-3 * self.ship.thrust * strength
         rows[:, ARC.at.steering], rows[:, ARC.at.lunar] = stages.frame, stages.lunar
         return rows
 
     def _fly(self, x: np.ndarray, rows: np.ndarray, solid: bool, rtol: float = 0.0) -> Flown:
-        rows[:, ARC.at.solid], rows[:, ARC.at.rtol] = solid, max(rtol, self._rtol)
+        rows[:, ARC.at.solid] = solid
+        rows[:, ARC.at.rtol] = max(rtol, self._rtol)
         lost = ~np.isfinite(rows.sum(axis=1))
         rows[lost, ARC.at.duration] = 0.0
         rows[:, ARC.at.max_steps] = np.minimum(_STEPS + abs(rows[:, ARC.at.duration]), MAX_STEPS)

@@ -40,7 +40,8 @@ def relative_position(kernel: Any, body: int, centre: int, t: np.ndarray) -> np.
 
     As in SPICE, the last segment that covers a time wins, and each has a centre of its own.
     """
-    segments, position = kernel.segments, np.full((len(t), 3), np.nan)
+    segments = kernel.segments
+    position = np.full((len(t), 3), np.nan)
     reached = [_reachable(segments, end) for end in (body, centre)]
     if not reached[0] & reached[1]:
         raise ValueError(f"it does not link NAIF body {body} to {centre}.")

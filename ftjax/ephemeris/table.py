@@ -52,14 +52,16 @@ class Table(NamedTuple):
     def state(self, t: Scalar, offset: Scalar = 0.0) -> tuple[Vector, Vector]:
         """km and km/s from the Earth, with their components on a new first axis."""
         index = piece_at(t, offset)
-        terms, seconds = self.piece(index), from_middle(index, t) + offset
+        terms = self.piece(index)
+        seconds = from_middle(index, t) + offset
         return evaluate(0, terms, seconds), evaluate(1, terms, seconds)
 
     def states(self, t: Scalar) -> tuple[np.ndarray, np.ndarray]:
         """`state` on the host: at concrete times, and with the components on a new last axis."""
         t = np.asarray(t, float)
         index = np.fmin(np.fmax(np.floor((t - FIRST) * (1 / PIECE)), 0), PIECES - 1).astype(int)
-        terms, x = np.asarray(self.coefficients)[index], from_middle(index, t) * (2 / PIECE)
+        terms = np.asarray(self.coefficients)[index]
+        x = from_middle(index, t) * (2 / PIECE)
         powers = np.vander(np.ravel(x), TERMS, increasing=True).reshape(*t.shape, 1, TERMS)
         rates = powers[..., :-1] * _RATES
         return (powers @ terms)[..., 0, :], (rates @ terms[..., 1:, :])[..., 0, :]
@@ -116,5 +118,6 @@ def _polynomial(order: int, terms: Array, seconds: Scalar) -> Vector:
     # Estrin's scheme, whose products do not wait for each other as Horner's do.
     while len(scaled) > 1:
         pairs = [low + x * high for low, high in zip(scaled[::2], scaled[1::2], strict=False)]
-        scaled, x = pairs + scaled[2 * len(pairs) :], x * x
+        scaled = pairs + scaled[2 * len(pairs) :]
+        x = x * x
     return once(scaled[0] * (2 / PIECE) ** order)

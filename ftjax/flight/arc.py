@@ -123,7 +123,8 @@ def fly_lanes(physics: Physics, world: World, lanes: Array) -> Array:
     """
     sizes = [jax.tree.leaves(world.plug_ins)[k].size for k in physics.force_numbers]
     values, seeds = jnp.split(lanes, [ARC.size + sum(sizes)])
-    arc, varies = ARC.of_lanes(values), len(seeds) > 0
+    arc = ARC.of_lanes(values)
+    varies = len(seeds) > 0
     start_of = functools.partial(opened, physics, world)
     if varies:
         rows = np.arange(len(values))[:, None, None]
@@ -163,7 +164,8 @@ def fly_lanes(physics: Physics, world: World, lanes: Array) -> Array:
     if not varies:
         return end
     # The derivative in the duration is the rate of change at the arc's end.
-    one, zeros = jnp.ones_like(flown.u), jnp.zeros((6, *flown.u.shape))
+    one = jnp.ones_like(flown.u)
+    zeros = jnp.zeros((6, *flown.u.shape))
     rates = ArcEnd(one, value_of(v), value_of(a), one, flown.rate, zeros[:3], zeros, *zeros[:2])
     rates = ARC_END.to_lanes(jnp, rates)[:, None]
     longer = with_value(0 * one, varied("duration"))
@@ -206,7 +208,8 @@ def opened(physics: Physics, world: World, arc: Arc, force_numbers: Array) -> _A
     accelerations = jnp.where(turns, 0.0, acceleration), jnp.where(turns, acceleration, 0.0)
     swing = arc.swing * (arc.thrust / arc.mass) if physics.steered else None
     engine = Engine(*accelerations, arc.mass_flow / arc.mass, turns, radial, lunar, swing)
-    sense, stretch = jnp.where(duration < 0, -1.0, 1.0), before_the_start(world, duration.size)
+    sense = jnp.where(duration < 0, -1.0, 1.0)
+    stretch = before_the_start(world, duration.size)
     motion = Motion(world, arc.epoch, arc.start, sense, arc.mass, engine, arc.floors, stretch)
     return _ArcStart(motion, arc.r, arc.v, duration, direction, jnp.concatenate([r, v]), status)
 
@@ -234,7 +237,8 @@ def _aim(local: Vector, r: Vector, v: Vector, lead: Scalar) -> Vector:
 
 def _period(world: World, lunar: Flag, r: Vector, v: Vector) -> Scalar:
     """The orbital period in seconds, from the ship's energy. It is capped at a few weeks."""
-    gm, radius = jnp.where(lunar, world.gm_moon, world.gm_earth), jnp.sqrt(dot(r, r, axis=0))
+    gm = jnp.where(lunar, world.gm_moon, world.gm_earth)
+    radius = jnp.sqrt(dot(r, r, axis=0))
     potential: Scalar = 1.0
     if world.structure.j2:
         j2_term = 0.5 * EARTH_J2 * (EARTH_RADIUS / radius) ** 2 * (1 - 3 * (r[2] / radius) ** 2)

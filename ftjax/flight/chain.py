@@ -57,7 +57,8 @@ def chain_flyer(solver: str, world: World, wide: bool = False, steered: bool = F
 
     If `wide`, many ships fly in vector lanes and on every device. Otherwise they fly one to a core.
     """
-    columns, width = PROGRESS.size + LINKS * ARC.size, _WIDE_LANES if wide else 1
+    columns = PROGRESS.size + LINKS * ARC.size
+    width = _WIDE_LANES if wide else 1
     physics = Physics(solver, steered=steered)
     return Lanes(_fly_links, physics, world.common(), columns, width, spread=wide)
 
@@ -67,10 +68,8 @@ def fly_chains(flyer: Lanes, start: np.ndarray, arcs: np.ndarray) -> np.ndarray:
     count, length = arcs.shape[:2]
     passed: list[np.ndarray] = []
     for first in range(0, length, LINKS):
-        some, rows = (
-            arcs[:, first : first + LINKS],
-            np.zeros((count, start.shape[1] + LINKS * ARC.size)),
-        )
+        some = arcs[:, first : first + LINKS]
+        rows = np.zeros((count, start.shape[1] + LINKS * ARC.size))
         rows[:, : PROGRESS.size] = passed[-1][:, -1] if passed else start
         rows[:, PROGRESS.size :][:, : some[0].size] = some.reshape(count, -1)
         passed.append(flyer(rows, heavy=count > 1))
@@ -82,7 +81,8 @@ def _fly_links(physics: Physics, world: World, lanes: Array) -> Array:
         return ARC_END.of_lanes(value_of(fly_lanes(physics, world, ARC.to_lanes(jnp, arc))))
 
     def link(at: Array, fields: Array) -> tuple[Array, Array]:
-        arc, before = ARC.of_lanes(fields), PROGRESS.of_lanes(at)
+        arc = ARC.of_lanes(fields)
+        before = PROGRESS.of_lanes(at)
         # The first arc is flown even if it is empty, since a ship may start under a floor.
         wanted = (arc.duration != 0) | ((before.steps == 0) & (arc.solid > 0))
         at = where_any(
@@ -98,6 +98,7 @@ def _fly_links(physics: Physics, world: World, lanes: Array) -> Array:
 def _advanced(fly: Callable[[Arc], ArcEnd], at: Progress, arc: Arc) -> Progress:
     going = at.status == Status.OK.value
     end = fly(arc._replace(r=at.r, v=at.v, duration=jnp.where(going, arc.duration, 0.0)))
-    mass, steps = arc.mass - arc.mass_flow * end.elapsed, at.steps + end.steps * (end.elapsed != 0)
+    mass = arc.mass - arc.mass_flow * end.elapsed
+    steps = at.steps + end.steps * (end.elapsed != 0)
     reached = Progress(end.end, end.r, end.v, mass, steps, end.status)
     return jax.tree.map(functools.partial(jnp.where, going), reached, at)

@@ -84,7 +84,8 @@ class LinearArcs:
 
     def __init__(self, solver: str, world: World, steered: bool = False) -> None:
         # As many passes as the solver's links have, so that the two share their code.
-        self._plug_ins, physics = bool(world.plug_ins), Physics(solver, USUAL, (), steered)
+        self._plug_ins = bool(world.plug_ins)
+        physics = Physics(solver, USUAL, (), steered)
         self._passes = 3 + self._plug_ins
         static = Passes(physics._replace(varied=USUAL + ("swing",) * steered), self._passes)
         columns = self._passes * (ARC.size + SEEDS + 2)
@@ -96,7 +97,8 @@ class LinearArcs:
         moving[ARC.at.mass] &= self._plug_ins or arcs[:, ARC.at.thrust].any()
         seeds, sources, weights = _seeding(moving.tobytes())
         rows = np.zeros((count, len(seeds), ARC.size + SEEDS + 2))
-        rows[..., : ARC.size], rows[..., ARC.size : -2] = arcs[:, None, :, 0], seeds
+        rows[..., : ARC.size] = arcs[:, None, :, 0]
+        rows[..., ARC.size : -2] = seeds
         flown = self._apart(rows.reshape(-1, rows.shape[-1]), count >= _HEAVY * len(seeds) ** 2)
         matrices = flown.reshape(count, len(seeds), *PASS_END).swapaxes(1, 2)
         ends = matrices.reshape(count, ARC_END.size, -1) @ (arcs.take(sources, 1) * weights)

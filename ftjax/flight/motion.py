@@ -97,7 +97,9 @@ class Motion(OdeSystem):
     stretch: Stretch
 
     def renewed(self, due: Flag, ended: Flag, u: Scalar, r: Vector, v: Vector) -> "Motion":
-        world, old, going = self.world, self.stretch, due & ~ended
+        world = self.world
+        old = self.stretch
+        going = due & ~ended
         ahead = lax.stop_gradient(self.start + u + self.sense * _AHEAD)
         piece = once(jnp.where(going, piece_at(self.epoch, ahead), old.piece))
         moon = once(world.moon.piece(piece))
@@ -149,8 +151,11 @@ class Motion(OdeSystem):
         return self._moon_dominates(u, r) != (self.stretch.centre > 0)
 
     def surroundings(self, u: Scalar) -> Surroundings:
-        stretch, engine, flags = self.stretch, self.engine, self.world.structure
-        moon, nothing = self._moon(0, u), jnp.zeros((3, *u.shape))
+        stretch = self.stretch
+        engine = self.engine
+        flags = self.world.structure
+        moon = self._moon(0, u)
+        nothing = jnp.zeros((3, *u.shape))
         sun = None if stretch.sun is None else evaluate(0, stretch.sun, self._clock(u))
         pulls = tuple(
             point_mass(1.0, body) if on else None
@@ -177,16 +182,15 @@ class Motion(OdeSystem):
         return self.engine.turns.any() | bool(self.world.plug_ins)
 
     def velocity_term(self, surroundings: Surroundings, u: Scalar, r: Vector, v: Vector) -> Vector:
-        engine, mass_ratio = self.engine, self._mass_ratio(u)
+        engine = self.engine
+        mass_ratio = self._mass_ratio(u)
         pairs = (
             self._from_bodies(r, surroundings.moon),
             self._from_bodies(v, surroundings.moon_velocity),
         )
         r, v = (once(jnp.where(engine.lunar, moon, earth)) for earth, moon in pairs)
-        first, normal = (
-            unit(jnp.where(engine.radial, r, v), axis=0),
-            unit(cross(r, v, axis=0), axis=0),
-        )
+        first = unit(jnp.where(engine.radial, r, v), axis=0)
+        normal = unit(cross(r, v, axis=0), axis=0)
         along, across, up = engine.swung(engine.turning, u)
         across = jnp.where(engine.radial, -across, across)
         thrust = along * first + across * cross(first, normal, axis=0) + up * normal
@@ -248,7 +252,8 @@ def before_the_start(world: World, lanes: int) -> Stretch:
     def blank(table: Table) -> Array:
         return jnp.zeros((*table.coefficients.shape[1:], lanes))
 
-    zero, bodies = jnp.zeros(lanes), (blank(world.moon), world.sun and blank(world.sun))
+    zero = jnp.zeros(lanes)
+    bodies = blank(world.moon), world.sun and blank(world.sun)
     orientations = tuple(field and blank(field.orientation) for field in world.fields)
     return Stretch(zero.astype(jnp.int32), zero, *bodies, zero, zero > 0, orientations)
 

@@ -37,7 +37,9 @@ def fly_through_nodes(
     t, r, v = (
         np.array([getattr(state, name) for state in (propagation, *nodes)], float) for name in "trv"
     )
-    burns, ship, elapsed = propagation.schedule, propagation.ship, t - t[0]
+    burns = propagation.schedule
+    ship = propagation.ship
+    elapsed = t - t[0]
     fired = np.array([np.clip(time - burns.t0, 0, burns.dt).sum() for time in t])
     least = min(ship.empty_mass, propagation.mass)
     mass = np.maximum(propagation.mass - ship.mass_flow * (fired - fired[0]), least)

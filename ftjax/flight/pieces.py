@@ -29,17 +29,23 @@ class Pieces(NamedTuple):
 
 def in_pieces(solver: str, world: World, arcs: np.ndarray) -> Pieces:
     """`arcs`, each of which has its own first state, in pieces over which the ship turns little."""
-    source, due = np.arange(len(arcs)), np.ones(len(arcs), bool)
+    source = np.arange(len(arcs))
+    due = np.ones(len(arcs), bool)
     counts = np.full(len(arcs), LINKS)
     for _ in range(_CUTS):
         cut, wanted = _cut(solver, world, arcs[due], counts[due])
         rows = np.arange(len(arcs)).repeat(counts)
-        arcs, source, new, counts = arcs[rows], source[rows], due[rows], np.ones(rows.size, int)
-        arcs[new], counts[new] = cut, wanted
+        arcs = arcs[rows]
+        source = source[rows]
+        new = due[rows]
+        counts = np.ones(rows.size, int)
+        arcs[new] = cut
+        counts[new] = wanted
         if not (due := counts > 1).any():
             break
     jets = np.zeros((*arcs.shape, 7))
-    jets[..., 0], jets[:, _STATE, 1:] = arcs, np.eye(6)
+    jets[..., 0] = arcs
+    jets[:, _STATE, 1:] = np.eye(6)
     ends = LinearArcs(solver, world)(jets)
     return Pieces(arcs, source, ends[:, _END, 1:], ends[:, ARC_END.at.clearance])
 
@@ -57,14 +63,16 @@ def _cut(
     solver: str, world: World, arcs: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each arc cut into `counts` equal parts, and how many parts each of those needs in turn."""
-    chains, used = arcs[:, None].repeat(LINKS, axis=1), np.arange(LINKS) < counts[:, None]
+    chains = arcs[:, None].repeat(LINKS, axis=1)
+    used = np.arange(LINKS) < counts[:, None]
     length = (arcs[:, ARC.at.duration] / counts)[:, None]
     chains[..., ARC.at.duration] = length * used
     chains[..., ARC.at.start] += length * np.arange(LINKS)
     chains[..., ARC.at.mass] -= length * np.arange(LINKS) * chains[..., ARC.at.mass_flow]
     parts, last = (array[used] for array in started(solver, world, chains))
     part = ARC.of_rows(parts)
-    r, t = np.stack([part.r, last]), part.epoch + part.start + np.outer([0, 1], part.duration)
+    r = np.stack([part.r, last])
+    t = part.epoch + part.start + np.outer([0, 1], part.duration)
     squares = world.gm_earth / norm(r) ** 3
     if world.structure.moon:
         squares = np.maximum(squares, world.gm_moon / norm(r - world.moon.states(t)[0]) ** 3)

@@ -67,7 +67,8 @@ def propagate(
             explicit Diffrax solver, such as `diffrax.Tsit5()`, is flown by `diffeqsolve`.
         floors: The altitudes that count as an impact, which ends the flight.
     """
-    state, duration = as_record("state", state, State), as_float("duration", duration, "s")
+    state = as_record("state", state, State)
+    duration = as_float("duration", duration, "s")
     solver, world, schedule, rtol = _setting(solver, model, rtol, burns, ship, floors)
     start = state.t, state.r, state.v, ship.full_mass if state.mass is None else state.mass
     shapes = [np.shape(part) for part in (*start, duration)]
@@ -131,7 +132,8 @@ def propagate_many(
     if xp is jnp or not isinstance(solver, str):
         end = jax.vmap(lambda *row: trace_flight(solver, world, propagation(*row)))(*rows)
     else:
-        ends, size = [], max(_MOST_ARCS // (2 * schedule.t0.size + 1), 1)
+        ends = []
+        size = max(_MOST_ARCS // (2 * schedule.t0.size + 1), 1)
         for first in range(0, len(states), size):
             some = jax.tree.map(operator.itemgetter(slice(first, first + size)), rows)
             ends.append(fly_all(solver, world, to_host(propagation(*some)), wide=True))

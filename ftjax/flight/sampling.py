@@ -24,7 +24,8 @@ def coast_through(
     """km and km/s at the sorted `times`, from `start` (t, r, v, mass). NaN from an impact on."""
     t, r, v, mass = start
     coast = arcs_of(np, world, Propagation(*start, 0.0, NO_BURNS, DEFAULT_SHIP, SURFACE, rtol))
-    flyer, offsets = chain_flyer(CRAFT_SOLVER, world), times - t
+    flyer = chain_flyer(CRAFT_SOLVER, world)
+    offsets = times - t
 
     def through(starts: np.ndarray, began: np.ndarray, ends: np.ndarray) -> np.ndarray:
         began = np.column_stack([began, ends[:, :-1]])

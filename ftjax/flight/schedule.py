@@ -45,7 +45,8 @@ class Schedule(NamedTuple):
         """`burns`, of which one with a leading axis gives many."""
         if not burns:
             return NO_BURNS
-        xp, steered = arrays_for(burns), any(burn.times is not None for burn in burns)
+        xp = arrays_for(burns)
+        steered = any(burn.times is not None for burn in burns)
 
         def rows_of(burn: Burn) -> "Schedule":
             t0, dt, direction, swing = _pairs_of_rows(xp, burn)
@@ -202,10 +203,8 @@ def arcs_of(xp: Any, world: World, propagation: Propagation) -> Arc:
 
     # Each burn follows its coast. The last coast gets a dummy burn, which is dropped below.
     zero = xp.zeros((*length.shape[:-1], 1))
-    entry, length = (
-        xp.concatenate([entry + 0 * zero, sense * duration + zero], -1),
-        xp.concatenate([length, zero], -1),
-    )
+    entry = xp.concatenate([entry + 0 * zero, sense * duration + zero], -1)
+    length = xp.concatenate([length, zero], -1)
     free = xp.concatenate([zero, (entry + length)[..., :-1]], -1)
     masses = mass - sense * flow * xp.concatenate([zero, xp.cumsum(length, -1)[..., :-1]], -1)
 
@@ -214,7 +213,8 @@ def arcs_of(xp: Any, world: World, propagation: Propagation) -> Arc:
         return pairs.reshape(*pairs.shape[:-2], -1)[..., :-1]
 
     arcs = np.arange(2 * entry.shape[-1] - 1)
-    fires, burn = arcs % 2, np.minimum(arcs // 2, entry.shape[-1] - 2)
+    fires = arcs % 2
+    burn = np.minimum(arcs // 2, entry.shape[-1] - 2)
     square = (direction * direction).sum(-1, keepdims=True)
     size = xp.sqrt(xp.where(square == 0, 1.0, square))
     return coast._replace(
@@ -232,14 +232,16 @@ def arcs_of(xp: Any, world: World, propagation: Propagation) -> Arc:
 
 def _in_flight_order(xp: Any, schedule: Schedule, t: Rows, sense: Rows, duration: Rows) -> Schedule:
     """The part of each burn that is flown. Its `t0` is the seconds of flight before it."""
-    span, early = sense * duration, schedule.t0 - t
+    span = sense * duration
+    early = schedule.t0 - t
     entry = xp.where(sense < 0, -(early + schedule.dt), early)
     # `where`, not `clip`, which halves a derivative at a tie, as when a burn starts the flight.
     length = xp.where(entry < 0, schedule.dt + entry, schedule.dt)
     entry = xp.where(entry < 0, 0.0, entry)
     met = (length >= 0) & (entry <= span)
     length = xp.where(length > span - entry, span - entry, length)
-    entry, length = xp.where(met, entry, span), xp.where(met, length, 0.0)
+    entry = xp.where(met, entry, span)
+    length = xp.where(met, length, 0.0)
 
     # Of two that start together the empty one goes first.
     order = xp.lexsort((length, entry) if xp is np else lax.stop_gradient((length, entry)))

@@ -39,7 +39,8 @@ def thrust_in_shadow(
     The depth changes no faster than the ship moves. So each burn is halved until every part is
     too far from the shadow to reach it, and no grazing pass is missed between two samples.
     """
-    burns, (t, r, v, mass) = propagation.schedule, flight.ignitions
+    burns = propagation.schedule
+    t, r, v, mass = flight.ignitions
     if not burns.t0.size:
         return None
     row = np.maximum(np.searchsorted(burns.t0, t + 1e-6) - 1, 0)
@@ -47,7 +48,8 @@ def thrust_in_shadow(
     spans = np.column_stack([t, r, v, mass, length])[length > 0]
 
     def flown(spans: np.ndarray) -> np.ndarray:
-        t, r, v, mass, length = spans[:, 0], spans[:, 1:4], spans[:, 4:7], *spans[:, 7:].T
+        t, r, v = spans[:, 0], spans[:, 1:4], spans[:, 4:7]
+        mass, length = spans[:, 7:].T
         schedule = burns.during(t, t + length)
         parts = propagation._replace(t=t, r=r, v=v, mass=mass, duration=length, schedule=schedule)
         end = fly_all(solver, world, parts)

@@ -29,7 +29,8 @@ def fly_arc(physics: Physics, world: World, arc: Arc) -> ArcEnd:
 
 @functools.partial(fly_arc.defjvp, symbolic_zeros=True)
 def _fly_arc_jvp(physics: Physics, primals: Any, tangents: Any) -> tuple[ArcEnd, ArcEnd]:
-    (world, arc), numbers = primals, jax.tree.leaves(primals[0].plug_ins)
+    world, arc = primals
+    numbers = jax.tree.leaves(primals[0].plug_ins)
     forces = _moving(dict(enumerate(jax.tree.leaves(tangents[0].plug_ins))))
     fields = _moving(tangents[1]._asdict())
     longer = fields.pop("duration", None)

@@ -52,7 +52,8 @@ class GravityField:
     _digest: bytes = dataclasses.field(repr=False)
 
     def __init__(self, name_or_path: PathLike, degree: int) -> None:
-        degree, path = as_count("degree", degree, 2, MAX_DEGREE), as_path("field", name_or_path)
+        degree = as_count("degree", degree, 2, MAX_DEGREE)
+        path = as_path("field", name_or_path)
         if str(path).strip().lower() in SHIPPED or not (path.suffix or os.path.isfile(path)):
             found = _shipped(as_choice("gravity field", path, SHIPPED), degree)
         else:

@@ -71,7 +71,8 @@ def pull(field: Expansion, r: Vector) -> Vector:
 
 @pull.defjvp
 def _pull_jvp(primals: tuple, tangents: tuple) -> tuple[Vector, Vector]:
-    (field, r), (dx, dy, dz) = primals, tangents[1]
+    field, r = primals
+    dx, dy, dz = tangents[1]
     sums = _summed(field, field.gradient, r)
     xx, xy, xz, yy, yz = sums[3:]
     rows = (xx, xy, xz), (xy, yy, yz), (xz, yz, -xx - yy)
@@ -81,7 +82,8 @@ def _pull_jvp(primals: tuple, tangents: tuple) -> tuple[Vector, Vector]:
 def _summed(field: Expansion, weights: Rows, r: Vector) -> Array:
     """Each expansion in `weights`: over the degrees for all orders at once, then over orders."""
     scale = field.radius / dot(r, r, axis=0)
-    (x, y, z), square = once(scale * r), once(scale * field.radius)
+    x, y, z = once(scale * r)
+    square = once(scale * field.radius)
     rows, _, count, orders = weights.shape
     significant = lax.stop_gradient(2 * np.log(_NEGLIGIBLE) / jnp.log(square.max()))
     degree = jnp.where((significant >= 0) & (significant < rows), significant + 3, rows + 3).astype(

@@ -92,8 +92,11 @@ def _number(word: str) -> float:
 
 
 def _terms(lines: _Lines, degree: int, in_spans: bool) -> np.ndarray:
-    terms, epochs = np.zeros((2, degree + 1, degree + 1)), dict[tuple[int, int], float]()
-    wanted, reached, central = (degree + 1) * (degree + 2) // 2 - 3, (0, 0), 1.0
+    terms = np.zeros((2, degree + 1, degree + 1))
+    epochs = dict[tuple[int, int], float]()
+    wanted = (degree + 1) * (degree + 2) // 2 - 3
+    reached = 0, 0
+    central = 1.0
     for number, text in lines:
         words = text.split()
         if not words or words[0] in _CHANGES or words[0].startswith("#"):
@@ -119,7 +122,8 @@ def _terms(lines: _Lines, degree: int, in_spans: bool) -> np.ndarray:
         if epochs.get((n, m)) == epoch and values != tuple(terms[:, n, m]):
             raise ValueError(f"line {number} gives degree {n}, order {m} again. Keep one of them.")
         if epoch >= epochs.get((n, m), 0.0):
-            terms[:, n, m], epochs[n, m] = values, epoch
+            terms[:, n, m] = values
+            epochs[n, m] = epoch
     # Some archives write zero for the term that GM stands for.
     if central and abs(central - 1) > _LARGEST_TERM:
         raise ValueError(f"its term of degree 0 is {central:g}, and not 1. {_NOT_A_BODY}")

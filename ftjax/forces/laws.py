@@ -21,7 +21,8 @@ def third_body(gm: Scalar, r: Vector, body: Vector) -> Vector:
 
 def oblateness(gm: Scalar, j2: Scalar, radius: Scalar, axis: Vector, r: Vector) -> Vector:
     """The J2 term of a body of equatorial `radius` (km) that spins about the unit `axis`."""
-    square, height = dot(r, r, axis=0), dot(r, axis, axis=0)
+    square = dot(r, r, axis=0)
+    height = dot(r, axis, axis=0)
     strength = 1.5 * j2 * gm * radius**2 * _inverse_cube(square) / square
     return strength * ((5 * height**2 / square - 1) * r - 2 * height * axis)
 

@@ -68,7 +68,8 @@ class Model(Fields):
         mean_elements: bool = True,
     ) -> None:
         self.ephemeris = as_ephemeris(ephemeris)
-        self.moon, self.sun = as_flag("moon", moon), as_flag("sun", sun)
+        self.moon = as_flag("moon", moon)
+        self.sun = as_flag("sun", sun)
         self.j2 = as_flag("j2", j2)
         self.mean_elements = as_flag("mean_elements", mean_elements)
         self.switch_frames = as_flag("switch_frames", switch_frames)

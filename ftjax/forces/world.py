@@ -76,7 +76,8 @@ class World:
 
     def common(self) -> "World":
         """The part that all arcs of a batch share. Each has its own GMs, and checks its dates."""
-        moon, sun = self.moon._replace(span=None), self.sun and self.sun._replace(span=None)
+        moon = self.moon._replace(span=None)
+        sun = self.sun and self.sun._replace(span=None)
         return World(None, None, None, self.plug_ins, moon, sun, self.fields, self.structure)
 
     def covers(self, t: Scalar) -> Flag:

@@ -35,7 +35,8 @@ def equator_axes(body: str, t: Scalar) -> Rows:
 
     The Earth's x axis is the equinox. The Moon's is its equator's node on the J2000 equator.
     """
-    xp, pole = arrays_for(t), body_axes(body, t)[..., 2, :]
+    xp = arrays_for(t)
+    pole = body_axes(body, t)[..., 2, :]
     x = xp.cross(xp.broadcast_to(xp.asarray(_CROSSED[body]), pole.shape), pole)
     x /= xp.linalg.norm(x, axis=-1, keepdims=True)
     return xp.stack([x, xp.cross(pole, x), pole], -2)
@@ -43,7 +44,9 @@ def equator_axes(body: str, t: Scalar) -> Rows:
 
 def axes_from(xp: Any, angles: Vector) -> tuple[tuple[Scalar, ...], ...]:
     """The three axes, by component, from what the table holds."""
-    (first, second, pole), cos, sin = _unspun(xp, *angles[:2]), xp.cos(angles[2]), xp.sin(angles[2])
+    first, second, pole = _unspun(xp, *angles[:2])
+    cos = xp.cos(angles[2])
+    sin = xp.sin(angles[2])
     pairs = list(zip(first, second, strict=True))
     return (
         tuple(cos * a + sin * b for a, b in pairs),

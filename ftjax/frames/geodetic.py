@@ -14,8 +14,11 @@ _ROUNDS = 3  # of Bowring's iteration, which is then exact to rounding from 1,00
 @np.errstate(invalid="ignore")
 def to_geodetic(body: str, r: Vector) -> tuple[Scalar, Scalar, Scalar]:
     """The latitude, the east longitude from −π to π, and the km of altitude of a body-fixed `r`."""
-    xp, a, axis_ratio = arrays_for(r), RADIUS[body], 1 - _FLATTENING[body]
-    x, y, z, e2 = r[..., 0], r[..., 1], r[..., 2], 1 - axis_ratio**2
+    xp = arrays_for(r)
+    a = RADIUS[body]
+    axis_ratio = 1 - _FLATTENING[body]
+    x, y, z = r[..., 0], r[..., 1], r[..., 2]
+    e2 = 1 - axis_ratio**2
     # The altitude has a derivative on the axis, where this square root has none.
     on_axis = (x == 0) & (y == 0)
     p = xp.where(on_axis, 0.0, xp.sqrt(xp.where(on_axis, 1.0, x * x + y * y)))
@@ -29,10 +32,12 @@ def to_geodetic(body: str, r: Vector) -> tuple[Scalar, Scalar, Scalar]:
 @jax.numpy_rank_promotion("allow")
 def from_geodetic(body: str, latitude: Scalar, longitude: Scalar, altitude: Scalar) -> Vector:
     """The inverse of `to_geodetic`."""
-    xp, axis_ratio = arrays_for((latitude, longitude, altitude)), 1 - _FLATTENING[body]
+    xp = arrays_for((latitude, longitude, altitude))
+    axis_ratio = 1 - _FLATTENING[body]
     cos, sin = xp.cos(latitude), xp.sin(latitude)
     normal = RADIUS[body] / xp.hypot(cos, axis_ratio * sin)  # km from the surface to the axis
-    p, z = (normal + altitude) * cos, (axis_ratio**2 * normal + altitude) * sin
+    p = (normal + altitude) * cos
+    z = (axis_ratio**2 * normal + altitude) * sin
     return xp.stack(xp.broadcast_arrays(p * xp.cos(longitude), p * xp.sin(longitude), z), -1)
 
 

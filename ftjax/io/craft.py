@@ -28,7 +28,8 @@ class Craft(NamedTuple):
 
     def answers_to(self, wanted: str) -> bool:
         """Whether a user who typed `wanted` means this craft."""
-        typed, known = _plain(wanted), (self.id, self.name, *self.aliases)
+        typed = _plain(wanted)
+        known = self.id, self.name, *self.aliases
         return typed in known or _as_whole_number(typed) == _as_whole_number(self.id)
 
 

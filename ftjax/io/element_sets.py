@@ -102,7 +102,8 @@ def state_for(sets: list[ElementSet], t: float) -> State:
 
 def _require_in_orbit(elements: ElementSet, t: float) -> None:
     """Check the whole way to `t`: SGP4 reports a decay only while the craft is under ground."""
-    record, minutes = elements.record, (t - elements.epoch) / 60
+    record = elements.record
+    minutes = (t - elements.epoch) / 60
     count = min(abs(minutes * record.no_kozai) / (2 * np.pi) * _CHECKS, _MOST_CHECKS)
     days = np.linspace(0.0, minutes / 1440, 2 + int(count))
     faults = record.sgp4_array(record.jdsatepoch + 0 * days, record.jdsatepochF + days)[0]

@@ -36,7 +36,8 @@ class Keywords:
     def number(self, key: str, unit: str = "") -> float:
         """A finite number, which the standard has in `unit`."""
         text = self.text(key)
-        match, place = _QUANTITY.fullmatch(text), self._given[key][1]
+        match = _QUANTITY.fullmatch(text)
+        place = self._given[key][1]
         if match is None or not math.isfinite(float(match[1])):
             raise ValueError(f"{place} gives {key} as {text!r:.80}. Write a number, as in -1234.5.")
         if (given := (match[2] or "").replace(" ", "")) not in ("", "N/A", unit.upper()):

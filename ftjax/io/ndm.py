@@ -62,8 +62,10 @@ def _checked_kind(kind: str) -> str:
 
 
 def _from_kvn(text: str) -> list[MessagePart]:
-    lines, parts = text.upper().split("\n"), list[MessagePart]()
-    part, closer = None, ""  # the word that ends the block that is open
+    lines = text.upper().split("\n")
+    parts = list[MessagePart]()
+    part = None
+    closer = ""  # the word that ends the block that is open
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line or line.startswith("COMMENT"):
             continue
@@ -86,7 +88,8 @@ def _from_kvn(text: str) -> list[MessagePart]:
             part.add(key.strip(), value, f"line {number}")
         elif part.kind == "OEM" and not closer and _is_segment(part, parts):
             if line == "COVARIANCE_START":
-                part.has_covariance, closer = True, "COVARIANCE_STOP"
+                part.has_covariance = True
+                closer = "COVARIANCE_STOP"
             else:
                 part.rows.append((number, line))
         else:
@@ -158,7 +161,8 @@ def _xml_part(kind: str, segment: ElementTree.Element, place: str) -> MessagePar
         if _tag(block) in ("COVARIANCEMATRIX", "USERDEFINEDPARAMETERS", "COMMENT"):
             part.has_covariance |= _tag(block) == "COVARIANCEMATRIX"
         elif kind == "OEM" and _tag(block) == "STATEVECTOR":
-            where, state = f"state {len(part.rows) + 1} of {place}", Keywords()
+            where = f"state {len(part.rows) + 1} of {place}"
+            state = Keywords()
             _add_leaves(state, block, where)
             numbers = (repr(state.number(*field)).upper() for field in STATE_UNITS.items())
             part.rows.append((where, " ".join([state.text("EPOCH"), *numbers])))

@@ -48,7 +48,8 @@ def read_state(
     TLE or an OMM it is SGP4's state at `date`. The file must have an epoch within 30 days of
     `date`. The other arguments are those of `read_states`.
     """
-    t, ephemeris = one_time("date", date), as_ephemeris(ephemeris)
+    t = one_time("date", date)
+    ephemeris = as_ephemeris(ephemeris)
     with reading(path, ndm.MAX_BYTES) as content:
         kind, records = records_of(content, craft, ephemeris)
         require_one_craft(records)

@@ -39,7 +39,8 @@ def read_burns(path: PathLike, *, ship: Ship | None = None) -> tuple[Burn, ...]:
         parts = ndm.parts_of(text) if ndm.recognises(text := as_text(content)) else []
         if [part.kind for part in parts] != ["OPM"]:
             raise ValueError("it is not one OPM. Give an OPM that lists manoeuvres.")
-        keys, burns = parts[0].keys, []
+        keys = parts[0].keys
+        burns = []
         keys.require_known(read_ccsds.OPM_KEYS, "OPM")
         stated = read_ccsds.mass_of(keys)
         mass = stated or flown.full_mass
@@ -63,7 +64,8 @@ def read_burns(path: PathLike, *, ship: Ship | None = None) -> tuple[Burn, ...]:
 
 def _delta_v(keys: Keywords, manoeuvre: Keywords, t: float) -> tuple[np.ndarray, str, str]:
     """A manoeuvre's Δv (km/s), with the frame and the body of a `Burn`."""
-    centre, name = centre_of(keys.text("CENTER_NAME")), manoeuvre.text("MAN_REF_FRAME")
+    centre = centre_of(keys.text("CENTER_NAME"))
+    name = manoeuvre.text("MAN_REF_FRAME")
     dv = np.array([manoeuvre.number(f"MAN_DV_{k}", "km/s") for k in (1, 2, 3)])
     # The registry's two forms of a frame have the same axes, and differ only in their rates.
     if centre in BODIES and (turning := _TURNING.get(re.sub("_(ROTATING|INERTIAL)$", "", name))):

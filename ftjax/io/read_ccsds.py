@@ -82,10 +82,8 @@ def _from_opm(part: MessagePart, ephemeris: str) -> Segment:
         keys, t, np.array([[keys.number(*field) for field in STATE_UNITS.items()]]), ephemeris
     )
     keys.require_known(OPM_KEYS, "OPM")
-    mass, manoeuvres = (
-        mass_of(keys),
-        tuple(span_of(keys, manoeuvre) for manoeuvre in part.manoeuvres),
-    )
+    mass = mass_of(keys)
+    manoeuvres = tuple(span_of(keys, manoeuvre) for manoeuvre in part.manoeuvres)
     return Segment(craft_of(part), t, y, t[0], t[0], mass, manoeuvres)
 
 

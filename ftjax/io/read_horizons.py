@@ -19,7 +19,8 @@ _START = "$$SOE"
 _END = "$$EOE"
 _UNITS = {"KM-S": (1.0, 1.0), "KM-D": (1.0, 1 / DAY), "AU-D": (AU, AU / DAY)}
 _GM_UNITS = {"KM^3/S^2": 1.0, "KM^3/D^2": DAY**-2, "AU^3/D^2": AU**3 / DAY**2}
-_VECTORS, _ELEMENTS = "GEOMETRIC CARTESIAN", "GEOMETRIC OSCULATING"
+_VECTORS = "GEOMETRIC CARTESIAN"
+_ELEMENTS = "GEOMETRIC OSCULATING"
 _COLUMNS = {
     _VECTORS: ["X", "Y", "Z", "VX", "VY", "VZ"],
     _ELEMENTS: ["QR", "EC", "IN", "OM", "W", "TA"],
@@ -75,7 +76,8 @@ def _segment(header: list[str], rows: list[tuple[int, str]], ephemeris: str) -> 
     y = y * np.repeat(units, 3) if kind == _VECTORS else _from_elements(_gm(entries), y, units[0])
     y = frames.to_j2000("ecliptic" if _is_ecliptic(entries) else "j2000", t, y)
     order = np.argsort(t)
-    t, y = t[order], to_earth(centre, t[order], y[order], ephemeris)
+    t = t[order]
+    y = to_earth(centre, t, y[order], ephemeris)
     id_, name = _body(_entry(entries, "Target body name"))
     craft = Craft.named(id_, name)._replace(aliases=(name.partition(" (")[0],))
     return Segment(craft, t, y, t[0], t[-1])

@@ -29,7 +29,8 @@ _SGP4_ZERO = dt.datetime(1949, 12, 31)
 
 def element_set(keys: Keywords, *, standard: bool) -> ElementSet:
     """The set, or its fault. A `standard` message must say its theory, frame and time system."""
-    launch, name = keys.text("OBJECT_ID", ""), keys.text("OBJECT_NAME", "")
+    launch = keys.text("OBJECT_ID", "")
+    name = keys.text("OBJECT_NAME", "")
     craft = Craft.named(launch, name)
     if "NORAD_CAT_ID" in keys:
         craft = Craft.catalogued(keys.text("NORAD_CAT_ID").removesuffix(".0"), name, launch)
@@ -58,7 +59,8 @@ def _issue(keys: Keywords) -> dict[str, Any]:
 
 
 def _record(keys: Keywords, epoch: float) -> Any:
-    motion, e = keys.number("MEAN_MOTION", "rev/day"), keys.number("ECCENTRICITY")
+    motion = keys.number("MEAN_MOTION", "rev/day")
+    e = keys.number("ECCENTRICITY")
     argp, i, anomaly, node = (math.radians(keys.number(key, "deg")) for key in _ANGLES)
     if not (0 < motion < 20 and 0 <= e < 1 and 0 <= i <= math.pi):
         raise ValueError(
@@ -67,7 +69,8 @@ def _record(keys: Keywords, epoch: float) -> Any:
         )
     minute, _, seconds = to_iso(epoch, decimals=6).rpartition(":")
     days = ((dt.datetime.fromisoformat(minute) - _SGP4_ZERO).total_seconds() + float(seconds)) / DAY
-    record, rate = sgp4().Satrec(), motion * 2 * math.pi / 1440
+    record = sgp4().Satrec()
+    rate = motion * 2 * math.pi / 1440
     # SGP4 makes no use of the mean motion's derivatives.
     drag = keys.number("BSTAR", "1/ER"), 0.0, 0.0
     record.sgp4init(sgp4().WGS72, "i", 0, days, *drag, e, argp, i, anomaly, rate, node)
@@ -93,13 +96,15 @@ def is_csv(text: str) -> bool:
 
 def from_csv(text: str) -> list[ElementSet]:
     """The sets in a table, with commas, semicolons or tabs. Titles and blank rows are skipped."""
-    lines, (first, delimiter) = text.split("\n"), _header(text) or (0, ",")
+    lines = text.split("\n")
+    first, delimiter = _header(text) or (0, ",")
     rows = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
     try:
         (_, header), *body = ((first + rows.line_num, row) for row in rows if "".join(row).strip())
     except csv.Error as error:
         raise ValueError(f"it is garbled at line {first + rows.line_num} ({error}).") from None
-    sets, needed = [], max(k for k, name in enumerate(header) if name.strip()) + 1
+    sets = []
+    needed = max(k for k, name in enumerate(header) if name.strip()) + 1
     for number, row in body:
         if row == header or row[0].startswith("#"):
             continue

@@ -11,7 +11,8 @@ from ftjax.io.time_systems import utc_days_to_seconds
 _WIDTH = 69  # columns, of which the last is a checksum that some leave out
 _LONGEST_NAME = 24
 _ELEMENT_LINE = re.compile(r"[12]\s+[A-Z]?\d{1,5}[A-Z]?(\s|$)")
-_ANGLE, _POWER = r"[ \d]{3}\.\d{4}", r"(?:[-+ ][ \d]{5}[-+ ][ \d]|\d{5}-[1-9]\d)"
+_ANGLE = r"[ \d]{3}\.\d{4}"
+_POWER = r"(?:[-+ ][ \d]{5}[-+ ][ \d]|\d{5}-[1-9]\d)"
 # The sgp4 package reads whatever stands in a column, and the checksum ignores letters.
 _LAYOUT = {
     "1": re.compile(
@@ -38,17 +39,22 @@ def parse(text: str) -> list[ElementSet]:
     """The sets in `text`. Each may follow a line with its name; # starts a comment line."""
     stripped = (line.strip() for line in text.upper().replace("\xa0", " ").split("\n"))
     lines = [(n, line) for n, line in enumerate(stripped, 1) if line and line[0] != "#"]
-    sets, title, k = list[ElementSet](), "", 0
+    sets = list[ElementSet]()
+    title = ""
+    k = 0
     while k < len(lines):
         if not _holds_elements(lines[k][1]):
-            title, k = lines[k][1].removeprefix("0 "), k + 1
+            title = lines[k][1].removeprefix("0 ")
+            k = k + 1
             continue
         pair = lines[k : k + 2]
-        first, second = pair[0][1], pair[-1][1]
+        first = pair[0][1]
+        second = pair[-1][1]
         if first[0] == "2" or second[0] == "1" or not _holds_elements(second):
             del pair[1:]
         sets += _sets_of(title, pair)
-        title, k = "", k + len(pair)
+        title = ""
+        k = k + len(pair)
     if title and len(_name(title)) <= _LONGEST_NAME and not _END_MARK.fullmatch(title[:80]):
         fault = (
             f"it ends with {title!r} and no elements after that, so it is cut short. "

@@ -40,7 +40,9 @@ def read_track(
                 "it lists no path, only elements or a single state. Give an OEM or a Horizons "
                 "table, or let its craft coast, as read_state does."
             )
-        spans, rows, gaps = list(_spans(records)), [], []
+        spans = list(_spans(records))
+        rows = []
+        gaps = []
         if not spans:
             raise ValueError(
                 "its states cover no time from USEABLE_START_TIME to USEABLE_STOP_TIME. Check "
@@ -55,7 +57,8 @@ def read_track(
                 rows.append(_row_at(segment, stop, ephemeris))
             if _SHORTEST_GAP < resumes - stop < np.inf:
                 gaps.append((stop, resumes))
-        table, who = np.vstack(rows), records[0].craft
+        table = np.vstack(rows)
+        who = records[0].craft
         name = "".join(filter(str.isprintable, who.name or who.id))
         return Track(table[:, 0], table[:, 1:4], table[:, 4:], name, gaps=gaps)
 
@@ -65,7 +68,8 @@ def _spans(listed: list[Segment]) -> Iterator[tuple[Segment, float, float]]:
     clipped = [s._replace(start=max(s.start, s.t[0]), stop=min(s.stop, s.t[-1])) for s in listed]
     edges = np.unique([(segment.start, segment.stop) for segment in clipped])
     edges = edges[np.diff(edges, prepend=-np.inf) > 2 * SAME_TIME]
-    waiting, holding = sorted(clipped, key=lambda segment: segment.start)[::-1], list[Segment]()
+    waiting = sorted(clipped, key=lambda segment: segment.start)[::-1]
+    holding = list[Segment]()
     for start, stop in itertools.pairwise(edges):
         middle = 0.5 * (start + stop)
         while waiting and waiting[-1].start <= middle:
@@ -80,10 +84,8 @@ def _row_at(segment: Segment, t: float, ephemeris: str) -> np.ndarray:
     k = segment.t.size - 1 - np.abs(segment.t[::-1] - t).argmin()
     if abs(segment.t[k] - t) <= SAME_TIME:
         return np.append(segment.t[k], segment.y[k])
-    nearest, model = (
-        State(segment.t[k], *np.split(segment.y[k], 2)),
-        Model.real(ephemeris=ephemeris),
-    )
+    nearest = State(segment.t[k], *np.split(segment.y[k], 2))
+    model = Model.real(ephemeris=ephemeris)
     with on_host():
         flight = propagate(nearest, t - nearest.t, model=model, solver=CRAFT_SOLVER)
     if not flight.ok:

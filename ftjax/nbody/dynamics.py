@@ -42,14 +42,19 @@ class Attraction(eqx.Module):
 
         It is a sum and not a maximum, so that it is smooth.
         """
-        separation, approach, gm = self.pairs.across(r), self.pairs.across(v), self.attraction()
+        separation = self.pairs.across(r)
+        approach = self.pairs.across(v)
+        gm = self.attraction()
         square = jnp.where(gm > 0, dot(separation, separation, axis=0), 1.0)
         rate_squared = (gm / jnp.sqrt(square) + dot(approach, approach, axis=0)) / square
         return jnp.where(gm > 0, rate_squared**2, 0.0).sum()
 
     def _perturbation(self, force: Perturbation, r: Array, v: Array) -> Array:
-        names, masses, alive = self.system.names, self.bodies.masses, self.bodies.alive
-        source, targets = names.index(force.source), force.targets(names)
+        names = self.system.names
+        masses = self.bodies.masses
+        alive = self.bodies.alive
+        source = names.index(force.source)
+        targets = force.targets(names)
         offsets, speeds = (x[:, targets] - x[:, source : source + 1] for x in (r, v))
         own = jnp.broadcast_to(force.coefficients, targets.shape)
         on_targets = jax.vmap(force.acceleration, (None, 1, 1, 0), 1)
@@ -61,7 +66,8 @@ class Attraction(eqx.Module):
             recoil = -(a * ratios[None]).sum(axis=1, keepdims=True)
         # A gather puts the columns in place, since a scatter cannot go in one kernel.
         columns = np.full(len(names), len(targets) + 1)
-        columns[targets], columns[source] = np.arange(len(targets)), len(targets)
+        columns[targets] = np.arange(len(targets))
+        columns[source] = len(targets)
         return jnp.concatenate([a, recoil, jnp.zeros((3, 1))], axis=1)[:, columns]
 
 
@@ -77,7 +83,8 @@ def energy(system: System, masses: Array, r: Array, v: Array) -> Scalar:
 
     total = lax.fori_loop(0, len(masses), with_binding, 0.5 * (masses * dot(v, v, axis=0)).sum())
     for force in system.forces:
-        source, targets = system.names.index(force.source), force.targets(system.names)
+        source = system.names.index(force.source)
+        targets = force.targets(system.names)
         offsets = r[:, targets] - r[:, source : source + 1]
         # An absorbed body is placed at its owner's centre, where the potential is not finite.
         offsets = jnp.where(offsets.any(axis=0, keepdims=True), offsets, 1.0)

@@ -42,7 +42,8 @@ _MOST_IN_ONE_KERNEL = 32**2
 @functools.partial(jax.jit, static_argnums=0)
 def start(pairs: Pairs, system: System, sense: Scalar) -> Cursor:
     """The cursor before the first step."""
-    count, zeros = len(system), jnp.zeros(len(system))
+    count = len(system)
+    zeros = jnp.zeros(len(system))
     bodies = Bodies(system.masses, system.radii, jnp.arange(count, dtype=jnp.int32))
     field = Attraction(system, bodies, sense, pairs)
     r, v = system.r.T, sense * system.v.T

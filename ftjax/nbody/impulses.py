@@ -30,7 +30,8 @@ def kicked(system: System, cursor: Cursor) -> Cursor:
     which, _ = next_kick(system, cursor.fired)
     body = jnp.array([system.names.index(kick.body) for kick in kicks])[which]
     about = jnp.array([system.names.index(kick.about or kick.body) for kick in kicks])[which]
-    dv, centre = jnp.stack([kick.dv for kick in kicks])[which], bodies.owner[about]
+    dv = jnp.stack([kick.dv for kick in kicks])[which]
+    centre = bodies.owner[about]
     turned = from_orbit_frame(dv, r[:, body] - r[:, centre], v[:, body] - v[:, centre], axis=0)
     dv = jnp.where(about == body, dv, turned)
     chosen = (np.arange(len(system)) == body) & bodies.alive
@@ -65,10 +66,8 @@ def merged(field: Attraction, cursor: Cursor) -> Cursor:
     first, second = (jnp.asarray(end)[pair] for end in field.pairs.ends)
     survivor = jnp.where(masses[first] >= masses[second], first, second)
     absorbed = first + second - survivor
-    is_survivor, is_absorbed = (
-        np.arange(len(masses)) == survivor,
-        np.arange(len(masses)) == absorbed,
-    )
+    is_survivor = np.arange(len(masses)) == survivor
+    is_absorbed = np.arange(len(masses)) == absorbed
     mass = masses[survivor] + masses[absorbed]
     share = masses[absorbed] / mass
 

@@ -27,7 +27,8 @@ class Pairs:
     @functools.cached_property
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
         """The lower and the higher index of each pair."""
-        sources, index = np.array(self.sources, np.int32), np.arange(self.count, dtype=np.int32)
+        sources = np.array(self.sources, np.int32)
+        index = np.arange(self.count, dtype=np.int32)
         row, other = np.nonzero((index > sources[:, None]) | ~np.isin(index, sources))
         return np.minimum(sources[row], index[other]), np.maximum(sources[row], index[other])
 

@@ -106,7 +106,8 @@ class Run(Result):
             raise ValueError(
                 "`at` needs plain numbers. Under a trace, simulate to t and use .final."
             )
-        times, sense = np.asarray(self.t), float(self._clock.sense)
+        times = np.asarray(self.t)
+        sense = float(self._clock.sense)
         if not sense * times[0] <= sense * t <= sense * times[-1]:
             raise ValueError(
                 f"t is {t:.15g} s. Give a time in the run, {times[0]:.15g} to {times[-1]:.15g} s."
@@ -144,7 +145,9 @@ class Run(Result):
         return eqx.tree_at(series, more, joined)
 
     def _sample(self, index: int) -> System:
-        system, r, v = self.system, self.r[index], self.v[index]
+        system = self.system
+        r = self.r[index]
+        v = self.v[index]
         if not is_traced((r, v)) and not (np.isfinite(r).all() and np.isfinite(v).all()):
             raise ValueError(f"The run failed before that time. {self.message}")
         moment = {"t": self.t[index], "r": r, "v": v}

@@ -86,7 +86,8 @@ def evolve(
 
 
 def _accuracy(eta: Scalar, rtol: Scalar, max_steps: int) -> Accuracy:
-    eta, rtol = one_number("eta", eta, least="positive"), one_number("rtol", rtol, least="positive")
+    eta = one_number("eta", eta, least="positive")
+    rtol = one_number("rtol", rtol, least="positive")
     if not is_traced(eta) and eta > _MOST_ETA:
         raise ValueError(f"eta is {eta:g}. Give at most {_MOST_ETA}.")
     if not is_traced(rtol) and not _LEAST_RTOL <= rtol < 1:

@@ -64,5 +64,6 @@ def solar_system(
             f"date is {date!r}, outside the span of {ephemeris}. DE440 covers 1550 to 2650."
         )
     r = paths[:, len(_OFFSETS) // 2]
-    masses, radii = [body.gm / G for body in chosen], [body.radius for body in chosen]
+    masses = [body.gm / G for body in chosen]
+    radii = [body.radius for body in chosen]
     return System(masses, r, _SLOPE @ (paths - r[:, None]), radii=radii, names=names, t=t)

@@ -108,7 +108,9 @@ class System(eqx.Module):
         drift: Vector
         if about is not None:
             centre = self.index(about)
-            central, origin, drift = self.masses[centre], self.r[centre], self.v[centre]
+            central = self.masses[centre]
+            origin = self.r[centre]
+            drift = self.v[centre]
         elif elements is not None:
             central, origin, drift = self._barycentre()
         else:

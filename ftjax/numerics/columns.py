@@ -14,7 +14,8 @@ class Columns(Generic[R]):
     """
 
     def __init__(self, kind: type[R], **sizes: int) -> None:
-        self.size, places = 0, list[Any]()
+        self.size = 0
+        places = list[Any]()
         for name in kind._fields:
             size = sizes.get(name)
             places.append(self.size if size is None else slice(self.size, self.size + size))

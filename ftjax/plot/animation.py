@@ -35,9 +35,12 @@ def animate(
     """
     if as_path("path", path).suffix.lower() != ".gif":
         raise ValueError(f"path is {os.fspath(path)!r}. Give a name that ends in .gif.")
-    frames, fps = as_count("frames", frames, 2, MAX_FRAMES), as_count("fps", fps, 1, 50)
-    scene, reach = flat_scene(Voyage(plan), frame, plane), checked_reach(reach)
-    ax, voyage = axes(ax), scene.voyage
+    frames = as_count("frames", frames, 2, MAX_FRAMES)
+    fps = as_count("fps", fps, 1, 50)
+    scene = flat_scene(Voyage(plan), frame, plane)
+    reach = checked_reach(reach)
+    ax = axes(ax)
+    voyage = scene.voyage
     before = set(ax.get_children())
     draw_flat(ax, scene, reach, funnel)
     added = [artist for artist in ax.get_children() if artist not in before]
@@ -70,7 +73,8 @@ def animate(
     moments = np.searchsorted(pace, np.linspace(0.0, pace[-1], frames))
     writer: Any = matplotlib("animation").PillowWriter(fps)
     # The layout is solved once: solving it for each frame is slow, and makes the picture jitter.
-    figure, engine = ax.figure.figure, ax.figure.get_layout_engine()
+    figure = ax.figure.figure
+    engine = ax.figure.get_layout_engine()
     figure.draw_without_rendering()
     figure.set_layout_engine(None if engine is None else "none")
     try:

@@ -27,11 +27,13 @@ def dispersion(
     """
     require("cloud", cloud, Dispersion, "disperse")
     x, y = as_choice("x", x, _DIRECTIONS), as_choice("y", y, _DIRECTIONS)
-    arrived, plan = np.isfinite(cloud.miss), cloud.plan
+    arrived = np.isfinite(cloud.miss)
+    plan = cloud.plan
     if not arrived.any():
         raise ValueError(f"cloud has no flight that reached a dock, so nothing to draw. {cloud}")
     index = int(np.bincount(cloud.leg[arrived]).argmax())
-    leg, drawn = plan.legs[index], arrived & (cloud.leg == index)
+    leg = plan.legs[index]
+    drawn = arrived & (cloud.leg == index)
     drawn &= drawn.cumsum() <= _MOST_DRAWN
     target = endpoint_of(leg.target, plan.model, World.of(plan.model), leg.end)
     if entry := target.passive:  # then the flights are compared with the plan's own arrival

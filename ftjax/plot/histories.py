@@ -26,7 +26,9 @@ def mass(plan: Plan | PlannedFlight, ax: Axes | None = None) -> Axes:
 
 def primer(plan: Plan, ax: Axes | None = None) -> Axes:
     """Draw the primer vector's length. Where that is over one on a coast, a burn would help."""
-    found, voyage, ax = primer_along(plan), Voyage(plan), axes(ax)
+    found = primer_along(plan)
+    voyage = Voyage(plan)
+    ax = axes(ax)
     time = np.interp(found.t, voyage.t[[0, -1]], time_axis(ax, voyage)[[0, -1]])
     ax.plot(time, found.magnitude, color=PATH, label="primer", gid="primer")
     ax.axhline(1.0, color=GUIDE, linewidth=0.9, linestyle="--", label="break-even")

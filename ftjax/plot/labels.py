@@ -15,9 +15,11 @@ def label_offsets(
 ) -> np.ndarray:
     """From each of the plane's `points` to the middle of its text, in a view with `corners`."""
     size = np.ptp(corners, axis=0).max()
-    middle, room = corners.mean(axis=0), np.maximum(np.ptp(corners, axis=0) / 2, 0.3 * size)
+    middle = corners.mean(axis=0)
+    room = np.maximum(np.ptp(corners, axis=0) / 2, 0.3 * size)
     directions = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
-    taken, offsets = obstacles[np.isfinite(obstacles).all(axis=1)], []
+    taken = obstacles[np.isfinite(obstacles).all(axis=1)]
+    offsets = []
     for point, text in zip(points, texts, strict=True):
         half = 0.5 * size * np.array([_LETTER * len(text), _LINE])
         tries = np.concatenate([directions * (half + step * size) for step in _STEPS])

@@ -53,7 +53,8 @@ def trajectory_3d(
     funnel: bool = False,
 ) -> Axes:
     """Draw the flight of `plan` on 3D axes. The arguments are those of `trajectory`."""
-    scene, reach = Scene(Voyage(plan), frame), checked_reach(reach)
+    scene = Scene(Voyage(plan), frame)
+    reach = checked_reach(reach)
     return draw_solid(axes(ax, solid=True), scene, reach, funnel)
 
 
@@ -70,7 +71,8 @@ def checked_reach(reach: Any) -> float | None:
 
 def draw_flat(ax: Axes, scene: Scene, reach: float | None, funnel: bool) -> Axes:
     """`trajectory`, for a scene that is already made."""
-    corners, earlier = _padded(scene.bounds(reach))[:, :2], ax.dataLim.frozen()
+    corners = _padded(scene.bounds(reach))[:, :2]
+    earlier = ax.dataLim.frozen()
     if funnel:
         potential.draw_contours(ax, scene, corners)
     for body in scene.bodies:
@@ -171,7 +173,8 @@ def _lines(scene: Scene) -> list[tuple[np.ndarray, dict[str, Any]]]:
 
 def _names(scene: Scene, corners: np.ndarray) -> tuple[np.ndarray, list[str], list[str]]:
     """The points in view that get a label, with their words and colours."""
-    with_dv, burns = len(scene.burns) <= _MOST_WITH_DV, scene.voyage.burns
+    with_dv = len(scene.burns) <= _MOST_WITH_DV
+    burns = scene.voyage.burns
     named = [
         (arc[0], f"{number}: {1e3 * burn.dv:,.0f} m/s" if with_dv else str(number), BURN)
         for number, (arc, burn) in enumerate(zip(scene.burns, burns, strict=True))
@@ -179,7 +182,8 @@ def _names(scene: Scene, corners: np.ndarray) -> tuple[np.ndarray, list[str], li
     ]
     small = [body for body in scene.bodies if not _fits_its_name(body, corners)]
     named += [(scene.centre_of(body), body.title(), BODY[body]) for body in small]
-    size, seen = np.ptp(corners, axis=0).max(), set()
+    size = np.ptp(corners, axis=0).max()
+    seen = set()
     for stop in scene.stops:
         # An orbit that is too small to see at this scale is left to its body's label.
         if stop.name not in seen and not 0 < np.nanmax(norm(stop.ring - stop.point)) < 0.06 * size:

@@ -12,7 +12,8 @@ _SHADES = "#ffffff", "#8db9e8"
 
 def depth(scene: Scene, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """√(Σ GM/r) in km/s, with each body moved into the plane and level inside its surface."""
-    points, track = np.stack([x, y], axis=-1), scene.voyage.stops[0][0]
+    points = np.stack([x, y], axis=-1)
+    track = scene.voyage.stops[0][0]
     wells = [
         track.gm(body) / np.maximum(norm(points - scene.centre_of(body)[:2]), RADIUS[body])
         for body in scene.bodies
@@ -22,7 +23,8 @@ def depth(scene: Scene, x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def draw_contours(ax: Axes, scene: Scene, corners: np.ndarray) -> None:
     """Shade the funnel as seen from above, well past `corners` so that any axes are filled."""
-    middle, size = corners.mean(axis=0), np.ptp(corners[:, :2], axis=0).max()
+    middle = corners.mean(axis=0)
+    size = np.ptp(corners[:, :2], axis=0).max()
     spread = np.linspace(-1.0, 1.0, 401)
     spread = 0.7 * spread + 1.3 * spread**7
     x, y = np.meshgrid(middle[0] + size * spread, middle[1] + size * spread)

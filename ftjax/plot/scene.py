@@ -94,8 +94,10 @@ class Scene:
     """
 
     def __init__(self, voyage: Voyage, frame: str, plane: str = "xy") -> None:
-        self.voyage, self.frame = voyage, as_choice("frame", frame, FRAMES)
-        self.plane, self._view = as_choice("plane", plane, PLANES), np.eye(3)
+        self.voyage = voyage
+        self.frame = as_choice("frame", frame, FRAMES)
+        self.plane = as_choice("plane", plane, PLANES)
+        self._view = np.eye(3)
         if self.frame != "inertial" and not voyage.plan.model.moon:
             raise ValueError(f"frame is {frame!r}, and this model has no Moon. Use 'inertial'.")
         self._view = self._axes_of(self._placed(voyage.r, *voyage.moon))
@@ -133,7 +135,8 @@ class Scene:
         if self.frame == "moon":
             r = r - moon_r
         elif self.frame == "rotating":
-            x, z = unit(moon_r), unit(cross(moon_r, moon_v))
+            x = unit(moon_r)
+            z = unit(cross(moon_r, moon_v))
             r = np.stack([dot(r, axis) for axis in (x, cross(z, x), z)], axis=-1)
         return np.asarray(r) @ self._view.T
 
@@ -163,7 +166,8 @@ class Scene:
             ring = self.voyage.r[-1:]
         if endpoint.cycle:  # a three-body orbit has its shape relative to the moving Moon
             times = t + np.linspace(0.0, endpoint.cycle, 721)
-            ring, moving = endpoint.states(times)[0], endpoint.moon(times)
+            ring = endpoint.states(times)[0]
+            moving = endpoint.moon(times)
             ring, moon = (
                 (ring - moving[0] + moon[0], moon) if self.frame == "inertial" else (ring, moving)
             )

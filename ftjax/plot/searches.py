@@ -24,9 +24,12 @@ def windows(found: Windows, ax: Axes | None = None, *, against: str = "depart") 
     against = as_choice("against", against, ("depart", "arrive"))
     if not found.ok.any():
         raise ValueError(f"found has no window to draw. {found.best().reason}")
-    ax, best, front = axes(ax), found.best(), found.front()
+    ax = axes(ax)
+    best = found.best()
+    front = found.front()
     dates = np.array([_date(t) for t in getattr(found, against)])
-    flight, (shown, days) = found.arrive - found.depart, _thinned(found, getattr(found, against))
+    flight = found.arrive - found.depart
+    shown, days = _thinned(found, getattr(found, against))
     unit, name = time_unit(flight[shown].max())
     scale = matplotlib("colors").Normalize(flight[shown].min() / unit, flight[shown].max() / unit)
     if (costlier := found.ok & ~shown).any():
@@ -64,7 +67,8 @@ def windows(found: Windows, ax: Axes | None = None, *, against: str = "depart") 
 
 def _thinned(found: Windows, t: np.ndarray) -> tuple[np.ndarray, int]:
     """Which rows to colour: if there are many, the cheapest in each span; and the span's days."""
-    rows, shown = np.flatnonzero(found.ok), found.ok.copy()
+    rows = np.flatnonzero(found.ok)
+    shown = found.ok.copy()
     days = max(int(np.ceil(np.ptp(t[rows]) / DAY / _MOST_DOTS)), 1)
     if rows.size > _MOST_DOTS:
         rows = rows[np.argsort(found.dv[rows])]
@@ -78,7 +82,9 @@ def pareto_front(front: Front, ax: Axes | None = None) -> Axes:
     require("front", front, Front, "pareto_front")
     if not len(front):
         raise ValueError(f"front has no plan to draw. {front}")
-    ax, (unit, name), ship = axes(ax), time_unit(front.flight.max()), front.best().ship
+    ax = axes(ax)
+    unit, name = time_unit(front.flight.max())
+    ship = front.best().ship
     ax.plot(front.flight / unit, front.dv, "o-", color=PATH, label="least Δv", gid="front")
     tank = ship.exhaust_speed * np.log(ship.full_mass / ship.empty_mass)
     if not front.enough.all():
@@ -97,14 +103,16 @@ def porkchop(grid: Porkchop, ax: Axes | None = None, *, max_dv: float | None = N
     By default they cover the cheapest quarter of the cells. A cell with no arc is blank.
     """
     require("grid", grid, Porkchop, "porkchop")
-    (row, column), dv = grid.best(), grid.dv
+    row, column = grid.best()
+    dv = grid.dv
     least = dv[row, column]
     max_dv = None if max_dv is None else as_scalar("max_dv", max_dv, "km/s")
     if max_dv is not None and max_dv <= least:
         raise ValueError(
             f"max_dv is {max_dv} km/s. Give more than the cheapest cell's {least:.3f}."
         )
-    ax, start = axes(ax), grid.depart.min()
+    ax = axes(ax)
+    start = grid.depart.min()
     unit, name = time_unit(grid.arrive.max() - start)
     x, y = (grid.depart - start) / unit, (grid.arrive - start) / unit
     across, up = np.argsort(x), np.argsort(y)

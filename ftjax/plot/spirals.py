@@ -35,11 +35,14 @@ def steering(plan: Plan | PlannedFlight, ax: Axes | None = None) -> Axes:
 
 def draw_elements(ax: Axes, voyage: Voyage) -> Axes:
     """`elements`, for a voyage that is already sampled."""
-    body, (r, v) = "earth" if voyage.earthly else "moon", (voyage.r, voyage.v)
+    body = "earth" if voyage.earthly else "moon"
+    r, v = voyage.r, voyage.v
     if body == "moon":
         r, v = r - voyage.moon[0], v - voyage.moon[1]
-    gm, momentum = voyage.stops[0][0].gm(body), cross(r, v)
-    e, time = eccentricity(gm, r, v), time_axis(ax, voyage)
+    gm = voyage.stops[0][0].gm(body)
+    momentum = cross(r, v)
+    e = eccentricity(gm, r, v)
+    time = time_axis(ax, voyage)
     near = voyage.lunar & voyage.earthly & (voyage.distances["moon"] < 2 * MOON_SPHERE)
     shown = np.where(near | (e > _OPEN), np.nan, 1.0)
     axis = shown * dot(momentum, momentum) / (gm * (1 - (shown * e) ** 2))
@@ -49,7 +52,8 @@ def draw_elements(ax: Axes, voyage: Voyage) -> Axes:
         ax.plot(time, axis * (1 + sign * e), color=GUIDE, linewidth=0.9, label=label, gid=name)
     ax.set_ylabel(f"km from the {body.title()}'s centre")
 
-    twin, tilt = ax.twinx(), np.degrees(angle_between(momentum, _POLE))
+    twin = ax.twinx()
+    tilt = np.degrees(angle_between(momentum, _POLE))
     for values, name, colour in (tilt, "i", BODY["earth"]), (100 * e, "e", INK):
         twin.plot(time, shown * values, color=colour, linestyle="--", gid=name)
         ax.plot([], [], color=colour, linestyle="--", label=name)
@@ -60,7 +64,8 @@ def draw_elements(ax: Axes, voyage: Voyage) -> Axes:
 
 def draw_steering(ax: Axes, voyage: Voyage) -> Axes:
     """`steering`, for a voyage that is already sampled."""
-    time, (lit, (outward, transverse, normal)) = time_axis(ax, voyage), _thrust(voyage)
+    time = time_axis(ax, voyage)
+    lit, (outward, transverse, normal) = _thrust(voyage)
     angles = np.arctan2(outward, transverse), np.arcsin(normal.clip(-1, 1))
     dots = {"linestyle": "", "marker": ".", "markersize": 1 if lit.size > 5000 else 3}
     names = "in the plane", "out of the plane"
@@ -79,7 +84,8 @@ def _thrust(voyage: Voyage) -> tuple[np.ndarray, np.ndarray]:
     row = np.maximum(np.searchsorted(rows.t0, voyage.t, side="right") - 1, 0)
     since = voyage.t - rows.t0[row]
     lit = np.flatnonzero((since >= 0) & (since <= rows.dt[row]) & (rows.dt[row] > 0))
-    row, swing = row[lit], 0.0 if rows.swing is None else rows.swing[row[lit]] * since[lit, None]
+    row = row[lit]
+    swing = 0.0 if rows.swing is None else rows.swing[row] * since[lit, None]
     aim = unit(rows.direction[row] + swing)
     at = voyage.stops[0][0], rows.lunar[row], voyage.t[lit], voyage.r[lit], voyage.v[lit]
     turning = {frame: axes_about(*at, frame) for frame in FRAMES[1:]}

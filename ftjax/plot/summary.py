@@ -21,7 +21,8 @@ def overview(plan: Plan | PlannedFlight) -> Any:
     A spiral has its elements and its steering too.
     """
     voyage = Voyage(plan)
-    plan, nearest = voyage.plan, voyage.distances["moon"].min()
+    plan = voyage.plan
+    nearest = voyage.distances["moon"].min()
     figure = matplotlib("pyplot").figure(
         figsize=(11.5, 10.5 if plan.steered else 8.0), layout="constrained"
     )

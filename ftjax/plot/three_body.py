@@ -41,7 +41,8 @@ def periodic_orbits(
     if paths.ndim < 2 or paths.shape[-1] != 6:
         raise ValueError(f"manifold has shape {paths.shape}. Give the result of orbit.manifold.")
 
-    ax, lines = axes(ax), matplotlib("collections").LineCollection
+    ax = axes(ax)
+    lines = matplotlib("collections").LineCollection
     rings = lines([orbit.states(orbit.period * _SHARES)[:, seen] for orbit in shown], zorder=2)
     ax.add_collection(rings)
     if len(shown) > 1:

@@ -72,13 +72,17 @@ class Lanes:
         capacity: int = 64,
         spread: bool = False,
     ) -> None:
-        self._program, self._shared, self._width = (function, static), shared, width
+        self._program = function, static
+        self._shared = shared
+        self._width = width
         self._capacity = capacity
-        self._spread, self._cpu = spread and devices.can_spread(), jax.default_backend() == "cpu"
+        self._spread = spread and devices.can_spread()
+        self._cpu = jax.default_backend() == "cpu"
         if self._spread:
             return
         with devices.on_host():
-            self._cpu, self._shared = on_cpu(), devices.resident(shared)
+            self._cpu = on_cpu()
+            self._shared = devices.resident(shared)
             if self._cpu:
                 call = compiled(_in_lanes, function, static, width)
                 leaves, self._ready = call.prepare(self._shared, np.empty((capacity + 1, columns)))
@@ -101,7 +105,8 @@ class Lanes:
             return results
         if self._spread or not self._cpu:
             return self._on_devices(rows)
-        code, size = self.code, self._capacity
+        code = self.code
+        size = self._capacity
         if heavy:
             size = min(size, self._width * -(-len(rows) // (self._width * devices.cores())))
 
@@ -118,7 +123,8 @@ class Lanes:
         count = jax.device_count() if self._spread else 1
         sizes = _GPU_WIDTHS[1:2] if self._cpu else _GPU_WIDTHS
         size = next((width for width in sizes if width * count >= len(rows)), sizes[-1])
-        static, results = (*self._program, self._width if self._cpu else size), list[np.ndarray]()
+        static = *self._program, self._width if self._cpu else size
+        results = list[np.ndarray]()
         for start in range(0, max(len(rows), 1), size * count):
             parts = np.array_split(rows[start : start + size * count], count)
             given = np.concatenate([_counted(part, size, static[-1]) for part in parts])
@@ -142,7 +148,9 @@ class TracedLanes:
         width: int,
         capacity: int = 64,
     ) -> None:
-        self._program, self._shared, self._width = (function, static), shared, width
+        self._program = function, static
+        self._shared = shared
+        self._width = width
 
     def __call__(self, rows: Array, wanted: Flag) -> Array:
         """The results, a row each. Those of rows that are not `wanted` may be anything."""
@@ -150,7 +158,8 @@ class TracedLanes:
             # GPU lanes wait for the slowest, so the idle ones repeat a row that is wanted.
             lanes = jnp.where(wanted[:, None], rows, rows[wanted.argmax()][None]).T
             return jnp.moveaxis(_jitted(*self._program)(self._shared, lanes), -1, 0)
-        count, passes = wanted.sum(), -(-len(rows) // self._width)
+        count = wanted.sum()
+        passes = -(-len(rows) // self._width)
         first = jnp.argsort(~wanted, stable=True)
         taken = first[jnp.minimum(np.arange(passes * self._width), count - 1)]
         counter = jnp.full((1, rows.shape[1]), -(-count // self._width), float)
@@ -182,8 +191,10 @@ def rows_at_once() -> int:
 
 def _counted(rows: np.ndarray, capacity: int, width: int) -> np.ndarray:
     """`rows`, padded to `capacity`, and a last row that holds how many sets of lanes they fill."""
-    given, passes = _aligned(capacity + 1, rows.shape[1]), -(-len(rows) // width)
-    given[: len(rows)], given[-1, 0] = rows, passes
+    given = _aligned(capacity + 1, rows.shape[1])
+    passes = -(-len(rows) // width)
+    given[: len(rows)] = rows
+    given[-1, 0] = passes
     given[len(rows) : passes * width] = given[len(rows) - 1]
     return given
 

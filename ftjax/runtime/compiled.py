@@ -40,7 +40,8 @@ class Compiled:
     """
 
     def __init__(self, function: Callable[..., Any], *static: Any) -> None:
-        self._function, self._static = function, static
+        self._function = function
+        self._static = static
         self._executables: dict[Any, Future[Executable]] = {}
         self._lock = threading.Lock()
 
@@ -65,7 +66,8 @@ class Compiled:
     def _build(self, structure: Any, shapes: Any) -> Future[Executable]:
         note_jax_started()  # stored code is loaded with no event from JAX
         future: Future[Executable] = Future()
-        cpu, program = on_cpu(), (self._function, self._static, structure, shapes)
+        cpu = on_cpu()
+        program = self._function, self._static, structure, shapes
         parts = self._function, *self._static
         name = "-".join(part.__name__ for part in parts if hasattr(part, "__name__"))
         entry = cache.entry_for(name, program) if cpu else None

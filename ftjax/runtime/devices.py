@@ -84,7 +84,8 @@ def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list:
     helpers = min(len(items), cores()) - 1
     if helpers < 1:
         return [function(item) for item in items]
-    indices, results = iter(range(len(items))), [None] * len(items)
+    indices = iter(range(len(items)))
+    results = [None] * len(items)
 
     def work() -> None:
         for k in indices:
@@ -123,7 +124,8 @@ def share_out(function: Callable[[Any], Any], rows: Any) -> Any:
 
     Every process must make the same call, and each gets the whole result.
     """
-    all_devices, count = jax.devices(), len(jax.tree.leaves(rows)[0])
+    all_devices = jax.devices()
+    count = len(jax.tree.leaves(rows)[0])
     size = -(-count // len(all_devices))
 
     def own(device: Any) -> Any:

@@ -75,7 +75,8 @@ def _cos_and_sin(angle: Scalar) -> tuple[Scalar, Scalar]:
 
 @_cos_and_sin.defjvp
 def _cos_and_sin_jvp(primals: tuple, tangents: tuple) -> tuple[Any, Any]:
-    (cos, sin), turn = _cos_and_sin(*primals), once(tangents[0])
+    cos, sin = _cos_and_sin(*primals)
+    turn = once(tangents[0])
     return (cos, sin), (-sin * turn, cos * turn)
 
 

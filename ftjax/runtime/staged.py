@@ -59,7 +59,8 @@ def _shape(rows: Any, *_: Any, work: Work, structure: Any) -> Any:
 
 
 def _forward(primals: Any, tangents: Any, *, work: Work, structure: Any) -> tuple[Array, Array]:
-    (rows, *leaves), tangent = primals, ad.instantiate_zeros(tangents[0])
+    rows, *leaves = primals
+    tangent = ad.instantiate_zeros(tangents[0])
     both = staged(work.differentiated(), structure.unflatten(leaves), jnp.hstack([rows, tangent]))
     # The value is computed separately, so that it does not take on the axes of the tangents.
     return _staged.bind(*primals, work=work, structure=structure), both[:, work.size :]

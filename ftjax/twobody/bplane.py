@@ -55,7 +55,8 @@ def _b_plane(mu: Scalar, r: Vector, v: Vector, pole: Vector) -> tuple[Scalar, ..
     s_axis = unit(eccentricity + speed / mu * cross(h, eccentricity))
     aim = cross(s_axis, h) / speed
     across = cross(s_axis, unit(pole))
-    t_axis, oriented = unit(across), hyperbolic & (norm(across) > _ALONG_POLE)
+    t_axis = unit(across)
+    oriented = hyperbolic & (norm(across) > _ALONG_POLE)
     components = dot(aim, t_axis), dot(aim, cross(s_axis, t_axis))
     invariants = norm(aim), speed * s_axis, dot(h, h) / (mu * (1 + norm(eccentricity)))
 

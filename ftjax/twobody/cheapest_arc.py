@@ -40,13 +40,16 @@ def cheapest_arc(
     price: Callable[[Vector, Vector], Scalar] = lambda first, last: norm(first) + norm(last),
 ) -> TwoImpulses:
     """From one r and v to another in `flight` seconds, either way round. It is traced."""
-    (r1, v1), (r2, v2), gm = start, end, centre.gm
+    r1, v1 = start
+    r2, v2 = end
+    gm = centre.gm
     # Only at 180° does this choose the plane. Elsewhere both ways round are tried.
     pole = unit(cross(r1, v1)) + jnp.array([1e-9, 2e-9, 3e-9])
 
     def consider(k: Count, carried: tuple[Scalar, TwoImpulses]) -> tuple[Scalar, TwoImpulses]:
         least, best = carried
-        revs, way = k // 4, {"prograde": k % 2 == 0, "branch": k % 4 > 1}
+        revs = k // 4
+        way = {"prograde": k % 2 == 0, "branch": k % 4 > 1}
         arc = lambert(gm, r1, r2, flight, revs=revs, normal=pole, **way)
         clear = lowest_radius(gm, r1, arc.v1, r2, arc.v2, revs > 0) >= centre.floor
         found = TwoImpulses(arc.v1 - v1, v2 - arc.v2, revs, jnp.int32(Status.OK))
@@ -73,6 +76,8 @@ def lowest_radius(
     """The least km from the centre on the conic from 1 to 2, with `revolutions` or without."""
     h = cross(r1, v1)
     periapsis = dot(h, h) / (gm * (1 + norm(cross(v1, h) / gm - unit(r1))))
-    falling, rising, long_way = dot(r1, v1) < 0, dot(r2, v2) > 0, dot(cross(r1, r2), h) < 0
+    falling = dot(r1, v1) < 0
+    rising = dot(r2, v2) > 0
+    long_way = dot(cross(r1, r2), h) < 0
     passes = revolutions | (falling & rising) | ((falling != rising) & long_way)
     return jnp.where(passes, periapsis, jnp.minimum(norm(r1), norm(r2)))

@@ -24,10 +24,12 @@ def eccentricity(gm: float, r: np.ndarray, v: np.ndarray) -> np.ndarray:
 
 def time_to(gm: float, r: np.ndarray, v: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """Seconds until the ellipse is in `direction` from its centre, within half a turn of now."""
-    momentum, radius = cross(r, v), norm(r)
+    momentum = cross(r, v)
+    radius = norm(r)
     h = norm(momentum)
     e_cos, e_sin = h**2 / (gm * radius) - 1, dot(r, v) * h / (gm * radius)
-    e, start = np.minimum(np.hypot(e_cos, e_sin), 1.0), np.arctan2(e_sin, e_cos)
+    e = np.minimum(np.hypot(e_cos, e_sin), 1.0)
+    start = np.arctan2(e_sin, e_cos)
     sweep = np.arctan2(dot(cross(r, direction), momentum) / h, dot(r, direction))
     true = np.stack([start + 0 * sweep, start + sweep])
     # This form of the eccentric anomaly is continuous through whole turns.

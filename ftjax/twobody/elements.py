@@ -102,7 +102,8 @@ def _elements(mu: Scalar, r: Vector, v: Vector) -> Elements:
 
 @broadcasting("(),(3),(3)->(),(),(),(),(),(),()")
 def _element_values(mu: Scalar, r: Vector, v: Vector) -> tuple[Scalar, ...]:
-    radius, h = norm(r), cross(r, v)
+    radius = norm(r)
+    h = cross(r, v)
     p = dot(h, h) / mu
     a = 1 / (2 / radius - dot(v, v) / mu)
     e_cos, e_sin = p / radius - 1, dot(r, v) * norm(h) / (mu * radius)
@@ -115,8 +116,11 @@ def _element_values(mu: Scalar, r: Vector, v: Vector) -> tuple[Scalar, ...]:
     circular = e < _ROUNDING
     e_cos, e_sin = _or_x_axis(circular, e_cos, e_sin)
     nu = jnp.where(circular, latitude, jnp.arctan2(e_sin, e_cos))
-    i, raan = jnp.arctan2(sin_i, axis[2]), jnp.arctan2(node[1], node[0])
-    has_apsis, has_node, inputs = e > _SINGULAR, sin_i > _SINGULAR, (mu, r, v)
+    i = jnp.arctan2(sin_i, axis[2])
+    raan = jnp.arctan2(node[1], node[0])
+    has_apsis = e > _SINGULAR
+    has_node = sin_i > _SINGULAR
+    inputs = mu, r, v
     argp = differentiable_only_if(has_apsis & has_node, wrapped(latitude - nu), inputs)
     e, nu = differentiable_only_if(has_apsis, (e, wrapped(nu)), inputs)
     i, raan = differentiable_only_if(has_node, (i, wrapped(raan)), inputs)

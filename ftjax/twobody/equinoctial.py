@@ -61,7 +61,9 @@ def state_from_equinoctial(mu: Scalar, elements: Equinoctial) -> tuple[Vector, V
 
 def plane_axes(h: Scalar, k: Scalar) -> tuple[Vector, Vector]:
     """The directions in the orbit's plane at longitudes of zero and of a quarter turn."""
-    scale, skew, twist = 1 / (1 + h * h + k * k), h * h - k * k, 2 * h * k
+    scale = 1 / (1 + h * h + k * k)
+    skew = h * h - k * k
+    twist = 2 * h * k
     return scale * jnp.stack([1 + skew, twist, -2 * k]), scale * jnp.stack([twist, 1 - skew, 2 * h])
 
 
@@ -76,7 +78,8 @@ def _element_values(mu: Scalar, r: Vector, v: Vector) -> tuple[Scalar, ...]:
     x, y, z = momentum / jnp.sqrt(dot(momentum, momentum))
     # 1 + z, in a form that does not cancel for a nearly retrograde equatorial orbit.
     lift = jnp.where(z < 0, (x * x + y * y) / (1 + jnp.abs(z)), 1 + z)
-    h, k, eccentricity = -y / lift, x / lift, cross(v, momentum) / mu - unit(r)
+    h, k = -y / lift, x / lift
+    eccentricity = cross(v, momentum) / mu - unit(r)
     first, second = plane_axes(h, k)
     longitude = wrapped(jnp.arctan2(dot(r, second), dot(r, first)))
     p = dot(momentum, momentum) / mu
@@ -88,7 +91,9 @@ def _element_values(mu: Scalar, r: Vector, v: Vector) -> tuple[Scalar, ...]:
 def _state(
     mu: Scalar, p: Scalar, f: Scalar, g: Scalar, h: Scalar, k: Scalar, longitude: Scalar
 ) -> tuple[Vector, Vector]:
-    (first, second), cos, sin = plane_axes(h, k), jnp.cos(longitude), jnp.sin(longitude)
+    first, second = plane_axes(h, k)
+    cos = jnp.cos(longitude)
+    sin = jnp.sin(longitude)
     p_over_r = 1 + f * cos + g * sin
     exists = jnp.where(p_over_r > 0, 1.0, jnp.nan)
     v = jnp.sqrt(mu / p) * ((f + cos) * second - (g + sin) * first)

@@ -36,7 +36,9 @@ def _kepler(mu: Scalar, r: Vector, v: Vector, dt: Scalar) -> tuple[Vector, Vecto
     # Time is scaled by √μ, which takes μ out of every formula.
     root_mu = jnp.sqrt(mu)
     w = v / root_mu
-    radius, sigma, h = jnp.sqrt(dot(r, r)), dot(r, w), cross(r, w)
+    radius = jnp.sqrt(dot(r, r))
+    sigma = dot(r, w)
+    h = cross(r, w)
     alpha = 2 / radius - dot(w, w)  # 1/a
     tau = root_mu * dt
     turns = _whole_turns(alpha, tau)
@@ -85,7 +87,8 @@ def _swept_anomaly(radius: Scalar, sigma: Scalar, alpha: Scalar, p: Scalar, tau:
 
     def halley(_: int, chi: Scalar) -> Scalar:
         u1, u2, u3 = _universal(alpha, chi)
-        error, slope = q * chi + e * u3 - span, q + e * u2
+        error = q * chi + e * u3 - span
+        slope = q + e * u2
         return chi - error * slope / (slope**2 - 0.5 * error * e * u1)
 
     end = lax.fori_loop(0, _HALLEY_STEPS, halley, guess)

@@ -96,7 +96,9 @@ def _solve(
     sets_plane: bool,
     direct: bool,
 ) -> tuple[Vector, Vector, Count]:
-    radius1, radius2, chord = norm(r1), norm(r2), norm(r2 - r1)
+    radius1 = norm(r1)
+    radius2 = norm(r2)
+    chord = norm(r2 - r1)
     out1, out2 = r1 / radius1, r2 / radius2
     axis, cos_half, sin_half, planeless = _plane(
         out1, out2, unit(normal), prograde != 0, sets_plane
@@ -115,7 +117,8 @@ def _solve(
 
     y = curve.y(x)
     gamma = jnp.sqrt(0.5 * mu * semiperimeter)
-    common, split = lam * y - x, (radius1 - radius2) / chord * (lam * y + x)
+    common = lam * y - x
+    split = (radius1 - radius2) / chord * (lam * y + x)
     momentum = 2 * mean_radius * sin_half / chord * (y + lam * x)
     v1 = gamma / radius1 * ((common - split) * out1 + momentum * cross(axis, out1))
     v2 = gamma / radius2 * (momentum * cross(axis, out2) - (common + split) * out2)

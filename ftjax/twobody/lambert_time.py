@@ -38,7 +38,8 @@ class TimeCurve(NamedTuple):
 
     def time(self, x: Scalar) -> Scalar:
         """The flight time in units of √(s³/2μ), with s the semiperimeter."""
-        lam, y = self.lam, self.y(x)
+        lam = self.lam
+        y = self.y(x)
         eta = jnp.where(lam * x > 0, self.gap / (y + jnp.abs(lam * x)), y - lam * x)
         cos = lam + x * eta
         z = 0.5 * (1 - cos)
@@ -71,7 +72,8 @@ class TimeCurve(NamedTuple):
             fastest, _ = _bracketed(
                 self._step_to_minimum, jnp.zeros_like(goal), low, -low, ~multi_rev
             )
-            exists, rising = ~multi_rev | (goal >= self.time(fastest)), multi_rev & larger
+            exists = ~multi_rev | (goal >= self.time(fastest))
+            rising = multi_rev & larger
             low = jnp.where(rising, fastest, low)
             high = jnp.where(multi_rev, jnp.where(larger, 1.0, fastest), high)
             turns = self.revs * jnp.pi
@@ -95,8 +97,10 @@ class TimeCurve(NamedTuple):
 
     def _direct_guess(self, goal: Scalar) -> Scalar:
         """A start for no whole revolution: Izzo's, but with the true asymptote at x = −1."""
-        lam, root = self.lam, jnp.sqrt(self.gap)
-        at_zero, at_one = jnp.arctan2(root, lam) + lam * root, 2 / 3 * (1 - lam**3)
+        lam = self.lam
+        root = jnp.sqrt(self.gap)
+        at_zero = jnp.arctan2(root, lam) + lam * root
+        at_one = 2 / 3 * (1 - lam**3)
         slow = goal >= at_zero
         scale = jnp.pi / 8**0.5
         base = jnp.where(slow, scale / (goal - at_zero + scale), at_zero / goal)
@@ -111,7 +115,9 @@ class TimeCurve(NamedTuple):
 
     def _derivatives(self, x: Scalar) -> tuple[Scalar, Scalar, Scalar, Scalar]:
         """T and its first three derivatives."""
-        lam, y, time = self.lam, self.y(x), self.time(x)
+        lam = self.lam
+        y = self.y(x)
+        time = self.time(x)
         one_minus_x2 = (1 - x) * (1 + x)
         d1 = (3 * time * x - 2 + 2 * lam**3 * x / y) / one_minus_x2
         d2 = (3 * time + 5 * x * d1 + 2 * self.gap * (lam / y) ** 3) / one_minus_x2

@@ -28,7 +28,8 @@ def burn_duration(dv: Scalar, mass: Scalar, ship: Ship) -> Scalar:
 
 def burn_dv(dt: Scalar, mass: Scalar, ship: Ship) -> Scalar:
     """km/s that `dt` seconds of thrust give."""
-    mass, spent = _mass(mass, ship), as_float("dt", dt, "s") * ship.mass_flow
+    mass = _mass(mass, ship)
+    spent = as_float("dt", dt, "s") * ship.mass_flow
     return -ship.exhaust_speed * jnp.log1p(-spent / mass)
 
 
@@ -38,7 +39,8 @@ def centroid_delay(dv: Scalar, mass: Scalar, ship: Ship) -> Scalar:
     That is the mean time weighted by acceleration, (m/ṁ)(1 − (1 − e⁻ˣ)/x) with x = Δv/vₑ. It is
     past the midpoint, since the ship grows lighter.
     """
-    mass, x = _mass(mass, ship), as_float("dv", dv, "km/s") / ship.exhaust_speed
+    mass = _mass(mass, ship)
+    x = as_float("dv", dv, "km/s") / ship.exhaust_speed
     small = jnp.abs(x) < _SERIES_LIMIT
     large = jnp.where(small, 1.0, x)
     share = jnp.where(small, x * polynomial(_CENTROID_SERIES, x), 1 + jnp.expm1(-large) / large)

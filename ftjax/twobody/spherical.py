@@ -11,10 +11,8 @@ def spherical_state(xp: Any, axes: Rows, coordinates: Any) -> tuple[Vector, Vect
     `coordinates` are three rotations of the axes (along the orbit, out of its plane, and about the
     radius) and the flight-path angle, in radians; then the radius and the speed.
     """
-    (
-        (radial, transverse, normal),
-        (along_track, cross_track, heading, flight_path, radius, speed),
-    ) = axes, coordinates
+    radial, transverse, normal = axes
+    along_track, cross_track, heading, flight_path, radius, speed = coordinates
 
     def turned(one: Vector, other: Vector, angle: Scalar) -> tuple[Vector, Vector]:
         cos, sin = xp.cos(angle), xp.sin(angle)

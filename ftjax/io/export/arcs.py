@@ -41,7 +41,8 @@ def arcs_of(trajectory: Replay, step: float | None, spin: float = 0.0) -> list[S
     """
     if step is not None:
         step = _checked_step(step, trajectory.legs[-1].end - trajectory.legs[0].begin)
-    arcs, leg = list[SampledArc](), -1
+    arcs = list[SampledArc]()
+    leg = -1
     with on_host():
         for survey in surveys_of(trajectory):
             held = isinstance(survey.span, Ride)

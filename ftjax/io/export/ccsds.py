@@ -59,8 +59,10 @@ def write_oem(
         created: CREATION_DATE, by default the present. Nothing else differs between two writes.
     """
     frame, fixed = _frame(frame)
-    trajectory, body = _flown(plan), BODY_OF[fixed] if fixed else "earth"
-    craft, header = _craft(name, object_id, frame, body), _header(trajectory, originator, created)
+    trajectory = _flown(plan)
+    body = BODY_OF[fixed] if fixed else "earth"
+    craft = _craft(name, object_id, frame, body)
+    header = _header(trajectory, originator, created)
     arcs = arcs_of(trajectory, step, SPIN[body] if fixed else 0.0)
     segments = [_segment(plan, arc, craft, fixed) for arc in arcs]
     _write(path, "OEM", [header, Block("body", segments)])
@@ -81,7 +83,8 @@ def write_opm(
     `leg` keeps the leg of that index, from its own departure: an OPM cannot say that a ship rides
     a station between legs. It is in EME2000, and the other arguments are those of `write_oem`.
     """
-    trajectory, craft = _flown(plan), _craft(name, object_id)
+    trajectory = _flown(plan)
+    craft = _craft(name, object_id)
     plan.require_no_table("an OPM, unlike an OEM,")
     legs = list(enumerate(trajectory.legs))
     if leg is not None:
@@ -125,7 +128,8 @@ def _flown(plan: Plan) -> Replay:
 
 
 def _header(trajectory: Replay, originator: str, created: Date | None) -> Block:
-    plan, ship = trajectory.plan, trajectory.plan.ship
+    plan = trajectory.plan
+    ship = trajectory.plan.ship
     when = one_time("created", dt.datetime.now(dt.UTC) if created is None else created)
     warnings = trajectory.faults() or ["This plan is not ok."] * (not plan.ok)
     warnings += ["The ship's tank is too small for this plan."] * (not plan.enough)
@@ -158,7 +162,8 @@ def _craft(name: str, object_id: str, frame: str = "EME2000", body: str = "earth
 
 
 def _segment(plan: Plan, arc: SampledArc, craft: list[Key], fixed: str | None) -> Block:
-    epochs, (t, r, v, mass) = arc.epochs, arc.states
+    epochs = arc.epochs
+    t, r, v, mass = arc.states
     if fixed:
         turned = BodyFixed.from_state(State(t, r, v), fixed, plan.model)
         r, v = turned.r, turned.v
@@ -187,14 +192,17 @@ def _areas(plan: Plan) -> list[Key]:
 
 
 def _manoeuvre(flown: FlownLeg, firing: Firing, index: int, notes: list[str]) -> Block:
-    burn, ship = flown.leg.burns[firing.burn], flown.ship
+    burn = flown.leg.burns[firing.burn]
+    ship = flown.ship
     seconds = firing.end - firing.begin if firing.cut else burn.dt
     mass = flown.states(np.array([firing.begin])).mass[0]
     dv = float(burn_dv(seconds, mass, ship)) * burn.heading
     frame, steering = "EME2000", "holds one inertial direction"
     if burn.frame == "orbit" and burn.body == "earth":
         # N is W × T, which points inward.
-        frame, steering, dv = "TNW", "turns with the TNW frame", dv * [1.0, -1.0, 1.0]
+        frame = "TNW"
+        steering = "turns with the TNW frame"
+        dv = dv * [1.0, -1.0, 1.0]
     elif burn.frame == "rtn" and burn.body == "earth":
         frame, steering = "RTN", "turns with the RTN frame"
     elif burn.frame != "inertial":

@@ -54,7 +54,8 @@ def load_scenario(path: PathLike) -> Scenario:
     """The scenario in a TOML file. Whatever the file leaves out keeps its default."""
     with reading(path, _MAX_BYTES) as content:
         document = _document(as_text(content))
-        ship, model = Ship(**given_in(document.ship)), _model(document, Path(path).parent)
+        ship = Ship(**given_in(document.ship))
+        model = _model(document, Path(path).parent)
         scenario = Scenario(ship, model, _stations(document.stations, Path(path).parent, model))
         return dataclasses.replace(scenario, options=_options(document.plan, scenario))
 
@@ -64,7 +65,8 @@ def _document(text: str) -> ScenarioDocument:
         tables = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         # Quoting the line shows what cannot be seen in an editor, such as a no-break space.
-        at, lines = re.search(r"at line (\d+)", str(error)), text.split("\n")
+        at = re.search(r"at line (\d+)", str(error))
+        lines = text.split("\n")
         line = f" in {lines[int(at[1]) - 1][:80]!r}" if at else ""
         raise ValueError(
             f"it is not TOML: {error}{line}. Write each line as key = value, with plain spaces, "
@@ -97,13 +99,15 @@ def _model(document: ScenarioDocument, folder: Path) -> Model:
     ]
     forces += [Relativity()] * given.pop("relativity")
     # The table of a version 1 file lists its changes to `Model()`.
-    real, precise = given.pop("real", document.version >= 2), given.pop("precise")
+    real = given.pop("real", document.version >= 2)
+    precise = given.pop("precise")
     with within("model"):
         return (Model.precise if precise else Model.real if real else Model)(forces=forces, **given)
 
 
 def _stations(tables: dict[str, Any], folder: Path, model: Model) -> dict[str, Any]:
-    taken, stations = {name: name for name in STATIONS}, dict[str, Any]()
+    taken = {name: name for name in STATIONS}
+    stations = dict[str, Any]()
 
     def find(name: str, t: float | None) -> Place:
         if name.strip().lower() in taken or not Path(name).suffix:
@@ -123,7 +127,8 @@ def _stations(tables: dict[str, Any], folder: Path, model: Model) -> dict[str, A
             )
         if not isinstance(table, dict):
             raise refusal(key, table, "a table, as [stations.depot]")
-        stations[name], taken[name.lower()] = place_in(key, table, find, model, folder), name
+        stations[name] = place_in(key, table, find, model, folder)
+        taken[name.lower()] = name
     return stations
 
 

@@ -67,7 +67,9 @@ def _attempt(
     scheme: Scheme, field: Attraction, clock: Clock, accuracy: Accuracy, mark: Count, cursor: Cursor
 ) -> Cursor:
     """One step, which is rejected if its error is too large or it goes through a body."""
-    system, start, leapfrog = field.system, cursor.motion, scheme.method == "adaptive_leapfrog"
+    system = field.system
+    start = cursor.motion
+    leapfrog = scheme.method == "adaptive_leapfrog"
     tick = mark if leapfrog else cursor.tick + 1
     stop = clock.at(tick)
     free = _free_step(scheme.method, field, clock, accuracy, cursor)
@@ -80,7 +82,8 @@ def _attempt(
         _, kick_t = impulses.next_kick(system, cursor.fired)
         kick_u = kick_t - system.t
         kick_due = (kick_t < system.t + stop) & (kick_u <= end_u)
-        h, end_u = jnp.where(kick_due, kick_u - cursor.u, h), jnp.where(kick_due, kick_u, end_u)
+        h = jnp.where(kick_due, kick_u - cursor.u, h)
+        end_u = jnp.where(kick_due, kick_u, end_u)
         arrives &= ~kick_due
 
     if scheme.method == "dopri8":
@@ -88,7 +91,8 @@ def _attempt(
         trial = jnp.where(accurate & (h < free), jnp.maximum(trial, cursor.trial), trial)
     else:
         end, _ = composed_step("verlet" if leapfrog else scheme.method, field.pull, start, h)
-        accurate, trial = jnp.bool_(True), cursor.trial
+        accurate = jnp.bool_(True)
+        trial = cursor.trial
 
     nearest, to_contact = _encounters(scheme, field, cursor, end, h, end_u)
     keep = accurate & jnp.isinf(to_contact)

@@ -90,12 +90,14 @@ def integrate(
         throw=False,
     )
     share, r, v = (saved[0] for saved in (solution.ts, *solution.ys))
-    outcome, results = solution.result, diffrax.RESULTS
+    outcome = solution.result
+    results = diffrax.RESULTS
     status = first_failure(
         (outcome == results.max_steps_reached, Status.STEP_LIMIT),
         (~diffrax.is_okay(outcome), Status.STEP_TOO_SMALL),
     )
-    stopped, steps = outcome == results.event_occurred, solution.stats["num_steps"]
+    stopped = outcome == results.event_occurred
+    steps = solution.stats["num_steps"]
     return Solved(lax.stop_gradient(share) * duration, _KM * r, v, stopped, steps, status)
 
 

@@ -44,8 +44,11 @@ def lowest(
 
 def dip(before: Reading, after: Reading, h: Scalar) -> tuple[Scalar, Scalar]:
     """`lowest` on the cubic through the two ends of a step of `h`."""
-    first, last, rise = h * before.rate, h * after.rate, after.value - before.value
-    square, cube = 3 * rise - 2 * first - last, first + last - 2 * rise
+    first = h * before.rate
+    last = h * after.rate
+    rise = after.value - before.value
+    square = 3 * rise - 2 * first - last
+    cube = first + last - 2 * rise
     share = -first / (square + jnp.sqrt(square**2 - 3 * cube * first))
     share = jnp.where((first < 0) & (last > 0) & (share > 0) & (share < 1), share, 1.0)
     return share, before.value + share * (first + share * (square + share * cube))

@@ -94,8 +94,10 @@ def integrate(
         advance = functools.partial(_advance, task)
         return system, lax.while_loop(_can_go_on, advance, (lanes, jnp.int32(0)))[0]
 
-    zero, no = jnp.zeros_like(duration), jnp.zeros(duration.shape, bool)
-    start, highest = Point(r, v, jnp.zeros_like(r)), jnp.full(r.shape[1:], jnp.inf)
+    zero = jnp.zeros_like(duration)
+    no = jnp.zeros(duration.shape, bool)
+    start = Point(r, v, jnp.zeros_like(r))
+    highest = jnp.full(r.shape[1:], jnp.inf)
     flown = Integrated(zero, start, highest, zero, no, zero, jnp.zeros(no.shape, jnp.int32))
     lanes = _LaneStates(flown, zero, Reading(zero, zero), no, ~no, no)
     _, lanes = lax.while_loop(
@@ -113,7 +115,8 @@ def _with_first_step(task: _Task, lanes: _LaneStates) -> _LaneStates:
     """`lanes`, with a first step size for those that have yet to take one."""
     u, end = lax.stop_gradient((lanes.flown.u, jax.tree.map(value_of, lanes.flown.end)))
     r, v = end.r, end.v
-    clearance, new = Reading.of(task.system.clearance, u, r, v), lanes.flown.steps == 0
+    clearance = Reading.of(task.system.clearance, u, r, v)
+    new = lanes.flown.steps == 0
     share = jnp.minimum(3 * _power(task.control.rtol, 1 / task.method.order), task.method.step_cap)
     size = _capped(share * task.system.timescale(u, r), clearance, task.duration)
     return lanes._replace(
@@ -125,7 +128,8 @@ def _try_step(
     task: _Task, flown: Integrated, h: Scalar, first_stage: Count
 ) -> tuple[Step, Array, Scalar]:
     """A varied step of `h`, its stages' accelerations, and the `u` at its end."""
-    equations, system = task.equations, task.equations.tree
+    equations = task.equations
+    system = task.equations.tree
     times = once(flown.u + task.method.nodes[:, None] * h)
     around, rates = jax.jvp(jax.vmap(system.surroundings), (times,), (jnp.ones_like(times),))
     delay = equations.columns_of(lambda system: system.start)
@@ -158,7 +162,8 @@ def _advance(task: _Task, carried: tuple[_LaneStates, Count]) -> tuple[_LaneStat
     lanes, first_stage = carried
     method, duration, control = task.method, task.duration, task.control
     system = task.system
-    previous, sense = lanes.flown, jnp.where(duration < 0, -1.0, 1.0)
+    previous = lanes.flown
+    sense = jnp.where(duration < 0, -1.0, 1.0)
     to_horizon = lax.stop_gradient(sense * (system.horizon() - previous.u))
     width = jnp.minimum(lanes.size, to_horizon)
     last = once(~(width < sense * (duration - previous.u)))
@@ -167,7 +172,8 @@ def _advance(task: _Task, carried: tuple[_LaneStates, Count]) -> tuple[_LaneStat
 
     values = jax.tree.map(value_of, (varied.start, varied.end, accelerations))
     u, end, h, (before, after, accelerations) = lax.stop_gradient((previous.u, later, h, values))
-    taken, width = Step(before, after, h), jnp.abs(h)
+    taken = Step(before, after, h)
+    width = jnp.abs(h)
     error = once(_error_norm(taken, errors(method, accelerations, h), control))
     accurate = ~lanes.ended & (error <= 1)
 
@@ -190,7 +196,8 @@ def _advance(task: _Task, carried: tuple[_LaneStates, Count]) -> tuple[_LaneStat
     size = jnp.where(keep, jnp.minimum(size, _capped(cap, clearance, duration)), size)
     size = once(jnp.where(accurate & ~keep, width * jnp.minimum(to_stop, to_boundary), size))
 
-    stopped, arrived = keep & lanes.landing, keep & last
+    stopped = keep & lanes.landing
+    arrived = keep & last
     status = first_failure(
         (~accurate & ~(size > _LEAST_STEP * jnp.abs(duration)), Status.STEP_TOO_SMALL),
         (~arrived & (previous.steps >= control.max_steps), Status.STEP_LIMIT),
@@ -207,7 +214,8 @@ def _advance(task: _Task, carried: tuple[_LaneStates, Count]) -> tuple[_LaneStat
         steps=previous.steps + ~lanes.ended,
         status=jnp.where(lanes.ended, previous.status, status),
     )
-    landing, due = hits & (to_stop <= to_boundary), lanes.due | ends | outgrown
+    landing = hits & (to_stop <= to_boundary)
+    due = lanes.due | ends | outgrown
     clearance = _select(keep, clearance, lanes.clearance)
     return _LaneStates(flown, size, clearance, landing, due, lanes.ended | ends), jnp.int32(1)
 
@@ -220,9 +228,11 @@ def _lowered(
         return jnp.where(lower, low, previous.least)
 
     def there(least: Array) -> Array:
-        taken = Step(*jax.tree.map(value_of, (varied.start, varied.end)), varied.h)
+        start, end = jax.tree.map(value_of, (varied.start, varied.end))
+        taken = Step(start, end, varied.h)
         at = _at_the_lowest(share, task.equations.tree, previous.u, taken)
-        u, r = previous.u + at * varied.h, once(varied.position(at))
+        u = previous.u + at * varied.h
+        r = once(varied.position(at))
         return jnp.where(
             lower, task.equations.apply(lambda system, r: system.clearance(u, r), r), least
         )
@@ -239,7 +249,8 @@ def _at_the_lowest(share: Scalar, system: OdeSystem, u: Scalar, taken: Step) -> 
 @_at_the_lowest.defjvp
 @jax.numpy_rank_promotion("allow")
 def _at_the_lowest_jvp(primals: Any, tangents: Any) -> tuple[Scalar, Scalar]:
-    share, ones = _at_the_lowest(*primals), jnp.ones_like(primals[0])
+    share = _at_the_lowest(*primals)
+    ones = jnp.ones_like(primals[0])
 
     def slope(share: Scalar, system: OdeSystem, u: Scalar, taken: Step) -> Scalar:
         def clearance(share: Scalar) -> Scalar:

@@ -66,7 +66,8 @@ def method(solver: str) -> Method:
     for_v = np.zeros((tableau.num_stages,) * 2)
     for stage, weights in enumerate(tableau.a_lower, start=1):
         for_v[stage, :stage] = weights
-    nodes, for_error = np.append(0.0, tableau.c), error_weight * tableau.b_error
+    nodes = np.append(0.0, tableau.c)
+    for_error = error_weight * tableau.b_error
     return Method(nodes, for_v @ for_v, for_v, for_error, diffrax_solver.order(None), step_cap)
 
 
@@ -82,7 +83,8 @@ def step(
     `acceleration(stage, r, velocity)` calls `velocity()` if it needs that, which is half of a
     stage's arithmetic. With a `first_stage` of 0, `start.a` is recomputed.
     """
-    stages, first_stage = method.nodes.size, turns(first_stage, 0)
+    stages = method.nodes.size
+    first_stage = turns(first_stage, 0)
 
     def stage(i: Count, carried: tuple[Array, Array]) -> tuple[Array, Array]:
         known, r = carried

@@ -53,7 +53,8 @@ def least_norm(
     The rows are taken in one at a time, by Householder's reflection, so the condition number is
     never squared.
     """
-    rows, columns = np.arange(len(matrix)), np.arange(matrix.shape[1])
+    rows = np.arange(len(matrix))
+    columns = np.arange(matrix.shape[1])
 
     def take_in(carried: tuple[Flag, Count, Rows, Rows]) -> tuple[Flag, Count, Rows, Rows]:
         left, slot, solutions, root = carried
@@ -89,7 +90,8 @@ def positive_inverse(matrix: Rows, size: Count) -> tuple[Rows, Flag]:
 
     def sweep(carried: tuple[Count, Rows, Flag]) -> tuple[Count, Rows, Flag]:
         k, swept, _ = carried
-        pivot, at = row(row(swept, k), k), places == k
+        pivot = row(row(swept, k), k)
+        at = places == k
         column = once(jnp.where(at, -1.0, row(swept, k)))
         others = jnp.where(at[:, None] | at[None], 0.0, swept)
         return k + 1, others - column[:, None] * once(column / pivot)[None], pivot > 0

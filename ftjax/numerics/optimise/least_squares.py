@@ -105,7 +105,8 @@ def _descend(
         if jacobian_at is None:
             jacobian, value = jax.jacfwd(lambda x: (values(x),) * 2, has_aux=True)(descent.trial)
         else:
-            jacobian, value = jacobian_at(descent.trial), values(descent.trial)
+            jacobian = jacobian_at(descent.trial)
+            value = values(descent.trial)
         return descent.tell(Linearised.of(jnp.column_stack([value, jacobian])))[0], evaluations + 1
 
     def solved(descent: DampedDescent) -> Flag:
@@ -147,12 +148,15 @@ def _descend_jvp(primals: Any, tangents: Any) -> Any:
     def along(function: Callable[[Array, Any], Array]) -> Array:
         return jax.jvp(functools.partial(function, x), (moving,), (change,))[1]
 
-    jacobian, shift = jax.jacfwd(values)(x, moving), along(values)
+    jacobian = jax.jacfwd(values)(x, moving)
+    shift = along(values)
     if jacobian.shape[0] > x.size:
         # A fit keeps its gradient zero. Its residual is not, so the curvature counts too.
-        matrix, forcing = jax.jacfwd(gradient)(x, moving), along(gradient)
+        matrix = jax.jacfwd(gradient)(x, moving)
+        forcing = along(gradient)
     else:
-        matrix, forcing = jacobian, shift
+        matrix = jacobian
+        forcing = shift
     dx = -jnp.where(status == Status.OK.value, jnp.linalg.pinv(matrix), jnp.nan) @ forcing
     discrete = np.zeros((), jax.dtypes.float0)
     return end, (dx, jacobian @ dx + shift, discrete, discrete)

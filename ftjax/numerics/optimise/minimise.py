@@ -32,8 +32,11 @@ class _Padded:
     """Searches padded to `columns` unknowns and `rows` terms."""
 
     def __init__(self, columns: int, rows: int) -> None:
-        self.columns, self.rows, self.blank = columns, rows, Search.blank(columns, rows)
-        self.packing, self.packed = Packing.of(self.blank), pack(self.blank)
+        self.columns = columns
+        self.rows = rows
+        self.blank = Search.blank(columns, rows)
+        self.packing = Packing.of(self.blank)
+        self.packed = pack(self.blank)
         self.width = self.packing.size + rows * (1 + columns)
 
     def stepper(self, kind: type[Lanes] | type[TracedLanes] = Lanes) -> Any:
@@ -71,7 +74,9 @@ def minimise(program: Program, effort: Effort, race: Race = _ALONE) -> Minimum:
 
     The fields of `effort` and `race` are broadcast to a row each. It is traced if `effort` is.
     """
-    xp, room, norms = arrays_for(effort), _room_for(program.size, program.terms), program.norms
+    xp = arrays_for(effort)
+    room = _room_for(program.size, program.terms)
+    norms = program.norms
     fields = xp.broadcast_arrays(*effort, *race)
     candidates = np.arange(len(fields[0]))
 
@@ -93,16 +98,20 @@ def _initial_searches(
     room: _Padded, program: Program, effort: Effort, norms: Norms | None, rows: np.ndarray
 ) -> Any:
     """The first searches of the candidates in these `rows`, packed."""
-    at, size, terms = room.packing.slots, program.size, program.terms
+    at = room.packing.slots
+    size = program.size
+    terms = program.terms
     restoration = at.restoration
     descent, left, leeway = restoration.descent, restoration.left, restoration.leeway
     common = room.packed.copy()
     common[[at.unknowns, descent.linear.unknowns, left]] = size, size, sqp.FIRST_RESTORATION
     common[pack(at.terms)] = terms
     common[descent.linear.chosen[terms.equal]] = 1
-    slots, own = [at.effort, leeway, at.ask.count], [*effort, effort.leeway, effort.iterations >= 0]
+    slots = [at.effort, leeway, at.ask.count]
+    own = [*effort, effort.leeway, effort.iterations >= 0]
     if norms:
-        common[at.norms.count], used = norms.count, 3 * norms.count
+        common[at.norms.count] = norms.count
+        used = 3 * norms.count
         slots += [at.norms.values[:used], at.norms.slopes[:used, :size], at.norms.smoothing]
         own += [field[rows] for field in (norms.values, norms.slopes, norms.smoothing)]
     values = arrays_for(own).hstack([field.reshape(rows.size, -1) for field in own], dtype=float)
@@ -113,17 +122,23 @@ def _on_the_host(
     program: Program, candidates: np.ndarray, room: _Padded, searches: np.ndarray, race: Race
 ) -> Any:
     """The finished searches, and all the jets of the points that they are at."""
-    count, size, read, stepper = len(searches), program.size, program.terms.rows, room.stepper()
+    count = len(searches)
+    size = program.size
+    read = program.terms.rows
+    stepper = room.stepper()
     table = np.zeros((count, room.width))
     table[:, : room.packing.size] = searches
-    search, evaluated = room.packing.views(table), table[:, room.packing.size :]
-    ask, evaluated = search.ask, evaluated.reshape(count, room.rows, -1)[..., : 1 + size]
+    search = room.packing.views(table)
+    evaluated = table[:, room.packing.size :]
+    ask = search.ask
+    evaluated = evaluated.reshape(count, room.rows, -1)[..., : 1 + size]
     racing = np.isfinite(race.margin).any()
     race = race._replace(group=np.unique(race.group, return_inverse=True)[1]) if racing else race
     best, reached = np.full((2, count, program.outputs, 1 + size), np.nan)
     while (rows := np.flatnonzero(ask.count)).size:
         owners, slots = np.nonzero(np.arange(room.columns) < ask.count[:, None])
-        jets, evaluated[rows] = program(candidates[owners], ask.points[owners, slots, :size]), 0.0
+        jets = program(candidates[owners], ask.points[owners, slots, :size])
+        evaluated[rows] = 0.0
         if (probes := search.phase[owners] == Phase.PROBING).any():
             weights = ask.weights[owners[probes], None, :read]
             evaluated[owners[probes], slots[probes]] = (weights @ jets[probes, :read])[:, 0]
@@ -144,17 +159,19 @@ def _traced(
     program: Program, candidates: np.ndarray, room: _Padded, searches: Array, race: Race
 ) -> Any:
     """`_on_the_host` as one loop. A finished candidate is skipped on a CPU, and idles on a GPU."""
-    count, size, read = len(searches), program.size, program.terms.rows
-    most, stepper = max(size - program.terms.equalities, 1), room.stepper(TracedLanes)
-    owners, at = candidates.repeat(most), room.packing.slots
+    count = len(searches)
+    size = program.size
+    read = program.terms.rows
+    most = max(size - program.terms.equalities, 1)
+    stepper = room.stepper(TracedLanes)
+    owners = candidates.repeat(most)
+    at = room.packing.slots
 
     def advance(carried: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         searches, best, reached = carried
         search = room.packing.views(searches)
-        points, wanted = (
-            search.ask.points[:, :most, :size],
-            np.arange(most) < search.ask.count[:, None],
-        )
+        points = search.ask.points[:, :most, :size]
+        wanted = np.arange(most) < search.ask.count[:, None]
         jets = program(owners, points.reshape(-1, size), wanted.ravel())
         jets = jets.reshape(count, most, *jets.shape[1:])
         probes = (search.ask.weights[:, None, :read, None] * jets[:, :, :read]).sum(2)
@@ -190,7 +207,10 @@ def _cost_bounds(xp: Any, race: Race, lowest: Any) -> Any:
 
 
 def _minimum(xp: Any, program: Program, search: Search, jets: Any) -> Minimum:
-    size, slack, at, record = program.size, program.terms.slack, search.at, search.record
+    size = program.size
+    slack = program.terms.slack
+    at = search.at
+    record = search.record
     values = jets[..., :1] + (jets[..., 1:] * at.step[:, None, :size]).sum(-1, keepdims=True)
     kept = (values[:, slack, 0] > -sqp.BROKEN).all(axis=1)
     status = xp.where(kept, Status.OK.value, Status.NO_SOLUTION.value)

@@ -39,7 +39,8 @@ def descend(
     of NaN rejects the step. Scale `x` so that a change of one is large.
     """
     size, lanes = x.shape
-    identity, shifts = np.eye(size)[..., None], _DIFFERENCE * np.eye(size, size + 1, 1)[..., None]
+    identity = np.eye(size)[..., None]
+    shifts = _DIFFERENCE * np.eye(size, size + 1, 1)[..., None]
 
     def advance(at: _Bfgs) -> _Bfgs:
         direction = once(-_times(at.inverse, at.gradient))
@@ -47,10 +48,13 @@ def descend(
         share = once(jnp.minimum(at.reach, _LONGEST / (longest + 1e-300)))
         step = once(share * direction)
         costs, there = function(once((at.x + step)[:, None] + shifts))
-        cost, gradient = costs[0], once((costs[1:] - costs[0]) / _DIFFERENCE)
+        cost = costs[0]
+        gradient = once((costs[1:] - costs[0]) / _DIFFERENCE)
 
-        change, going = once(gradient - at.gradient), at.settled < 2
-        curvature, finite = once(_dot(step, change)), jnp.isfinite(_dot(gradient, gradient))
+        change = once(gradient - at.gradient)
+        going = at.settled < 2
+        curvature = once(_dot(step, change))
+        finite = jnp.isfinite(_dot(gradient, gradient))
         better = once(going & finite & (cost < at.cost))
         # A step that went far wrong says little about the curvature here.
         updates = going & finite & (curvature > 0) & (cost < 1.5 * at.cost)

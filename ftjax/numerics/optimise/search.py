@@ -134,11 +134,17 @@ class Search(NamedTuple):
     @classmethod
     def blank(cls, columns: int, rows: int) -> "Search":
         """A search that is about to start, with room for `columns` unknowns and `rows` terms."""
-        x, per_term, square = np.zeros(columns), np.zeros(rows), np.zeros((columns, columns))
-        jets, zero, no, none = np.zeros((rows, 1 + columns)), np.float64(0), np.False_, np.int32(0)
+        x = np.zeros(columns)
+        per_term = np.zeros(rows)
+        square = np.zeros((columns, columns))
+        jets = np.zeros((rows, 1 + columns))
+        zero = np.float64(0)
+        no = np.False_
+        none = np.int32(0)
         descent = DampedDescent.begin(x, Linearised(jets, per_term > 0, per_term, none, x + 1))
         components = np.zeros(3 * -(-columns // 3))
-        radius, infinite = np.float64(FIRST_RADIUS), np.float64(np.inf)
+        radius = np.float64(FIRST_RADIUS)
+        infinite = np.float64(np.inf)
         return cls(
             unknowns=none,
             terms=Terms._make([none] * 3),

@@ -66,11 +66,13 @@ def step(search: Search, evaluated: Array) -> Search:
 
 def _restored(search: Search, jets: Array, restoring: Flag) -> tuple[Search, Flag]:
     """The search after one more evaluation of its restoration, and whether that has ended."""
-    (old, left, leeway), tolerance = search.restoration, search.effort.residual
+    old, left, leeway = search.restoration
+    tolerance = search.effort.residual
     # Probe results make no step, and the restoration before them is over.
     descent, better = old.tell(old.linear._replace(jets=jets, chosen=old.linear.chosen & restoring))
     found = Iterate(descent.x, descent.linear.jets, descent.size, descent.trial - descent.x, False)
-    size, linear = found.size, descent.linear
+    size = found.size
+    linear = descent.linear
     remaining = length(jnp.where(linear.chosen, found.values - linear.aims, 0.0))
     met = (size < tolerance) | ((size < _NOISE * tolerance) & (size > 0.5 * old.size))
     met |= (size < leeway) & (remaining + (found.step**2).sum() < 0.1 * size)
@@ -93,7 +95,8 @@ def _after_restoration(search: Search, found: Iterate, ended: Flag) -> Search:
     gained = jnp.where(usable, trust.merit - _merit(search, found), -np.inf)
     # A loosely restored point may look cheaper than it is, and then no step would seem to gain.
     credited = jnp.minimum(gained + _merit_error(search), 0.5 * trust.expected)
-    ratio, taken = jnp.maximum(gained, credited) / trust.expected, length(trust.step)
+    ratio = jnp.maximum(gained, credited) / trust.expected
+    taken = length(trust.step)
     # After a poor step on an old Hessian, renew the Hessian before shrinking the radius.
     shrunk = jnp.where((ratio > 0.25) | ~trust.probed, trust.radius, 0.35 * taken)
     radius = jnp.where(ratio > 0.7, jnp.clip(2.5 * taken, trust.radius, _MAX_RADIUS), shrunk)
@@ -131,13 +134,18 @@ def _after_restoration(search: Search, found: Iterate, ended: Flag) -> Search:
 
 def _modelled(search: Search, gradients: Array, probing: Flag) -> tuple[Search, _Next]:
     """The search with a step proposed from its point, or with probes to measure the Hessian."""
-    at, trust, size, freedom = search.at, search.trust, search.unknowns, search.freedom
-    jacobian, rows = at.jets[:, 1:], np.arange(len(at.jets))
+    at = search.at
+    trust = search.trust
+    size = search.unknowns
+    freedom = search.freedom
+    jacobian = at.jets[:, 1:]
+    rows = np.arange(len(at.jets))
     inverse, root = least_norm(jacobian, np.eye(rows.size), search.equal, 0.0, size)
     along = (np.arange(len(root)) < freedom)[:, None]
     basis = once(jnp.where(along, root, 0.0))
     # The norms' own curvature is known, so the probes leave it out.
-    norms, weights = search.norms, -jnp.where(search.slack, trust.multipliers, 0.0)
+    norms = search.norms
+    weights = -jnp.where(search.slack, trust.multipliers, 0.0)
     weights = once(jnp.where(rows == 0, norms.count == 0, weights))
     duals = jnp.where(search.record.iterations > 0, trust.duals, jnp.divide(*norms.at(at.x)))
     of_equalities = times(inverse, blend(weights, jacobian) + blend(duals, norms.slopes))
@@ -164,9 +172,11 @@ def _modelled(search: Search, gradients: Array, probing: Flag) -> tuple[Search, 
 
 def _quadratic(search: Search, basis: Array) -> Quadratic:
     """The model along the equalities, in the `basis` of those directions."""
-    at, size = search.at, search.unknowns
+    at = search.at
+    size = search.unknowns
     curvature = product(basis, search.trust.curvature, size)
-    hessian, slopes = product(curvature, basis.T, size), product(at.jets[:, 1:], basis.T, size)
+    hessian = product(curvature, basis.T, size)
+    slopes = product(at.jets[:, 1:], basis.T, size)
     return Quadratic(
         gradient=once((search.norms.count == 0) * slopes[0] + times(curvature, at.step)),
         hessian=once(0.5 * (hessian + hessian.T)),
@@ -179,7 +189,10 @@ def _quadratic(search: Search, basis: Array) -> Quadratic:
 
 def _proposed(search: Search, basis: Array) -> tuple[Search, _Next]:
     """The search with a step to try, or else stopping."""
-    at, trust, record, effort = search.at, search.trust, search.record, search.effort
+    at = search.at
+    trust = search.trust
+    record = search.record
+    effort = search.effort
     model = _quadratic(search, basis)
     slopes = product(search.norms.slopes, basis.T, search.unknowns)
     norms = search.norms._replace(values=search.norms.at(at.x + at.step)[0], slopes=slopes)
@@ -225,7 +238,9 @@ def _proposed(search: Search, basis: Array) -> tuple[Search, _Next]:
 
 def _with_next_points(search: Search, proposed: _Next, renewed: Flag) -> Search:
     """The search with its next points. If its phase was `renewed`, a restoration may begin."""
-    at, trust, stopping = search.at, search.trust, search.is_in(Phase.STOPPING)
+    at = search.at
+    trust = search.trust
+    stopping = search.is_in(Phase.STOPPING)
     square = (trust.step**2).sum()
     short = stopping & search.record.optimal & (_MODEL_ERROR * square**1.5 < search.effort.gain)
     last = once(at.step + jnp.where(short, trust.step, 0.0))
@@ -242,7 +257,8 @@ def _with_next_points(search: Search, proposed: _Next, renewed: Flag) -> Search:
     search = search._replace(phase=once(phase), at=at._replace(step=last))
 
     trying, probing = search.is_in(Phase.TRYING), search.is_in(Phase.PROBING)
-    retreating, fallback = search.is_in(Phase.RETREATING), search.fallback
+    retreating = search.is_in(Phase.RETREATING)
+    fallback = search.fallback
     binding = jnp.where(retreating, fallback.bind, trust.multipliers > 0)
     binding &= search.slack & ~search.is_in(Phase.CLOSING)
     x = once(jnp.where(trying, proposed.x, jnp.where(retreating, fallback.x, at.x + last)))
@@ -277,7 +293,8 @@ def _merit_error(search: Search) -> Scalar:
 
 def _merit(search: Search, point: Iterate) -> Scalar:
     """The cost, with a penalty on broken limits."""
-    norms, values = search.norms, point.values
+    norms = search.norms
+    values = point.values
     cost = jnp.where(norms.count > 0, norms.cost(point.x + point.step), values[0])
     return cost + _penalty(search, values)
 

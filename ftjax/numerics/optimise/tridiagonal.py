@@ -65,12 +65,14 @@ def _least_change(chain: Chain, damping: Array, count: Count) -> Array:
             factor[:rows], jnp.append(pending, row(chain.residuals, k + 1))
         )
         place = jnp.maximum(k, 0)
-        factors, halfway = with_row(factors, place, factor[:rows]), with_row(halfway, place, solved)
+        factors = with_row(factors, place, factor[:rows])
+        halfway = with_row(halfway, place, solved)
         return factor[rows:, rows:].T, pending, factors, halfway
 
     def backward(turn: Count, carried: tuple[Array, Array]) -> tuple[Array, Array]:
         """The multipliers of a link, from those of the one after it; and the node between them."""
-        (later, x), k = carried, count - 1 - turn
+        later, x = carried
+        k = count - 1 - turn
         place = jnp.maximum(k, 0)
         own = jnp.where(
             k < 0, 0.0, _back_substituted(row(factors, place), row(halfway, place), later)

@@ -59,7 +59,8 @@ def trust_step(model: Quadratic, radius: Scalar, held: Flag) -> tuple[Rows, Rows
 
     It is an active-set method, which starts from the limits that are `held`.
     """
-    steepness, rows = length(model.normals) + 1e-300, np.arange(len(held))
+    steepness = length(model.normals) + 1e-300
+    rows = np.arange(len(held))
     distances = once(jnp.maximum(model.slack / steepness, -_REACH * radius))
     model = model._replace(slack=distances, normals=once(model.normals / steepness[:, None]))
 

@@ -21,7 +21,7 @@ from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS, Term
 
 # The segments' Jacobians are by differences, whose lanes compile in a third of the time. They
 # only guide Newton's method: the residuals decide where it ends.
-_DIFFERENCE = 1e-7
+_DELTA = 1e-7
 _SIGNS = 1.0, -1.0  # of the costates in the cost's gradient, at the origin and at the target
 
 
@@ -36,12 +36,10 @@ def linearised(extremal: Extremal) -> tuple[np.ndarray, Any]:
     from scipy.sparse import coo_array  # here, since most programs plan no spiral
 
     rows, dynamics = np.column_stack(_segments(extremal)), extremal.dynamics
-    perturbed = (rows[:, None] + _DIFFERENCE * np.eye(POINT + 3, POINT + 2, -1)).reshape(
-        -1, POINT + 2
-    )
+    perturbed = (rows[:, None] + _DELTA * np.eye(POINT + 3, POINT + 2, -1)).reshape(-1, POINT + 2)
     flown = extremal.equations(perturbed[:, :POINT], perturbed[:, POINT], perturbed[:, POINT + 1])
     both = np.column_stack((flown.point, flown.hamiltonian)).reshape(-1, POINT + 3, POINT + 1)
-    matrices = (both[:, 1:] - both[:, :1]).swapaxes(1, 2) / _DIFFERENCE
+    matrices = (both[:, 1:] - both[:, :1]).swapaxes(1, 2) / _DELTA
     slopes = [_slopes(end, dynamics) for end in extremal.ends]
     values = _residuals(extremal, Reached._make(field[:: POINT + 3] for field in flown), slopes)
 

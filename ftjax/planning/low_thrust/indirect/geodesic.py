@@ -20,7 +20,7 @@ SEGMENTS = 12
 _ANGLES = TURN * (np.arange(16) + 0.5) / 16
 _LONGEST = 0.93  # eccentricity
 _PENALTY = 3.0  # the weight of a step past the floor, or too far out
-_DIFFERENCE, _EVALUATIONS = 1e-7, 25
+_DELTA, _EVALUATIONS = 1e-7, 25
 
 
 class Geodesic(NamedTuple):
@@ -98,8 +98,8 @@ class Geodesic(NamedTuple):
             return np.hstack([_efforts(path) / size, _PENALTY * _violations(self.dynamics, path)])
 
         def jacobian(x: np.ndarray) -> np.ndarray:
-            rows = residuals(x + _DIFFERENCE * np.eye(x.size + 1, x.size, -1))
-            return np.nan_to_num((rows[1:] - rows[0]).T / _DIFFERENCE)
+            rows = residuals(x + _DELTA * np.eye(x.size + 1, x.size, -1))
+            return np.nan_to_num((rows[1:] - rows[0]).T / _DELTA)
 
         limits = np.array([end.limits() for end in self.ends]).swapaxes(0, 1)[:, free] / units
         bounds = np.hstack([np.outer([-np.inf, np.inf], np.ones(inner)), limits])
