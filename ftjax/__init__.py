@@ -21,6 +21,7 @@ from ftjax.forces.force import Force, Sky
 from ftjax.forces.model import Floors, Model
 from ftjax.forces.radiation import RadiationPressure
 from ftjax.forces.relativity import Relativity
+from ftjax.impulsive.estimate import estimate
 from ftjax.io.export.ccsds import write_oem, write_opm
 from ftjax.io.export.csv import write_csv
 from ftjax.io.read import read_state, read_states
@@ -37,20 +38,19 @@ from ftjax.numerics.optimise.least_squares import levenberg_marquardt
 from ftjax.places.body_fixed import BodyFixed
 from ftjax.places.catalogue import station
 from ftjax.places.entry import Entry
-from ftjax.places.flyby import Flyby
 from ftjax.places.offset import Offset
+from ftjax.places.orbits.orbit import Orbit
+from ftjax.places.orbits.slot import geo_slot
+from ftjax.places.orbits.sun_synchronous import sun_synchronous
 from ftjax.places.periodic.tracks import dro, halo, nrho
-from ftjax.places.place import Stop
-from ftjax.places.slot import geo_slot
-from ftjax.places.station import Orbit, body_state
-from ftjax.places.sun_synchronous import sun_synchronous
-from ftjax.places.track import Track
-from ftjax.planning.estimate import estimate
+from ftjax.places.station import body_state
+from ftjax.places.tracks.track import Track
+from ftjax.places.via import Flyby, Stop
 from ftjax.runtime.cache import use_cache
 from ftjax.sensitivity.gradients import differentiable, sensitivities
 from ftjax.sensitivity.primer import primer
 from ftjax.sensitivity.shooting import shooting
-from ftjax.targeting.transfer import transfer
+from ftjax.targeting.two_burn.transfer import transfer
 from ftjax.twobody.bplane import b_plane
 from ftjax.twobody.elements import Elements, elements_from_state, state_from_elements
 from ftjax.twobody.equinoctial import Equinoctial, equinoctial_from_state, state_from_equinoctial

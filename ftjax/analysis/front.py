@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from ftjax.analysis.table import PlanTable, Row, solve_rows
+from ftjax.analysis.table import PlanTable
 from ftjax.core.constants import DAY, MAX_FLIGHT
 from ftjax.core.inputs import as_count, as_number, is_traced
 from ftjax.core.records import DEFAULT_SHIP, Ship
 from ftjax.core.time import Date
 from ftjax.forces.model import DEFAULT_MODEL, Model
-from ftjax.mission.planner import legs_or_reason
-from ftjax.places.flyby import Via
-from ftjax.places.place import Place
+from ftjax.places.given import AnyPlace
+from ftjax.places.via import Via
+from ftjax.planning.costs import TIE
+from ftjax.planning.flights import Flights
 from ftjax.planning.journey import Journey
-from ftjax.planning.low_thrust.planner import spirals_at_once
-from ftjax.planning.refusal import no_route, obstacle
-from ftjax.planning.request import Options
-from ftjax.planning.tasks import Task
-from ftjax.planning.travel import travel
-from ftjax.planning.worth import TIE
+from ftjax.planning.low_thrust.need import SpiralNeed
+from ftjax.planning.options import Options
+from ftjax.planning.planner import flights_of, reason_for
+from ftjax.planning.refusal import obstacle
+from ftjax.planning.wording import no_route
 
 MAX_POINTS = 1000
 
@@ -30,6 +30,15 @@ _QUICKEST = 0.2  # of the cheapest plan's flight
 class Front(PlanTable):
     """The plans that no other beats on both flight time and Δv, from the quickest on."""
 
+    def __init__(
+        self, journey: Journey, flights: Flights, reason: str, rows: Sequence[Journey] = ()
+    ) -> None:
+        self._rows = rows
+        super().__init__(journey, flights, reason)
+
+    def _journey_of(self, rows: Any) -> Journey:
+        return self._rows[rows] if self._rows and not np.ndim(rows) else self._journey
+
     @property
     def flight(self) -> np.ndarray:
         """Each row's seconds from its first ignition to its dock."""
@@ -37,8 +46,8 @@ class Front(PlanTable):
 
 
 def pareto_front(
-    origin: Place,
-    target: Place,
+    origin: AnyPlace,
+    target: AnyPlace,
     date: Date,
     flights: int | Sequence[float] | np.ndarray = 12,
     *,
@@ -58,34 +67,32 @@ def pareto_front(
     if journey.options.goal.objective != "dv":
         raise ValueError("objective is given, and a front is of the least Δv. Leave it out.")
 
-    spirals = spirals_at_once(journey)
-
-    def cheapest(whole: Journey) -> Task[Row]:
-        return Row(whole, *(yield from legs_or_reason(whole)))
-
-    def within(seconds: float) -> Task[Row]:
-        hurried = journey.with_options(max_flight=seconds)
-        if spirals:
-            return (yield from cheapest(hurried))
-        return Row(hurried, (yield from travel(hurried.with_options(persistent=False))) or [])
-
+    journey, spirals = journey.with_options(progress=progress), SpiralNeed.of(journey).first[0]
+    ends = Flights.failed()
     if np.ndim(flights) == 0:
         count = as_count("flights", flights, 2, MAX_POINTS)
-        rows = list(solve_rows(cheapest, [journey], journey, "Cheapest", progress=False))
-        (depart, arrive, *_), stays, reason = rows[0].numbers(), sum(journey.dwells), rows[0].reason
+        ends, stays = flights_of(journey), sum(journey.dwells)
+        if not ends.ok[0]:
+            return Front(journey, ends[:0], reason_for(journey, ends.fault[0]))
+        longest = (ends.arrive - ends.depart)[0] - stays
         shares = np.geomspace(_QUICKEST, 1.0, count)[:-1]
-        if spirals and reason is None:
-            soonest = [journey.with_goal(objective="time")]
-            rows += solve_rows(cheapest, soonest, journey, "Quickest", progress=False)
-            least = np.diff(rows[1].numbers()[:2])[0] - stays if rows[1].legs else 0.0
-            shares = np.linspace(least / (arrive - depart - stays), 1.0, count)[1:-1]
-        limits = stays + (arrive - depart - stays) * shares
+        if spirals:
+            ends = ends.joined(flights_of(journey.with_goal(objective="time")))
+            least = (ends.arrive - ends.depart)[1] - stays if ends.ok[1] else 0.0
+            shares = np.linspace(least / longest, 1.0, count)[1:-1]
+        limits = stays + longest * shares
     else:
-        rows, limits, reason = [], _checked_limits(flights), obstacle(journey)
-    if reason is None:
-        rows += solve_rows(within, limits[limits > 0].tolist(), journey, "Flight times", progress)
-    reason = reason or f"{no_route(journey)} was found in those flights. Give longer ones."
-    return Front(journey, _unbeaten(rows), reason)
+        limits = _checked_limits(flights)
+        if reason := obstacle(journey):
+            return Front(journey, ends, reason)
+    limits = limits[limits > 0]
+    hurried = journey.with_options(max_flight=limits, remedies=bool(spirals))
+    found = flights_of(hurried) if limits.size else ends[:0]
+    journeys = [hurried.only(row) for row in range(limits.size)]
+    journeys += [journey, journey.with_goal(objective="time")][: len(ends)]
+    found = found.joined(ends.replace(row=limits.size + np.arange(len(ends))))
+    reason = f"{no_route(journey)} was found in those flights. Give longer ones."
+    return Front(journey, _unbeaten(found), reason, journeys)
 
 
 def _checked_limits(flights: Any) -> np.ndarray:
@@ -103,10 +110,10 @@ def _checked_limits(flights: Any) -> np.ndarray:
     return limits
 
 
-def _unbeaten(rows: list[Row]) -> list[Row]:
-    kept: list[Row] = []
-    docked = [row for row in rows if row.legs]
-    for row in sorted(docked, key=lambda row: row.numbers()[1] - row.numbers()[0]):
-        if not kept or row.numbers()[2] < kept[-1].numbers()[2] - 0.1 * TIE:
-            kept.append(row)
-    return kept
+def _unbeaten(flights: Flights) -> Flights:
+    flights = flights[flights.ok]
+    kept: list[int] = []
+    for k in np.argsort(flights.arrive - flights.depart):
+        if not kept or flights.dv[k] < flights.dv[kept[-1]] - 0.1 * TIE:
+            kept.append(k)
+    return flights[kept]

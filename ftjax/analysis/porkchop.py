@@ -16,11 +16,10 @@ from ftjax.core.types import Count, Scalar, Vector
 from ftjax.core.vectors import dot
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
 from ftjax.forces.world import World
+from ftjax.places.endpoint import Endpoint
 from ftjax.places.floors import under_ends
-from ftjax.places.locate import endpoint_of
-from ftjax.places.place import Place, as_place, name_of
-from ftjax.places.sites import Endpoint
-from ftjax.places.station import free_elements, require_covered
+from ftjax.places.given import AnyPlace, as_place, endpoint_of, name_of
+from ftjax.places.station import require_covered
 from ftjax.runtime.batching import map_rows
 from ftjax.twobody.cheapest_arc import Centre, cheapest_arc
 
@@ -38,8 +37,8 @@ class Porkchop:
     arc's whole `revs`, and a `status`. Where that is not `ok`, the Δv is NaN and `revs` is −1.
     """
 
-    origin: Place
-    target: Place
+    origin: AnyPlace
+    target: AnyPlace
     body: str
     depart: np.ndarray
     arrive: np.ndarray
@@ -102,8 +101,8 @@ _NO_ARC = _Cell(np.float64(np.nan), np.float64(np.nan), np.int32(-1), np.int32(S
 
 
 def porkchop(
-    origin: Place,
-    target: Place,
+    origin: AnyPlace,
+    target: AnyPlace,
     departures: Sequence[Date] | np.ndarray,
     arrivals: Sequence[Date] | np.ndarray,
     *,
@@ -136,7 +135,7 @@ def porkchop(
         endpoint_of(as_place(*named), model, world, times[0][0]) for named in places.items()
     ]
     for name, endpoint in zip(places, endpoints, strict=True):
-        if endpoint.passive or free_elements(endpoint.place):
+        if endpoint.passive or endpoint.free_elements:
             raise ValueError(
                 f"{name} leaves a choice, and a porkchop makes none. Use search_windows."
             )

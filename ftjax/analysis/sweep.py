@@ -8,17 +8,19 @@ from typing import Any
 import jax
 import numpy as np
 
-from ftjax.analysis.table import PlanTable, Row, solve_rows
+from ftjax.analysis.table import PlanTable
 from ftjax.core.inputs import is_traced
+from ftjax.core.progress import counted
 from ftjax.core.records import Ship
 from ftjax.core.time import Date
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
-from ftjax.mission.planner import legs_or_reason
-from ftjax.places.flyby import Via
-from ftjax.places.place import Place
+from ftjax.places.given import AnyPlace
+from ftjax.places.via import Via
+from ftjax.planning.flights import Flights
 from ftjax.planning.journey import Journey
-from ftjax.planning.request import Options
-from ftjax.planning.tasks import Task
+from ftjax.planning.options import Options
+from ftjax.planning.planner import flights_of
+from ftjax.runtime.batching import rows_at_once
 
 MAX_SHIPS = 100_000
 
@@ -30,7 +32,9 @@ class Sweep(PlanTable):
 
     @property
     def ship(self) -> Ship:
-        return jax.tree.map(lambda *each: np.array(each), *(row.journey.ship for row in self._rows))
+        return jax.tree.map(
+            lambda field: np.array(np.broadcast_to(field, len(self))), self._journey.ship
+        )
 
     def _columns(self) -> dict[str, list[Any]]:
         ships = self.ship
@@ -41,8 +45,8 @@ class Sweep(PlanTable):
 
 
 def sweep_ships(
-    origin: Place,
-    target: Place,
+    origin: AnyPlace,
+    target: AnyPlace,
     date: Date,
     ships: Ship,
     *,
@@ -72,16 +76,21 @@ def sweep_ships(
     shape = np.broadcast_shapes(*map(np.shape, fields))
     if not 0 < math.prod(shape) <= MAX_SHIPS:
         raise ValueError(f"ships has shape {shape}. Give from 1 to {MAX_SHIPS:,} ships.")
-    columns = [np.broadcast_to(field, shape).ravel() for field in fields]
+    columns: list[Any] = [np.broadcast_to(field, shape).ravel() for field in fields]
     limits = max_wait, max_flight, arrive_by, max_burns, steering, floors, solver
     options = Options.checked(*limits, objective, constraints, min_coast, keep_out)
-    options = dataclasses.replace(options, searches={})
+    options = dataclasses.replace(options, progress=progress)
     first = Ship(*(column[0] for column in columns), **sunlit)
     journey = Journey.checked(origin, target, via, date, first, model, options)
+    journey = journey.flown_by(Ship(*columns, **sunlit))
 
-    def solve(k: int) -> Task[Row]:
-        own = journey.flown_by(Ship(*(column[k] for column in columns), **sunlit))
-        return Row(own, *(yield from legs_or_reason(own)))
-
-    rows = list(solve_rows(solve, range(columns[0].size), journey, "Ships", progress))
-    return Sweep(journey, rows, rows[0].reason or "")
+    batches = np.array_split(np.arange(journey.rows), -(-journey.rows // rows_at_once()))
+    parts = []
+    for rows in counted("Ships", batches, progress):
+        flights = flights_of(journey.only(rows))
+        parts.append(flights.replace(row=rows[flights.row]))
+    flights = Flights.concatenate(parts)
+    untried = np.where(flights.ok, 0.0, np.nan)
+    return Sweep(
+        journey, flights.replace(depart=flights.depart + untried, arrive=flights.arrive + untried)
+    )

@@ -1,47 +1,28 @@
 """Many plans of one route, as a table of arrays."""
 
 import csv
+import functools
 import io
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 
 from ftjax.core.constants import DAY
 from ftjax.core.files import PathLike, write_text
-from ftjax.core.progress import progress_bar
 from ftjax.core.status import Status
 from ftjax.core.time import to_iso
 from ftjax.mission.plan import Plan
-from ftjax.mission.planner import plan_of
-from ftjax.places.place import name_of
+from ftjax.places.given import name_of
+from ftjax.planning.costs import preferred
+from ftjax.planning.flights import Flights
 from ftjax.planning.journey import Journey
-from ftjax.planning.tasks import Task, run, together
-from ftjax.planning.travel import Legs
-from ftjax.planning.verify import Docked
-from ftjax.planning.worth import TIE
-from ftjax.runtime.batching import rows_at_once
+from ftjax.planning.planner import plan_of, reason_for
+from ftjax.runtime.devices import on_host
 from ftjax.twobody.rocket import holds
 
 _SHOWN = 20  # rows that are printed
 _HEADER = "  row  depart (UTC)      arrive (UTC)      flight (d)  dv (km/s)  propellant (kg)  fits"
-
-
-class Row(NamedTuple):
-    """A journey's docked `legs`, or the `reason` for none and the `times` that were tried."""
-
-    journey: Journey
-    legs: Legs
-    reason: str | None = None
-    times: tuple[float, float] = (np.nan, np.nan)
-
-    def numbers(self) -> tuple[float, float, float, float]:
-        """Departure, arrival, Δv and propellant."""
-        if not self.legs:
-            return (*self.times, np.nan, np.nan)
-        dv, propellant = sum(leg.dv for leg in self.legs), sum(leg.propellant for leg in self.legs)
-        return self.legs[0].depart, self.legs[-1].end, dv, propellant
 
 
 class PlanTable:
@@ -51,18 +32,28 @@ class PlanTable:
     that is not `ok`, `status` is NO_SOLUTION and the costs are NaN.
     """
 
-    def __init__(self, journey: Journey, rows: Sequence[Row], reason: str) -> None:
-        self._journey, self._rows, self._reason = journey, rows, reason
+    def __init__(self, journey: Journey, flights: Flights, reason: str | None = None) -> None:
+        self._journey, self._flights, self._given_reason = journey, flights, reason
         self.origin, self.target = journey.stops[0].place, journey.stops[-1].place
-        columns = np.array([row.numbers() for row in rows]).reshape(-1, 4).T
-        self.depart, self.arrive, self.dv, self.propellant = columns
-        self.ok = np.isfinite(self.dv)
+        self.depart, self.arrive = flights.depart, flights.arrive
+        self.dv, self.propellant, self.ok = flights.dv, flights.propellant, flights.ok
         self.status = np.where(self.ok, Status.OK.value, Status.NO_SOLUTION.value)
-        tanks = np.array([row.journey.ship.propellant for row in rows])
-        self.enough = holds(tanks, self.propellant)
+        self.enough = holds(self._journey_of(flights.row).ship.propellant, self.propellant)
+
+    def _journey_of(self, rows: Any) -> Journey:
+        return self._journey.only(rows)
+
+    def _reason_of(self, i: int) -> str:
+        """Why row `i` failed. It takes a search, so it waits until it is asked for."""
+        return reason_for(self._journey_of(self._flights.row[i]), self._flights.fault[i])
+
+    @functools.cached_property
+    def _reason(self) -> str:
+        """Why no row docks."""
+        return self._given_reason or self._reason_of(0)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._flights)
 
     def plan(self, i: int) -> Plan:
         """Row `i` as a whole plan."""
@@ -70,7 +61,10 @@ class PlanTable:
             raise ValueError(f"i is {i!r:.80}. Give the index of a row.")
         if not -len(self) <= i < len(self):
             raise IndexError(f"i is {i}, and there are {len(self)} rows.")
-        return plan_of(*self._rows[i][:3])
+        i = int(i) % len(self)
+        legs, journey = self._flights.legs(i), self._journey_of(self._flights.row[i])
+        with on_host():
+            return plan_of(Plan, journey, legs, None if legs else self._reason_of(i))
 
     def best(self) -> Plan:
         """The least Δv: of rows within 1 m/s, the first to arrive. Not `ok` if no row is.
@@ -78,19 +72,12 @@ class PlanTable:
         With another objective, it is the least of that.
         """
         if not self.ok.any():
-            return plan_of(self._journey, [], self._reason)
+            return plan_of(Plan, self._journey_of(0), [], self._reason)
         if (objective := self._journey.options.goal.objective) != "dv":
-            last = [row.legs[-1] if row.legs else None for row in self._rows]
-            costs = [each.found.cost if isinstance(each, Docked) else 0.0 for each in last]
-            return self.plan(
-                int(
-                    np.where(
-                        self.ok, self.arrive if objective == "time" else costs, np.inf
-                    ).argmin()
-                )
-            )
-        tied = self.dv <= np.nanmin(self.dv) + TIE
-        return self.plan(int(np.where(tied, self.arrive, np.inf).argmin()))
+            costs = self.arrive if objective == "time" else self._flights.objective
+            return self.plan(int(np.where(self.ok, costs, np.inf).argmin()))
+        costs = np.where(self.ok, self.dv, np.inf)
+        return self.plan(preferred(np.zeros(len(self), int), costs, self.arrive)[0])
 
     def to_csv(self) -> str:
         """The table as CSV, with UTC dates and units in the header. A missing number is blank."""
@@ -139,20 +126,3 @@ class PlanTable:
             "ok": self.ok.tolist(),
             "status": [Status(code).name.lower() for code in self.status],
         }
-
-
-def solve_rows(
-    solve: Callable[[Any], Task[Row]],
-    items: Sequence[Any],
-    journey: Journey,
-    label: str,
-    progress: bool,
-) -> Iterable[Row]:
-    """`solve` for each item, a batch at a time, on every device."""
-    width = rows_at_once()
-    with progress_bar(label, len(items), progress) as advance:
-        for start in range(0, len(items), width):
-            batch = together(map(solve, items[start : start + width]))
-            rows, _ = run(batch, journey.setting())
-            advance(len(rows))
-            yield from rows

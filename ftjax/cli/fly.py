@@ -14,7 +14,7 @@ from ftjax.core.time import to_iso
 from ftjax.mission import flight as flying
 from ftjax.mission.load import load_plan
 from ftjax.mission.plan import Plan
-from ftjax.places.place import name_of
+from ftjax.places.given import name_of
 
 PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A file from 'ftjax plan -o'.")]
 

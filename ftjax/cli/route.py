@@ -12,13 +12,13 @@ import typer
 from ftjax.cli.flags import ModelFlags, ScenarioFile, ShipFlags
 from ftjax.cli.terminal import tell
 from ftjax.cli.values import duration
-from ftjax.core.records import Ship, State
+from ftjax.core.records import Ship
 from ftjax.io.read import read_state
 from ftjax.io.scenario.load import Scenario, load_scenario
 from ftjax.io.scenario.places import place_in
-from ftjax.places.flyby import Flyby
+from ftjax.places.given import AnyPlace, place_of
 from ftjax.places.offset import Offset
-from ftjax.places.place import Place, Stop
+from ftjax.places.via import Flyby, Stop
 from ftjax.twobody.rocket import holds
 
 _PLACE = (
@@ -84,11 +84,12 @@ class RouteArguments:
         target = _place(scenario, self.target, t, self.target_craft, "--target-craft")
         if self.offset_km is not None:
             target = Offset(target, _offset(self.offset_km))
-        via = [_on_the_way(scenario, each, t) for each in self.via or ()]
-        if isinstance(origin, State) and self.ignore_mass:
-            origin = dataclasses.replace(origin, mass=None)
-        if isinstance(origin, State) and origin.mass is not None:
-            _account_for_mass(self.origin, float(origin.mass), scenario.ship)
+        via = [_on_the_way(scenario, stop, t) for stop in self.via or ()]
+        if (craft := place_of(origin).craft) and craft.mass is not None:
+            if self.ignore_mass:
+                origin = dataclasses.replace(craft, mass=None)
+            else:
+                _account_for_mass(self.origin, float(craft.mass), scenario.ship)
         places = {"origin": origin, "target": target} | ({"via": via} if via else {})
         return {**base.options, **places, "ship": scenario.ship, "model": scenario.model}
 
@@ -124,7 +125,7 @@ def _stop(typed: str) -> tuple[str, float]:
     return place, duration("--via's stay", stay) or 0.0
 
 
-def _described(scenario: Scenario, typed: str, t: float, craft: str | None) -> Place:
+def _described(scenario: Scenario, typed: str, t: float, craft: str | None) -> AnyPlace:
     """The place of some keys and values, with the date for its epoch."""
     table: dict[str, Any] = {}
     for part in filter(str.strip, typed.split(",")):
@@ -135,7 +136,7 @@ def _described(scenario: Scenario, typed: str, t: float, craft: str | None) -> P
     if craft is not None:
         table["craft"] = craft
 
-    def find(name: str, _: float | None) -> Place:
+    def find(name: str, _: float | None) -> AnyPlace:
         return _place(scenario, name, t)
 
     return place_in("place", table, find, scenario.model, epoch=t, typed=True)

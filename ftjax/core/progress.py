@@ -3,7 +3,10 @@
 import contextlib
 import contextvars
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _PATIENCE = 1.0  # seconds before the bar appears
 _inside = contextvars.ContextVar("inside a bar", default=False)
@@ -34,3 +37,14 @@ def progress_bar(label: str, total: float, show: bool = True) -> Iterator[Callab
         _inside.reset(outer)
         if bar.live.is_started:
             bar.stop()
+
+
+def counted(label: str, items: Sequence[T], show: bool = True) -> Iterator[T]:
+    """`items` in turn, with a bar if there are several."""
+    if len(items) < 2:
+        yield from items
+        return
+    with progress_bar(label, len(items), show) as advance:
+        for item in items:
+            yield item
+            advance(1)

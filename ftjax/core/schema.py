@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 import msgspec
+import numpy as np
 from msgspec import Meta, inspect
 
 from ftjax.core.inputs import as_choice
@@ -158,3 +159,15 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise ValueError(f"the key {key!r:.80} appears twice in one object. Keep only one.")
         found[key] = value
     return found
+
+
+def fields_of(record: Any, *names: str) -> dict[str, Any]:
+    """Every number as a float, so that 0 and 0.0 are the same bytes, and NaN as null."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, str | bool):
+            return value
+        numbers = np.asarray(value, float)
+        return None if np.isnan(numbers).any() else numbers.tolist()
+
+    return {name: plain(getattr(record, name)) for name in names}

@@ -14,7 +14,7 @@ from ftjax.dispersion.samples import Samples
 from ftjax.dispersion.stages import CLOCK, MASS, THRUST, R, Stages, V
 from ftjax.numerics.optimise.minimise import minimise
 from ftjax.numerics.optimise.program import Effort, Terms
-from ftjax.places.sites import Endpoint
+from ftjax.places.endpoint import Endpoint
 
 LOST = 1.0  # km/s: a ship that needs more to get back on its plan is given up
 

@@ -33,8 +33,9 @@ from ftjax.dispersion.stages import (
 from ftjax.flight.sampling import CRAFT_SOLVER
 from ftjax.forces.model import DEFAULT_MODEL, SURFACE, Model
 from ftjax.forces.world import World
-from ftjax.places.sites import EXACT, ROUGH
-from ftjax.places.track import Track, coasted
+from ftjax.places.endpoint import EXACT, ROUGH
+from ftjax.places.tracks.coasting import coasted
+from ftjax.places.tracks.track import Track
 
 MAX_SAMPLES = 100_000
 MAX_BURNS = 12  # in a cycle

@@ -7,8 +7,8 @@ from ftjax.core.vectors import dot, norm
 from ftjax.dispersion.stages import CLOCK, STATE, R, V, Y, differences
 from ftjax.forces.world import World
 from ftjax.mission.plan import Plan
-from ftjax.places.locate import endpoint_of
-from ftjax.places.sites import Endpoint
+from ftjax.places.endpoint import Endpoint
+from ftjax.places.given import endpoint_of
 from ftjax.plans.records import Leg
 
 _STEPS = np.array([0.1, 0.1, 0.1, 1e-4, 1e-4, 1e-4, 1.0, 0.5, 1.0])

@@ -17,7 +17,7 @@ from ftjax.io import ndm, segments
 from ftjax.io.craft import require_one_craft
 from ftjax.io.read import records_of
 from ftjax.io.segments import SAME_TIME, Segment, segment_at
-from ftjax.places.track import Track
+from ftjax.places.tracks.track import Track
 from ftjax.runtime.devices import on_host
 
 _SHORTEST_GAP = 1.0  # seconds: a segment often starts a tick after the one before it stops

@@ -14,9 +14,10 @@ from ftjax.core.time import Date
 from ftjax.core.types import Scalar
 from ftjax.mission.plan import Plan
 from ftjax.mission.planner import plan
-from ftjax.places.place import Place
-from ftjax.planning.worth import BURN
-from ftjax.sensitivity.gradients import Optimum, differentiable
+from ftjax.places.given import AnyPlace
+from ftjax.planning.costs import BURN
+from ftjax.sensitivity.gradients import differentiable
+from ftjax.sensitivity.optimum import Optimum
 
 _FOLLOWED = {"ship", "model", "via", "min_coast", "keep_out", "max_flight", "arrive_by"}
 _MOST_STEPS = 1_000_000
@@ -72,7 +73,7 @@ def optimise_design(
             planned.append(step)
             found = plans.slope(design)
         value, slope, _ = found
-        if not all(np.isfinite(each).all() for each in jax.tree.leaves((value, slope))):
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((value, slope))):
             raise ValueError(
                 f"cost or its slope is not finite at step {step}, for the design {design}. "
                 "Take smaller steps, or bound the design."
@@ -95,7 +96,7 @@ class _Plans:
         """Plan each afresh."""
         self.latest, self._again = [], []
 
-        def solve(origin: Place, target: Place, date: Date, **options: Any) -> Optimum:
+        def solve(origin: AnyPlace, target: AnyPlace, date: Date, **options: Any) -> Optimum:
             if not (found := plan(origin, target, date, **options)).ok:
                 raise ValueError(f"The design {design} has no plan. {found.reason}")
             self.latest.append(found)
@@ -110,7 +111,7 @@ class _Plans:
         def cost(design: Any) -> tuple[Scalar, list[Optimum]]:
             calls, found = itertools.count(), []
 
-            def solve(origin: Place, target: Place, date: Date, **options: Any) -> Optimum:
+            def solve(origin: AnyPlace, target: AnyPlace, date: Date, **options: Any) -> Optimum:
                 changes = {name: options[name] for name in _FOLLOWED & options.keys()}
                 found.append(self._again[next(calls)](origin=origin, target=target, **changes))
                 return found[-1]
@@ -119,4 +120,4 @@ class _Plans:
 
         # Without jit the gradient runs on the solver that the plans have compiled already.
         (value, found), slope = jax.value_and_grad(cost, has_aux=True)(design)
-        return value, slope, all(each.ok and each.burn_dv.min() > BURN * each.dv for each in found)
+        return value, slope, all(own.ok and own.burn_dv.min() > BURN * own.dv for own in found)

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from ftjax.core.constants import BODIES, DAY, HOUR
 from ftjax.core.time import to_iso
 from ftjax.core.types import Scalar
-from ftjax.places.place import name_of
-from ftjax.places.station import Orbit
+from ftjax.places.given import name_of, place_of
 from ftjax.plans.records import BindingLimit, PlannedBurn, PlanRecord
 from ftjax.replay.approaches import closest_approaches
 from ftjax.twobody.rocket import holds
@@ -159,8 +158,8 @@ def _choices(plan: PlanRecord) -> Iterator[tuple[str, str]]:
     ends = [("Origin", plan.origin, plan.legs[0].asked[0])]
     ends += [(f"Stop {k}", leg.target, leg.asked[1]) for k, leg in enumerate(plan.legs[:-1], 1)]
     for role, place, asked in [*ends, ("Target", plan.target, plan.legs[-1].asked[1])]:
-        if isinstance(asked, Orbit) and asked.free:
-            values = ((name, float(getattr(place, name))) for name in asked.free)
+        if asked is not None and (free := place_of(asked).free_elements):
+            values = ((name, float(getattr(place, name))) for name in free)
             yield role, "chosen with " + ", ".join(_element(*each) for each in values)
 
 

@@ -15,10 +15,9 @@ from ftjax.core.time import Date, as_time, one_time, to_iso
 from ftjax.flight.propagate import Flight
 from ftjax.mission import planner
 from ftjax.mission.plan import Plan
-from ftjax.places.entry import Entry
-from ftjax.places.flyby import Flyby
-from ftjax.places.place import Stop
+from ftjax.places.given import place_of
 from ftjax.places.station import require_covered
+from ftjax.places.via import Flyby, Stop
 from ftjax.plans.plan_file import flight_to_json
 from ftjax.plans.records import Leg
 from ftjax.replay.events import Approach, Event, closest_approach, events_of
@@ -144,10 +143,10 @@ class PlannedFlight(Flight):
         left = left if now > old.depart else float(old.ship.propellant)
         ship = dataclasses.replace(old.ship, propellant=max(left, 0.0))
         origin = replay.docked_at(now)
-        if origin is None or isinstance(origin, State):
+        if origin is None or place_of(origin).craft:
             origin = dataclasses.replace(state, mass=ship.full_mass)
         docks = sum(leg.status == Status.OK and leg.end <= now for leg in replay.legs)
-        if docks and isinstance(origin, Entry):
+        if docks and place_of(origin).passive:
             raise ValueError(f"t is {to_iso(now)}, after the ship's entry. Give an earlier t.")
         replaced: dict[str, Any] = {"objective": "dv", "constraints": ()}
         left_over = {name: value for name, value in replaced.items() if name in options}
@@ -183,7 +182,7 @@ class PlannedFlight(Flight):
         if cut_offs:
             return max(cut_offs) + rest
         # A plan that was itself made in flight begins when the engine has rested.
-        return self.plan.requested if isinstance(self.plan.origin, State) else -np.inf
+        return self.plan.requested if place_of(self.plan.origin).craft else -np.inf
 
     def save(self, path: PathLike) -> None:
         """Write the plan and `now`, atomically, for `load_flight`."""

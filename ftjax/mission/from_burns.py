@@ -16,11 +16,8 @@ from ftjax.flight.schedule import Schedule
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
 from ftjax.forces.world import World
 from ftjax.mission.plan import Plan
-from ftjax.places.entry import Entry
-from ftjax.places.locate import endpoint_of
-from ftjax.places.place import Place, as_place, ship_at
-from ftjax.places.sites import Endpoint
-from ftjax.places.station import free_elements
+from ftjax.places.endpoint import Endpoint
+from ftjax.places.given import AnyPlace, as_place, endpoint_of, place_of, ship_at
 from ftjax.plans.records import SETTINGS, Goal, Leg, PlannedBurn
 from ftjax.replay.edit import judged
 from ftjax.replay.legs import FlownLeg
@@ -31,11 +28,11 @@ _ROUNDING = 1e-6  # seconds
 
 @on_host()
 def plan_from_burns(
-    origin: Place,
+    origin: AnyPlace,
     burns: Sequence[Burn] | Burn,
     until: Date,
     *,
-    target: Place | None = None,
+    target: AnyPlace | None = None,
     ship: Ship = DEFAULT_SHIP,
     model: Model = DEFAULT_MODEL,
     floors: Floors = DEFAULT_FLOORS,
@@ -57,8 +54,9 @@ def plan_from_burns(
     rest = as_scalar("min_coast", ship.rest if min_coast is None else min_coast, "s", least="zero")
     planned = _in_order(as_items("burns", burns, Burn, "ftjax.Burn records"), ship, end)
     times = [float(burn.t0) for burn in planned[:1]]
-    begin = min([*times, end, float(origin.t) if isinstance(origin, State) else end])
-    if isinstance(origin, Entry) or end - begin > MAX_FLIGHT:
+    craft = place_of(origin).craft
+    begin = min([*times, end, float(craft.t) if craft else end])
+    if place_of(origin).passive or end - begin > MAX_FLIGHT:
         raise ValueError("origin is an Entry, or until is over 400 days after it. Give another.")
     start, *goal = (
         _fixed(name, endpoint_of(as_place(name, place), model, world, t), t)
@@ -85,13 +83,9 @@ def plan_from_burns(
 
 
 def _fixed(name: str, endpoint: Endpoint, t: float) -> Endpoint:
-    if free_elements(endpoint.place):
+    if endpoint.free_elements:
         raise ValueError(f"{name} has free elements, and given burns choose nothing. Fix them.")
-    return (
-        endpoint
-        if endpoint.passive
-        else endpoint.chosen(endpoint.choose(t, *endpoint.state(t), np.nan)[0])
-    )
+    return endpoint.settled(t)
 
 
 def _in_order(burns: tuple[Burn, ...], ship: Ship, end: float) -> tuple[PlannedBurn, ...]:

@@ -1,8 +1,5 @@
 """`plan`: from two places, a ship and a date to finite burns that dock."""
 
-import contextlib
-import dataclasses
-import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,31 +8,17 @@ from ftjax.core.records import DEFAULT_SHIP, Ship
 from ftjax.core.time import Date
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
 from ftjax.mission.plan import Plan
-from ftjax.places.flyby import Via
-from ftjax.places.place import Place
-from ftjax.planning.binding import binding_limits
+from ftjax.places.given import AnyPlace
+from ftjax.places.via import Via
 from ftjax.planning.journey import Journey
-from ftjax.planning.low_thrust.planner import (
-    may_spiral,
-    spiral_legs,
-    spirals_at_once,
-    steering_after,
-    why_no_spiral,
-)
-from ftjax.planning.low_thrust.refusal import NoSpiralError
-from ftjax.planning.objectives import pursued
-from ftjax.planning.refusal import explain, no_route, obstacle, too_small_a_tank
-from ftjax.planning.request import Options
-from ftjax.planning.tasks import Task, run
-from ftjax.planning.travel import Legs, fits_the_tank, travel
-from ftjax.planning.verify import Spiral
-from ftjax.plans.records import SETTINGS
+from ftjax.planning.options import Options
+from ftjax.planning.planner import flights_of, plan_of, reason_for
 from ftjax.runtime.devices import on_host
 
 
 def plan(
-    origin: Place,
-    target: Place,
+    origin: AnyPlace,
+    target: AnyPlace,
     date: Date,
     *,
     ship: Ship = DEFAULT_SHIP,
@@ -90,79 +73,10 @@ def plan(
         limits = max_wait, max_flight, arrive_by, max_burns, steering, floors, solver
         options = Options.checked(*limits, objective, constraints, min_coast, keep_out)
         journey = Journey.checked(origin, target, via, date, ship, model, options)
-        if spirals_at_once(journey):  # now, so that nothing compiles for separate burns
-            journey = journey.with_options(steering="free")
-        outcome, counts = run(legs_or_reason(journey), journey.setting())
-        found = plan_of(journey, *outcome)
-    found.stats.update(counts, seconds=time.perf_counter() - began)
+        flights = flights_of(journey)
+        legs = flights.legs()
+        found = plan_of(
+            Plan, journey, legs, None if legs else reason_for(journey, flights.fault[0])
+        )
+    found.stats.update(options.work, seconds=time.perf_counter() - began)
     return found
-
-
-def legs_or_reason(journey: Journey) -> Task[tuple[Legs, str | None]]:
-    """The journey's docked legs, or none and the reason."""
-    if reason := obstacle(journey):
-        return [], reason
-    if spirals_at_once(journey):
-        return (yield from _on_tables(journey))
-    if not (legs := (yield from travel(journey))):
-        if may_spiral(journey):
-            with contextlib.suppress(NoSpiralError):
-                return spiral_legs(journey), None
-        return [], (yield from explain(journey)) + why_no_spiral(journey)
-    return (yield from with_objective(journey, legs, widely=True))
-
-
-def _on_tables(journey: Journey) -> Task[tuple[Legs, str | None]]:
-    """A spiral, or else any separate burns that may stand in for one."""
-    try:
-        return spiral_legs(journey), None
-    except NoSpiralError as error:
-        reason, steering = str(error), steering_after(journey, error)
-    if steering is None:
-        return [], reason
-    apart = journey.with_options(steering=steering, may_spiral=False)
-    if legs := (yield from travel(apart)):
-        return (yield from with_objective(apart, legs, widely=True))
-    return [], f"{(yield from explain(apart))} {reason}" if journey.options.may_spiral else reason
-
-
-def with_objective(journey: Journey, legs: Legs, widely: bool) -> Task[tuple[Legs, str | None]]:
-    """`legs` of the least Δv moved to the journey's objective, or none and the reason."""
-    if journey.options.goal.objective == "time" and not fits_the_tank(journey, legs):
-        return [], too_small_a_tank(journey, legs)
-    if legs := (yield from pursued(journey, legs, widely)):
-        return legs, None
-    return [], (
-        f"{no_route(journey)} docked at a least value of the objective, though one did at the "
-        "least Δv. Check that the objective is finite and smooth, and has a least value."
-    )
-
-
-def plan_of(journey: Journey, legs: Legs, reason: str | None = None) -> Plan:
-    """The record of docked `legs`, or of the `reason` why there are none."""
-    origin, target = (
-        (legs[0].ends[0], legs[-1].ends[1]) if legs else (journey.stops[0], journey.stops[-1])
-    )
-    stays = iter(journey.stays[1:])
-    records = (
-        leg.leg()
-        if isinstance(leg, Spiral) and leg.staging
-        else dataclasses.replace(leg.leg(), stay=next(stays))
-        for leg in legs
-    )
-    return Plan(
-        ok=bool(legs),
-        reason=reason,
-        origin=origin.place,
-        target=target.place,
-        model=origin.model,
-        ship=journey.ship,
-        floors=journey.options.floors,
-        requested=journey.date,
-        legs=tuple(records),
-        miss=max((leg.miss for leg in legs), default=math.nan),
-        closing=max((leg.closing for leg in legs), default=math.nan),
-        settings=SETTINGS | {"solver": journey.options.solver},
-        goal=journey.options.goal,
-        binding=binding_limits(journey, legs) if legs else None,
-    )

@@ -82,3 +82,32 @@ def with_columns(rows: Any, slots: np.ndarray, values: Any) -> Any:
     rows = np.array(rows)
     rows[:, slots] = values
     return rows
+
+
+def stacked(records: list[R]) -> R:
+    """Like records as one, with a leading axis on every leaf."""
+    rows = [jax.tree.leaves(record) for record in records]
+    return jax.tree.unflatten(
+        jax.tree.structure(records[0]), map(np.array, zip(*rows, strict=True))
+    )
+
+
+def pack_rows(records: R) -> tuple[Packing[R], np.ndarray]:
+    """The packing of one of some `records`, and a row of numbers for each.
+
+    Every leaf has a leading axis, which is of length one where all the records share that leaf.
+    """
+    leaves, structure = jax.tree.flatten(records)
+    packing = _interned(structure, tuple([(leaf.shape[1:], leaf.dtype) for leaf in leaves]))
+    numbers = np.empty((max(map(len, leaves)), packing.size))
+    for span, leaf in zip(packing.spans, leaves, strict=True):
+        numbers[:, span] = leaf.reshape(len(leaf), -1)
+    return packing, numbers
+
+
+_interned: Any = functools.lru_cache(maxsize=256)(Packing)
+
+
+def row_of(records: R, k: Any) -> R:
+    """One of some `records`, as `pack_rows` takes them, or those at an array of indices."""
+    return jax.tree.map(lambda leaf: leaf[k % len(leaf)], records)

@@ -5,9 +5,10 @@ import math
 from ftjax.core.constants import DAY, EARTH_RADIUS, MOON_RADIUS
 from ftjax.core.inputs import as_choice
 from ftjax.core.time import sidereal_time
+from ftjax.places.orbits.orbit import Orbit
 from ftjax.places.periodic.pattern import DRO, NRHO
 from ftjax.places.periodic.station import PeriodicStation
-from ftjax.places.station import EPOCH, L1, Orbit, Station
+from ftjax.places.station import EPOCH, L1, Station
 
 _EPOCH_UT1 = 9769.5 * DAY  # taken as UTC
 # The equinox of date is 0.34° from J2000's, so this is over 75.34° E.

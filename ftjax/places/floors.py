@@ -6,7 +6,7 @@ import numpy as np
 
 from ftjax.core.constants import BODIES, RADIUS
 from ftjax.forces.model import DEFAULT_FLOORS, Floors
-from ftjax.places.sites import Endpoint
+from ftjax.places.endpoint import Endpoint
 
 ROOM = 0.5  # km between an end and the floor under it, for the solver's margin and for rounding
 
@@ -20,17 +20,16 @@ def under_ends(floors: Floors, ends: Iterable[Endpoint]) -> Floors:
     return floors if altitudes == vars(floors) else Floors(**altitudes)
 
 
-def floors_along(
-    floors: Floors, ends: Iterable[Endpoint], distances: np.ndarray
-) -> np.ndarray | None:
-    """The Earth's and the Moon's floor (km) at each point of a leg, or None if neither gives way.
+def floors_along(floors: Floors, ends: Iterable[Endpoint], distances: np.ndarray) -> np.ndarray:
+    """The Earth's and the Moon's floor (km) at each point of a leg, or of many.
 
     The points are its start, its burns and its end in turn, at these `distances` (km) from the two
     bodies. A floor gives way from an end that is under it, up to the first point that is not.
     """
-    firm, lowest = (
-        np.array([each.earth, each.moon]) for each in (floors, under_ends(floors, ends))
-    )
-    under = (distances - [RADIUS[body] for body in BODIES] < firm + ROOM) & (lowest < firm)
-    near_an_end = np.logical_and.accumulate(under) | np.logical_and.accumulate(under[::-1])[::-1]
-    return np.where(near_an_end, lowest, firm) if near_an_end.any() else None
+    lowered = under_ends(floors, ends)
+    firm = np.array([floors.earth, floors.moon])
+    lowest = np.array([lowered.earth, lowered.moon])
+    under = distances - [RADIUS[body] for body in BODIES] < firm + ROOM
+    from_start = np.logical_and.accumulate(under, -2)
+    from_end = np.flip(np.logical_and.accumulate(np.flip(under, -2), -2), -2)
+    return np.where(from_start | from_end, lowest, firm)

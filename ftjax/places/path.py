@@ -15,6 +15,8 @@ from ftjax.ephemeris.table import Table
 from ftjax.runtime.idioms import cos_and_sin, once
 from ftjax.twobody.brouwer import secular_rates, short_period
 
+ELEMENTS = "a", "e", "i", "raan", "argp", "nu"
+
 _HALLEY_STEPS = 7  # from Danby's starter, enough up to e = 0.9999
 _MEAN_TURNS = 6
 

@@ -1,119 +1,139 @@
-"""What a user may give as an origin, a stop or a target."""
+"""`Place`: everything that the rest of ftjax may ask of an origin, a stop or a target."""
 
+import abc
 import dataclasses
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import equinox as eqx
 import jax
 import numpy as np
+from msgspec.structs import asdict
 
-from ftjax.core.constants import MAX_WAIT, RADIUS
-from ftjax.core.inputs import as_choice, as_number, is_traced
-from ftjax.core.records import Ship, State
+from ftjax.core.records import State
+from ftjax.core.schema import checked, fields_of, within
+from ftjax.core.time import Date
 from ftjax.core.types import Scalar
-from ftjax.places.catalogue import STATIONS
-from ftjax.places.entry import Entry
-from ftjax.places.offset import Offset
-from ftjax.places.periodic.station import PeriodicStation
-from ftjax.places.slot import GeoSlot
-from ftjax.places.station import Orbit, Station
-from ftjax.places.track import Track
+from ftjax.forces.model import DEFAULT_MODEL, Model
+from ftjax.forces.world import World
+from ftjax.places.boundary import Boundary, Coasting
+from ftjax.places.endpoint import Endpoint
+from ftjax.places.path import Path
 
-Place: TypeAlias = str | Station | PeriodicStation | State | Track | Offset | Entry
-
-PLACES = "a station's id, an Orbit, a slot, a State, a Track, an Offset or an Entry"
+Reader: TypeAlias = Callable[[str, Any], Any]  # of the place at a key of a file
 
 
-class Stop(eqx.Module):
-    """A `place` in `via` at which to dock, and to `stay` for at least so many seconds."""
+class Outline(NamedTuple):
+    """What patched conics can take a place for: one of a `path`, a `craft` that coasts, or an
+    `interface`, which is a radius (km) and a flight-path angle (radians) about the Earth."""
 
-    place: Any
-    stay: Scalar
-
-    def __init__(self, place: Place, stay: Scalar = 0.0) -> None:
-        if not isinstance(place, Place):
-            raise ValueError(f"place is {place!r:.80}. Give {PLACES}.")
-        self.place, self.stay = place, as_number("stay", stay, "s", least="zero")
-        if not is_traced(self.stay) and (self.stay.ndim or self.stay > MAX_WAIT):
-            raise ValueError(f"stay is {self.stay} s. Give one duration of at most 400 days.")
+    path: Path | None = None
+    craft: State | None = None
+    interface: tuple[float, float] | None = None
 
 
-def as_place(name: str, place: Any) -> Place:
-    """A station's id in its own spelling, or one concrete place of another kind."""
-    if isinstance(place, str):
-        return as_choice("station", place, STATIONS)
-    require_one_place(name, place)
-    if is_traced(place):
-        raise ValueError(f"{name} is traced. Plan outside jit and grad, then use differentiable.")
-    if isinstance(place, Offset):
-        as_place(f"{name}.place", place.place)
-    if isinstance(place, State):
-        for field, unit in (("t", "s"), ("r", "km"), ("v", "km/s")):
-            as_number(f"{name}.{field}", getattr(place, field), unit)
-        if place.mass is not None:
-            as_number(f"{name}.mass", place.mass, "kg", least="positive")
-    return id_of(place)
+class Place(eqx.Module):
+    """A kind of place. A subclass needs `state` and `locate`, and the rest have defaults.
+
+    A plan file holds its fields under its `file_key`, checked by its `file_schema`. With no key
+    it is saved as a track. A scenario file may give it as a `table_schema`. A `passive` place is
+    a target that is met with no burn, and that no ship leaves.
+    """
+
+    file_key: ClassVar[str | None] = None
+    file_schema: ClassVar[Any] = None
+    table_schema: ClassVar[Any] = None
+    passive: ClassVar[bool] = False
+
+    @abc.abstractmethod
+    def state(self, t: Date, model: Model = DEFAULT_MODEL) -> State:
+        """Where it is at `t`."""
+
+    @abc.abstractmethod
+    def locate(self, model: Model, world: World, near: float) -> Endpoint:
+        """This place in a `model`, for the planner to use `near` a time."""
+
+    def outline(self) -> Outline:
+        """What `estimate` takes it for."""
+        raise ValueError(f"{self.label} has no conic, so no estimate. Use ftjax.plan.")
+
+    @property
+    def label(self) -> str:
+        """Its name in a few words."""
+        return f"the {type(self).__name__}"
+
+    def catalogue_row(self, model: Model) -> tuple[str, ...]:
+        """What it orbits, its altitudes (km), its inclination (°) and its period (h), as text."""
+        return self.label, "-", "-", "-"
+
+    def is_station(self, model: Model) -> bool:
+        """Whether it has one position on every date in `model`."""
+        return False
+
+    @property
+    def free_elements(self) -> tuple[str, ...]:
+        """The orbital elements that the planner chooses."""
+        return ()
+
+    @property
+    def unsettled(self) -> bool:
+        """Whether a finished plan holds the planner's choice in its stead."""
+        return bool(self.free_elements)
+
+    @property
+    def craft(self) -> State | None:
+        """The one state that it is given by, if it is a craft that coasts from there."""
+        return None
+
+    def require_one(self, name: str) -> None:
+        """Refuse fields that describe many places. Its numbers may be traced."""
+        if any(map(np.ndim, jax.tree.leaves(self))):
+            raise many_places(name)
+
+    def require_valid(self, name: str) -> None:
+        """Refuse concrete numbers that its constructor does not check."""
+
+    @property
+    def unknowns(self) -> str:
+        """What it leaves to the solver, in words. A derivative swaps only like for like."""
+        return "a fixed place"
+
+    def boundary(self, planned: Boundary, model: Model, t: Scalar) -> Boundary:
+        """Its boundary condition near `t`, with the `planned` one's unknowns. It may be traced."""
+        there = self.state(t, model)
+        return Coasting(t, there.r, there.v)
+
+    def traceable(self, model: Model, first: float, last: float) -> "Place":
+        """A place like this one between these times, whose `state` can be traced."""
+        return self
+
+    def least_altitudes(self, model: Model) -> dict[str, Scalar]:
+        """km over each body whose floor follows this place as its numbers change."""
+        return {}
+
+    def for_file(self, model: Model, times: np.ndarray) -> "Place":
+        """This place with whatever a file must keep of it, to fly a plan at these `times`."""
+        return self
+
+    def to_file(self, times: np.ndarray) -> Any:
+        """What `from_file` needs to make it again, near the `times` if there are any."""
+        names = [field.name for field in dataclasses.fields(self)]
+        return {self.file_key: fields_of(self, *names)} if self.file_key else {}
+
+    @classmethod
+    def from_file(cls, key: str, document: dict[str, Any], read: Reader) -> Any:
+        """The place in the `document` at `key`, which has its `file_key`."""
+        key = f"{key}.{cls.file_key}"
+        entry = checked(document[cls.file_key or ""], cls.file_schema, key)
+        with within(key):
+            return cls(**asdict(entry))
+
+    @classmethod
+    def from_table(cls, table: Any) -> "Place":
+        """The place that a scenario's `table_schema` gives."""
+        return cls(**asdict(table))
 
 
-def require_one_place(name: str, place: Any) -> None:
-    """Refuse what is no place, or is many. Its numbers may be traced."""
-    if not isinstance(place, Place):
-        raise ValueError(f"{name} is {place!r:.80}. Give {PLACES}.")
-    shapes = {np.shape(leaf) for leaf in jax.tree.leaves(place)} - {()}
-    if isinstance(place, Offset):
-        require_one_place(f"{name}.place", place.place)
-        shapes = {place.rtn.shape}
-    wanted = {(3,)} if isinstance(place, State | Offset) else set()
-    if shapes != wanted and not isinstance(place, Track):
-        raise ValueError(f"{name} holds many orbits or states. Give one, as in states[0].")
-
-
-def id_of(place: Place) -> Place:
-    """The id of a named station, and any other place as it is."""
-    same = (id_ for id_, each in STATIONS.items() if type(each) is type(place) and each == place)
-    return next(same, place)
-
-
-def name_of(place: Place) -> str:
-    """A place in a few words."""
-    match place:
-        case str():
-            return place
-        case PeriodicStation():
-            return place.pattern.name
-        case State():
-            return "a coasting craft"
-        case Track():
-            return place.name or "a craft on its track"
-        case Offset():
-            return f"a point {np.linalg.norm(place.rtn):.4g} km from {name_of(id_of(place.place))}"
-        case Entry():
-            return f"entry at {place.altitude:g} km and {np.degrees(place.angle):.3g}°"
-        case GeoSlot():
-            east = np.degrees(np.angle(np.exp(1j * place.longitude)))
-            return f"the slot at {abs(east):.4g}° {'W' if east < 0 else 'E'}"
-        case Orbit():
-            return _orbit_name(place)
-    return f"the {type(place).__name__} station"
-
-
-def _orbit_name(orbit: Orbit) -> str:
-    low, high = (orbit.a * (1 + side * orbit.e) - RADIUS[orbit.body] for side in (-1, 1))
-    size = f"{low:z.0f} km" if round(low) == round(high) else f"{low:z.0f} × {high:.0f} km"
-    known = [size] * ("a" not in orbit.free and "e" not in orbit.free)
-    known += [f"{np.degrees(orbit.i):.1f}°"] * ("i" not in orbit.free)
-    kind = "lunar" if orbit.body == "moon" else "Earth"
-    return " ".join(filter(None, ["any" if orbit.free else "the", ", ".join(known), kind, "orbit"]))
-
-
-def ship_at(origin: Place, ship: Ship) -> Ship:
-    """`ship`, holding the propellant that an origin `State` with a mass says is left."""
-    if not isinstance(origin, State) or origin.mass is None:
-        return ship
-    left = float(origin.mass - ship.empty_mass)
-    if left < -1e-6:
-        raise ValueError(
-            f"origin.mass is {float(origin.mass):g} kg, under the ship's {ship.empty_mass:g} kg "
-            "with an empty tank. Give the ship that this state belongs to."
-        )
-    return dataclasses.replace(ship, propellant=max(left, 0.0))
+def many_places(name: str) -> ValueError:
+    """The error for an argument that holds many."""
+    return ValueError(f"{name} holds many orbits or states. Give one, as in states[0].")

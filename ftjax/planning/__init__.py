@@ -1,1 +1,1 @@
-"""From a request to a plan: first guesses, the search, and refusals."""
+"""From a request to flights that dock. Start reading at `pipeline.py`."""

@@ -1,48 +1,48 @@
-"""A whole journey, and the limits that it sets for each of its legs."""
+"""A whole journey as it was asked for, and the limits that it sets for each of its legs."""
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
-from ftjax.core.constants import MAX_WAIT
+from ftjax.core.constants import DAY, MAX_FLIGHT, MAX_WAIT
 from ftjax.core.inputs import as_scalar, one_record
-from ftjax.core.records import Ship
+from ftjax.core.records import Limits, Ship
 from ftjax.core.time import one_time
-from ftjax.flight.chain import chain_flyer
-from ftjax.flight.linear import LinearArcs
 from ftjax.forces.model import Model
 from ftjax.forces.world import World
-from ftjax.numerics.optimise import minimise
-from ftjax.places.flyby import Flyby, stops_and_flybys
-from ftjax.places.locate import endpoint_of
-from ftjax.places.offset import OffsetSite
-from ftjax.places.place import as_place, name_of, ship_at
-from ftjax.places.sites import Endpoint
+from ftjax.places.endpoint import Endpoint
+from ftjax.places.given import as_place, endpoint_of, name_of, ship_at
 from ftjax.places.station import require_covered
-from ftjax.planning.cislunar.routes import can_fly_by
-from ftjax.planning.request import Options, Request, resolve_limits
-from ftjax.planning.strategies.conic_pool import optimiser
-from ftjax.planning.strategies.injection import is_injection
-from ftjax.plans.records import Leg
-from ftjax.runtime.devices import on_host
-from ftjax.targeting.transcription import Propagator
+from ftjax.places.via import Flyby, stops_and_flybys
+from ftjax.planning.options import Options
+from ftjax.plans.records import OBJECTIVES, Leg
+from ftjax.twobody.conics import half_period
 
-_prepared: set[Any] = set()
+MOST_PASSES = 40  # burns in a leg that is solved burn by burn
+
+_DEFAULT_BURNS = 8
+_NEAR_EARTH = 150_000.0  # km: a wider orbit gets the limits of a lunar route
+_WIDE = 15_000.0  # km: a lunar orbit this wide has room for a flyby under it
+_TIME_LIMITS = "max_wait", "max_flight", "arrive_by"
 
 
 class Journey(NamedTuple):
     """The places to dock at in turn, from the origin to the target, and the `stays` (s) there.
 
-    Each leg may have one of the `flybys` to make.
+    Each leg may have one of the `flybys` to make. The ship leaves with `mass` (kg). The ship's
+    fields and the limits may be arrays, with an entry for each row of a sweep or a front.
     """
 
     stops: tuple[Endpoint, ...]
     stays: tuple[float, ...]
+    flybys: tuple[Flyby | None, ...]
     date: float
     ship: Ship
+    mass: Any
     options: Options
-    flybys: tuple[Flyby | None, ...]
 
     @classmethod
     def checked(
@@ -62,14 +62,11 @@ class Journey(NamedTuple):
         world, t = World.of(model), one_time("date", date)
         require_covered(world.moon, t)
         via, flybys = stops_and_flybys(via)
-        places = {
-            "origin": origin,
-            **{f"via[{k}]": each.place for k, each in enumerate(via)},
-            "target": target,
-        }
+        on_the_way = {f"via[{k}]": stop.place for k, stop in enumerate(via)}
+        places = {"origin": origin, **on_the_way, "target": target}
         stops = {
-            name: endpoint_of(as_place(name, each), model, world, t)
-            for name, each in places.items()
+            name: endpoint_of(as_place(name, given), model, world, t)
+            for name, given in places.items()
         }
         _require_possible(stops, options)
         _require_room_for(flybys, list(stops.values()), options)
@@ -77,43 +74,44 @@ class Journey(NamedTuple):
             raise ValueError(
                 f"arrive_by is {t - options.arrive_by:g} s before the date. Move it later."
             )
-        stays = 0.0, *(as_scalar("stay", each.stay, "s") for each in via), 0.0
+        stays = 0.0, *(as_scalar("stay", stop.stay, "s") for stop in via), 0.0
         ship = one_record("ship", ship, Ship)
-        return cls(tuple(stops.values()), stays, t, ship, options, tuple(flybys)).flown_by(ship)
+        journey = cls(tuple(stops.values()), stays, tuple(flybys), t, ship, None, options).flown_by(
+            ship
+        )
+        if options.steering == "free" and (fault := journey.rules_out_spirals):
+            raise ValueError(f'steering is "free", and a spiral takes no {fault}. Leave one out.')
+        return journey
 
     def flown_by(self, ship: Ship) -> "Journey":
         """This journey for `ship`, with what the origin leaves in its tank and its own defaults."""
         ship = ship_at(self.stops[0].place, ship)
-        return self._replace(ship=ship, options=self.options.resolved(ship, len(self.stops) - 1))
+        journey = self._replace(ship=ship, mass=ship.full_mass)
+        if self.options.default_rest:
+            journey = journey.with_goal(
+                min_coast=ship.rest if np.ndim(ship.rest) else float(ship.rest)
+            )
+        usual = None, (len(self.stops) - 1) * journey.default_burns
+        return journey.with_options(tidy=self.options.max_burns in usual)
 
     @property
-    def dwells(self) -> tuple[float, ...]:
-        """The least seconds at each stop: its stay, or the engine's rest if that is longer."""
-        return 0.0, *(max(stay, self.options.goal.min_coast) for stay in self.stays[1:-1]), 0.0
+    def rows(self) -> int:
+        """How many ships or sets of limits it has."""
+        return max(map(np.size, jax.tree.leaves(self._by_row)))
 
-    def request(self, stretch: float = 1.0) -> Request:
-        """The first leg's, as if it were the only one."""
-        origin, target, ship = *self.stops[:2], self.ship
-        masses, flyby = (ship.full_mass, ship.empty_mass), self.flybys[0]
-        limits = resolve_limits(origin, target, self.date, self.options, stretch, bool(flyby))
-        return Request(origin, target, ship, *masses, limits, self.options, flyby=flyby)
+    def only(self, rows: Any) -> "Journey":
+        """This journey for some of its rows, or for one."""
 
-    def setting(self) -> Propagator:
-        """What its legs are solved in. The kernels that every plan needs start to compile."""
-        world, solver = self.stops[0].world, self.options.solver
-        setting = Propagator(world, solver)
-        if self.options.steering == "free":
-            return setting
-        if (kind := (solver, world.structure, *map(bool, world.fields))) not in _prepared:
-            _prepared.add(kind)
-            with on_host():
-                if not (is_injection(self.request()) or self.stops[1].passive):
-                    optimiser()  # first, since it need not wait for Diffrax to be imported
-                minimise.prepare()
-                LinearArcs(solver, world.without_fields())
-                LinearArcs(solver, world)
-                chain_flyer(solver, world)
-        return setting
+        def taken(values: Any) -> Any:
+            return values[rows] if np.ndim(values) else values
+
+        ship, mass, rest, limits = jax.tree.map(taken, self._by_row)
+        return self._replace(ship=ship, mass=mass).with_options(**limits).with_goal(min_coast=rest)
+
+    @property
+    def _by_row(self) -> tuple[Any, ...]:
+        limits = {name: getattr(self.options, name) for name in _TIME_LIMITS}
+        return self.ship, self.mass, self.options.goal.min_coast, limits
 
     def with_options(self, **changes: Any) -> "Journey":
         """This journey under other options."""
@@ -121,59 +119,112 @@ class Journey(NamedTuple):
 
     def with_goal(self, **changes: Any) -> "Journey":
         """This journey with some of its goal changed."""
-        return self._replace(options=self.options.with_goal(**changes))
+        return self.with_options(goal=dataclasses.replace(self.options.goal, **changes))
 
-    def rationed(self, share: float = 1.0) -> "Journey":
-        """This journey with limits for its first leg: `share` of the time, and its own burns."""
+    @property
+    def default_burns(self) -> int:
+        """Of a leg."""
+        return _DEFAULT_BURNS if self.ship.max_burn_time is None else MOST_PASSES
+
+    @property
+    def max_burns(self) -> int:
+        """The most separate burns that its first leg may have."""
+        most = self.default_burns if self.options.tidy else MOST_PASSES
+        return min(self.options.max_burns or self.default_burns, most)
+
+    @property
+    def dwells(self) -> tuple[float, ...]:
+        """The least seconds at each stop: its stay, or the engine's rest if that is longer."""
+        return 0.0, *(max(stay, self.options.goal.min_coast) for stay in self.stays[1:-1]), 0.0
+
+    @property
+    def timed(self) -> bool:
+        """Whether the user limits its time, which its legs then share."""
+        return self.options.arrive_by is not None or self.options.max_flight is not None
+
+    @property
+    def rules_out_spirals(self) -> str | None:
+        """What it asks for that no spiral takes, if anything."""
+        goal = self.options.goal
+        given = {
+            "function as its objective": goal.objective not in OBJECTIVES,
+            "constraints": goal.constraints,
+            "Flyby": any(self.flybys),
+            "max_burn_time": self.ship.max_burn_time is not None,
+            "min_coast": np.any(goal.min_coast),
+            "keep_out": goal.keep_out,
+            "Entry as its target": self.stops[-1].passive,
+        }
+        return next((name for name, value in given.items() if value), None)
+
+    def limits(self, stretch: float = 1.0) -> Limits:
+        """Those of its first leg: the user's, and `stretch` times the default for any other.
+
+        A deadline takes the place of both defaults.
+        """
+        origin, target, options = self.stops[0], self.stops[1], self.options
+        wait, flight = 30 * DAY, 10 * DAY
+        near = all(end.body == "earth" and end.radius < _NEAR_EARTH for end in (origin, target))
+        if near and not self.flybys[0]:
+            hohmann = half_period(origin.gm("earth"), origin.radius, target.radius)
+            wait, flight = 2 * DAY, max(2 * float(hohmann), 0.5 * DAY)
+        wait, flight = stretch * wait, stretch * (flight + 3 * options.goal.min_coast)
+        # Nothing can be planned past the end of the ephemeris.
+        arrive_by = min(float(np.asarray(origin.world.moon.span)[1]) - DAY, target.span[1])
+        if options.arrive_by is not None:
+            wait, flight = MAX_WAIT, MAX_FLIGHT
+            arrive_by = np.minimum(options.arrive_by, arrive_by)
+        wait = wait if options.max_wait is None else options.max_wait
+        flight = flight if options.max_flight is None else options.max_flight
+        earliest = max(self.date, origin.span[0])
+        latest = functools.reduce(np.minimum, (self.date + wait, arrive_by, origin.span[1]))
+        return Limits(earliest, latest, np.minimum(flight, arrive_by - earliest), arrive_by)
+
+    def first_leg(self, share: Any = 1.0) -> "Journey":
+        """Its first leg alone, with a `share` of the time that is not spent at stops."""
         options, legs = self.options, len(self.stops) - 1
+        first = self._replace(stops=self.stops[:2], stays=self.stays[:2], flybys=self.flybys[:1])
         if legs == 1:
-            return self
-        changes, stays = dict[str, float](), sum(self.dwells)
+            return first
+        changes, stays = dict[str, Any](), sum(self.dwells)
         if options.max_flight is not None:
             changes["max_flight"] = share * (options.max_flight - stays)
         if options.arrive_by is not None:
             changes["arrive_by"] = self.date + share * (options.arrive_by - stays - self.date)
-        if options.max_burns is not None:
+        if options.max_burns is not None and options.steering != "free":
             own, *later = map(_fewest_burns, self.stops[1:])
             spare = options.max_burns - own - sum(later)
             changes["max_burns"] = min(max(own + spare // legs, 2), own + spare)
-        return self.with_options(**changes)
-
-    @property
-    def hurried(self) -> bool:
-        """Whether its legs share a limit on their time."""
-        return self.options.arrive_by is not None or self.options.max_flight is not None
+        return first.with_options(**changes)
 
     def beyond(self) -> "Journey":
         """This journey from its second stop, as if the ship could be there at any time."""
-        _, latest, max_flight, _ = self.request().limits
-        wait = min(latest + max_flight - self.date, MAX_WAIT)
+        limits = self.limits()
+        wait = min(limits.latest + limits.max_flight - self.date, MAX_WAIT)
         burns = self.options.max_burns and self.options.max_burns - _fewest_burns(self.stops[1])
         rest = self._replace(stops=self.stops[1:], stays=self.stays[1:], flybys=self.flybys[1:])
         return rest.with_options(max_wait=wait, max_burns=burns)
 
-    def just_before(self, depart: float, arrive: float) -> "Journey | None":
-        """Limits for a first leg that leaves the others free to `depart` and `arrive` then."""
-        depart -= self.dwells[1]
-        date = max(self.date, arrive - (self.options.max_flight or np.inf))
-        wait = min(self.request().limits.latest, depart) - date
-        first = self.rationed()._replace(date=date)
-        return first.with_options(max_wait=wait, arrive_by=depart) if wait > 0 else None
-
     def after(self, leg: Leg, reached: Endpoint) -> "Journey":
-        """The rest of this journey once its first `leg` has `reached` a site, in what is left."""
-        options, deadlines = self.options, []
-        if options.arrive_by is not None:
-            deadlines.append(options.arrive_by)
+        """The rest of this journey, once its first `leg` has `reached` an endpoint."""
+        options = self.options
+        deadlines = [] if options.arrive_by is None else [options.arrive_by]
         if options.max_flight is not None:
             deadlines.append(float(leg.start.t) + options.max_flight)
-        stops, date = (reached, *self.stops[2:]), leg.end + self.dwells[1]
-        rest = self._replace(stops=stops, stays=self.stays[1:], flybys=self.flybys[1:], date=date)
-        return rest.with_options(
-            max_wait=None,
-            arrive_by=min(deadlines, default=None),
-            max_burns=None if options.max_burns is None else options.max_burns - len(leg.burns),
+        rest = self.beyond()._replace(
+            stops=(reached, *self.stops[2:]),
+            date=leg.end + self.dwells[1],
+            mass=max(self.mass - leg.propellant, self.ship.empty_mass),
         )
+        burns = None if options.max_burns is None else options.max_burns - len(leg.burns)
+        deadline = min(deadlines, default=None)
+        return rest.with_options(max_wait=None, arrive_by=deadline, max_burns=burns, windows=None)
+
+
+def can_fly_by(*ends: Endpoint) -> bool:
+    """Whether a leg between these has an Earth side, and room at the Moon for a flyby."""
+    close = any(end.body == "moon" and end.radius < _WIDE for end in ends)
+    return not close and any(end.body == "earth" for end in ends)
 
 
 def _fewest_burns(target: Endpoint) -> int:
@@ -193,7 +244,7 @@ def _require_possible(stops: dict[str, Endpoint], options: Options) -> None:
             f"max_burns is {options.max_burns}, and a rendezvous takes two burns a leg. "
             f"Allow {fewest} or more."
         )
-    ranges = [np.linalg.norm(each.place.rtn) for each in targets if isinstance(each, OffsetSite)]
+    ranges = [target.hold_distance for target in targets if target.hold_distance]
     if options.goal.keep_out > min(ranges, default=0.0):
         raise ValueError(
             f"keep_out is {options.goal.keep_out:g} km. Give an Offset as the target, at least "

@@ -6,22 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ftjax.core.constants import BODIES, DAY, HOUR, RADIUS
-from ftjax.core.records import State
 from ftjax.core.status import Status
-from ftjax.core.time import to_iso
 from ftjax.forces.model import SURFACE
+from ftjax.impulsive.estimate import estimate
+from ftjax.places.endpoint import Endpoint
 from ftjax.places.floors import under_ends
-from ftjax.places.place import name_of
-from ftjax.places.sites import Endpoint
-from ftjax.places.station import free_elements
-from ftjax.planning.estimate import estimate
-from ftjax.planning.journey import Journey
-from ftjax.planning.refine import ROUGH, fit
-from ftjax.planning.request import MOST_PASSES
-from ftjax.planning.shortlist import shortlist
-from ftjax.planning.tasks import Task
-from ftjax.planning.travel import Legs, travel
-from ftjax.planning.verify import Docked
+from ftjax.places.given import name_of, place_of
+from ftjax.planning.flights import Legs
+from ftjax.planning.journey import MOST_PASSES, Journey
+from ftjax.planning.request import Request
+from ftjax.planning.shooting.docking import DockedLeg
+from ftjax.planning.shooting.fit import ROUGH, fits
+from ftjax.planning.shooting.own_terms import path_constraints
+from ftjax.planning.shooting.path import worst_points
+from ftjax.planning.stages.guesses import guesses
+from ftjax.planning.stops import travel
+from ftjax.planning.wording import no_route, span_of, when
 
 _EASING = 3.0  # of the user's time limits, each turn of the search for the nearest route
 _ROOM = 0.1  # km between a station and a floor, for the solver's margin
@@ -53,10 +53,10 @@ def obstacle(journey: Journey) -> str | None:
                 )
         if reason := _outside_its_span(journey, stop):
             return reason
-        if isinstance(stop.place, State) and np.isnan(stop.state(journey.date)).any():
+        if (craft := place_of(stop.place).craft) and np.isnan(stop.state(journey.date)).any():
             return (
                 f"{no_route(journey)}: the craft hits a surface between its own time, "
-                f"{_when(stop.place.t)}, and {_when(journey.date)}. Give a date nearer to its own."
+                f"{when(craft.t)}, and {when(journey.date)}. Give a date nearer to its own."
             )
     stays, options = sum(journey.dwells), journey.options
     time = min(options.max_flight or np.inf, (options.arrive_by or np.inf) - journey.date)
@@ -65,40 +65,40 @@ def obstacle(journey: Journey) -> str | None:
             f"{no_route(journey)}: its stays take {span_of(stays)}, and it has {span_of(time)} in "
             "all. Shorten them, or raise max_flight or arrive_by."
         )
-    return _too_thirsty(journey)
+    return _exceeds_any_load(journey)
 
 
 def too_small_a_tank(journey: Journey, legs: Legs) -> str:
     """Why there is no earliest arrival, given the `legs` of the least Δv."""
     return (
         f"{no_route(journey)} arrives on the tank: the cheapest needs "
-        f"{sum(leg.propellant for leg in legs):,.0f} kg, and it holds "
+        f"{sum(leg.record.propellant for leg in legs):,.0f} kg, and it holds "
         f"{journey.ship.propellant:,.0f} kg. Give more propellant, or longer limits."
     )
 
 
 def _outside_its_span(journey: Journey, stop: Endpoint) -> str | None:
     (first, last), leaving = stop.span, stop is journey.stops[0]
-    earliest, latest, max_flight, arrive_by = journey.request(1.0 if leaving else 10.0).limits
+    earliest, latest, max_flight, arrive_by = journey.limits(1.0 if leaving else 10.0)
     if not leaving:
         direct = stop is journey.stops[1]
         latest = min(latest + max_flight, arrive_by) if direct else journey.options.arrive_by
         earliest = journey.date
     if last <= journey.date or (first > journey.date and first > (latest or np.inf)):
         return (
-            f"{no_route(journey)}: the track runs only from {_when(first)} to {_when(last)}. Give "
+            f"{no_route(journey)}: the track runs only from {when(first)} to {when(last)}. Give "
             "a date in that span, or a longer track."
         )
-    for start, end in getattr(stop.place, "gaps", ()):
+    for start, end in stop.gaps:
         if start < earliest <= (latest or np.inf) < end:
             return (
-                f"{no_route(journey)}: the track has a gap from {_when(start)} to {_when(end)}. "
+                f"{no_route(journey)}: the track has a gap from {when(start)} to {when(end)}. "
                 "Give a date outside that, or longer limits."
             )
     return None
 
 
-def _too_thirsty(journey: Journey) -> str | None:
+def _exceeds_any_load(journey: Journey) -> str | None:
     """A ship that is short is loaded with more, but no load makes up for an Isp that is a slip."""
     ship = journey.ship
     if ship.exhaust_speed > _SLOW_EXHAUST:
@@ -112,35 +112,37 @@ def _too_thirsty(journey: Journey) -> str | None:
     )
 
 
-def explain(journey: Journey) -> Task[str]:
+def explain(journey: Journey) -> str:
     """Find which of the user's limits is in the way, by planning without it."""
-    journey = journey.with_options(persistent=False, hasty=True).with_goal(objective="dv")
+    journey = journey.with_options(remedies=False, rough=True, may_spiral=False).with_goal(
+        objective="dv"
+    )
     options, start = journey.options, no_route(journey)
     if reason := _too_weak(journey):
         return reason
-    if reason := (yield from _unmet_goal(journey)):
+    if reason := _unmet_goal(journey):
         return reason
     anywhere = journey._replace(ship=dataclasses.replace(journey.ship, needs_sunlight=False))
-    if journey.ship.needs_sunlight and (yield from travel(anywhere)):
+    if journey.ship.needs_sunlight and _legs(anywhere):
         return (
             f"{start} was found with every burn in sunlight: one was with a burn in the Earth's "
             'shadow. Give longer limits, another date, or steering="free".'
         )
     if {options.max_wait, options.max_flight, options.arrive_by} != {None}:
         for eased in _eased(journey):
-            if legs := (yield from travel(eased)):
+            if legs := _legs(eased):
                 return f"{start} {_too_slow(journey, legs)}"
     free = journey.with_options(max_wait=None, max_flight=None, arrive_by=None)
     if (most := options.max_burns) is not None:
-        legs = yield from travel(free.with_options(max_burns=None))
-        if (count := sum(len(leg.leg().burns) for leg in legs or ())) > most:
+        legs = _legs(free.with_options(max_burns=None))
+        if (count := sum(len(leg.record.burns) for leg in legs)) > most:
             return f"{start} was found in {most} burns: one was in {count}. Raise max_burns."
     floors = f"floors of {options.floors.earth:g} km (Earth) and {options.floors.moon:g} km (Moon)"
-    if (yield from travel(free.with_options(floors=SURFACE))) and not (yield from travel(free)):
+    if _legs(free.with_options(floors=SURFACE)) and not _legs(free):
         return f"{start} was found above the {floors}: one was under them. Lower the floors."
-    earliest, latest, max_flight, _ = journey.request().limits
+    earliest, latest, max_flight, _ = journey.limits()
     times = np.linspace(earliest, earliest + max_flight, 1000)
-    for stop in (each for each in journey.stops if isinstance(each.place, State)):
+    for stop in (stop for stop in journey.stops if place_of(stop.place).craft):
         if (lost := np.isnan(stop.states(times)[0][:, 0])).any():
             return (
                 f"{start} was found before the craft hits a surface, within "
@@ -154,15 +156,15 @@ def explain(journey: Journey) -> Task[str]:
     )
 
 
-def _unmet_goal(journey: Journey) -> Task[str | None]:
+def _unmet_goal(journey: Journey) -> str | None:
     """The reason, if there is a route without the user's constraints, keep-out or rest."""
     goal, start = journey.options.goal, no_route(journey)
-    if goal.constraints and (legs := (yield from travel(journey.with_goal(constraints=())))):
-        for leg in (each for each in legs if isinstance(each, Docked)):
-            if broken := (yield from _broken_constraint(leg, goal.constraints)):
+    if goal.constraints and (legs := _legs(journey.with_goal(constraints=()))):
+        for leg in (leg for leg in legs if leg.candidate is not None):
+            if broken := _broken_constraint(leg, goal.constraints):
                 return f"{start} was found that keeps {broken}. Ease it, or ease the other limits."
     for name, unit in (("keep_out", "km"), ("min_coast", "s")):
-        if (value := getattr(goal, name)) and (yield from travel(journey.with_goal(**{name: 0.0}))):
+        if (value := getattr(goal, name)) and _legs(journey.with_goal(**{name: 0.0})):
             return (
                 f"{start} was found with a {name} of {value:g} {unit}, and one was without. "
                 "Lower it, or raise max_burns and max_flight."
@@ -170,31 +172,39 @@ def _unmet_goal(journey: Journey) -> Task[str | None]:
     return None
 
 
-def _broken_constraint(leg: Docked, constraints: tuple[Any, ...]) -> Task[str | None]:
+def _legs(journey: Journey) -> Legs:
+    return travel(journey).legs()
+
+
+def _broken_constraint(leg: DockedLeg, constraints: tuple[Any, ...]) -> str | None:
     """The constraint that stays furthest off when `leg` is solved with them, and how far."""
-    options = dataclasses.replace(
-        leg.request.options.with_goal(constraints=constraints), hasty=False
-    )
-    request = dataclasses.replace(leg.request, options=options)
-    found = yield from fit(request, leg.found.guess)
-    if found.solution.status == Status.NOT_CONVERGED:
-        found = yield from fit(request, leg.found.guess, ROUGH._replace(iterations=0))
-    k = int(np.argmin([slack.min() for slack in found.own_slacks]))
-    slack, scales = found.own_slacks[k], found.own_constraints[k].scale
-    if (slack >= 0).all():
-        return None
-    row = slack.argmin()
-    name = getattr(constraints[k], "__name__", "<lambda>")
-    label = f"constraints[{k}]" + f" ({name})" * (name != "<lambda>")
-    return f"{label}: it stayed at {slack[row] * scales[row]:.4g}, and must reach 0"
+    journey = leg.request.journey.with_options(rough=False).with_goal(constraints=constraints)
+    request = leg.request.replace(journey=journey)
+    start = leg.candidate.replace(binds=np.zeros((1, 2 + len(constraints)), bool))
+    for precision in ROUGH, ROUGH._replace(iterations=0):
+        ((_, _, solutions),) = fits(request, start, precision)
+        if solutions.found.status[0] != Status.NOT_CONVERGED:
+            break
+    worst = []
+    for k, given in enumerate(constraints):
+        if (name := f"constraints[{k}]") in path_constraints(request):
+            slack = worst_points(request.with_goal(constraints=(given,), keep_out=0.0), start)[1]
+        else:
+            slack = np.zeros(1) if getattr(given, "equality", False) else solutions.slack(name)[0]
+        scale = np.ravel(getattr(solutions.problem.legs[0].constraints.get(name), "scale", 1.0))
+        own = getattr(given, "__name__", type(given).__name__)
+        label = name + f" ({own})" * (own != "<lambda>")
+        worst.append((slack.min(), label, (slack * scale)[slack.argmin()]))
+    least, label, value = min(worst)
+    return f"{label}: it stayed at {value:.4g}, and must reach 0" if least < 0 else None
 
 
 def _too_weak(journey: Journey) -> str | None:
     """The reason, if the engine could not fly the first leg in the burns that it may have."""
-    request = journey.with_options(max_wait=None, max_flight=None, arrive_by=None).request()
-    strong = dataclasses.replace(request, ship=dataclasses.replace(request.ship, thrust=1e12))
-    routes = shortlist(strong)
-    burns = min((route.passes(request).sum() for route in routes), default=0) - request.coasts_in
+    request = Request.of(journey.with_options(max_wait=None, max_flight=None, arrive_by=None))
+    routes = guesses(request.within(thrust=1e12), quick=True).flown_in(request)
+    routes = routes[routes.promise <= routes.cost.min(initial=np.inf)]
+    burns = min(routes.passes(request.options.steering).sum(axis=1), default=0) - request.coasts_in
     if burns <= max(request.max_burns, 3):
         return None
     more = f"Raise max_burns to {burns:.0f} or more, or try" if burns <= MOST_PASSES else "Try"
@@ -215,8 +225,7 @@ def _needs(journey: Journey) -> str:
 
 def _highest(stop: Endpoint, body: str) -> float:
     """The greatest altitude (km) at which a ship can leave or meet `stop`."""
-    sized = {"a", "e"} & set(free_elements(stop.place))
-    if stop.body != body or sized or not (stop.passive or np.isfinite(stop.period)):
+    if stop.body != body or stop.free_size or not (stop.passive or np.isfinite(stop.period)):
         return np.inf
     return stop.radius * (1 + stop.eccentricity) - RADIUS[body]
 
@@ -234,17 +243,17 @@ def _eased(journey: Journey) -> list[Journey]:
             allowed = options.arrive_by - date
             changes["arrive_by"] = date + max(allowed, min(factor * max(allowed, HOUR), 2 * _MOST))
         steps.append(journey.with_options(**changes))
-    return list({step.request().limits[:3]: step for step in steps}.values())
+    return list({step.limits()._replace(arrive_by=0.0): step for step in steps}.values())
 
 
 def _too_slow(journey: Journey, legs: Legs) -> str:
     """How the nearest route that was found breaks the user's limits."""
-    options, records = journey.options, [leg.leg() for leg in legs]
+    options, records = journey.options, [leg.record for leg in legs]
     depart, arrive = float(records[0].start.t), records[-1].end
     wait, flight, dv = depart - journey.date, arrive - depart, sum(leg.dv for leg in records)
     limits = []
     if options.arrive_by is not None:
-        asked, found = f"arrives by {_when(options.arrive_by)}", f"arrives on {_when(arrive)}"
+        asked, found = f"arrives by {when(options.arrive_by)}", f"arrives on {when(arrive)}"
         limits.append(_Limit(arrive > options.arrive_by, asked, found, "move arrive_by later"))
     if options.max_flight is not None:
         asked, found = f"takes at most {span_of(options.max_flight)}", f"takes {span_of(flight)}"
@@ -257,21 +266,3 @@ def _too_slow(journey: Journey, legs: Legs) -> str:
     found = " and ".join(limit.found for limit in broken)
     remedy = " and ".join(limit.remedy for limit in broken).capitalize()
     return f"{asked}: the nearest found {found}, for {dv:.2f} km/s. {remedy}."
-
-
-def no_route(journey: Journey) -> str:
-    """The words that open a refusal."""
-    origin, *via, target = (name_of(stop.place) for stop in journey.stops)
-    via += ["a flyby of the Moon"] * any(journey.flybys[: len(journey.stops) - 1])
-    return f"No route from {origin} to {target}" + (f" by way of {', '.join(via)}" if via else "")
-
-
-def _when(t: float) -> str:
-    return to_iso(t, decimals=0)[:16].removesuffix("T00:00")
-
-
-def span_of(seconds: float) -> str:
-    """A duration in words."""
-    if seconds >= 2 * DAY:
-        return f"{seconds / DAY:.4g} days"
-    return f"{seconds / HOUR:.4g} h" if seconds >= HOUR else f"{seconds:.4g} s"

@@ -1,137 +1,241 @@
-"""What is asked of one leg, checked and with its defaults filled in."""
+"""`Request`: what is asked of one leg, with every default resolved, for one row or for many."""
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
-from ftjax.core.constants import DAY, MAX_FLIGHT, MAX_WAIT
-from ftjax.core.inputs import as_choice, as_count, as_items, as_scalar, one_record
+from ftjax.core.constants import DAY, G0, RADIUS
 from ftjax.core.records import Limits, Ship
-from ftjax.core.time import Date, one_time
-from ftjax.forces.model import DEFAULT_FLOORS, Floors
+from ftjax.core.table import rows_alike
+from ftjax.forces.model import Floors
 from ftjax.forces.world import World
-from ftjax.numerics.ode.runge_kutta import SOLVERS
+from ftjax.numerics.columns import Columns
+from ftjax.places.endpoint import Endpoint
 from ftjax.places.floors import under_ends
-from ftjax.places.flyby import Flyby
-from ftjax.places.sites import Endpoint
-from ftjax.plans.records import OBJECTIVES, SETTINGS, Goal
-from ftjax.twobody.conics import half_period
+from ftjax.places.via import Flyby
+from ftjax.planning.journey import Journey
+from ftjax.planning.options import Options
+from ftjax.plans.records import Goal
+from ftjax.targeting.transcription import Propagator
 
-T = TypeVar("T")
-
-MAX_BURNS = 10_000
-MOST_PASSES = 40  # burns in a leg that is solved burn by burn
-
-_STEERING = "inertial", "orbit", "free"
-_DEFAULT_BURNS = 8
-_MOST_SEARCHES = 256  # that are kept for other ships
-_NEAR_EARTH = 150_000.0  # km: a wider orbit gets the limits of a lunar route
+_STEPS_AN_OCTAVE = np.array([4, 4, 8])  # of acceleration, Isp and mass ratio, between like ships
 
 
-@dataclasses.dataclass(frozen=True)
-class Options:
-    """The user's limits and choices. None leaves a limit to its default. Times are in seconds."""
+class Case(NamedTuple):
+    """What may differ from row to row: the ship, its rest between burns (s) and the limits.
 
-    max_wait: float | None
-    max_flight: float | None
-    arrive_by: float | None
-    max_burns: int | None
-    steering: str
-    floors: Floors
-    solver: str
-    goal: Goal = dataclasses.field(default_factory=Goal)
-    persistent: bool = True  # whether a failure is followed by the slower remedies
-    hasty: bool = False  # whether any route that docks will do
-    traced: dict[Any, Any] = dataclasses.field(default_factory=dict)  # the user's functions
-    searches: dict[Any, Any] | None = None  # those that several ships share
-    may_spiral: bool = False  # whether a weak ship's burns may follow tables, unasked
-    default_rest: bool = False  # whether `min_coast` follows the ship
-    tidy: bool = True  # whether a burn past the fewest must save much, as by default
+    The ship leaves with `mass` (kg), or with more if it would arrive under `reserve`.
+    """
 
-    @classmethod
-    def checked(
-        cls,
-        max_wait: Any = None,
-        max_flight: Any = None,
-        arrive_by: Date | None = None,
-        max_burns: Any = None,
-        steering: str | None = None,
-        floors: Floors = DEFAULT_FLOORS,
-        solver: str = SETTINGS["solver"],
-        objective: Any = "dv",
-        constraints: Any = (),
-        min_coast: Any = None,
-        keep_out: Any = 0.0,
-    ) -> "Options":
-        """The options of `plan`, or a ValueError that names the bad one."""
-        rest = 0.0 if min_coast is None else min_coast
-        goal = Goal(
-            objective if callable(objective) else as_choice("objective", objective, OBJECTIVES),
-            as_items("constraints", constraints, Callable, "functions of a trial"),
-            as_scalar("min_coast", rest, "s", least="zero", most=MAX_FLIGHT),
-            as_scalar("keep_out", keep_out, "km", least="zero"),
-        )
-        return cls(
-            _duration("max_wait", max_wait, "zero", MAX_WAIT),
-            _duration("max_flight", max_flight, "positive", MAX_FLIGHT),
-            None if arrive_by is None else one_time("arrive_by", arrive_by),
-            None if max_burns is None else as_count("max_burns", max_burns, 1, MAX_BURNS),
-            as_choice("steering", "inertial" if steering is None else steering, _STEERING),
-            one_record("floors", floors, Floors),
-            as_choice("solver", solver, SOLVERS),
-            goal,
-            may_spiral=steering is None,
-            default_rest=min_coast is None,
-        )
+    dry_mass: Any
+    propellant: Any
+    cargo: Any
+    thrust: Any
+    isp: Any
+    max_burn_time: Any
+    mass: Any
+    reserve: Any
+    min_coast: Any
+    earliest: Any
+    latest: Any
+    max_flight: Any
+    arrive_by: Any
 
-    def resolved(self, ship: Ship, legs: int) -> "Options":
-        """These options, with the defaults that depend on the `ship` and the count of `legs`."""
-        options = self.with_goal(min_coast=float(ship.rest)) if self.default_rest else self
-        tidy = self.max_burns in (None, legs * _default_burns(ship))
-        return dataclasses.replace(options, tidy=tidy)
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.earliest, self.latest, self.max_flight, self.arrive_by)
 
-    def with_goal(self, **changes: Any) -> "Options":
-        """These options, with some of the goal changed."""
-        return dataclasses.replace(self, goal=dataclasses.replace(self.goal, **changes))
+    def ship(self, like: Ship) -> Ship:
+        """Its ship, which has a limit on its burns if the one that it is `like` has."""
+        fields = [self.dry_mass, self.propellant, self.cargo, self.thrust, self.isp]
+        fields += [] if like.max_burn_time is None else [self.max_burn_time]
+        return jax.tree.unflatten(jax.tree.structure(like), fields)
+
+    def burn_times(self, dv: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For rows of burns of `dv` km/s: their seconds, and those to their impulse centroids."""
+        speed = G0 * self.isp[:, None]
+        spent = np.clip(dv / speed, 1e-300, 50.0)
+        first = np.maximum(self.mass, self.reserve * np.exp(spent.sum(1)))[:, None]
+        seconds = first * np.exp(spent - spent.cumsum(1)) * speed / (1e-3 * self.thrust[:, None])
+        return -seconds * np.expm1(-spent), seconds * (1 + np.expm1(-spent) / spent)
+
+    def allows(self, depart: np.ndarray, arrive: np.ndarray) -> np.ndarray:
+        """Whether a flight between these times keeps the limits."""
+        in_time = (arrive - depart <= self.max_flight + 1e-3) & (arrive <= self.arrive_by)
+        return (depart >= self.earliest) & (depart <= self.latest) & (arrive > depart) & in_time
+
+
+CASE = Columns(Case)
+
+
+def changed(cases: np.ndarray, **columns: Any) -> np.ndarray:
+    """Rows of `CASE`, with some of their columns changed."""
+    cases = cases.copy()
+    for name, values in columns.items():
+        cases[:, getattr(CASE.at, name)] = values
+    return cases
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """One leg. The ship leaves with `mass`, or with more if it would arrive under `reserve`.
+    """The leg of a one-leg `journey`, for some of its `rows`, which have these `cases`.
 
-    If a `slot` is given, a route is wanted from every span of so many seconds. The search
-    adds at most `max_revolutions` to a coast. A user's objective may be held `on_the_tank`.
-    It may have a `flyby` to make.
+    With a finite `slot`, a route is wanted from every span of so many seconds. A `thorough` search
+    looks harder, and a `varied` one takes routes of every kind. A user's objective may be held
+    `on_the_tank`.
+
+    The `next` leg of a journey is solved with this one. It leaves at least `dwell` seconds after
+    this one docks, and `shares_origin` if the solver still chooses that stop. Together the legs
+    take at most `total_flight` seconds.
     """
 
+    journey: Journey
     origin: Endpoint
     target: Endpoint
-    ship: Ship
-    mass: float
-    reserve: float
-    limits: Limits
-    options: Options
+    rows: np.ndarray
+    cases: np.ndarray
     slot: float = np.inf
-    max_revolutions: float = np.inf
+    thorough: bool = False
+    varied: bool = False
+    max_revolutions: float = np.inf  # that the conic search adds to a coast
     on_the_tank: bool = False
-    flyby: Flyby | None = None
+    next: "Request | None" = None
+    dwell: float = 0.0
+    shares_origin: bool = False
+    total_flight: float = np.inf
+
+    @classmethod
+    def of(cls, journey: Journey, stretch: float = 1.0) -> "Request":
+        """That of its first leg, with `stretch` times any default limit."""
+        ship, count = journey.ship, journey.rows
+        longest = np.inf if ship.max_burn_time is None else ship.max_burn_time
+        engine = ship.dry_mass, ship.propellant, ship.cargo, ship.thrust, ship.isp, longest
+        rest = journey.options.goal.min_coast
+        case = Case(*engine, journey.mass, ship.empty_mass, rest, *journey.limits(stretch))
+        origin, target = journey.stops[:2]
+        return cls(journey, origin, target, np.arange(count), CASE.to_rows(case, (count,)))
+
+    def replace(self, **changes: Any) -> "Request":
+        """This request with other fields."""
+        return dataclasses.replace(self, **changes)
+
+    def within(self, **columns: Any) -> "Request":
+        """This request with some of its limits or masses changed."""
+        return self.replace(cases=changed(self.cases, **columns))
+
+    def leaving_time(self, lead: float, lag: float) -> "Request":
+        """This request for a route that begins `lead` seconds after its flight, and ends `lag`
+        seconds before it."""
+        earliest, latest, max_flight, arrive_by = self.limits
+        departure = {"earliest": earliest + lead, "latest": min(latest + lead, arrive_by - lag)}
+        return self.within(
+            **departure, max_flight=max_flight - lead - lag, arrive_by=arrive_by - lag
+        )
+
+    def with_goal(self, **changes: Any) -> "Request":
+        """This request with some of its goal changed."""
+        return self.replace(journey=self.journey.with_goal(**changes))
+
+    def for_case(self, case: np.ndarray) -> "Request":
+        """A plain request for one row of `CASE`."""
+        return self.replace(
+            rows=self.rows[:1], cases=case[None], slot=np.inf, varied=False, next=None
+        )
+
+    def in_slots(self) -> "Request":
+        """This request, cut into windows. One for a far target has every phase of the origin."""
+        origin, slot = self.origin, DAY
+        if not (origin.free_phase or self.flyby):
+            if origin.body == self.target.body:
+                slot = min(0.5 * origin.period, DAY)
+            elif origin.period < 2 * DAY:
+                slot = max(DAY, 1.05 * origin.period)
+        return self.replace(slot=slot)
+
+    @functools.cached_property
+    def alike(self) -> list[tuple[np.ndarray, "Request"]]:
+        """The rows that can share their guesses, each with the request for a nominal ship.
+
+        Every ship is rounded so, even alone. A sweep then gives what `plan` gives.
+        """
+        own = CASE.of_rows(self.cases)
+        octaves = np.log2([own.thrust / own.mass, own.isp, own.mass / own.reserve]).T
+        thrust, isp, ratio = 2 ** (np.rint(octaves * _STEPS_AN_OCTAVE) / _STEPS_AN_OCTAVE).T
+        nominal = Case(
+            1 / ratio,
+            1 - 1 / ratio,
+            0.0,
+            thrust,
+            isp,
+            np.inf,
+            1.0,
+            1 / ratio,
+            own.min_coast,
+            *own.limits,
+        )
+        cases = CASE.to_rows(nominal, thrust.shape)
+        return [
+            (rows, self.replace(rows=self.rows[rows[:1]], cases=cases[rows[:1]]))
+            for rows in rows_alike(cases)
+        ]
+
+    @property
+    def legs(self) -> list["Request"]:
+        """This request, and those that are solved with it."""
+        return [self, *(self.next.legs if self.next else ())]
+
+    @staticmethod
+    def chained(legs: list["Request"]) -> "Request":
+        """The inverse of `legs`."""
+        return legs[0].replace(next=Request.chained(legs[1:]) if legs[1:] else None)
+
+    @functools.cached_property
+    def case(self) -> Case:
+        """That of its first row, as are its `limits`, its `ship` and its masses."""
+        return Case._make(self.cases[0])
+
+    @property
+    def limits(self) -> Limits:
+        return self.case.limits
+
+    @functools.cached_property
+    def ship(self) -> Ship:
+        return self.case.ship(self.journey.ship)
+
+    @property
+    def mass(self) -> float:
+        return self.case.mass
+
+    @property
+    def reserve(self) -> float:
+        return self.case.reserve
+
+    @property
+    def options(self) -> Options:
+        return self.journey.options
+
+    @property
+    def goal(self) -> Goal:
+        return self.options.goal
+
+    @property
+    def flyby(self) -> Flyby | None:
+        return self.journey.flybys[0]
 
     @property
     def world(self) -> World:
         return self.origin.world
 
     @property
-    def max_burns(self) -> int:
-        most = _default_burns(self.ship) if self.options.tidy else MOST_PASSES
-        return min(self.options.max_burns or _default_burns(self.ship), most)
+    def propagator(self) -> Propagator:
+        return Propagator(self.world, self.options.solver)
 
-    @functools.cached_property
-    def floors(self) -> Floors:
-        """The lowest that it may come to: those of the options, unless one gives way to an end."""
-        return under_ends(self.options.floors, (self.origin, self.target))
+    @property
+    def max_burns(self) -> int:
+        return self.journey.max_burns
 
     @property
     def coasts_in(self) -> bool:
@@ -143,78 +247,15 @@ class Request:
         """`max_burns`, and one more for an arrival that is only a time."""
         return self.max_burns + self.coasts_in
 
-    @property
-    def goal(self) -> Goal:
-        return self.options.goal
+    @functools.cached_property
+    def floors(self) -> Floors:
+        """The lowest that it may come to: those of the options, unless one gives way to an end."""
+        return under_ends(self.options.floors, (self.origin, self.target))
 
-    def searched(self, search: Callable[..., T], *args: Any) -> T:
-        """`search(self, *args)`, which must not depend on the ship. A sweep makes it only once."""
-        if (searches := self.options.searches) is None:
-            return search(self, *args)
-        ends, counts = (self.origin, self.target), (self.max_impulses, self.max_revolutions)
-        floors = float(self.floors.earth), float(self.floors.moon)
-        limits = tuple(map(float, self.limits)), self.slot, self.goal.min_coast, floors
-        if (key := (search, args, ends, counts, limits, id(self.flyby))) not in searches:
-            if len(searches) >= _MOST_SEARCHES:
-                del searches[next(iter(searches))]
-            searches[key] = search(self, *args)
-        return searches[key]
+    def floor_radius(self, body: str) -> float:
+        """km from the body's centre."""
+        return RADIUS[body] + float(getattr(self.floors, body))
 
-    def with_goal(self, **changes: Any) -> "Request":
-        """This request with some of its goal changed."""
-        return dataclasses.replace(self, options=self.options.with_goal(**changes))
-
-    def within(self, **limits: float) -> "Request":
-        """This request with some of its limits changed."""
-        return dataclasses.replace(self, limits=self.limits._replace(**limits))
-
-    def allows(self, depart: np.ndarray, arrive: np.ndarray) -> np.ndarray:
-        """Whether impulses at these times keep the limits."""
-        earliest, latest, max_flight, arrive_by = self.limits
-        in_time = (arrive - depart <= max_flight + 1e-3) & (arrive <= arrive_by)
-        return (depart >= earliest) & (depart <= latest) & (arrive > depart) & in_time
-
-
-def resolve_limits(
-    origin: Endpoint,
-    target: Endpoint,
-    date: float,
-    options: Options,
-    stretch: float = 1.0,
-    by_the_moon: bool = False,
-) -> Limits:
-    """The user's limits, and `stretch` times the default for each that is not set.
-
-    A deadline takes the place of both defaults.
-    """
-    wait, flight = 30 * DAY, 10 * DAY
-    near = all(end.body == "earth" and end.radius < _NEAR_EARTH for end in (origin, target))
-    if near and not by_the_moon:
-        hohmann = half_period(origin.gm("earth"), origin.radius, target.radius)
-        wait, flight = 2 * DAY, max(2 * float(hohmann), 0.5 * DAY)
-    wait, flight = stretch * wait, stretch * (flight + 3 * options.goal.min_coast)
-    if options.arrive_by is not None:
-        wait, flight = MAX_WAIT, MAX_FLIGHT
-    wait = wait if options.max_wait is None else options.max_wait
-    flight = flight if options.max_flight is None else options.max_flight
-    # Nothing can be planned past the end of the ephemeris.
-    arrive_by = min(float(np.asarray(origin.world.moon.span)[1]) - DAY, target.span[1])
-    if options.arrive_by is not None:
-        arrive_by = min(options.arrive_by, arrive_by)
-    earliest, latest = max(date, origin.span[0]), min(date + wait, arrive_by, origin.span[1])
-    return Limits(earliest, latest, min(flight, arrive_by - earliest), arrive_by)
-
-
-def _default_burns(ship: Ship) -> int:
-    return _DEFAULT_BURNS if ship.max_burn_time is None else MOST_PASSES
-
-
-def _duration(name: str, seconds: Any, least: str, most: float) -> float | None:
-    if seconds is None:
-        return None
-    duration = as_scalar(name, seconds, "s", least=least)
-    if duration > most:
-        raise ValueError(
-            f"{name} is {duration} s. Give one duration of at most {most / DAY:g} days."
-        )
-    return duration
+    def gm(self, lunar: Any) -> Any:
+        """km³/s² of the Moon where `lunar`, and else of the Earth."""
+        return np.where(lunar, self.origin.gm("moon"), self.origin.gm("earth"))

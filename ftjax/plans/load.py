@@ -22,12 +22,10 @@ from ftjax.core.schema import (
 from ftjax.forces.force import Force
 from ftjax.forces.model import Floors
 from ftjax.numerics.ode.runge_kutta import SOLVERS
-from ftjax.places.flyby import Flyby
-from ftjax.places.place import Place
-from ftjax.places.slot import GeoSlot
-from ftjax.places.station import free_elements
+from ftjax.places.given import AnyPlace, described, place_of
+from ftjax.places.kinds import PlaceDocument, read_place
+from ftjax.places.via import Flyby
 from ftjax.plans.model_file import read_model
-from ftjax.plans.place_file import described, read_place
 from ftjax.plans.plan_file import FORMAT, VERSION
 from ftjax.plans.records import ROUTES, AnyPlan, BindingLimit, Goal, Leg, PlannedBurn
 from ftjax.plans.schema import (
@@ -35,7 +33,6 @@ from ftjax.plans.schema import (
     BurnEntry,
     FloorsEntry,
     LegEntry,
-    PlaceEntry,
     PlanEntry,
     SettingsEntry,
 )
@@ -58,15 +55,15 @@ def read_plan(
         read_place(f"{at}target", entry.target),
     )
     legs: list[Leg] = []
-    for k, each in enumerate(entry.legs):
+    for k, leg_entry in enumerate(entry.legs):
         before = (legs[-1].target, legs[-1].end) if legs else (origin, entry.requested)
-        legs.append(_leg(f"{at}legs[{k}]", each, *before, first=not legs))
+        legs.append(_leg(f"{at}legs[{k}]", leg_entry, *before, first=not legs))
     if entry.ok and not legs:
         raise refusal(f"{at}legs", [], 'at least one leg, since "ok" is true')
     if legs and not _same(target, legs[-1].target):
         raise refusal(f"{at}target", document["target"], "the last leg's target")
     for k, leg in enumerate(legs):
-        if any(free_elements(end) or isinstance(end, GeoSlot) for end in (leg.origin, leg.target)):
+        if any(place_of(end).unsettled for end in (leg.origin, leg.target)):
             raise ValueError(f"{at}legs[{k}] has a place that is yet to be chosen. Plan it again.")
     for name in ("miss", "closing"):
         if entry.ok and document[name] is None:
@@ -88,10 +85,11 @@ def read_plan(
         settings=_settings(f"{at}settings", entry.settings),
         goal=Goal(goal.objective, tuple(goal.constraints), goal.min_coast, goal.keep_out),
         binding=_binding(entry.binding),
+        max_flight=entry.max_flight,
     )
 
 
-def _leg(key: str, entry: LegEntry, place: Place, free_from: float, *, first: bool) -> Leg:
+def _leg(key: str, entry: LegEntry, place: AnyPlace, free_from: float, *, first: bool) -> Leg:
     """A leg of a ship that is at `place` from the time `free_from`."""
     origin, target = (
         read_place(f"{key}.origin", entry.origin),
@@ -101,10 +99,10 @@ def _leg(key: str, entry: LegEntry, place: Place, free_from: float, *, first: bo
         raise refusal(f"{key}.origin", to_builtins(entry.origin), "the place where the ship is")
     _require_after(f"{key}.start.t", entry.start.t, free_from)
     burns, busy_until = [], entry.start.t
-    for k, each in enumerate(entry.burns):
-        _require_after(f"{key}.burns[{k}].t0", each.t0, busy_until)
-        burns.append(_burn(f"{key}.burns[{k}]", each))
-        busy_until = each.t0 + each.dt
+    for k, burn in enumerate(entry.burns):
+        _require_after(f"{key}.burns[{k}].t0", burn.t0, busy_until)
+        burns.append(_burn(f"{key}.burns[{k}]", burn))
+        busy_until = burn.t0 + burn.dt
     _require_after(f"{key}.end", entry.end, busy_until)
     limits = Limits(free_from, free_from + MAX_WAIT, MAX_FLIGHT, free_from + MAX_WAIT + MAX_FLIGHT)
     if entry.limits:
@@ -127,7 +125,7 @@ def _floors(entry: FloorsEntry | None) -> Floors | None:
 
 
 def _binding(entries: list[BindingEntry] | None) -> tuple[BindingLimit, ...] | None:
-    return None if entries is None else tuple(BindingLimit(**asdict(each)) for each in entries)
+    return None if entries is None else tuple(BindingLimit(**asdict(limit)) for limit in entries)
 
 
 def _flyby(key: str, entry: LegEntry) -> tuple[float | None, Flyby | None]:
@@ -159,9 +157,10 @@ def _burn(key: str, entry: BurnEntry) -> PlannedBurn:
         return PlannedBurn(**asdict(entry) | {"frame": frame, "body": body})
 
 
-def _asked(key: str, entry: str | PlaceEntry) -> Place | None:
-    asked = getattr(entry, "asked", None)
-    return None if asked is None else read_place(f"{key}.asked", asked)
+def _asked(key: str, document: PlaceDocument) -> AnyPlace | None:
+    if isinstance(document, str) or document.get("asked") is None:
+        return None
+    return read_place(f"{key}.asked", checked(document["asked"], PlaceDocument, f"{key}.asked"))  # type: ignore[arg-type]
 
 
 def _settings(key: str, given: dict[str, Any]) -> dict[str, Any]:
@@ -175,5 +174,5 @@ def _require_after(key: str, t: float, earliest: float) -> None:
         raise refusal(key, t, f"{earliest} or later")
 
 
-def _same(one: Place, other: Place) -> bool:
+def _same(one: AnyPlace, other: AnyPlace) -> bool:
     return described(one, np.zeros(0)) == described(other, np.zeros(0))

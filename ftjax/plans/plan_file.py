@@ -8,8 +8,11 @@ import numpy as np
 
 from ftjax.core.constants import BODIES
 from ftjax.core.records import State
+from ftjax.core.schema import fields_of
+from ftjax.places.craft import state_document
+from ftjax.places.given import described
+from ftjax.places.kinds import place_document
 from ftjax.plans.model_file import model_document
-from ftjax.plans.place_file import described, fields_of, place_document, state_document
 from ftjax.plans.records import Goal, Leg, PlannedBurn, PlanRecord
 
 FORMAT, VERSION = "ftjax-plan", 3
@@ -58,6 +61,7 @@ def _plan(plan: PlanRecord) -> dict[str, Any]:
         **fields_of(plan, "requested", "depart", "arrive", "wait"),
         **fields_of(plan, "dv", "propellant", "enough", "miss", "closing"),
         **({} if plan.binding is None else {"binding": [each._asdict() for each in plan.binding]}),
+        **({} if plan.max_flight is None else fields_of(plan, "max_flight")),
         "settings": dict(sorted(plan.settings.items())),
         "legs": [_leg(leg, *stops[k : k + 2]) for k, leg in enumerate(plan.legs)],
     }
@@ -87,7 +91,9 @@ def _floors(plan: PlanRecord) -> dict[str, Any]:
 
 def _goal(goal: Goal) -> dict[str, Any]:
     def name(term: Any) -> str | None:
-        return f"the function {getattr(term, '__name__', 'given')}" if callable(term) else term
+        if term is None or isinstance(term, str):
+            return term
+        return f"the function {getattr(term, '__name__', type(term).__name__)}"
 
     terms = {"objective": name(goal.objective), "constraints": list(map(name, goal.constraints))}
     return terms | fields_of(goal, "min_coast", "keep_out")

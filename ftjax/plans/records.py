@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,8 +11,8 @@ from ftjax.core.records import Burn, Limits, Ship, State
 from ftjax.core.types import Rows, Scalar, Vector
 from ftjax.core.vectors import unit
 from ftjax.forces.model import Floors, Model
-from ftjax.places.flyby import Flyby
-from ftjax.places.place import Place
+from ftjax.places.given import AnyPlace
+from ftjax.places.via import Flyby
 from ftjax.twobody.rocket import holds
 
 # The integrator's, unless a plan says.
@@ -85,15 +84,15 @@ class Goal:
     A file holds only the name of a function. Burns that were given have no `objective`.
     """
 
-    objective: str | Callable[[Any], Scalar] | None = "dv"
-    constraints: tuple[str | Callable[[Any], Any], ...] = ()
+    objective: Any = "dv"
+    constraints: tuple[Any, ...] = ()
     min_coast: float = 0.0
     keep_out: float = 0.0
 
     def require_functions(self, remedy: str) -> None:
         """Refuse a goal whose functions were lost to a file."""
         own = [self.objective] * (self.objective not in (*OBJECTIVES, None))
-        if lost := [each for each in (*own, *self.constraints) if isinstance(each, str)]:
+        if lost := [term for term in (*own, *self.constraints) if isinstance(term, str)]:
             raise ValueError(f"plan was made with {', '.join(lost)}, which no file holds. {remedy}")
 
 
@@ -110,14 +109,14 @@ class Leg:
     a floor gives way to a low end, `lowered_floors` are those that hold for the whole leg.
     """
 
-    origin: Place
-    target: Place
+    origin: AnyPlace
+    target: AnyPlace
     start: State
     end: float
     burns: tuple[PlannedBurn, ...]
     limits: Limits
     planned_end: float | None = None
-    asked: tuple[Place | None, Place | None] = None, None
+    asked: tuple[AnyPlace | None, AnyPlace | None] = None, None
     stay: float = 0.0
     nodes: tuple[State, ...] = ()
     route: str = "direct"
@@ -126,7 +125,7 @@ class Leg:
     lowered_floors: Floors | None = None
 
     @property
-    def open_ends(self) -> tuple[Place, Place]:
+    def open_ends(self) -> tuple[AnyPlace, AnyPlace]:
         """Its origin and its target, as they were asked for."""
         origin, target = self.asked
         return self.origin if origin is None else origin, self.target if target is None else target
@@ -159,8 +158,8 @@ class PlanRecord:
 
     ok: bool
     reason: str | None
-    origin: Place
-    target: Place
+    origin: AnyPlace
+    target: AnyPlace
     model: Model
     ship: Ship
     floors: Floors
@@ -172,6 +171,7 @@ class PlanRecord:
     stats: dict[str, float] = dataclasses.field(default_factory=dict)
     goal: Goal = Goal()
     binding: tuple[BindingLimit, ...] | None = None
+    max_flight: float | None = None  # seconds that several legs share, if that was asked for
 
     def floors_of(self, leg: Leg) -> Floors:
         """The floors that hold for the whole of one of its legs."""

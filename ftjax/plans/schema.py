@@ -1,21 +1,12 @@
 """The keys of the plan file and of the flight file, and what each may hold."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from msgspec import Meta, field
 
 from ftjax.core.schema import Number, Open, Positive, Size, Span, Strict, Triple
-
-Interval: TypeAlias = Annotated[
-    list[Number], Meta(min_length=2, max_length=2, description="a start and a stop")
-]
-
-
-class StateEntry(Open):
-    t: Number
-    r: Triple
-    v: Triple
-    mass: Size | None = None
+from ftjax.places.craft import StateEntry
+from ftjax.places.kinds import PlaceDocument
 
 
 class StartEntry(Open):
@@ -23,60 +14,6 @@ class StartEntry(Open):
     r: Triple
     v: Triple
     mass: Positive
-
-
-class OrbitEntry(Open):
-    body: str
-    a: Number
-    e: Number
-    i: Number
-    raan: Number
-    argp: Number
-    nu: Number
-    epoch: Number
-    drifts: bool = True
-    free: list[str] = field(default_factory=list)
-
-
-class InterfaceEntry(Open):
-    altitude: Number
-    angle: Number
-
-
-class SlotEntry(Open):
-    longitude: Number
-
-
-class TrackEntry(Open):
-    t: list[Number]
-    r: list[Triple]
-    v: list[Triple]
-    name: str = ""
-    gaps: list[Interval] = field(default_factory=list)
-    cycle: Number | None = None
-
-
-class OffsetEntry(Open):
-    place: "str | PlaceEntry"
-    rtn: Triple
-
-
-class PlaceEntry(Open):
-    """`orbit` or `track` may stand beside a key that says more, for other readers."""
-
-    state: StateEntry | None = None
-    orbit: OrbitEntry | None = None
-    on_equator: OrbitEntry | None = None
-    entry: InterfaceEntry | None = None
-    geo_slot: SlotEntry | None = None
-    track: TrackEntry | None = None
-    station: str | None = None
-    offset: OffsetEntry | None = None
-    asked: "str | PlaceEntry | None" = None
-
-
-PLACES = 'a station\'s id, or an object with an "orbit", a "state", a "track" or an "entry"'
-AnyPlace: TypeAlias = Annotated[str | PlaceEntry, Meta(description=PLACES)]
 
 
 class FieldEntry(Open):
@@ -166,8 +103,8 @@ class FlybyEntry(Open):
 
 
 class LegEntry(Open):
-    origin: AnyPlace
-    target: AnyPlace
+    origin: PlaceDocument
+    target: PlaceDocument
     start: StartEntry
     end: Number
     burns: list[BurnEntry]
@@ -183,8 +120,8 @@ class LegEntry(Open):
 class PlanEntry(Open):
     ok: bool
     reason: str | None
-    origin: AnyPlace
-    target: AnyPlace
+    origin: PlaceDocument
+    target: PlaceDocument
     model: ModelEntry
     ship: ShipEntry
     requested: Number
@@ -196,6 +133,7 @@ class PlanEntry(Open):
     asked_floors: FloorsEntry | None = None
     goal: GoalEntry = field(default_factory=GoalEntry)
     binding: list[BindingEntry] | None = None
+    max_flight: Size | None = None
 
 
 class FlightEntry(Open):

@@ -8,8 +8,7 @@ from ftjax.core.status import Status
 from ftjax.core.vectors import orbit_axes
 from ftjax.dispersion.result import Dispersion, failures_in_words
 from ftjax.forces.world import World
-from ftjax.places.locate import endpoint_of
-from ftjax.places.place import name_of
+from ftjax.places.given import endpoint_of, name_of
 from ftjax.plot.style import BODY, BURN, INK, PATH, Axes, axes, require
 from ftjax.replay.legs import Replay
 

@@ -14,9 +14,8 @@ from ftjax.frames.theories import SPIN
 from ftjax.mission.flight import PlannedFlight
 from ftjax.mission.plan import Plan
 from ftjax.places.body_fixed import BodyFixed
-from ftjax.places.locate import endpoint_of
-from ftjax.places.place import name_of
-from ftjax.places.track import Track
+from ftjax.places.given import endpoint_of, name_of
+from ftjax.places.tracks.track import Track
 from ftjax.plot.scene import Voyage
 from ftjax.plot.style import BURN, INK, PATH, Axes, axes
 from ftjax.replay.survey import pace

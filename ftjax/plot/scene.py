@@ -11,8 +11,8 @@ from ftjax.core.vectors import cross, dot, norm, unit
 from ftjax.forces.world import World
 from ftjax.mission.flight import PlannedFlight, flight_along, require_legs
 from ftjax.mission.plan import Plan
-from ftjax.places.locate import endpoint_of
-from ftjax.places.sites import Endpoint
+from ftjax.places.endpoint import Endpoint
+from ftjax.places.given import endpoint_of, id_or
 from ftjax.plot.style import route
 from ftjax.replay.legs import Replay
 
@@ -172,4 +172,4 @@ class Scene:
                 (ring - moving[0] + moon[0], moon) if self.frame == "inertial" else (ring, moving)
             )
         ring = self._placed(ring, *moon)
-        return Marker(endpoint.place if isinstance(endpoint.place, str) else role, ring[0], ring)
+        return Marker(id_or(endpoint.place, role), ring[0], ring)

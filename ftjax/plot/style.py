@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from ftjax.core.constants import DAY, HOUR
 from ftjax.core.inputs import import_extra
-from ftjax.places.place import Place, name_of
+from ftjax.places.given import AnyPlace, name_of
 
 Axes: TypeAlias = Any  # matplotlib's, which may not be installed
 
@@ -38,7 +38,7 @@ def require(name: str, value: Any, kind: type, source: str) -> None:
         raise ValueError(f"{name} is a {type(value).__name__}. Give the result of ftjax.{source}.")
 
 
-def route(*places: Place) -> str:
+def route(*places: AnyPlace) -> str:
     """A route in words."""
     return " to ".join(map(name_of, places))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ftjax.core.vectors import norm, orbit_axes, rtn_axes
-from ftjax.places.sites import Endpoint
+from ftjax.places.endpoint import Endpoint
 
 
 def nearer_the_moon(endpoint: Endpoint, t: np.ndarray, r: np.ndarray) -> np.ndarray:

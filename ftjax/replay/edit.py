@@ -10,8 +10,8 @@ from ftjax.core.inputs import as_scalar
 from ftjax.core.records import Ship, State
 from ftjax.core.time import Date, one_time, to_iso
 from ftjax.core.vectors import norm, unit
-from ftjax.places.locate import endpoint_of
-from ftjax.places.sites import Endpoint
+from ftjax.places.endpoint import Endpoint
+from ftjax.places.given import endpoint_of
 from ftjax.plans.records import AnyPlan, Leg, PlannedBurn, PlanRecord
 from ftjax.replay.burn_frame import axes_about, nearer_the_moon
 from ftjax.replay.floors import against_floors

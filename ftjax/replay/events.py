@@ -10,7 +10,6 @@ from ftjax.core.records import State
 from ftjax.core.status import Status
 from ftjax.core.time import to_iso
 from ftjax.core.vectors import dot, norm
-from ftjax.places.entry import Entry
 from ftjax.replay.legs import IMPACTS, FlownLeg, Ride, SampledStates
 from ftjax.replay.survey import Survey, pace
 
@@ -75,7 +74,7 @@ def events_of(surveys: list[Survey]) -> tuple[Event, ...]:
 def closest_approach(survey: Survey) -> Approach:
     """Where a surveyed leg is nearest to its target."""
     endpoint = survey.span.endpoint
-    if isinstance(survey.span, FlownLeg) and isinstance(endpoint.place, Entry):
+    if isinstance(survey.span, FlownLeg) and endpoint.passive:
         return Approach(survey.span.end, survey.span.miss, survey.span.closing)
     target = Ride(endpoint, 0.0, -np.inf, np.inf)
 

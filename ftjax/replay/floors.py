@@ -6,7 +6,7 @@ from ftjax.core.time import to_iso
 from ftjax.core.vectors import norm
 from ftjax.forces.model import Floors
 from ftjax.places.floors import floors_along
-from ftjax.places.locate import endpoint_of
+from ftjax.places.given import endpoint_of
 from ftjax.plans.records import PlanRecord
 from ftjax.replay.legs import IMPACTS, FlownLeg
 
@@ -21,9 +21,8 @@ def against_floors(plan: PlanRecord, flown: FlownLeg) -> tuple[Floors | None, st
         endpoint_of(place, plan.model, world, flown.begin) for place in (leg.origin, leg.target)
     ]
     along = floors_along(plan.floors, ends, distances)
-    lowered = None if along is None else Floors(*along.min(axis=0))
-    if along is None:
-        along = np.tile([plan.floors.earth, plan.floors.moon], (points.t.size, 1))
+    gives_way = (along < [plan.floors.earth, plan.floors.moon]).any()
+    lowered = Floors(*along.min(axis=0)) if gives_way else None
 
     # Each stretch starts afresh at a node, and has the lower floors of the two points round it.
     edges = np.union1d(points.t, flown.anchors.t)

@@ -17,9 +17,8 @@ from ftjax.flight.schedule import Propagation, Schedule, fly_all
 from ftjax.flight.sunlight import thrust_in_shadow
 from ftjax.forces.model import Floors
 from ftjax.forces.world import World
-from ftjax.places.locate import endpoint_of
-from ftjax.places.place import Place, name_of
-from ftjax.places.sites import Endpoint
+from ftjax.places.endpoint import Endpoint
+from ftjax.places.given import AnyPlace, endpoint_of, name_of
 from ftjax.places.station import require_covered
 from ftjax.plans.records import SETTINGS, Leg, PlanRecord
 from ftjax.runtime.devices import on_host
@@ -222,7 +221,7 @@ class Replay:
         ]
         return np.searchsorted(np.maximum.accumulate(edges), t, side="right")
 
-    def docked_at(self, t: float) -> Place | None:
+    def docked_at(self, t: float) -> AnyPlace | None:
         """The place that the ship rides at `t`, or None in flight."""
         rides = [span for span in self.spans if isinstance(span, Ride)]
         return next((ride.endpoint.place for ride in rides if ride.begin <= t <= ride.end), None)

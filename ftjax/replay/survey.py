@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ftjax.core.vectors import norm
-from ftjax.places.sites import Endpoint
+from ftjax.places.endpoint import Endpoint
 from ftjax.replay.legs import FlownLeg, Replay, Ride, SampledStates, Span
 
 INTERPOLATION_DEGREE = 7

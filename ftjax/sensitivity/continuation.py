@@ -140,10 +140,11 @@ def _while_loop(going: Callable[[Any], Flag], advance: Callable[[Any], Any], sta
 def _aligned(layout: Layout, starts: Rows, goals: Rows) -> Rows:
     """`starts`, with their stations' angles such that they turn the short way to their goals'."""
     xp, problem = arrays_for(goals), layout.problem
-    for k, end in ((0, problem.origin), (-1, problem.target)):
-        t = (starts[:, problem.epoch] + starts[:, problem.burns.times.value[k]])[:, None]
+    ends = [(leg, k, end) for leg in problem.legs for k, end in ((0, leg.origin), (-1, leg.target))]
+    for leg, k, end in ends:
+        t = (starts[:, problem.epoch] + starts[:, leg.burns.times.value[k]])[:, None]
         paths = jax.tree.leaves(end, lambda node: isinstance(node, Path))
-        for path in (each for each in paths if isinstance(each, Path)):
+        for path in (node for node in paths if isinstance(node, Path)):
             angles = np.array([path.mean_anomaly, path.raan, path.argp])
             rates = np.array([path.mean_rate, path.node_rate, path.argp_rate])
             epoch = np.array([path.epoch])

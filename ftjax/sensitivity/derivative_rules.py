@@ -88,7 +88,7 @@ def trial(solver: str, world: World, problem: Problem) -> tuple[Trajectory, Rows
         lambda leaves: jets((), leaves)[:, 0], lambda moving, leaves: jets(moving, leaves)[:, 1:]
     )(_traced_leaves(world, problem))
     layout = evaluation.layout
-    return _shot_in(layout.trajectory, values), values[1 : 1 + 3 * len(layout.shape.leads)]
+    return _shot_in(layout.trajectory, values), values[layout.values.defects[0]]
 
 
 def optimum(
@@ -99,7 +99,7 @@ def optimum(
     They hold only if that is OK. `start` has the numbers of a problem of the same shape, whose
     optimum that guess is.
     """
-    scales = [each.scale for each in jax.tree.leaves(problem, is_unknown) if is_unknown(each)]
+    scales = [node.scale for node in jax.tree.leaves(problem, is_unknown) if is_unknown(node)]
     free = tuple(np.flatnonzero(pack(scales)).tolist())
     found = _followed(solver, _fixed(world), _fixed(problem), free, effort, start)
     evaluation = _TracedProblem(solver, world, problem, free)

@@ -5,14 +5,13 @@ import math
 import numpy as np
 
 from ftjax.core.status import Status
-from ftjax.planning.primer import Primer, primer_of
-from ftjax.planning.refine import Fit, effort_for
-from ftjax.planning.sortie import chosen_ends, propagation_of
+from ftjax.numerics.packing import row_of
+from ftjax.planning.shooting.docking import propagations_of
+from ftjax.planning.shooting.fit import fits
 from ftjax.plans.records import PlanRecord
 from ftjax.runtime.devices import on_host
 from ftjax.sensitivity.reopen import AGAIN, reopen, require_route
-from ftjax.targeting.solve import Job, solve
-from ftjax.targeting.transcription import Propagator
+from ftjax.targeting.primer import Primer, primer_of
 
 
 def primer(plan: PlanRecord) -> Primer:
@@ -28,8 +27,18 @@ def primer(plan: PlanRecord) -> Primer:
         raise ValueError(f"plan {why}, so it has no primer. Give one from ftjax.plan, with burns.")
     if not _is_least_dv(plan):
         raise ValueError("plan has an objective, constraints or a keep_out, so it has no primer.")
-    with on_host():
-        legs = [_along(plan, k) for k, leg in enumerate(plan.legs) if leg.burns]
+    with on_host(), np.errstate(all="ignore"):
+        request, candidate, _ = reopen(
+            plan, [k for k, leg in enumerate(plan.legs) if leg.burns], plan.goal
+        )
+        ((_, solved, solutions),) = fits(request, candidate, AGAIN._replace(iterations=0))
+        if solutions.found.status[0] == Status.NOT_CONVERGED:
+            raise ValueError("plan does not meet its target, so it has no primer. Plan it again.")
+        flights = map(propagations_of, request.legs, solved.legs)
+        legs = [
+            primer_of(request.propagator, row_of(flight, 0), solutions[0], k)
+            for k, flight in enumerate(flights)
+        ]
     return Primer._make(map(np.concatenate, zip(*legs, strict=True)))
 
 
@@ -41,13 +50,3 @@ def primer_peak(plan: PlanRecord) -> float:
 
 def _is_least_dv(plan: PlanRecord) -> bool:
     return plan.goal.objective == "dv" and not (plan.goal.constraints or plan.goal.keep_out)
-
-
-def _along(plan: PlanRecord, k: int) -> Primer:
-    request, guess, problem = reopen(plan, k, plan.goal)
-    setting = Propagator(request.world, plan.solver)
-    (found,) = solve(setting, [Job(problem, effort_for(problem, AGAIN._replace(iterations=0)))])
-    if found.status == Status.NOT_CONVERGED:
-        raise ValueError("plan does not meet its target, so it has no primer. Plan it again.")
-    fit = Fit(guess.moved_to(request, found), problem, found)
-    return primer_of(setting, propagation_of(request, chosen_ends(request, fit)[0], fit)[0], found)

@@ -1,6 +1,8 @@
-"""A finished plan's leg as a shooting problem again, with the plan as its guess."""
+"""A finished plan as a shooting problem again, with the plan as its guess."""
 
-from typing import Any
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -9,29 +11,35 @@ from ftjax.core.records import State
 from ftjax.core.status import Status
 from ftjax.core.vectors import cross, dot, norm, orbit_axes
 from ftjax.flight.chain import PROGRESS
-from ftjax.flight.schedule import Propagation, Schedule
+from ftjax.flight.schedule import Propagation, Schedule, log_all
 from ftjax.forces.model import SURFACE
 from ftjax.forces.world import World
-from ftjax.places.locate import endpoint_of
-from ftjax.places.offset import OffsetSite
-from ftjax.places.place import Place
-from ftjax.planning.guess import RADIAL, Guess
-from ftjax.planning.keep_out import near_passes
-from ftjax.planning.refine import Precision
-from ftjax.planning.request import Options, Request
-from ftjax.planning.sortie import replay
-from ftjax.planning.tasks import run
-from ftjax.planning.transcribe import keep_out_radius, transcribe
+from ftjax.numerics.packing import row_of, stacked
+from ftjax.places.given import AnyPlace, endpoint_of
+from ftjax.planning.candidates import RADIAL, Candidates
+from ftjax.planning.journey import Journey
+from ftjax.planning.options import Options
+from ftjax.planning.request import CASE, Request
+from ftjax.planning.shooting.fit import Precision
+from ftjax.planning.shooting.own_terms import path_constraints
+from ftjax.planning.shooting.path import worst_points
+from ftjax.planning.shooting.transcribe import transcribe
 from ftjax.plans.records import Goal, Leg, PlanRecord
-from ftjax.replay.legs import FlownLeg, Replay
+from ftjax.replay.legs import Replay
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.transcription import Propagator
 from ftjax.targeting.trial import Frames
-from ftjax.twobody.rocket import centroid_delay
 
 AGAIN = Precision(rtol=1e-12, miss=3e-6, residual=2e-10, gain=1e-10, smoothing=1e-6, iterations=40)
 
-_WATCHED = 1.2  # of the keep-out radius, under which a pass might come to bind
+_WATCHED = 0.2  # of the keep-out radius, or of a km: a margin under which a dip might come to bind
+
+
+class Reopened(NamedTuple):
+    """Some legs of a plan as one `request`, the `candidate` that they are, and its `problem`."""
+
+    request: Request
+    candidate: Candidates
+    problem: Problem
 
 
 def require_route(plan: PlanRecord) -> None:
@@ -60,7 +68,7 @@ def frames_of(leg: Leg) -> Frames:
     return tuple((burn.frame, burn.body) for burn in leg.burns)
 
 
-def places_of(plan: PlanRecord) -> list[Place]:
+def places_of(plan: PlanRecord) -> list[AnyPlace]:
     """From the origin to the target. What was chosen at a stop stays chosen: two legs share it."""
     stops = [leg.target for leg in plan.legs[:-1]]
     return [plan.legs[0].open_ends[0], *stops, plan.legs[-1].open_ends[1]]
@@ -68,79 +76,116 @@ def places_of(plan: PlanRecord) -> list[Place]:
 
 def request_of(plan: PlanRecord, k: int, goal: Goal) -> Request:
     """What was asked of leg `k`, with this `goal`."""
-    world, ship, leg = World.of(plan.model), plan.ship, plan.legs[k]
-    near = float(leg.start.t)
-    origin, target = (
-        endpoint_of(each, plan.model, world, near) for each in places_of(plan)[k : k + 2]
+    world, leg = World.of(plan.model), plan.legs[k]
+    ends = tuple(
+        endpoint_of(place, plan.model, world, float(leg.start.t))
+        for place in places_of(plan)[k : k + 2]
     )
     options = Options(None, None, None, None, "inertial", plan.floors, plan.solver, goal)
-    given = ship, float(leg.start.mass), float(ship.empty_mass), leg.limits, options  # type: ignore[arg-type]
-    return Request(origin, target, *given, on_the_tank=plan.enough, flyby=leg.flyby)
+    journey = Journey(
+        ends,
+        (0.0, 0.0),
+        (leg.flyby,),
+        float(leg.limits.earliest),
+        plan.ship,
+        leg.start.mass,
+        options,
+    )
+    return Request.of(journey).within(**leg.limits._asdict()).replace(on_the_tank=plan.enough)
 
 
-def reopen(plan: PlanRecord, k: int, goal: Goal) -> tuple[Request, Guess, Problem]:
-    """Leg `k`, which has burns, as the request with this `goal` and the problem that it solves."""
-    request, leg = request_of(plan, k, goal), plan.legs[k]
-    guess = _guess(request, leg)
-    if leg.flyby_time is not None:
-        guess = _with_its_flyby(guess, leg, Replay(plan).legs[k])
-    return request, guess, transcribe(request, guess, AGAIN.rtol, AGAIN.smoothing)
+def reopen(plan: PlanRecord, legs: Sequence[int], goal: Goal) -> Reopened:
+    """Those `legs`, which have burns, as one problem with this `goal`."""
+    requests = [request_of(plan, k, goal) for k in legs]
+    candidates = [_candidate(request, plan, k) for request, k in zip(requests, legs, strict=True)]
+    for j, (k, following) in enumerate(itertools.pairwise(legs)):
+        dwell = sum(max(leg.stay, goal.min_coast) for leg in plan.legs[k:following])
+        requests[j] = requests[j].replace(dwell=dwell)
+    request = Request.chained(requests).replace(total_flight=plan.max_flight or np.inf)
+    candidate = Candidates.chained(candidates)
+    return Reopened(
+        request, candidate, row_of(transcribe(request, candidate, AGAIN.rtol, AGAIN.smoothing), 0)
+    )
 
 
-def _guess(request: Request, leg: Leg) -> Guess:
+def _candidate(request: Request, plan: PlanRecord, k: int) -> Candidates:
+    leg = plan.legs[k]
     start, schedule = leg.start, Schedule.of(leg.burns)
     coasts_in = request.target.passive or len(leg.burns) == 1
     if coasts_in:
-        about = request.target.body == "moon"
-        arrival = Schedule([leg.end], [0.0], [[1.0, 0.0, 0.0]], [0], [about])
-        schedule = Schedule(*map(np.concatenate, zip(schedule[:5], arrival[:5], strict=True)))
-    count, setting = schedule.t0.size, Propagator(request.world, request.options.solver)
-    given = leg.end - start.t, schedule, request.ship, SURFACE, AGAIN.rtol
-    propagation = Propagation(start.t, start.r, start.v, start.mass, *given)
-    (log,) = replay(setting, [propagation])
-    flown = PROGRESS.of_rows(log[[*range(0, 2 * count - 2, 2), -1]])
+        arrival = Schedule(
+            [leg.end], [0.0], [[1.0, 0.0, 0.0]], [0], [request.target.body == "moon"]
+        )
+        schedule = Schedule._make(
+            None if own is None else np.concatenate([own, last])
+            for own, last in zip(schedule, arrival, strict=True)
+        )
+    flight = Propagation(
+        start.t,
+        start.r,
+        start.v,
+        start.mass,
+        leg.end - start.t,
+        schedule,
+        request.ship,
+        SURFACE,
+        AGAIN.rtol,
+    )
+    count = schedule.t0.size
+    flown = PROGRESS.of_rows(
+        log_all(plan.solver, request.world, stacked([flight]))[0, [*range(0, 2 * count - 2, 2), -1]]
+    )
     if (status := Status(flown.status[-1])) != Status.OK:
         raise ValueError(f"plan does not fly. {status.message} Plan it again.")
 
-    t0, _, direction, frame, lunar, _ = schedule
-    sizes = [(burn.dv, burn.mass) for burn in leg.burns] + [(0.0, request.reserve)] * coasts_in
-    (dv, mass), turns = np.array(sizes).T, frame > 0
-    centroid = t0 + np.asarray(centroid_delay(dv, mass, request.ship))
+    sizes = np.array([burn.dv for burn in leg.burns] + [0.0] * coasts_in)
+    turning, lunar, direction = schedule.frame > 0, schedule.lunar, schedule.direction
+    centroid = schedule.t0 + CASE.of_rows(request.cases).burn_times(sizes[None])[1][0]
     # The solver enters the last burn from its end.
-    entry = np.append(t0[:-1], leg.end)
-    states = np.stack([flown.r, flown.v], axis=1)
-    r, v = (states - lunar[:, None, None] * np.stack(request.origin.moon(entry), 1)).swapaxes(0, 1)
-    momentum, ends = norm(cross(r, v)), np.isin(np.arange(count), (0, count - 1 + coasts_in))
-    aimed = ends & ~turns & (momentum > RADIAL * norm(r) * norm(v))
+    entry = np.append(schedule.t0[:-1], leg.end)
+    r, v = np.array([flown.r, flown.v]) - lunar[:, None] * np.array(request.origin.moon(entry))
+    momentum = norm(cross(r, v))
+    aimed = (
+        ~turning
+        & (momentum > RADIAL * norm(r) * norm(v))
+        & np.isin(np.arange(count), (0, count - 1 + coasts_in))
+    )
     prograde, radial, normal = dot(orbit_axes(r, v), direction[:, None]).T
     in_plane = (prograde + 1j * radial) * np.exp(1j * momentum / dot(r, r) * (centroid - entry))
-    vectors = np.where(
+    dv = sizes[:, None] * np.where(
         aimed[:, None], np.stack([in_plane.real, in_plane.imag, normal], 1), direction
     )
-    last = (
-        np.array([r[-1], v[-1]]) if request.target.passive else request.target.choice_of(leg.target)
+    columns = {
+        "aimed": aimed | turning,
+        "turning": turning,
+        "lunar": lunar,
+        "coasts_in": coasts_in,
+        "ballistic": leg.route == "ballistic",
+        "ignition": schedule.t0,
+        "duration": schedule.dt,
+        "direction": direction,
+        "mass": np.full(count, start.mass),
+        "floors": np.zeros(2),
+        "flyby": _flyby(plan, k, centroid),
+        "origin_choice": request.origin.choice_of(leg.origin, r[0], v[0]),
+        "target_choice": request.target.choice_of(leg.target, r[-1], v[-1]),
+    }
+    candidate = Candidates.guessed(
+        request, request.rows, request.cases, *stacked([(centroid, dv, r, v)]), **stacked([columns])
     )
-    rows = centroid, dv[:, None] * vectors, r, v, aimed | turns, turns, lunar, np.ones(count, int)
-    choices = request.origin.choice_of(leg.origin), last
-    passes, ballistic = _passes(request, leg, setting, propagation), leg.route == "ballistic"
-    return Guess(*rows, np.full(2, np.nan), None, choices, coasts_in, passes)._replace(
-        ballistic=ballistic
-    )
+    if not path_constraints(request):
+        return candidate
+    before, margins = worst_points(request, candidate)
+    near = (margins < _WATCHED * (request.goal.keep_out or 1.0)) & (before > 1.0)
+    return candidate.replace(watched=np.append(before[near], np.nan)[None])
 
 
-def _with_its_flyby(guess: Guess, leg: Leg, flown: FlownLeg) -> Guess:
+def _flyby(plan: PlanRecord, k: int, centroids: np.ndarray) -> np.ndarray:
+    """As `Routes` has it. A powered one is at its burn's centroid."""
+    leg = plan.legs[k]
+    if leg.flyby_time is None:
+        return np.full(7, np.nan)
+    flown = Replay(plan).legs[k]
     at = flown.states(np.array([leg.flyby_time]))
-    r, v = np.subtract((at.r, at.v), flown.endpoint.moon(at.t))
-    tied = [t for t, burn in zip(guess.t, leg.burns, strict=False) if burn.t0 == leg.flyby_time]
-    return guess._replace(flybys=np.column_stack([tied or at.t, r, v]))
-
-
-def _passes(
-    request: Request, leg: Leg, setting: Propagator, propagation: Propagation
-) -> tuple[float, ...]:
-    if (radius := keep_out_radius(request)) <= 0:
-        return ()
-    target = request.target.chosen(request.target.choice_of(leg.target))
-    assert isinstance(target, OffsetSite)
-    (before, ranges), _ = run(near_passes(propagation, target, ()), setting)
-    return tuple(before[(ranges < _WATCHED * radius) & (before > 1.0)])
+    tied = [t for t, burn in zip(centroids, leg.burns, strict=False) if burn.t0 == leg.flyby_time]
+    return np.r_[tied or at.t, np.subtract((at.r, at.v), flown.endpoint.moon(at.t)).ravel()]

@@ -42,12 +42,15 @@ class Shooting(eqx.Module):
     @property
     def x0(self) -> np.ndarray:
         """The plan's own unknowns."""
-        return np.zeros((len(self._problem.burns.lunar) - (-len(self._free) // 4), 4))
+        return np.zeros((len(self._problem.legs[0].burns.lunar) - (-len(self._free) // 4), 4))
 
     @property
     def scale(self) -> Array:
         """What a change of one in `x` stands for. It is zero for what may not change."""
-        burns, ends = self._problem.burns, _end_scales(self._problem)[np.array(self._free, int)]
+        burns, ends = (
+            self._problem.legs[0].burns,
+            _end_scales(self._problem)[np.array(self._free, int)],
+        )
         ends = jnp.pad(ends, (0, -ends.size % 4)).reshape(-1, 4)
         return jnp.vstack([jnp.column_stack([burns.dv.scale, burns.times.scale]), ends])
 
@@ -55,9 +58,10 @@ class Shooting(eqx.Module):
         x = as_float("x", x)
         if x.size != self.x0.size:
             raise ValueError(f"x has shape {x.shape}. Give {self.x0.shape}, as x0 has.")
-        problem, count = self._problem, len(self._problem.burns.lunar)
+        problem, count = self._problem, len(self._problem.legs[0].burns.lunar)
         x, of_ends = x.reshape(-1, 4)[:count], x.ravel()[4 * count :]
-        departure, (dv, times, *_) = problem.departure, problem.burns
+        departure, burns = problem.departure, problem.legs[0].burns
+        dv, times = burns.dv, burns.times
         if ship is not None:
             require_one("ship", ship, Ship)
             # What the other legs burn stays as planned.
@@ -66,7 +70,9 @@ class Shooting(eqx.Module):
             problem = with_ship(problem, ship, mass, reserve)
         dv = dv._replace(value=x[:, :3] * dv.scale + dv.value)
         times = times._replace(value=x[:, 3] * times.scale + times.value)
-        problem = problem._replace(burns=problem.burns._replace(dv=dv, times=times))
+        problem = problem.with_leg(
+            0, problem.legs[0]._replace(burns=burns._replace(dv=dv, times=times))
+        )
         if self._free:
             problem = _with_ends_moved(problem, self._free, of_ends[: len(self._free)])
         flown = trial(self._solver, World.of(self._model), problem)
@@ -78,10 +84,11 @@ def shooting(plan: PlanRecord, leg: int = 0) -> Shooting:
     """The shooting problem of one leg of `plan`, with the plan as its starting point."""
     require_route(plan)
     plan.require_no_table("shooting")
-    with_burns = [k for k, each in enumerate(plan.legs) if each.burns]
+    with_burns = [k for k, own in enumerate(plan.legs) if own.burns]
     if leg not in with_burns:
         raise ValueError(f"leg is {leg!r}, and the legs with burns are {with_burns}. Give one.")
-    *_, problem = reopen(plan, int(leg), Goal(min_coast=plan.goal.min_coast))
+    with np.errstate(all="ignore"):
+        problem = reopen(plan, [int(leg)], Goal(min_coast=plan.goal.min_coast)).problem
     if not plan.enough:
         # The ship was loaded to arrive with just what the later legs burn.
         reserve = problem.departure.reserve + sum(
@@ -94,15 +101,17 @@ def shooting(plan: PlanRecord, leg: int = 0) -> Shooting:
 
 
 def _end_scales(problem: Problem) -> Any:
-    parts = jax.tree.leaves((problem.origin, problem.target, problem.cuts.nodes), is_unknown)
-    scales = [each.scale for each in parts if is_unknown(each)]
+    (leg,) = problem.legs
+    parts = jax.tree.leaves((leg.origin, leg.target, leg.cuts.nodes), is_unknown)
+    scales = [part.scale for part in parts if is_unknown(part)]
     xp = arrays_for(scales)
     return xp.concatenate([np.zeros(0), *map(xp.ravel, scales)])
 
 
 def _with_ends_moved(problem: Problem, free: tuple[int, ...], x: Array) -> Problem:
     change = np.eye(_end_scales(problem).size)[:, free] @ x
-    anchors = problem.origin, problem.target, problem.cuts.nodes
+    (leg,) = problem.legs
+    anchors = leg.origin, leg.target, leg.cuts.nodes
     parts, structure = jax.tree.flatten(anchors, is_unknown)
     for k, part in enumerate(parts):
         if is_unknown(part):
@@ -111,11 +120,15 @@ def _with_ends_moved(problem: Problem, free: tuple[int, ...], x: Array) -> Probl
                 value=own.reshape(np.shape(part.scale)) * part.scale + part.value
             )
     origin, target, nodes = jax.tree.unflatten(structure, parts)
-    return problem._replace(origin=origin, target=target, cuts=problem.cuts._replace(nodes=nodes))
+    return problem.with_leg(
+        0, leg._replace(origin=origin, target=target, cuts=leg.cuts._replace(nodes=nodes))
+    )
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _as_trial(
     frames: Frames, dynamics: Dynamics, problem: Problem, trajectory: Trajectory, defects: Array
 ) -> Trial:
-    return trial_of(frames, dynamics, Evaluation(trajectory, problem, defects))
+    return trial_of(
+        frames, dynamics, Evaluation(trajectory, problem, problem.legs[0], defects, 0.0)
+    )

@@ -1,6 +1,5 @@
 """A plan of spirals as a traced function of its ship and its deadline."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -72,26 +71,24 @@ def spirals_of(plan: PlanRecord) -> Callable[[Ship, Scalar | None], Spirals]:
 
 def _leg(plan: PlanRecord, k: int) -> _SpiralLeg:
     leg, request = plan.legs[k], request_of(plan, k, plan.goal)
-    begin, end, tables = (
-        float(leg.start.t),
-        leg.end,
-        [each for each in leg.burns if each.times is not None],
-    )
+    begin, end = float(leg.start.t), leg.end
+    if not (tables := [burn for burn in leg.burns if burn.times is not None]):
+        raise ValueError(f"plan has spirals, and separate burns on leg {k}. Plan its legs apart.")
     soonest = plan.goal.objective == "time" or end - begin < time_allowed(request) - _ROUNDING
-    allowed, lunar = (
-        time_allowed(request),
-        [by_the_moon(each, begin) for each in (request.origin, request.target)],
-    )
+    allowed = time_allowed(request)
+    lunar = [by_the_moon(place, begin) for place in (request.origin, request.target)]
     if sum(lunar) == 1:  # the passage by the Moon stays as it is
         t = float(tables[0].t0 if lunar[0] else tables[-1].t0 + tables[-1].dt)
         state = State(*Replay(plan).legs[k].states(np.array([t])).take(0))
-        site = orbit_through(request.origin, state, free=("nu",))
+        handover = orbit_through(request.origin, state, free=("nu",))
         allowed -= t - begin if lunar[0] else end - t
         soonest, (begin, end) = plan.goal.objective == "time", (t, end) if lunar[0] else (begin, t)
-        changes = {"origin": site, "mass": float(tables[0].mass)} if lunar[0] else {"target": site}
-        request = dataclasses.replace(request.within(earliest=begin), **changes)
-    dv = float(sum(each.dv for each in tables))
-    by_default = any(each.name == "max_flight" and each.default for each in plan.binding or ())
+        request = request.within(
+            earliest=begin, mass=float(tables[0].mass) if lunar[0] else request.mass
+        )
+        request = request.replace(**{"origin" if lunar[0] else "target": handover})
+    dv = float(sum(burn.dv for burn in tables))
+    by_default = any(limit.name == "max_flight" and limit.default for limit in plan.binding or ())
     try:
         trend = Trend(request, dv, end - begin, soonest, by_default)
     except NoSpiralError:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ftjax.core.inputs import arrays_for
@@ -14,7 +15,7 @@ from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.numerics.packing import Packing, pack
 from ftjax.targeting.links import Shape
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.terms import Evaluation, LeastDv, Trajectory, terms_of
+from ftjax.targeting.terms import Evaluation, LeastDv, Trajectory, Values, values_of
 
 
 class Given(NamedTuple):
@@ -45,29 +46,32 @@ class Layout:
         unknowns = list(filter(is_unknown, jax.tree.leaves(self.problem, is_unknown)))
         self.unknowns, self.scales = map(pack, zip(*unknowns, strict=True))
         self.shape = Shape.of(self.problem)
-        self.trajectory = Packing.of(
-            blank_trajectory(self.shape.burns, len(self.problem.cuts.coast))
-        )
+        self.trajectory = Packing.of(self.shape.blank())
         self.flight = self._part(lambda given: given._replace(problem=_bare(given.problem)))
         self.judging = self._part(lambda given: _as_terms_see_it(given.problem))
 
     @functools.cached_property
+    def values(self) -> Values:
+        """The rows of an evaluation that each term has."""
+        problem = _as_terms_see_it(self._blank.problem)
+
+        def evaluated(problem: Problem) -> Values:
+            return values_of(problem, self.shape.blank(), blank_legs(problem, self.shape))
+
+        return Packing.of(jax.eval_shape(evaluated, problem)).slots
+
+    @functools.cached_property
     def terms(self) -> Terms:
         """How many there are of each kind. The lengths are the trajectory's first rows."""
-        defects, problem = np.zeros(3 * len(self.shape.leads)), self._blank.problem
-        whole = Evaluation(self.trajectory.unpack(np.zeros(self.trajectory.size)), problem, defects)
-        _, equalities, slacks = jax.eval_shape(terms_of, _as_terms_see_it(problem), whole)
-        summed = isinstance(problem.objective, LeastDv)  # and so given to the solver as norms
-        return Terms(equalities.size, slacks.size, 0 if summed else self.shape.burns)
+        equalities = pack([self.values.defects, self.values.equalities]).size
+        slacks = pack([np.zeros(0), self.values.slacks]).size
+        summed = isinstance(self.problem.objective, LeastDv)  # and so given to the solver as norms
+        return Terms(equalities, slacks, 0 if summed else self.shape.burns)
 
     @property
     def rows(self) -> int:
         """How many numbers an evaluation gives."""
         return self.terms.slack.stop + self.trajectory.size
-
-    def problem_of(self, numbers: np.ndarray) -> Problem:
-        """The problem with these given `numbers`."""
-        return self.packing.unpack(numbers).problem
 
     def _part(self, select: Callable[[Given], Any]) -> Part:
         return Part(Packing.of(select(self._blank)), pack(select(self.packing.slots)))
@@ -77,22 +81,26 @@ layout_of = functools.lru_cache(maxsize=256)(Layout)
 
 
 def trajectory_in(packing: Packing[Trajectory], values: Rows) -> Trajectory:
-    """The trajectory in the `values` of one evaluation, which end with it."""
-    trajectory = packing.unpack(values[-packing.size :])
+    """The trajectory in the `values` of an evaluation, which end with it."""
+    trajectory = packing.unpack(values[..., -packing.size :])
     # The solver's last step is taken on trust, and may carry a vanishing burn past zero.
     sign = arrays_for(values).where(trajectory.dv < 0, -1.0, 1.0)
     return trajectory._replace(
         dv=sign * trajectory.dv,
         duration=sign * trajectory.duration,
-        direction=sign[:, None] * trajectory.direction,
+        direction=sign[..., None] * trajectory.direction,
     )
 
 
-def blank_trajectory(burns: int, cuts: int) -> Trajectory:
-    """A trajectory of zeros, of the shapes that so many `burns` and `cuts` give."""
-    return Trajectory._make(
-        map(np.zeros, (*[burns] * 5, *[(burns, 3)] * 3, 2 * burns + cuts - 1, ()))
-    )
+def blank_legs(problem: Problem, shape: Shape) -> list[Evaluation]:
+    """Evaluations of zeros, from which to learn how many numbers a term gives."""
+    parts = zip(shape.parted(shape.blank()), problem.legs, shape.legs, strict=True)
+    return [
+        Evaluation(
+            jax.tree.map(jnp.asarray, part), problem, leg, jnp.zeros(3 * len(own.leads)), 0.0
+        )
+        for part, leg, own in parts
+    ]
 
 
 def is_unknown(node: Any) -> bool:
@@ -101,11 +109,14 @@ def is_unknown(node: Any) -> bool:
 
 
 def _bare(problem: Any) -> Problem:
-    return problem._replace(objective=None, constraints=())
+    legs = tuple(leg._replace(constraints={}) for leg in problem.legs)
+    return problem._replace(legs=legs, objective=None, constraints={})
 
 
 def _as_terms_see_it(problem: Any) -> Problem:
-    if any(term.reads_all for term in (problem.objective, *problem.constraints)):
+    constraints = (term for leg in problem.legs for term in leg.constraints.values())
+    if any(term.reads_all for term in (problem.objective, *constraints)):
         return problem
-    unread = dict.fromkeys(("origin", "target", "burns", "departure", "floors", "lowered"))
-    return problem._replace(cuts=problem.cuts._replace(nodes=None), **unread)
+    unread = dict.fromkeys(("origin", "target", "burns", "lowered"))
+    legs = tuple(leg._replace(cuts=leg.cuts._replace(nodes=None), **unread) for leg in problem.legs)
+    return problem._replace(legs=legs, departure=None, floors=None)

@@ -86,7 +86,8 @@ def _code_for(work: Linearising, plug_ins: bool) -> _Code:
     layout, at, free = work.layout, work.layout.packing.slots, list(work.free)
     varied = [*layout.unknowns[free], *work.varied]
     varied += [-1] * (-len(varied) % _COLUMNS if varied else _COLUMNS)
-    seldom = np.isin(pack([at.gms, at.problem.floors, at.problem.lowered]), varied).any()
+    lowered = [leg.lowered for leg in at.problem.legs]
+    seldom = np.isin(pack([at.gms, at.problem.floors, lowered]), varied).any()
     names = ("floors", "gms") if seldom else ()
 
     def fields(*names: str) -> tuple[int, ...]:

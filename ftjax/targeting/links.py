@@ -4,6 +4,7 @@ The cuts part the flight into segments, which are flown forward and backward in 
 end or a node. Arrays here have a row for each depth into a segment, and a column for each segment.
 """
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -13,29 +14,87 @@ import numpy as np
 from ftjax.core.types import Flag, Rows
 from ftjax.flight.arc import ARC, Arc, ArcEnd
 from ftjax.runtime.idioms import once
-from ftjax.targeting.problem import Problem
+from ftjax.targeting.problem import LegProblem, Problem
 from ftjax.targeting.terms import Trajectory
 from ftjax.targeting.timing import Timing
 
 
-class Shape(NamedTuple):
+class LegShape(NamedTuple):
     """So many `burns`. Each segment that `leads` with a coast starts with a link that has none."""
 
     burns: int
     leads: tuple[bool, ...]
 
+    @property
+    def depth(self) -> int:
+        """The most links that a segment may have."""
+        return self.burns - 1 + any(self.leads)
+
+
+@dataclasses.dataclass(frozen=True)
+class Shape:
+    """That of each of a problem's `legs`."""
+
+    legs: tuple[LegShape, ...]
+
     @classmethod
     def of(cls, problem: Problem) -> "Shape":
         """That of `problem`."""
-        from_nodes = (True,) * (2 * problem.cuts.node_count)
-        return cls(
-            len(problem.burns.lunar), (problem.origin.coasts, *from_nodes, problem.target.coasts)
-        )
+
+        def of_leg(k: int, leg: LegProblem) -> LegShape:
+            from_nodes = (True,) * (2 * leg.cuts.node_count)
+            leads = problem.origin_of(k).coasts, *from_nodes, leg.target.coasts
+            return LegShape(np.shape(leg.burns.lunar)[-1], leads)
+
+        return cls(tuple(of_leg(k, leg) for k, leg in enumerate(problem.legs)))
+
+    @property
+    def burns(self) -> int:
+        """Of all the legs."""
+        return sum(leg.burns for leg in self.legs)
 
     @property
     def links(self) -> tuple[int, int]:
         """The greatest depth that a segment may have, and the count of segments."""
-        return self.burns - 1 + any(self.leads), len(self.leads)
+        return max(leg.depth for leg in self.legs), sum(len(leg.leads) for leg in self.legs)
+
+    @property
+    def segments(self) -> list[slice]:
+        """Each leg's."""
+        return _spans([len(leg.leads) for leg in self.legs])
+
+    @property
+    def burn_spans(self) -> list[slice]:
+        """Each leg's burns."""
+        return _spans([leg.burns for leg in self.legs])
+
+    def blank(self) -> Trajectory:
+        """A whole trajectory of zeros."""
+        numbers, vectors = np.zeros(self.burns), np.zeros((self.burns, 3))
+        clearance = np.zeros(self._clearances[-1].stop)
+        return Trajectory._make([*[numbers] * 5, *[vectors] * 3, clearance, np.zeros(())])
+
+    def parted(self, whole: Trajectory) -> list[Trajectory]:
+        """Each leg's part of a `whole` trajectory, which may have leading axes."""
+        if len(self.legs) == 1:
+            return [whole]
+        batch = (slice(None),) * np.ndim(whole.epoch)
+
+        def part(burns: slice, clearances: slice) -> Trajectory:
+            per_burn = whole._replace(clearance=None, epoch=None)
+            own = jax.tree.map(lambda field: field[(*batch, burns)], per_burn)
+            return own._replace(clearance=whole.clearance[..., clearances], epoch=whole.epoch)
+
+        return list(map(part, self.burn_spans, self._clearances))
+
+    @property
+    def _clearances(self) -> list[slice]:
+        return _spans([2 * leg.burns + len(leg.leads) - 2 for leg in self.legs])
+
+
+def _spans(sizes: list[int]) -> list[slice]:
+    edges = np.cumsum([0, *sizes]).tolist()
+    return list(map(slice, edges, edges[1:]))
 
 
 class Links(NamedTuple):
@@ -50,12 +109,13 @@ class Links(NamedTuple):
     until: Flag
 
 
-def links_of(problem: Problem, gms: Rows, timing: Timing) -> Links:
-    """Those of `problem`. The fields of their arcs have a vector's components first."""
-    shape, coasts, burns = Shape.of(problem), problem.cuts.coast, problem.burns
+def links_of(problem: Problem, k: int, gms: Rows, timing: Timing) -> Links:
+    """Those of leg `k`. The fields of their arcs have a vector's components first."""
+    leg, whole = problem.legs[k], Shape.of(problem)
+    shape, coasts, burns = whole.legs[k], leg.cuts.coast, leg.burns
     segments = np.arange(len(shape.leads))[None]
     backward, bounds = segments % 2, _bounds(shape, coasts)[None]
-    turn = np.arange(shape.links[0])[:, None] - np.array([shape.leads])
+    turn = np.arange(whole.links[0])[:, None] - np.array([shape.leads])
     count = bounds[:, 1:] - bounds[:, :-1]
     burn = jnp.where(backward, bounds[:, 1:] - turn, bounds[:, :-1] + 1 + turn)
     fires, goes_on, match = turn >= 0, turn + 1 < count, segments - backward
@@ -67,8 +127,8 @@ def links_of(problem: Problem, gms: Rows, timing: Timing) -> Links:
     repeats = goes_on & (of(burns.next_pass, following) > 0)
     floors = jnp.stack([problem.floors.earth, problem.floors.moon])[:, None, None]
     burn_floors, coast_floors = floors, floors
-    if problem.lowered is not None:
-        burn_floors, coast_floors = jnp.where(fires, of(problem.lowered, burn), floors)
+    if leg.lowered is not None:
+        burn_floors, coast_floors = jnp.where(fires, of(leg.lowered, burn), floors)
     idle = Arc._make([0.0] * len(Arc._fields))._replace(
         epoch=problem.epoch, gms=gms[:, None, None], rtol=problem.rtol, max_steps=problem.max_steps
     )
@@ -92,10 +152,10 @@ def links_of(problem: Problem, gms: Rows, timing: Timing) -> Links:
         lunar=repeats & of(burns.lunar, following),
         floors=coast_floors,
     )
-    return Links(turn < count, _filled(fired, shape), _filled(coasted, shape), ~repeats)
+    return Links(turn < count, _filled(fired, turn.shape), _filled(coasted, turn.shape), ~repeats)
 
 
-def matched_states(shape: Shape, coasts: Rows, ends: ArcEnd) -> Rows:
+def matched_states(shape: LegShape, coasts: Rows, ends: ArcEnd) -> Rows:
     """At each match point, the r and v of its two segments, from the `ends` of the coasts."""
     last = jnp.diff(_bounds(shape, coasts)) - 1 + np.array(shape.leads)
     states = _pick(jnp.concatenate([ends.r, ends.v]), last, np.arange(last.size))
@@ -103,7 +163,7 @@ def matched_states(shape: Shape, coasts: Rows, ends: ArcEnd) -> Rows:
 
 
 def trajectory_of_links(
-    shape: Shape, coasts: Rows, known: Trajectory, burns: ArcEnd, coasted: ArcEnd
+    shape: LegShape, coasts: Rows, known: Trajectory, burns: ArcEnd, coasted: ArcEnd
 ) -> Trajectory:
     """The trajectory that is `known` from the timing alone, with the rest from the arcs' ends."""
     k, bounds, leads = np.arange(shape.burns), _bounds(shape, coasts), jnp.array(shape.leads)
@@ -135,7 +195,7 @@ def require_in_order(burns: int, nodes: int, coasts: np.ndarray) -> None:
         )
 
 
-def _bounds(shape: Shape, coasts: Rows) -> Rows:
+def _bounds(shape: LegShape, coasts: Rows) -> Rows:
     """The last burn before each segment, and then the last of all."""
     return jnp.concatenate([np.array([-1]), coasts, np.array([shape.burns - 1])])
 
@@ -146,10 +206,8 @@ def _pick(fields: Rows, depth: Rows, segment: Rows) -> Rows:
     return jnp.take(flat, depth * fields.shape[2] + segment, 0, mode="clip")
 
 
-def _filled(arc: Arc, shape: Shape) -> Arc:
+def _filled(arc: Arc, links: tuple[int, ...]) -> Arc:
     def fill(field: Any, place: int | slice) -> Rows:
-        return jnp.broadcast_to(
-            jnp.float64(field), (*np.empty(ARC.size)[place].shape, *shape.links)
-        )
+        return jnp.broadcast_to(jnp.float64(field), (*np.empty(ARC.size)[place].shape, *links))
 
     return Arc._make(jax.tree.map(fill, tuple(arc), tuple(ARC.at)))

@@ -31,10 +31,10 @@ class Nodes(NamedTuple):
     def at(cls, time: Unknown, r: Rows, v: Rows, lunar: Rows, tied: Rows) -> "Nodes":
         """Nodes that start from these states. One whose time is free keeps its angle of climb,
         since it could otherwise slide along its own path."""
-        climb, zero = np.arcsin(dot(unit(r), unit(v))), np.zeros(len(r))
-        values = np.column_stack([zero, zero, zero, climb, norm(r), norm(v)])
+        climb, zero = np.arcsin(dot(unit(r), unit(v))), np.zeros(r.shape[:-1])
+        values = np.stack([zero, zero, zero, climb, norm(r), norm(v)], -1)
         turns = [zero + _TURN] * 3 + [_TURN * (time.scale == 0)]
-        scales = np.column_stack([*turns, _GROWTH * norm(r), _QUICKENING * norm(v)])
+        scales = np.stack([*turns, _GROWTH * norm(r), _QUICKENING * norm(v)], -1)
         return cls(Unknown(values, scales), rtn_axes(r, v), time, lunar, tied)
 
     def local_state(self, xp: Any, k: int) -> tuple[Vector, Vector]:

@@ -1,4 +1,4 @@
-"""One leg as a multiple-shooting problem, with any number of burns, nodes and constraints.
+"""A journey as a multiple-shooting problem, with any number of legs, burns and constraints.
 
 It is a pytree. The solver moves every `Unknown` in it, and can differentiate in every number.
 """
@@ -9,7 +9,7 @@ from ftjax.core.records import Ship
 from ftjax.core.types import Flag, Rows, Scalar
 from ftjax.forces.model import Floors
 from ftjax.numerics.optimise.unknown import Unknown
-from ftjax.places.ends import Boundary
+from ftjax.places.boundary import Boundary
 from ftjax.targeting.nodes import Nodes
 from ftjax.targeting.terms import Constraint, Objective
 
@@ -63,28 +63,45 @@ class Departure(NamedTuple):
     t: Scalar
 
 
-class Problem(NamedTuple):
-    """The least `objective` from `origin` to `target` that keeps the `constraints`.
+class LegProblem(NamedTuple):
+    """A leg from `origin` to `target`, with its own `constraints` by name.
 
-    Heights are measured from the `floors`. Where those give way to a low end, `lowered` has the
-    Earth's and the Moon's for each burn, and for the coast that is flown after it. Each arc is
-    flown at `rtol`, in at most `max_steps`.
+    An `origin` of None is the target of the leg before, so the two share its unknowns. Where the
+    floors give way to a low end, `lowered` has the Earth's and the Moon's for each burn, and for
+    the coast that is flown after it.
     """
 
-    epoch: Scalar
-    origin: Boundary
+    origin: Boundary | None
     target: Boundary
     burns: Burns
     cuts: Cuts
+    constraints: dict[str, Constraint]
+    lowered: Rows | None = None
+
+    def constrained(self, **constraints: Constraint) -> "LegProblem":
+        """This leg with more constraints, or with others of the same names."""
+        return self._replace(constraints=self.constraints | constraints)
+
+
+class Problem(NamedTuple):
+    """The least `objective` over the `legs`, which share the ship's mass and these `constraints`.
+
+    Heights are measured from the `floors`. Each arc is flown at `rtol`, in at most `max_steps`.
+    """
+
+    epoch: Scalar
+    legs: tuple[LegProblem, ...]
     departure: Departure
     objective: Objective
-    constraints: tuple[Constraint, ...]
+    constraints: dict[str, Constraint]
     floors: Floors
     rtol: Scalar
     max_steps: Scalar
-    lowered: Rows | None = None
 
-    @property
-    def least_floors(self) -> Floors:
-        """Those that hold for the whole leg."""
-        return self.floors if self.lowered is None else Floors(*self.lowered.min(axis=(0, 1)))
+    def origin_of(self, k: int) -> Boundary:
+        """The boundary that leg `k` leaves from."""
+        return self.legs[k].origin or self.legs[k - 1].target
+
+    def with_leg(self, k: int, leg: LegProblem) -> "Problem":
+        """This problem with another for leg `k`."""
+        return self._replace(legs=(*self.legs[:k], leg, *self.legs[k:][1:]))

@@ -1,14 +1,14 @@
 """The optima of many problems, each from its own guess."""
 
+import dataclasses
 import functools
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import jax
 import numpy as np
 
-from ftjax.core.status import Status
+from ftjax.core.table import rows_alike
 from ftjax.core.types import Rows
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.minimise import minimise
@@ -29,66 +29,48 @@ _GPU_ROWS = 4096  # rows are padded to a multiple of this, since each count comp
 
 
 class Rivals:
-    """Jobs of which only the cheapest is wanted, and any within a `margin` of it.
+    """Groups of problems, of which only each group's cheapest is wanted, and any within a `margin`.
 
-    That, and the `best` cost that any has reached, are in the units of their objective.
+    That, and the `best` cost that each group has reached so far, are in km/s.
     """
 
-    def __init__(self, margin: float, best: float = np.inf) -> None:
-        self.margin, self.best = margin, best
+    def __init__(self, margin: float, best: np.ndarray) -> None:
+        self.margin, self.best = margin, np.array(best, float)
 
 
-class Job(NamedTuple):
-    """A `problem` to solve from its guess. It is given up if it falls behind its `rivals`."""
+@dataclasses.dataclass(frozen=True)
+class Solutions:
+    """Where the solver left some problems of one `layout`. Index it for one of them."""
 
-    problem: Problem
-    effort: Effort
-    rivals: Rivals | None = None
+    layout: Layout
+    numbers: np.ndarray
+    found: Minimum
 
-
-class Solution:
-    """Where the solver left a problem. `status` and `optimal` are as for `Minimum`."""
-
-    def __init__(self, layout: Layout, numbers: np.ndarray, found: Minimum) -> None:
-        self.layout, self.numbers, self.found = layout, numbers, found
-        self.status, self.optimal = Status(found.status), bool(found.optimal)
+    def __getitem__(self, index: Any) -> "Solutions":
+        found = Minimum._make(field[index] for field in self.found)
+        return Solutions(self.layout, self.numbers[index], found)
 
     @functools.cached_property
     def problem(self) -> Problem:
-        """The problem, with the values that were found for its unknowns."""
-        return self.layout.problem_of(self.numbers)
+        """The problems, with the values that were found for their unknowns."""
+        return self.layout.packing.unpack(self.numbers).problem
 
-    def value(self, field: Callable[[Problem], Any]) -> Any:
-        """One `field` of `problem`, as floats, without making the whole of that."""
-        return self.numbers[field(self.layout.problem)]
+    def part(self, slots: Any) -> Any:
+        """Those numbers of `problem`, as floats, that are at a part of the layout's."""
+        return jax.tree.map(lambda own: self.numbers[..., own], slots)
 
-    def part(self, field: Callable[[Problem], Any]) -> Any:
-        """The same for a field that is a record."""
-        return jax.tree.map(self.numbers.__getitem__, field(self.layout.problem))
-
-    @property
-    def slack(self) -> np.ndarray:
-        """That of every inequality, in the order of the constraints."""
-        return self.found.jets[self.layout.terms.slack, 0]
+    def slack(self, name: str, leg: int = 0) -> np.ndarray:
+        """That of a leg's constraint of this `name`."""
+        return self.found.jets[..., self.layout.values.slacks[leg][name], 0]
 
     @functools.cached_property
     def trajectory(self) -> Trajectory:
-        """The burns that those give."""
-        return trajectory_in(self.layout.trajectory, self.found.jets[:, 0])
+        """The burns of all the legs."""
+        return trajectory_in(self.layout.trajectory, self.found.jets[..., 0])
 
     @property
-    def cut_times(self) -> np.ndarray:
-        """Seconds from the epoch to each match point and node in turn."""
-        cuts, trajectory = self.problem.cuts, self.trajectory
-        anchors = (trajectory.ignition + trajectory.delay)[[0, -1]]
-        if nodes := cuts.nodes:
-            tied = trajectory.ignition[cuts.coast[1::2] + 1]
-            anchors = np.insert(anchors, 1, np.where(nodes.tied, tied, nodes.time.value))
-        return np.stack([anchors[:-1] + cuts.share * np.diff(anchors), anchors[1:]], 1).ravel()[:-1]
-
-    @property
-    def multipliers(self) -> tuple[np.ndarray, np.ndarray]:
-        """The cost of one more of each equality's residual, and of one less of each slack."""
+    def multipliers(self) -> np.ndarray:
+        """Of one problem, by row: the cost of one more of a residual, or of one less of a slack."""
         equal, slack, jets = self.layout.terms.equal, self.layout.terms.slack, self.found.jets
         binds = jets[slack, 0] < _BINDS * np.linalg.norm(jets[slack, 1:], axis=1)
         # Taking out the equalities leaves a least-squares fit whose weights may not be negative.
@@ -100,35 +82,40 @@ class Solution:
             if limits.min() >= 0:
                 break
             binds[limits.argmin()], limits[:] = False, 0.0
-        return (limits @ normals - jets[0, 1:]) @ inverse, limits
+        return np.r_[1.0, (limits @ normals - jets[0, 1:]) @ inverse, limits]
 
 
-def solve(setting: Propagator, jobs: Sequence[Job]) -> list[Solution]:
-    """Each job's solution. Those of one shape are solved together."""
-    groups = defaultdict(list)
-    for index, job in enumerate(jobs):
-        layout, numbers = setting.numbers(job.problem)
-        groups[layout, (numbers[layout.scales] != 0).tobytes()].append((index, numbers))
-    solutions = {}
-    for (layout, _), members in groups.items():
-        indices, rows = zip(*members, strict=True)
-        own, numbers = [jobs[index] for index in indices], np.array(rows)
-        cuts = layout.problem.cuts
-        require_in_order(layout.shape.burns, cuts.node_count, numbers[:, cuts.coast])
-        work = Linearising(layout, setting.solver, free_in(layout, numbers[0]))
-        effort, race = Effort._make(np.array([job.effort for job in own]).T), _race(own)
-        given = work, setting.world.common()
-        if can_spread() and worth_spreading(len(own)):
-            numbers, found = share_out(functools.partial(_share, *given), (numbers, effort, race))
+def solve(
+    propagator: Propagator,
+    problems: Problem,
+    effort: Effort,
+    rivals: Rivals | None = None,
+    groups: np.ndarray | None = None,
+) -> Iterator[tuple[np.ndarray, Solutions]]:
+    """The solutions of `problems`, in batches that have the same free unknowns, with their rows.
+
+    Every leaf has a leading axis. A problem is given up if it falls behind the `rivals` of its
+    entry in `groups`.
+    """
+    layout, numbers = propagator.numbers(problems)
+    for shape, leg in zip(layout.shape.legs, layout.problem.legs, strict=True):
+        require_in_order(shape.burns, leg.cuts.node_count, numbers[:, leg.cuts.coast])
+    *fields, unit, _ = np.broadcast_arrays(*effort, problems.objective.unit, numbers[:, 0])
+    if rivals is None or groups is None:
+        rivals, groups = Rivals(np.inf, np.full(len(numbers), np.inf)), np.arange(len(numbers))
+    for rows in rows_alike(numbers[:, layout.scales] != 0):
+        group = np.unique(groups[rows], return_inverse=True)[1]
+        race = Race(group, np.full(rows.size, rivals.margin), rivals.best[groups[rows]], unit[rows])
+        batch = numbers[rows], Effort._make(field[rows] for field in fields), race
+        work = Linearising(layout, propagator.solver, free_in(layout, numbers[rows[0]]))
+        world = propagator.world.common()
+        if can_spread() and worth_spreading(rows.size):
+            solved, found = share_out(functools.partial(_share, work, world), batch)
         else:
             with on_host():
-                numbers, found = minima(*given, numbers, effort, race)
-        for job, index, solved, *minimum in zip(own, indices, numbers, *found, strict=True):
-            solutions[index] = Solution(layout, solved, Minimum(*minimum))
-            if job.rivals:
-                reached = solutions[index].found.lowest * job.problem.objective.unit
-                job.rivals.best = min(job.rivals.best, reached)
-    return [solutions[index] for index in range(len(jobs))]
+                solved, found = minima(work, world, *batch)
+        np.fmin.at(rivals.best, groups[rows], found.lowest * unit[rows])
+        yield rows, Solutions(layout, solved, found)
 
 
 def minima(
@@ -154,14 +141,3 @@ def _share(work: Linearising, world: World, rows: tuple[Rows, Effort, Race]) -> 
     effort = effort._replace(iterations=np.where(taken < count, effort.iterations, -1))
     found = compiled(minima, work)(resident(world), numbers, effort, race)
     return jax.tree.map(lambda leaf: leaf[:count], found)
-
-
-def _race(jobs: Sequence[Job]) -> Race:
-    groups: dict[Rivals, int] = {}
-    rows = []
-    for k, job in enumerate(jobs):
-        rivals = job.rivals or Rivals(np.inf)
-        rows.append(
-            (groups.setdefault(rivals, k), rivals.margin, rivals.best, job.problem.objective.unit)
-        )
-    return Race._make(map(np.array, zip(*rows, strict=True)))

@@ -19,14 +19,14 @@ from ftjax.ephemeris.table import Table
 from ftjax.flight.arc import ARC, ARC_END
 from ftjax.flight.linear import FIRST_STATE, LAST_STATE, PASS_END, SEEDS, Start, seeds_for
 from ftjax.numerics.packing import Packing, pack
-from ftjax.places.ends import Boundary
+from ftjax.places.boundary import Boundary
 from ftjax.runtime.batching import lane_by_lane
 from ftjax.runtime.idioms import once
 from ftjax.targeting.layout import Given
 from ftjax.targeting.links import Shape, links_of, matched_states, trajectory_of_links
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.terms import Evaluation, Trajectory, terms_of
-from ftjax.targeting.timing import Timing, time_burns
+from ftjax.targeting.terms import Evaluation, Trajectory, values_of
+from ftjax.targeting.timing import Timing, time_legs
 
 _STATE = range(FIRST_STATE.start, FIRST_STATE.stop)
 
@@ -80,16 +80,13 @@ def opening(stage: Stage, moon: Table, row: Array) -> Array:
 
     def opened(numbers: Array) -> tuple[Array, Array]:
         given: Given = stage.packing.unpack(numbers)
-        problem, cuts = given.problem, given.problem.cuts
-        timing = time_burns(problem.epoch, problem.burns, problem.departure, *cuts[:2], cuts.nodes)
-        first, last = _at_the_ends(problem, moon, timing)
-        states = [first]
-        for k, at in enumerate(timing.cuts[1::2]):
-            assert cuts.nodes is not None
-            states += [cuts.nodes.state(k, moon, problem.epoch, at)] * 2  # it starts two segments
-        starts = jnp.stack([pack(jax.tree.map(once, state)) for state in (*states, last)], axis=1)
+        problem = given.problem
+        timings = time_legs(problem)
+        legs = range(len(timings))
+        states = [state for k in legs for state in _first_states(problem, k, moon, timings)]
+        starts = jnp.stack([pack(jax.tree.map(once, state)) for state in states], axis=1)
 
-        links = links_of(problem, given.gms, timing)
+        links = _side_by_side([links_of(problem, k, given.gms, timings[k]) for k in legs])
         forces = jnp.broadcast_to(
             given.forces[:, None, None], (given.forces.size, *links.flown.shape)
         )
@@ -101,7 +98,8 @@ def opening(stage: Stage, moon: Table, row: Array) -> Array:
             jnp.stack([fields[k] for k in (*chosen, ARC.at.duration)])
             for fields, chosen in ((burn, stage.burn_fields), (coast, stage.coast_fields))
         )
-        known = Opened._make([*map(once, (starts, *varied)), links.until, links.flown, *timing[:4]])
+        timed = _side_by_side([(leg.dv, leg.mass, leg.duration, leg.delay) for leg in timings])
+        known = Opened._make([*map(once, (starts, *varied)), links.until, links.flown, *timed])
         return pack(known), _passes(stage, burn, coast, links.until)
 
     jets, passes = _pushed(opened, _seeded(stage, row))
@@ -120,36 +118,64 @@ def closing(stage: Stage, _: None, row: Array) -> Array:
     ends = _chained(stage, opened, passes.reshape(*shape.links, -1, *PASS_END))
 
     def judged(numbers: Array, timed: tuple[Array, ...], ends: Array) -> tuple[Array, None]:
-        problem, (burns, coasts) = stage.packing.unpack(numbers), map(ARC_END.of_lanes, ends)
-        cuts, (dv, mass, duration, delay) = problem.cuts, timed
-        known = Trajectory(dv, mass, None, duration, delay, None, None, None, None, problem.epoch)
-        trajectory = trajectory_of_links(shape, cuts.coast, known, burns, coasts)
-        met = matched_states(shape, cuts.coast, coasts)
-        defects = (met[:, 0] - met[:, 1]) / jnp.stack([cuts.length] * 3 + [cuts.speed] * 3)
-        return pack(
-            [terms_of(problem, Evaluation(trajectory, problem, defects.ravel())), trajectory]
-        ), None
+        problem = stage.packing.unpack(numbers)
+        legs = []
+        for k, leg in enumerate(problem.legs):
+            burns, coasts = map(ARC_END.of_lanes, ends[..., shape.segments[k]])
+            dv, mass, duration, delay = (field[shape.burn_spans[k]] for field in timed)
+            known = Trajectory(
+                dv, mass, None, duration, delay, None, None, None, None, problem.epoch
+            )
+            trajectory = trajectory_of_links(shape.legs[k], leg.cuts.coast, known, burns, coasts)
+            met = matched_states(shape.legs[k], leg.cuts.coast, coasts)
+            scales = jnp.stack([leg.cuts.length] * 3 + [leg.cuts.speed] * 3)
+            defects = ((met[:, 0] - met[:, 1]) / scales).ravel()
+            legs.append(Evaluation(trajectory, problem, leg, defects, timed[1][0] - mass[0]))
+        parts = [leg.trajectory._replace(epoch=None) for leg in legs]
+        whole = _side_by_side(parts, axis=0)._replace(epoch=problem.epoch)
+        return pack([values_of(problem, whole, legs), whole]), None
 
     failed = (opened.flown[..., 0] > 0) & (ends[:, ARC_END.at.status, ..., 0] != Status.OK.value)
-    jets, _ = _pushed(
-        judged, _seeded(stage, own), opened[-4:], jnp.where(failed.any(), np.nan, ends)
-    )
+    timed = opened.dv, opened.mass, opened.duration, opened.delay
+    jets, _ = _pushed(judged, _seeded(stage, own), timed, jnp.where(failed.any(), np.nan, ends))
     return jets.ravel()
 
 
-def _at_the_ends(problem: Problem, moon: Table, timing: Timing) -> list[Any]:
-    """The time and the state at which the flight leaves, and at which it docks."""
+def _side_by_side(legs: list[Any], axis: int = -1) -> Any:
+    """A record of each leg as one of them all."""
+    if len(legs) == 1:
+        return legs[0]
+    return jax.tree.map(lambda *parts: jnp.concatenate(parts, axis), *legs)
+
+
+def _first_states(problem: Problem, k: int, moon: Table, timings: list[Timing]) -> list[Any]:
+    """The time and the state from which each segment of leg `k` is flown."""
+    first, last = _at_the_ends(problem, k, moon, timings)
+    nodes, states = problem.legs[k].cuts.nodes, [first]
+    for index, at in enumerate(timings[k].cuts[1::2]):
+        assert nodes is not None
+        states += [nodes.state(index, moon, problem.epoch, at)] * 2  # it starts two segments
+    return [*states, last]
+
+
+def _at_the_ends(problem: Problem, k: int, moon: Table, timings: list[Timing]) -> list[Any]:
+    """The time and the state at which leg `k` leaves, and at which it docks."""
 
     def state(end: Boundary, at: Scalar, centroid: Scalar) -> Any:
         return end.state(moon, problem.epoch, at, centroid)
 
-    ends = (problem.origin, 0), (problem.target, -1)
-    given = [(end, timing.until[k], timing.centroid[k]) for end, k in ends]
+    leg, timing = problem.legs[k], timings[k]
+    # A stop that two legs share counts its phase from the burn that arrives there.
+    phased_at = timings[k - 1].centroid[-1] if leg.origin is None else timing.centroid[0]
+    given = [
+        (problem.origin_of(k), timing.until[0], phased_at),
+        (leg.target, timing.until[-1], timing.centroid[-1]),
+    ]
     if Packing.of(given[0]) != Packing.of(given[1]):
-        return [state(*each) for each in given]
+        return [state(*end) for end in given]
     # Two ends of one kind share their code, which is most of what this stage has to compile.
     both = jax.tree.map(lambda *pair: once(jnp.stack(pair)), *given)
-    return list(zip(*lax.map(lambda each: jax.tree.map(once, state(*each)), both), strict=True))
+    return list(zip(*lax.map(lambda end: jax.tree.map(once, state(*end)), both), strict=True))
 
 
 def _seeded(stage: Stage, row: Array) -> Array:
@@ -161,7 +187,7 @@ def _seeded(stage: Stage, row: Array) -> Array:
 
 def _pushed(function: Callable[..., tuple[Array, Any]], *jets: Any) -> tuple[Array, Any]:
     """The jets of a `function`'s first result, and the value of its second."""
-    values = jax.tree.map(lambda each: each[..., 0], jets)
+    values = jax.tree.map(lambda jet: jet[..., 0], jets)
 
     def push(*tangents: Any) -> Any:
         return jax.jvp(function, values, tangents, has_aux=True)
@@ -189,7 +215,7 @@ def _chained(stage: Stage, opened: Opened, passes: Array) -> Array:
     def through(passes: Array, start: Array, fields: Array, duration: Array) -> Array:
         # Term by term, since XLA would hand a product of matrices to a library.
         inputs, matrix = [*start, *fields], jnp.moveaxis(passes, 0, -1)[..., None]
-        slopes = (matrix[k // SEEDS, :, 1 + k % SEEDS] * each for k, each in enumerate(inputs))
+        slopes = (matrix[k // SEEDS, :, 1 + k % SEEDS] * jet for k, jet in enumerate(inputs))
         moved = functools.reduce(jnp.add, slopes, matrix[0, :, -1] * duration)
         return once(jnp.where(np.arange(moved.shape[-1]) == 0, matrix[0, :, 0], moved))
 

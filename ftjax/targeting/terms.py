@@ -4,6 +4,7 @@ import abc
 from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 
 from ftjax.core.pytree import Pytree
 from ftjax.core.records import Limits
@@ -36,26 +37,34 @@ class Trajectory(NamedTuple):
 
 
 class Evaluation(NamedTuple):
-    """A `trajectory`, with its `problem` and its scaled `defects`."""
+    """One leg of a `problem`: its `definition`, its own `trajectory` and its scaled `defects`.
+
+    The legs before it have `spent` so many kg.
+    """
 
     trajectory: Trajectory
     problem: Any
+    definition: Any
     defects: Rows
-
-    def for_term(self, term: "Objective | Constraint") -> Any:
-        """What `term` is a function of."""
-        return self if term.reads_all else self.trajectory
+    spent: Scalar
 
 
 class Objective(Pytree):
-    """What to minimise. If it `reads_all`, it is given the whole `Evaluation`."""
+    """What to minimise: a function of the whole `Trajectory`.
+
+    One that `reads_all` is given the last leg's `Evaluation` instead.
+    """
 
     reads_all: ClassVar[bool] = False
 
     @property
     def unit(self) -> Scalar:
-        """What a cost of one stands for."""
-        return 1.0
+        """The km/s that a cost of one stands for, or else one."""
+        return np.ones(1)
+
+    def value(self, cost: Scalar) -> Scalar:
+        """A `cost` in the objective's own units."""
+        return cost
 
     @abc.abstractmethod
     def cost(self, trajectory: Any) -> Scalar:
@@ -63,7 +72,10 @@ class Objective(Pytree):
 
 
 class Constraint(Pytree):
-    """What must hold: no `slack` is negative, or for an `equality`, each is zero."""
+    """What must hold: no `slack` is negative, or for an `equality`, each is zero.
+
+    One on a leg that `reads_all` is given that leg's `Evaluation`, and not just its trajectory.
+    """
 
     equality: ClassVar[bool] = False
     reads_all: ClassVar[bool] = False
@@ -72,14 +84,38 @@ class Constraint(Pytree):
     def slack(self, trajectory: Any) -> Rows:
         """Any count of numbers, scaled so that a change of one is large."""
 
+    def of_leg(self, leg: Evaluation) -> Rows:
+        """`slack`, as a vector."""
+        return jnp.ravel(self.slack(leg if self.reads_all else leg.trajectory))
 
-def terms_of(problem: Any, whole: Evaluation) -> tuple[Scalar, Rows, Rows]:
-    """The cost of `problem`, its defects and other equalities, and the slacks of the rest."""
-    equal, limits = [whole.defects], [jnp.zeros(0)]
-    for each in problem.constraints:
-        (equal if each.equality else limits).append(jnp.ravel(each.slack(whole.for_term(each))))
-    cost = problem.objective.cost(whole.for_term(problem.objective))
-    return cost, jnp.concatenate(equal, dtype=float), jnp.concatenate(limits, dtype=float)
+
+class Values(NamedTuple):
+    """Every term of a problem, in the order that the solver reads them.
+
+    The `equalities` and the `slacks` are by name: of each leg in turn, and then of the whole.
+    """
+
+    cost: Scalar
+    defects: list[Rows]
+    equalities: list[dict[str, Rows]]
+    slacks: list[dict[str, Rows]]
+
+
+def values_of(problem: Any, whole: Trajectory, legs: list[Evaluation]) -> Values:
+    """Those of `problem` on the `whole` trajectory, which has these `legs`."""
+
+    def by_name(equality: bool) -> list[dict[str, Rows]]:
+        def among(constraints: dict[str, Constraint]) -> list[tuple[str, Constraint]]:
+            return [(name, term) for name, term in constraints.items() if term.equality == equality]
+
+        own = [
+            {name: term.of_leg(leg) for name, term in among(leg.definition.constraints)}
+            for leg in legs
+        ]
+        return [*own, {name: term.slack(whole) for name, term in among(problem.constraints)}]
+
+    cost = problem.objective.cost(legs[-1] if problem.objective.reads_all else whole)
+    return Values(cost, [leg.defects for leg in legs], by_name(True), by_name(False))
 
 
 class LeastDv(Objective):
@@ -91,6 +127,9 @@ class LeastDv(Objective):
     @property
     def unit(self) -> Scalar:
         return self.scale
+
+    def value(self, cost: Scalar) -> Scalar:
+        return cost * self.scale
 
     def cost(self, trajectory: Trajectory) -> Scalar:
         return jnp.sqrt(trajectory.dv**2 + self.smoothing**2).sum() / self.scale
@@ -129,6 +168,27 @@ class InTime(Constraint):
         return jnp.minimum(spare - _TIME_MARGIN, 1e12) / self.scale
 
 
+class SharedTime(Constraint):
+    """The ship `dwells` at each stop, and all the legs take at most `max_flight` seconds.
+
+    Each later leg starts with the burn of an index in `departures`. The unit is `scale` seconds.
+    """
+
+    dwells: Rows
+    departures: Rows
+    max_flight: Scalar
+    scale: Scalar
+
+    def slack(self, trajectory: Trajectory) -> Rows:
+        ignition = trajectory.ignition
+        cut_off = ignition + trajectory.duration
+        coasts = ignition[1:] - cut_off[:-1]
+        at_stops = self.departures[:, None] == np.arange(1, ignition.size)[None]
+        stays = jnp.where(at_stops, coasts[None], 0.0).sum(axis=1)
+        spare = jnp.append(stays - self.dwells, self.max_flight - (cut_off[-1] - ignition[0]))
+        return jnp.minimum(spare - _TIME_MARGIN, 1e12) / self.scale
+
+
 class ArrivesAfter(Constraint):
     """The last burn ends after the time `t`, in units of `scale` seconds."""
 
@@ -164,9 +224,9 @@ class EndsInBounds(Constraint):
 
     reads_all: ClassVar[bool] = True
 
-    def slack(self, whole: Evaluation) -> Rows:
-        ends = whole.problem.origin, whole.problem.target
-        return jnp.concatenate([end.slack(whole.problem.floors) for end in ends])
+    def slack(self, leg: Evaluation) -> Rows:
+        ends = filter(None, (leg.definition.origin, leg.definition.target))
+        return jnp.concatenate([end.slack(leg.problem.floors) for end in ends])
 
 
 class PassesAt(Constraint):
@@ -185,7 +245,7 @@ class PassesAt(Constraint):
 
 
 class AboveFloors(Constraint):
-    """The whole flight keeps above the problem's floors."""
+    """A leg keeps above its floors. The integrator itself finds each arc's worst point."""
 
     def slack(self, trajectory: Trajectory) -> Rows:
         return trajectory.clearance - _FLOOR_MARGIN

@@ -7,8 +7,7 @@ import numpy as np
 
 from ftjax.core.types import Rows, Scalar
 from ftjax.core.vectors import dot
-from ftjax.targeting.nodes import Nodes
-from ftjax.targeting.problem import Burns, Departure
+from ftjax.targeting.problem import Departure, LegProblem, Problem
 from ftjax.twobody.rocket import burn_duration, centroid_delay
 
 _LEAST_DV = 1e-10  # km/s: keeps a burn's direction differentiable as it vanishes
@@ -38,15 +37,25 @@ class Timing(NamedTuple):
     mass_flow: Scalar
 
 
-def time_burns(
-    epoch: Scalar, burns: Burns, departure: Departure, coast: Rows, share: Rows, nodes: Nodes | None
-) -> Timing:
-    """The timing of `burns`, in a flight that is cut as `Cuts` has it."""
-    ship, vectors, places = departure.ship, burns.dv.value, np.arange(len(burns.lunar))
-    dv = jnp.sqrt(dot(vectors, vectors) + _LEAST_DV**2)
-    spent = dv / ship.exhaust_speed
-    before = jnp.where(places[:, None] > places, spent[None], 0.0).sum(axis=1)
-    mass = jnp.maximum(departure.mass, departure.reserve * jnp.exp(spent.sum())) * jnp.exp(-before)
+def time_legs(problem: Problem) -> list[Timing]:
+    """The timing of each leg's burns. Each leaves with the mass that the last arrives with."""
+    departure = problem.departure
+    sizes = [jnp.sqrt(dot(*[leg.burns.dv.value] * 2) + _LEAST_DV**2) for leg in problem.legs]
+    spent = [dv.sum() / departure.ship.exhaust_speed for dv in sizes]
+    mass = jnp.maximum(departure.mass, departure.reserve * jnp.exp(sum(spent)))
+    timings = []
+    for leg, dv, exponent in zip(problem.legs, sizes, spent, strict=True):
+        timings.append(_time_burns(problem.epoch, leg, departure._replace(mass=mass), dv))
+        mass, departure = mass * jnp.exp(-exponent), departure._replace(pinned=False)
+    return timings
+
+
+def _time_burns(epoch: Scalar, leg: LegProblem, departure: Departure, dv: Rows) -> Timing:
+    ship, burns = departure.ship, leg.burns
+    coast, share, nodes = leg.cuts.coast, leg.cuts.share, leg.cuts.nodes
+    places = np.arange(len(burns.lunar))
+    before = jnp.where(places[:, None] > places[None], dv[None], 0.0).sum(axis=1)
+    mass = departure.mass * jnp.exp(-before / ship.exhaust_speed)
     duration, delay = burn_duration(dv, mass, ship), centroid_delay(dv, mass, ship)
     pinned = departure.pinned & (places == 0)
     ignition = jnp.where(pinned, departure.t - epoch, burns.times.value - delay)
@@ -67,7 +76,7 @@ def time_burns(
         duration=duration,
         delay=delay,
         centroid=centroid,
-        direction=vectors / dv[:, None],
+        direction=burns.dv.value / dv[:, None],
         entry_mass=mass - backward * ship.mass_flow * duration,
         lead=lead,
         flown=flown,

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from ftjax.core.inputs import is_traced
@@ -10,7 +9,7 @@ from ftjax.core.types import Rows
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.norms import Norms
 from ftjax.numerics.optimise.program import Terms
-from ftjax.numerics.packing import Packing, with_columns
+from ftjax.numerics.packing import pack_rows, with_columns
 from ftjax.targeting.layout import Given, Layout, layout_of
 from ftjax.targeting.linearise import Evaluator, Linearising
 from ftjax.targeting.problem import Problem
@@ -27,12 +26,10 @@ class Propagator(NamedTuple):
         """The same in the cheap world."""
         return self._replace(world=self.world.without_fields())
 
-    def numbers(self, problem: Problem) -> tuple[Layout, np.ndarray]:
-        """The layout of `problem`, and its given numbers."""
-        leaves, structure = jax.tree.flatten(Given(problem, np.array(self.world.gms), np.zeros(0)))
-        leaves = list(map(np.asarray, leaves))
-        kinds = tuple([(leaf.shape, leaf.dtype) for leaf in leaves])
-        return layout_of(Packing(structure, kinds)), np.concatenate(leaves, axis=None)
+    def numbers(self, problems: Problem) -> tuple[Layout, np.ndarray]:
+        """The layout of `problems`, whose leaves have a leading axis, and each one's numbers."""
+        packing, numbers = pack_rows(Given(problems, np.array([self.world.gms]), np.zeros((1, 0))))
+        return layout_of(packing), numbers
 
 
 class Transcription:
@@ -48,13 +45,6 @@ class Transcription:
         self._unknowns, self._layout, self.size = layout.unknowns[free], layout, len(free)
         self._evaluate = Evaluator(work, world, traced=is_traced(numbers))
 
-    @classmethod
-    def of(cls, setting: Propagator, problem: Problem) -> "Transcription":
-        """That of one problem."""
-        layout, numbers = setting.numbers(problem)
-        work = Linearising(layout, setting.solver, free_in(layout, numbers))
-        return cls(work, setting.world.common(), numbers[None])
-
     @property
     def outputs(self) -> int:
         """How many jets an evaluation gives."""
@@ -68,7 +58,8 @@ class Transcription:
     @property
     def norms(self) -> Norms | None:
         """The burns' Δv vectors, if the cost is their total."""
-        objective, slots = self._layout.problem.objective, self._layout.problem.burns.dv.value
+        objective = self._layout.problem.objective
+        slots = np.concatenate([leg.burns.dv.value for leg in self._layout.problem.legs])
         if not isinstance(objective, LeastDv):
             return None
         scale, moves = self._numbers[:, objective.scale], slots.reshape(-1, 1) == self._unknowns

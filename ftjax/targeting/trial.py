@@ -1,7 +1,7 @@
 """One choice of burns as a user's own function sees it."""
 
 import dataclasses
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import equinox as eqx
 import jax
@@ -20,13 +20,7 @@ from ftjax.forces.field import Field, GravityField
 from ftjax.forces.model import Floors, Model
 from ftjax.forces.world import World
 from ftjax.targeting.terms import (
-    AboveFloors,
-    ArrivesAfter,
-    EndsInBounds,
     Evaluation,
-    InTime,
-    PassesAt,
-    ShortBurns,
     Trajectory,
 )
 from ftjax.twobody.rocket import holds
@@ -111,7 +105,7 @@ class Trial(Result):
             start, lunar = jax.tree.map(
                 lambda rows: jnp.asarray(rows)[nearest], (entries, self._lunar)
             )
-            r, v = (jnp.where(lunar, each, 0.0) for each in dynamics.moon(start.t))
+            r, v = (jnp.where(lunar, vector, 0.0) for vector in dynamics.moon(start.t))
             start = State(start.t, start.r + r, start.v + v, start.mass)
             return dynamics.fly(start, t, self.burns, self._ship)
 
@@ -138,10 +132,11 @@ def burns_of(frames: Frames, trajectory: Trajectory) -> tuple[Burn, ...]:
     )
 
 
-def trial_of(frames: Frames, dynamics: Dynamics, whole: Evaluation) -> Trial:
-    """The record of an evaluation."""
-    trajectory, problem, defects = whole
-    (ship, mass, reserve, *_), cuts, count = problem.departure, problem.cuts, len(trajectory.dv)
+def trial_of(frames: Frames, dynamics: Dynamics, leg: Evaluation) -> Trial:
+    """The record of a leg's evaluation."""
+    trajectory, defects, cuts = leg.trajectory, leg.defects, leg.definition.cuts
+    departure, count = leg.problem.departure, len(trajectory.dv)
+    ship = departure.ship
     status = first_failure(
         (~is_flyable(ship) | ~jnp.isfinite(trajectory.dv.sum()), Status.INVALID_INPUT),
         (~jnp.isfinite(defects).all(), Status.NO_SOLUTION),
@@ -158,10 +153,10 @@ def trial_of(frames: Frames, dynamics: Dynamics, whole: Evaluation) -> Trial:
     return Trial(
         residual=residual,
         mismatch=residual * scales,
-        slack=_slack(whole),
+        slack=_slack(leg),
         dv=trajectory.dv[: len(frames)].sum(),
         propellant=propellant,
-        enough=holds(mass - reserve, propellant),
+        enough=holds(departure.mass - leg.spent - departure.reserve, propellant),
         depart=trajectory.epoch + trajectory.ignition[0],
         arrive=trajectory.epoch + trajectory.ignition[-1] + trajectory.duration[-1],
         burns=burns_of(frames, trajectory),
@@ -172,18 +167,19 @@ def trial_of(frames: Frames, dynamics: Dynamics, whole: Evaluation) -> Trial:
             trajectory.v,
             trajectory.mass - ship.mass_flow * lighter,
         ),
-        _lunar=problem.burns.lunar,
+        _lunar=leg.definition.burns.lunar,
         _ship=ship,
         _dynamics=dynamics,
     )
 
 
-def _slack(whole: Evaluation) -> Array:
-    def of(*kinds: Any) -> list[Array]:
-        chosen = (each for each in whole.problem.constraints if isinstance(each, kinds))
-        return [each.slack(whole.for_term(each)) for each in chosen]
+def _slack(leg: Evaluation) -> Array:
+    constraints = leg.definition.constraints
 
-    count, (floors,) = len(whole.trajectory.dv), of(AboveFloors)
+    def of(*names: str) -> list[Array]:
+        return [constraints[name].of_leg(leg) for name in names if name in constraints]
+
+    count, (floors,) = len(leg.trajectory.dv), of("floors")
     room, lowest = jnp.ones(-count % _SLACK_ROWS), floors[: 2 * count].reshape(count, 2).min(axis=1)
-    rest = floors[2 * count :], *of(ArrivesAfter, ShortBurns, EndsInBounds, PassesAt)
-    return jnp.concatenate([*of(InTime), room, lowest, room, *rest])
+    rest = of("track", "max_burn_time", "free_elements", "flyby")
+    return jnp.concatenate([*of("limits"), room, lowest, room, floors[2 * count :], *rest])

@@ -1,4 +1,4 @@
-"""Terms that are functions of a whole trial: the user's own, and the keep-out sphere."""
+"""Terms that are a user's own functions of a trial."""
 
 import dataclasses
 import hashlib
@@ -10,11 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ftjax.core.records import DEFAULT_SHIP, State
+from ftjax.core.records import State
 from ftjax.core.types import Rows, Scalar
-from ftjax.core.vectors import dot, norm
-from ftjax.targeting.layout import blank_trajectory
-from ftjax.targeting.problem import Problem
 from ftjax.targeting.terms import Constraint, Evaluation, Objective
 from ftjax.targeting.trial import Dynamics, Frames, trial_of
 
@@ -44,15 +41,13 @@ class OwnFunction:
 
     @classmethod
     def of(
-        cls, name: str, function: Callable[..., Any], view: View, problem: Problem
+        cls, name: str, function: Callable[..., Any], view: View, blank: Evaluation
     ) -> "OwnFunction":
-        """`function`, for trials like those of `problem`. `name` is its argument's."""
+        """`function`, for trials of the shape of a `blank` leg. `name` is its argument's."""
 
-        def values(view: View, whole: Evaluation) -> Rows:
-            return _flat(function(trial_of(view.frames, view.dynamics, whole)))
+        def values(view: View, leg: Evaluation) -> Rows:
+            return _flat(function(trial_of(view.frames, view.dynamics, leg)))
 
-        burns, cuts = len(problem.burns.lunar), len(problem.cuts.coast)
-        blank = Evaluation(blank_trajectory(burns, cuts), problem, np.zeros(3 * cuts + 3))
         # Tracing the flights of `state_at` would take longer than the whole plan.
         view = View(_Still(**vars(view.dynamics)), view.frames)
         try:
@@ -74,8 +69,8 @@ class OwnFunction:
             digest.update(np.asarray(constant).tobytes())
         return cls(function, digest.digest(), count)
 
-    def __call__(self, view: View, whole: Evaluation) -> Rows:
-        return _flat(self.function(trial_of(view.frames, view.dynamics, whole)))
+    def __call__(self, view: View, leg: Evaluation) -> Rows:
+        return _flat(self.function(trial_of(view.frames, view.dynamics, leg)))
 
 
 class _Still(Dynamics):
@@ -99,9 +94,9 @@ def _constants(traced: Any) -> list[Any]:
     """The arrays in a closed jaxpr and in those inside it, which its text leaves out."""
     found = list(getattr(traced, "consts", ()))
     for operation in getattr(traced, "jaxpr", traced).eqns:
-        found += [each.val for each in operation.invars if hasattr(each, "val")]
+        found += [given.val for given in operation.invars if hasattr(given, "val")]
         inner = jax.tree.leaves(list(operation.params.values()))
-        found += [x for each in inner if hasattr(each, "eqns") for x in _constants(each)]
+        found += [x for part in inner if hasattr(part, "eqns") for x in _constants(part)]
     return found
 
 
@@ -114,8 +109,11 @@ class OwnObjective(Objective):
     view: View
     scale: Rows
 
-    def cost(self, whole: Evaluation) -> Scalar:
-        return (self.function(self.view, whole) / self.scale)[0]
+    def value(self, cost: Scalar) -> Scalar:
+        return cost * self.scale[..., 0]
+
+    def cost(self, leg: Evaluation) -> Scalar:
+        return (self.function(self.view, leg) / self.scale)[0]
 
 
 class OwnConstraint(Constraint):
@@ -127,40 +125,5 @@ class OwnConstraint(Constraint):
     view: View
     scale: Rows
 
-    def slack(self, whole: Evaluation) -> Rows:
-        return self.function(self.view, whole) / self.scale - _MARGIN
-
-
-class KeepOut(Constraint):
-    """The ship passes at least `radius` km from the craft that its target stands beside.
-
-    It passes nearest about so many seconds `before` its arrival, give or take `reach` seconds.
-    A negative one is a spare.
-    """
-
-    reads_all: ClassVar[bool] = True
-
-    view: View
-    radius: Scalar
-    before: Rows
-    reach: Scalar
-    scale: Scalar
-
-    def slack(self, whole: Evaluation) -> Rows:
-        dynamics, (trajectory, problem, _) = self.view.dynamics, whole
-        trial, base = trial_of(self.view.frames, dynamics, whole), problem.target.base
-
-        def passing(t: Scalar) -> Scalar:
-            centroid = trajectory.ignition[-1] + trajectory.delay[-1]
-            at, craft_r, craft_v = base.state(
-                dynamics.world.moon, trajectory.epoch, t - trajectory.epoch, centroid
-            )
-            there = State(trajectory.epoch + at, craft_r, craft_v, DEFAULT_SHIP.full_mass)
-            if base.coasts:
-                there = dynamics.fly(there, t, (), DEFAULT_SHIP)
-            ship = trial.state_at(t)
-            r, v = ship.r - there.r, ship.v - there.v
-            return norm(r - v * jnp.clip(dot(r, v) / dot(v, v), -self.reach, self.reach))
-
-        ranges = jax.vmap(passing)(trial.arrive - jnp.abs(self.before))
-        return jnp.where(self.before < 0, 1.0, (ranges - self.radius) / self.scale)
+    def slack(self, leg: Evaluation) -> Rows:
+        return self.function(self.view, leg) / self.scale - _MARGIN

@@ -5,15 +5,15 @@ import functools
 import jax
 import numpy as np
 import pytest
+from ftjax.planning.cislunar.routes import distinct, routes_of, searches
+from ftjax.planning.refine import first_fits
+from ftjax.planning.tasks import run
 
 import ftjax as ft
 from experiments.cislunar_dates import JOBS, STRONG, cost_of, dates_of, parking
 from ftjax.core.constants import DAY
-from ftjax.planning.cislunar.routes import distinct, routes_of, searches
 from ftjax.planning.journey import Journey
-from ftjax.planning.refine import first_fits
-from ftjax.planning.request import Options
-from ftjax.planning.tasks import run
+from ftjax.planning.options import Options
 from ftjax.targeting.solve import Rivals
 
 pytestmark = pytest.mark.slow

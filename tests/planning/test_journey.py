@@ -3,11 +3,11 @@
 import ftjax as ft
 from ftjax.core.constants import DAY
 from ftjax.forces.model import DEFAULT_FLOORS
-from ftjax.places.place import name_of
+from ftjax.places.given import name_of
 from ftjax.places.station import Station
 from ftjax.planning.journey import Journey
+from ftjax.planning.options import Options
 from ftjax.planning.refusal import _eased
-from ftjax.planning.request import Options
 from ftjax.plans.records import Leg
 
 

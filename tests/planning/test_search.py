@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
+from ftjax.planning.strategies.apolune_turn import ApoluneTurn
 from scipy.optimize import minimize_scalar
 
 import ftjax as ft
 from ftjax.core.constants import DAY, GM_EARTH, GM_MOON, HOUR
+from ftjax.planning.costs import BURN, TIE
 from ftjax.planning.journey import Journey
-from ftjax.planning.request import Options
-from ftjax.planning.strategies.apolune_turn import ApoluneTurn
-from ftjax.planning.worth import BURN, TIE
+from ftjax.planning.options import Options
 from tests.flight.support import SIMPLE
 from tests.planning.judge import assert_docks
 from tests.planning.routes import planned, random_pair

@@ -8,7 +8,7 @@ import pytest
 
 import ftjax as ft
 from ftjax.forces.world import World
-from ftjax.places.locate import endpoint_of
+from ftjax.places.given import endpoint_of
 from ftjax.planning.low_thrust.passage import orbit_through
 from ftjax.planning.low_thrust.refusal import NoSpiralError
 from tests.spirals.support import DATE, DAY, GEO, HOUR, TWO_BODY, cheapest, ship, to_geo

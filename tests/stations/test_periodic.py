@@ -13,7 +13,7 @@ import ftjax as ft
 from ftjax.core.constants import DAY, HOUR
 from ftjax.core.vectors import rtn_axes
 from ftjax.forces.world import World
-from ftjax.places.locate import endpoint_of
+from ftjax.places.given import endpoint_of
 from ftjax.places.periodic import station as periodic_station
 from tests.planning.flown import rewritten
 from tests.planning.truth import Gravity

@@ -12,7 +12,7 @@ from ftjax.flight.arc import Steering
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.program import Effort
 from ftjax.numerics.optimise.unknown import Unknown
-from ftjax.places.ends import Boundary, on_path
+from ftjax.places.boundary import Boundary, on_path
 from ftjax.sensitivity.derivative_rules import optimum
 from ftjax.targeting.layout import trajectory_in
 from ftjax.targeting.linearise import Linearising
@@ -20,7 +20,7 @@ from ftjax.targeting.nodes import Nodes
 from ftjax.targeting.solve import Job, solve
 from ftjax.targeting.terms import Constraint, Objective
 from ftjax.targeting.transcription import Propagator, Transcription, free_in
-from ftjax.targeting.two_burn import solve_plainly, two_burn_problem
+from ftjax.targeting.two_burn.problem import solve_plainly, two_burn_problem
 
 T0 = float(ft.to_seconds("2026-10-07"))
 MODEL, SHIP = ft.Model(), ft.Ship(thrust=2e6)

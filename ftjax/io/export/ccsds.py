@@ -23,7 +23,7 @@ from ftjax.io.ndm import MAX_BYTES
 from ftjax.mission.flight import replay_of
 from ftjax.mission.plan import Plan
 from ftjax.places.body_fixed import BodyFixed
-from ftjax.places.place import name_of
+from ftjax.places.given import name_of
 from ftjax.plans.model_file import model_document
 from ftjax.replay.burn_frame import axes_about
 from ftjax.replay.legs import Firing, FlownLeg, Replay

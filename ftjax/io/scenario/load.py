@@ -22,9 +22,9 @@ from ftjax.io.read import read_state
 from ftjax.io.scenario.places import date_in, place_in
 from ftjax.io.scenario.schema import OptionsTable, ScenarioDocument, StopTable, given_in
 from ftjax.places.catalogue import STATIONS
-from ftjax.places.flyby import Flyby
-from ftjax.places.place import Place, Stop
-from ftjax.planning.request import Options
+from ftjax.places.given import AnyPlace
+from ftjax.places.via import Flyby, Stop
+from ftjax.planning.options import Options
 
 VERSION = 2
 
@@ -109,7 +109,7 @@ def _stations(tables: dict[str, Any], folder: Path, model: Model) -> dict[str, A
     taken = {name: name for name in STATIONS}
     stations = dict[str, Any]()
 
-    def find(name: str, t: float | None) -> Place:
+    def find(name: str, t: float | None) -> AnyPlace:
         if name.strip().lower() in taken or not Path(name).suffix:
             return Scenario(stations=stations).station(name)
         if t is None:

@@ -13,38 +13,34 @@ from ftjax.core.time import to_seconds
 from ftjax.forces.model import Model
 from ftjax.io.read_track import read_track
 from ftjax.io.scenario.schema import (
-    EntryTable,
     OffsetTable,
     OrbitTable,
-    SlotTable,
     SunSynchronousTable,
     TrackTable,
     given_in,
 )
 from ftjax.places.catalogue import EPOCH
-from ftjax.places.entry import Entry
+from ftjax.places.given import AnyPlace
+from ftjax.places.kinds import KINDS
 from ftjax.places.offset import Offset
-from ftjax.places.place import Place
-from ftjax.places.slot import geo_slot
-from ftjax.places.station import Orbit
-from ftjax.places.sun_synchronous import sun_synchronous
+from ftjax.places.orbits.orbit import Orbit
+from ftjax.places.orbits.sun_synchronous import sun_synchronous
 
 _CIRCLE = ("altitude_km",)
 _APSIDES = "periapsis_altitude_km", "apoapsis_altitude_km"
 _ELLIPSE = "semi_major_axis_km", "eccentricity"
 _SIZES = *_CIRCLE, *_APSIDES, *_ELLIPSE
-_KINDS = SlotTable, EntryTable, OffsetTable, TrackTable
 
 
 def place_in(
     key: str,
     table: dict[str, Any],
-    find: Callable[[str, float | None], Place],
+    find: Callable[[str, float | None], AnyPlace],
     model: Model,
     folder: Path = Path(),
     epoch: float = EPOCH,
     typed: bool = False,
-) -> Place:
+) -> AnyPlace:
     """The place that the `table` at `key` describes. Its keys tell which kind it is.
 
     `find` gives the place of a name, for a time. A track's file is found from `folder`, and read
@@ -54,19 +50,21 @@ def place_in(
         return _sun_synchronous(
             key, checked(table, SunSynchronousTable, key, not typed), model, epoch
         )
-    marked = (kind for kind in _KINDS if table.keys() & {*kind.__struct_fields__} - {"epoch"})
+    kinds = {kind.table_schema: kind for kind in KINDS if kind.table_schema}
+    schemas = *kinds, OffsetTable, TrackTable
+    marked = (
+        schema for schema in schemas if table.keys() & {*schema.__struct_fields__} - {"epoch"}
+    )
     given: Any = checked(table, next(marked, OrbitTable), key, strict=not typed)
     if isinstance(given, OrbitTable):
         return _orbit(key, given, epoch)
     t = date_in(f"{key}.epoch", getattr(given, "epoch", None))
     with within(key):
-        if isinstance(given, SlotTable):
-            return geo_slot(math.radians(given.longitude_deg))
         if isinstance(given, TrackTable):
             return read_track(folder / given.track.strip(), given.craft, ephemeris=model.ephemeris)
-        if isinstance(given, EntryTable):
-            return Entry(given.entry_altitude_km, math.radians(given.entry_angle_deg))
-        return Offset(find(given.beside, t), given.offset_km)
+        if isinstance(given, OffsetTable):
+            return Offset(find(given.beside, t), given.offset_km)
+        return kinds[type(given)].from_table(given)
 
 
 def date_in(key: str, given: Any) -> float | None:

@@ -77,15 +77,6 @@ class SunSynchronousTable(Strict):
     free: list[str] | str = field(default_factory=list)
 
 
-class SlotTable(Strict):
-    longitude_deg: Annotated[float, Meta(ge=-360, le=360, description="from -360 to 360")]
-
-
-class EntryTable(Strict):
-    entry_altitude_km: Size
-    entry_angle_deg: Annotated[float, Meta(gt=-90, le=0, description="from 0 down to over -90")]
-
-
 class OffsetTable(Strict):
     beside: str
     offset_km: Triple

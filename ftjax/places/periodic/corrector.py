@@ -13,7 +13,7 @@ from ftjax.flight.schedule import NO_BURNS, Propagation, arcs_of
 from ftjax.forces.model import SURFACE
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.tridiagonal import Chain, least_change
-from ftjax.places.sites import EXACT
+from ftjax.places.endpoint import EXACT
 
 _ROUGH = 1e-9  # rtol, until the defects are small
 _PENALTIES = 10.0 ** np.arange(1, 8)  # on the defects, against the distance from the guess
@@ -93,8 +93,8 @@ class Corrector:
         return flown
 
     def _descend(self, flown: _Coasts, penalty: float) -> _Coasts:
-        def cost(each: _Coasts) -> float:
-            return np.square(each.nodes - self._guess).sum() + penalty * (each.defects**2).sum()
+        def cost(path: _Coasts) -> float:
+            return np.square(path.nodes - self._guess).sum() + penalty * (path.defects**2).sum()
 
         step = self._step(flown, self._guess, np.full(6, 1 / penalty))
         tries = (self._fly(flown.nodes + 0.5**k * step, _ROUGH) for k in range(_HALVINGS))

@@ -7,32 +7,54 @@ which stand for station-keeping. Where no coast lasts the year, it is kept so th
 
 import dataclasses
 import functools
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
 import numpy as np
 
-from ftjax.core.constants import DAY
-from ftjax.core.inputs import as_number, is_traced
+from ftjax.core.constants import DAY, HOUR, OBLIQUITY
+from ftjax.core.inputs import as_choice, as_number, is_traced
 from ftjax.core.records import State
+from ftjax.core.schema import checked
 from ftjax.core.time import Date, as_time, to_iso
 from ftjax.ephemeris.sources import last_change, load_table
 from ftjax.forces.model import DEFAULT_MODEL, Model
+from ftjax.forces.world import World
+from ftjax.places.endpoint import Endpoint
+from ftjax.places.orbits.orbit import Orbit
 from ftjax.places.periodic.corrector import NoPathError
-from ftjax.places.periodic.pattern import PatchPoints, Pattern, with_a_moon
+from ftjax.places.periodic.pattern import DRO, NRHO, PatchPoints, Pattern, with_a_moon
+from ftjax.places.place import Outline, Place, Reader
 from ftjax.places.station import EPOCH, require_covered
-from ftjax.places.track import Track
+from ftjax.places.tracks.periodic_endpoint import PeriodicEndpoint
+from ftjax.places.tracks.track import Track, rows_over, saved_span
 from ftjax.runtime.devices import on_host
 
 _YEAR, _JOIN = 365.25 * DAY, 60 * DAY
 _NEW_YEAR = EPOCH - 70 * DAY  # so that the epoch is just past a join
 
 
-class PeriodicStation(eqx.Module):
-    """A station that follows a three-body orbit, on any date."""
+_TRACED_MARGIN = 10 * DAY  # round a plan's times, within which a derivative may move them
+_PATTERNS = {pattern.name: pattern for pattern in (NRHO, DRO)}
+# No conic describes a three-body orbit. These a, e and i stand in: the NRHO is polar to the
+# ecliptic with its perilune in the north, and the DRO is retrograde.
+_CONICS = {
+    "nrho": (37_250.0, 0.91, OBLIQUITY + np.pi / 2),
+    "dro": (80_000.0, 0.0, OBLIQUITY - np.pi),
+}
+
+
+class PeriodicStation(Place):
+    """A station that follows a three-body orbit, on any date.
+
+    It has no formula, so a file holds its path. One from a file keeps to what was `saved`.
+    """
+
+    file_key: ClassVar[str] = "station"
 
     pattern: Pattern = eqx.field(static=True)
+    saved: Track | None = eqx.field(default=None, repr=False)
 
     def state(self, t: Date, model: Model = DEFAULT_MODEL) -> State:
         """Where it is at `t`, which may be an array of times. It cannot be traced."""
@@ -54,10 +76,8 @@ class PeriodicStation(eqx.Module):
 
     def track(self, first: Date, last: Date, model: Model = DEFAULT_MODEL) -> Track:
         """Its path in `model` over at least these dates, as far as the ephemeris reaches."""
-        ends = [
-            float(as_number(*each, "s"))
-            for each in (("first", as_time(first)), ("last", as_time(last)))
-        ]
+        named = ("first", first), ("last", last)
+        ends = [float(as_number(name, as_time(date), "s")) for name, date in named]
         if ends[1] < ends[0]:
             raise ValueError(f"last is {ends[0] - ends[1]:g} s before first. Give them in order.")
         calendar = _calendar(self.pattern, _Keyed.of(with_a_moon(model)))
@@ -66,8 +86,61 @@ class PeriodicStation(eqx.Module):
         numbers = np.arange(low, high + 1)
         with on_host():
             states = np.array([calendar.state(number) for number in numbers.tolist()])
-        name, _, period, _ = self.pattern
-        return Track(nodes.times(numbers), states[:, :3], states[:, 3:], name, cycle=period)
+        r, v = np.hsplit(states, 2)
+        return Track(nodes.times(numbers), r, v, self.pattern.name, cycle=self.pattern.period)
+
+    def _track_as_saved(self, model: Model, first: float, last: float) -> Track:
+        if (saved := self.saved) is None:
+            return self.track(first, last, model)
+        if first < saved.t[0] or last > saved.t[-1]:
+            saved = _overlaid(self.track(first, last, model), saved)
+        return rows_over(saved, first, last)
+
+    def locate(self, model: Model, world: World, near: float) -> Endpoint:
+        track = functools.partial(self._track_as_saved, model)
+        return PeriodicEndpoint(self, model, world, track, self.pattern.period)
+
+    def outline(self) -> Outline:
+        a, e, i = _CONICS[self.pattern.name]
+        return Orbit(a, e, i, 0.0, np.pi / 2, epoch=EPOCH, body="moon").outline()
+
+    @property
+    def label(self) -> str:
+        return self.pattern.name
+
+    def catalogue_row(self, model: Model) -> tuple[str, ...]:
+        return f"Moon, {self.pattern.family}", "-", "-", f"{self.pattern.period / HOUR:.2f}"
+
+    def is_station(self, model: Model) -> bool:
+        return model.moon
+
+    def require_one(self, name: str) -> None:
+        """It is always one."""
+
+    def traceable(self, model: Model, first: float, last: float) -> Place:
+        return self._track_as_saved(model, first - _TRACED_MARGIN, last + _TRACED_MARGIN)
+
+    def for_file(self, model: Model, times: np.ndarray) -> Place:
+        return PeriodicStation(self.pattern, self._track_as_saved(model, *saved_span(times)))
+
+    def to_file(self, times: np.ndarray) -> Any:
+        if self.saved is None:
+            return self.pattern.name
+        return self.saved.to_file(times) | {"station": self.pattern.name}
+
+    @classmethod
+    def from_file(cls, key: str, document: dict[str, Any], read: Reader) -> "SavedStation":
+        name = checked(document["station"], str, f"{key}.station")
+        name = as_choice(f"{key}.station", name, _PATTERNS)
+        return SavedStation(name, read(key, {"track": document.get("track")}))
+
+
+def _overlaid(track: Track, saved: Track) -> Track:
+    """`track`, but for the span of the `saved` one."""
+    before, after = track.t < saved.t[0], track.t > saved.t[-1]
+    fields = (track.t, saved.t), (track.r, saved.r), (track.v, saved.v)
+    t, r, v = (np.concatenate([own[before], kept, own[after]]) for own, kept in fields)
+    return Track(t, r, v, track.name, cycle=track.cycle)
 
 
 class SavedStation(str):
@@ -80,6 +153,11 @@ class SavedStation(str):
         station.saved = saved
         return station
 
+    @property
+    def place(self) -> PeriodicStation:
+        """The station that keeps to that track."""
+        return PeriodicStation(_PATTERNS[self], self.saved)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return SavedStation, (str(self), self.saved)
 
@@ -90,7 +168,7 @@ class _Calendar:
     def __init__(self, nodes: PatchPoints) -> None:
         self.nodes = nodes
         self._first = nodes.around(_NEW_YEAR, _NEW_YEAR)[0]
-        self._length, self._overlap = (round(each / nodes.spacing) for each in (_YEAR, _JOIN))
+        self._length, self._overlap = (round(span / nodes.spacing) for span in (_YEAR, _JOIN))
         self._year, self._join = map(functools.cache, (self._solve_year, self._solve_join))
 
     def state(self, number: int) -> np.ndarray:

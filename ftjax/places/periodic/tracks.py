@@ -21,7 +21,7 @@ from ftjax.places.periodic.pattern import (
     with_a_moon,
 )
 from ftjax.places.station import require_covered
-from ftjax.places.track import Track
+from ftjax.places.tracks.track import Track
 from ftjax.runtime.devices import on_host
 
 _MOST_DAYS = 7305.0

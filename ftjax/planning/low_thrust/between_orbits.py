@@ -9,10 +9,9 @@ import numpy as np
 
 from ftjax.core.constants import RADIUS
 from ftjax.core.status import Status
-from ftjax.places.sites import Endpoint
+from ftjax.places.endpoint import Endpoint
 from ftjax.planning.low_thrust.docking import Tables, tabulated
 from ftjax.planning.low_thrust.indirect.averaged import in_phase, least_propellant, least_time
-from ftjax.planning.low_thrust.indirect.elements import axis_of, eccentricity_of
 from ftjax.planning.low_thrust.indirect.extremal import Extremal
 from ftjax.planning.low_thrust.indirect.guess import equations_for, first_guesses
 from ftjax.planning.low_thrust.indirect.mean_elements import between_mean_ends
@@ -28,7 +27,8 @@ from ftjax.planning.low_thrust.refusal import (
 )
 from ftjax.planning.low_thrust.verify import flown
 from ftjax.planning.request import Request
-from ftjax.planning.verify import Spiral
+from ftjax.planning.shooting.docking import DockedLeg
+from ftjax.twobody.slow_elements import axis_of, eccentricity_of
 
 # Flights, in least times: with no limit given, at the most, and the least that leaves a coast.
 _LEISURE, MOST_LEISURE, LEAST_LEISURE = 1.25, 5.0, 1.03
@@ -55,7 +55,7 @@ class LowThrustPlanner:
         self,
         request: Request,
         advance: Callable[[float], None] = lambda _: None,
-        finish: Callable[[Tables], Spiral | Status] | None = None,
+        finish: Callable[[Tables], DockedLeg | Status] | None = None,
         target_for: Callable[[float], Endpoint] | None = None,
     ) -> None:
         self._finish, self._target_for = finish or functools.partial(flown, request), target_for
@@ -81,7 +81,7 @@ class LowThrustPlanner:
             raise too_slow(request, free.duration, free.fired)
         self.free = free
 
-    def best(self) -> Spiral:
+    def best(self) -> DockedLeg:
         """The one that suits the request's objective."""
         request, options = self.request, self.request.options
         quickest = self._phased(self.free)
@@ -109,7 +109,7 @@ class LowThrustPlanner:
             except NoSpiralError as failure:
                 error = failure
                 continue
-            seconds, fired = spiral.end - request.limits.earliest, self._fired(spiral)
+            seconds, fired = spiral.record.end - request.limits.earliest, self._fired(spiral)
             if seconds > self.allowed + 1e-3:
                 raise too_slow(request, seconds, fired)
             if fired <= self.tank:
@@ -133,7 +133,7 @@ class LowThrustPlanner:
         phased = self._phased(free)
         return phased if free and phased and phased.cost > _PHASING * free.cost else free
 
-    def docked(self, averaged: Extremal) -> Spiral:
+    def docked(self, averaged: Extremal) -> DockedLeg:
         """The leg that follows an `averaged` extremal."""
         self.advance(0.1)
         extremal = self._above_the_floor(osculating(averaged, self.equations.dynamics))
@@ -144,7 +144,7 @@ class LowThrustPlanner:
             if not tables:
                 break
             self.advance(0.4)
-            if isinstance(found := self._finish(tables), Spiral):
+            if isinstance(found := self._finish(tables), DockedLeg):
                 return found
             if (outcome := found) != Status.THRUST_IN_SHADOW:
                 break
@@ -171,7 +171,7 @@ class LowThrustPlanner:
         if seconds > LEAST_LEISURE * least:
             yield quickest
 
-    def _on_the_tank(self, shortest: float, longest: float) -> Spiral:
+    def _on_the_tank(self, shortest: float, longest: float) -> DockedLeg:
         """The earliest arrival, where the quickest spiral would burn more than the ship holds."""
         if not (slowest := self.within(longest)):
             raise exceeds_propellant(self.request, self.free.duration, self.free.fired)
@@ -190,7 +190,7 @@ class LowThrustPlanner:
             spiral = self.docked(averaged)
             burnt = self._fired(spiral)
             if burnt <= self.tank:
-                best = min(best or spiral, spiral, key=lambda each: each.end)
+                best = min(best or spiral, spiral, key=lambda leg: leg.record.end)
                 if burnt > (1 - 3e-3) * self.tank or early == shortest:
                     break
             share = burnt / averaged.fired
@@ -199,7 +199,7 @@ class LowThrustPlanner:
             raise exceeds_propellant(self.request, longest, fired)
         return best
 
-    def _fired(self, spiral: Spiral) -> float:
+    def _fired(self, spiral: DockedLeg) -> float:
         """Seconds of thrust, but for any before the request's own start."""
         return sum(
             burn.dt for burn in spiral.record.burns if burn.t0 >= self.request.limits.earliest
@@ -225,7 +225,9 @@ class LowThrustPlanner:
         return extremal
 
 
-def _with_its_limit(spiral: Spiral) -> Spiral:
+def _with_its_limit(spiral: DockedLeg) -> DockedLeg:
     """With the time that it was given as its limit, since that may be a default."""
-    limits = spiral.record.limits._replace(max_flight=spiral.end - spiral.depart)
+    limits = spiral.record.limits._replace(
+        max_flight=spiral.record.end - float(spiral.record.start.t)
+    )
     return spiral._replace(record=dataclasses.replace(spiral.record, limits=limits))

@@ -1,6 +1,5 @@
 """A spiral between an orbit of the Earth and a place by the Moon, with its passage there."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 
@@ -10,7 +9,6 @@ from ftjax.core.constants import DAY, SIDEREAL_MONTH
 from ftjax.core.records import State
 from ftjax.core.status import Status
 from ftjax.core.types import Scalar
-from ftjax.places.free_orbit import has_free_plane
 from ftjax.planning.low_thrust.between_orbits import LowThrustPlanner
 from ftjax.planning.low_thrust.docking import Tables
 from ftjax.planning.low_thrust.passage import Passage, drift_time, passages, spiral_dv
@@ -26,7 +24,7 @@ from ftjax.planning.low_thrust.refusal import (
 from ftjax.planning.low_thrust.staging import PASSAGE
 from ftjax.planning.low_thrust.verify import flown
 from ftjax.planning.request import Request
-from ftjax.planning.verify import Spiral
+from ftjax.planning.shooting.docking import DockedLeg
 
 _STEP = 0.5 * DAY  # between the docks that are tried
 _TRIES, _THIRSTY_TRIES = 8, 3  # passages in all, and those that may be too much for the tank
@@ -34,7 +32,7 @@ _SLACK, _LEISURE, _MOST_LEISURE = 1.1, 1.25, 3.0  # spirals, in their least time
 _WORTH_A_WAIT = 0.97  # of the thrust that leaving at once would take
 
 
-def to_the_moon(request: Request, advance: Callable[[float], None]) -> Spiral:
+def to_the_moon(request: Request, advance: Callable[[float], None]) -> DockedLeg:
     """The leg to a target by the Moon.
 
     Given much time, a spiral may not converge, or may pay more for J2's drift than its coasts
@@ -53,7 +51,7 @@ def to_the_moon(request: Request, advance: Callable[[float], None]) -> Spiral:
     )
     spans = [longest, brisk] if brisk < longest - 0.5 * SIDEREAL_MONTH else [longest]
     arriving = functools.partial(_arriving, request, advance)
-    found, errors = list[Spiral](), list[NoSpiralError]()
+    found, errors = list[DockedLeg](), list[NoSpiralError]()
     for seconds in spans:
         try:
             fits = _passages_within(request, seconds)
@@ -64,17 +62,17 @@ def to_the_moon(request: Request, advance: Callable[[float], None]) -> Spiral:
                 break
         else:
             foreseen = _thrusting(request, fits[0].left) + fits[0].burn.dt
-            if found[-1].propellant < foreseen * request.ship.mass_flow:
+            if found[-1].record.propellant < foreseen * request.ship.mass_flow:
                 break
     if not found:
         raise errors[0]
-    return min(found, key=lambda each: each.propellant)
+    return min(found, key=lambda spiral: spiral.record.propellant)
 
 
 def _when_the_plane_suits(request: Request) -> Request:
     """`request`, from the date when J2 will have turned the origin's plane nearest the Moon's."""
     earliest, latest, _, arrive_by = request.limits
-    if not request.origin.model.j2 or has_free_plane(request.origin):
+    if not request.origin.model.j2 or request.origin.free_plane:
         return request
     dates = np.arange(earliest, latest + 1, DAY)
     seconds = np.array([_thrusting(request, _climb(request, date)) for date in dates])
@@ -109,9 +107,9 @@ def _passages_within(request: Request, seconds: float) -> list[Passage]:
     return sorted(fits, key=lambda each: each.docked) if soonest else fits
 
 
-def from_the_moon(request: Request, advance: Callable[[float], None]) -> Spiral:
+def from_the_moon(request: Request, advance: Callable[[float], None]) -> DockedLeg:
     """The leg from an origin by the Moon."""
-    date, latest, *_ = request.limits
+    date, latest = request.limits.earliest, request.limits.latest
     least = _thrusting(
         request, spiral_dv(request.target, date, *request.origin.moon(np.array(date)))
     )
@@ -127,8 +125,8 @@ def from_the_moon(request: Request, advance: Callable[[float], None]) -> Spiral:
 
 
 def _first_that_docks(
-    request: Request, found: list[Passage], least: float, attempt: Callable[[Passage], Spiral]
-) -> Spiral:
+    request: Request, found: list[Passage], least: float, attempt: Callable[[Passage], DockedLeg]
+) -> DockedLeg:
     error, short = unsolved(request, least), list[TankError]()
     for passage in found[:_TRIES]:
         try:
@@ -142,11 +140,11 @@ def _first_that_docks(
     raise min(short, key=lambda each: each.fired, default=error)
 
 
-def _arriving(request: Request, advance: Callable[[float], None], passage: Passage) -> Spiral:
+def _arriving(request: Request, advance: Callable[[float], None], passage: Passage) -> DockedLeg:
     ship, seconds = request.ship, passage.handover - request.limits.earliest
     target_for = functools.partial(passage.orbit, request)
 
-    def finish(tables: Tables) -> Spiral | Status:
+    def finish(tables: Tables) -> DockedLeg | Status:
         mass = request.mass - ship.mass_flow * sum(burn.dt for burn in tables.burns)
         burns, nodes = [*tables.burns, passage.burn], tables.nodes + passage.nodes(request, mass)
         return flown(
@@ -157,7 +155,7 @@ def _arriving(request: Request, advance: Callable[[float], None], passage: Passa
     mass = request.mass - _thrusting(request, passage.left) * ship.mass_flow
     for _ in range(2):  # the passage depends on the mass that the spiral leaves
         planner = LowThrustPlanner(
-            dataclasses.replace(request, target=target_for(mass)), advance, finish, target_for
+            request.replace(target=target_for(mass)), advance, finish, target_for
         )
         if planner.free.duration > seconds or not (averaged := planner.within(seconds)):
             raise unsolved(request, planner.free.fired)
@@ -167,18 +165,18 @@ def _arriving(request: Request, advance: Callable[[float], None], passage: Passa
     fired = averaged.fired + float(passage.burn.dt)
     if 0.94 * fired < planner.tank:
         spiral = planner.docked(averaged)
-        if (fired := spiral.propellant / ship.mass_flow) <= planner.tank:
+        if (fired := spiral.record.propellant / ship.mass_flow) <= planner.tank:
             return spiral
     raise exceeds_propellant(request, passage.docked - request.limits.earliest, fired)
 
 
-def _leaving(request: Request, advance: Callable[[float], None], passage: Passage) -> Spiral:
+def _leaving(request: Request, advance: Callable[[float], None], passage: Passage) -> DockedLeg:
     mass, max_flight = request.mass, request.limits.max_flight
-    rest = dataclasses.replace(
-        request,
-        origin=passage.orbit(request, mass),
+    rest = request.replace(origin=passage.orbit(request, mass)).within(
         mass=mass - float(request.ship.mass_flow * passage.burn.dt),
-    ).within(earliest=passage.handover, max_flight=max_flight - (passage.handover - passage.docked))
+        earliest=passage.handover,
+        max_flight=max_flight - (passage.handover - passage.docked),
+    )
     if time_allowed(rest) <= 0:
         raise too_slow(
             request,
@@ -186,7 +184,7 @@ def _leaving(request: Request, advance: Callable[[float], None], passage: Passag
             _thrusting(request, passage.left),
         )
 
-    def finish(tables: Tables) -> Spiral | Status:
+    def finish(tables: Tables) -> DockedLeg | Status:
         start = State(passage.docked, *passage.endpoint.state(passage.docked), mass)
         burns, nodes = [passage.burn, *tables.burns], passage.nodes(request, mass) + tables.nodes
         return flown(

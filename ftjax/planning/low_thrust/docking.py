@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ftjax.core.records import Burn, State
-from ftjax.places.sites import Endpoint
+from ftjax.places.endpoint import Endpoint
 from ftjax.planning.low_thrust.closing import Aim, LinearisedTables, closed
-from ftjax.planning.low_thrust.indirect.elements import TURN
 from ftjax.planning.low_thrust.indirect.extremal import DenseOutput, Extremal
 from ftjax.planning.low_thrust.indirect.newton import FINE, follow, solve
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS, centre_of
 from ftjax.planning.low_thrust.rows import CLOCK, MASS, Rows
 from ftjax.planning.request import Request
+from ftjax.twobody.slow_elements import TURN
 
 log = logging.getLogger("ftjax")
 

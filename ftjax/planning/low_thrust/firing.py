@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from ftjax.flight.sunlight import shadow_depth
-from ftjax.places.sites import Endpoint
-from ftjax.planning.low_thrust.indirect.elements import state_of
+from ftjax.places.endpoint import Endpoint
 from ftjax.planning.low_thrust.indirect.extremal import DenseOutput
 from ftjax.planning.low_thrust.indirect.hamiltonian import TIME
 from ftjax.planning.low_thrust.indirect.terminus import centre_of
+from ftjax.twobody.slow_elements import state_of
 
 _TAILS = 0.04  # of the smoothed throttle, within which it is off or full
 _ROUGHEST = 0.8  # radians of thrust that one burn may have in the wrong place

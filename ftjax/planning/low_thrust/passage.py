@@ -16,9 +16,9 @@ from ftjax.core.records import FRAMES, Burn, State
 from ftjax.core.status import Status
 from ftjax.core.vectors import angle_between, cross, norm
 from ftjax.flight.schedule import NO_BURNS, Propagation, Schedule, fly_all
-from ftjax.places.locate import endpoint_of
-from ftjax.places.sites import Endpoint
-from ftjax.places.station import Orbit
+from ftjax.places.endpoint import Endpoint
+from ftjax.places.given import endpoint_of
+from ftjax.places.orbits.orbit import Orbit
 from ftjax.planning.low_thrust.refusal import UnsolvedError
 from ftjax.planning.request import Request
 from ftjax.plans.records import SETTINGS
@@ -35,7 +35,7 @@ _ROUGH = 1e-8
 
 
 class Passage(NamedTuple):
-    """A `burn` at `endpoint`, and a coast, between the dock at `docked` and the spiral at `handover`.
+    """A `burn` at an `endpoint` and a coast, between the time `docked` and the `handover`.
 
     `left` is the km/s of the spiral that goes with it, roughly.
     """
@@ -70,7 +70,7 @@ class Passage(NamedTuple):
 
 
 def orbit_through(beside: Endpoint, state: State, free: tuple[str, ...] = ()) -> Endpoint:
-    """The osculating Earth orbit of a `state`, as a place in the model of the endpoint `beside` it."""
+    """The osculating Earth orbit of a `state`, in the model of the endpoint `beside` it."""
     found, t = elements_from_state(beside.model.gm_earth, state.r, state.v), float(state.t)
     if not found.e < 1:  # a passage is that sensitive to the ship's mass
         raise UnsolvedError("was found as a spiral, with a passage by the Moon. Try another date.")
@@ -93,7 +93,7 @@ def passages(request: Request, times: np.ndarray, arriving: bool) -> list[Passag
     """Those that dock at one of `times`, the cheapest first."""
     lunar, other = (request.target, request.origin)[:: 1 if arriving else -1]
     ship, sense = request.ship, -1.0 if arriving else 1.0
-    endpoints = [_fixed(lunar, t) for t in times]
+    endpoints = [lunar.settled(t) for t in times]
     if lunar.open:
         r, v = np.stack(
             [endpoint.state(t) for endpoint, t in zip(endpoints, times, strict=True)], axis=1
@@ -149,7 +149,7 @@ def passages(request: Request, times: np.ndarray, arriving: bool) -> list[Passag
 def spiral_dv(
     endpoint: Endpoint, t: float, r: np.ndarray, v: np.ndarray, body: str = "earth"
 ) -> np.ndarray:
-    """km/s from `endpoint` to these states' orbits of a `body`: Edelbaum's, and a term for shape."""
+    """km/s from `endpoint` to these states' orbits: Edelbaum's, and a term for the shape."""
     gm, own = endpoint.gm(body), endpoint.states(np.clip(t, *endpoint.span), body)
     first, last = (np.cbrt(2 * np.pi * gm / period(gm, *each)) for each in (own, (r, v)))
     turn = np.minimum(0.5 * np.pi * angle_between(cross(*own), cross(r, v)), np.pi)
@@ -162,12 +162,6 @@ def drift_time(request: Request) -> float:
     speed = np.sqrt(request.origin.gm("earth") / request.origin.radius)
     # The node's rate falls as the seventh power of the circular speed.
     return float(speed * request.mass / (8e-3 * request.ship.thrust))
-
-
-def _fixed(endpoint: Endpoint, t: float) -> Endpoint:
-    return endpoint.chosen(
-        endpoint.choose(t, *endpoint.states(np.asarray(t), endpoint.body or "earth"), np.nan)[0]
-    )
 
 
 def _commands(sense: float) -> list[tuple[float, np.ndarray, int, bool]]:

@@ -2,8 +2,8 @@
 
 from ftjax.core.constants import DAY, MAX_FLIGHT
 from ftjax.core.status import Status
-from ftjax.planning.refusal import span_of
 from ftjax.planning.request import Request
+from ftjax.planning.wording import span_of
 
 
 class NoSpiralError(Exception):

@@ -12,18 +12,18 @@ from ftjax.flight.linear import LinearArcs
 from ftjax.flight.schedule import NO_BURNS, Propagation, arcs_of
 from ftjax.forces.model import SURFACE
 from ftjax.planning.low_thrust.firing import burns_of, eclipses
-from ftjax.planning.low_thrust.indirect.elements import (
+from ftjax.planning.low_thrust.indirect.extremal import DenseOutput
+from ftjax.planning.low_thrust.indirect.hamiltonian import FIRED, STATES, TIME, Parameters
+from ftjax.planning.low_thrust.indirect.terminus import centre_of
+from ftjax.planning.request import Request
+from ftjax.plans.records import SETTINGS
+from ftjax.twobody.slow_elements import (
     TURN,
     eccentricity_of,
     elements_of,
     state_of,
     wrapped,
 )
-from ftjax.planning.low_thrust.indirect.extremal import DenseOutput
-from ftjax.planning.low_thrust.indirect.hamiltonian import FIRED, STATES, TIME, Parameters
-from ftjax.planning.low_thrust.indirect.terminus import centre_of
-from ftjax.planning.request import Request
-from ftjax.plans.records import SETTINGS
 
 # A row's state is km and km/s from the central body, then these.
 CLOCK, MASS, STATE = 6, 7, 8

@@ -9,9 +9,9 @@ import itertools
 import numpy as np
 
 from ftjax.core.constants import DAY
-from ftjax.places.locate import endpoint_of
-from ftjax.places.sites import Endpoint
-from ftjax.places.station import Orbit
+from ftjax.places.endpoint import Endpoint
+from ftjax.places.given import endpoint_of
+from ftjax.places.orbits.orbit import Orbit
 from ftjax.planning.journey import Journey
 from ftjax.planning.low_thrust.passage import by_the_moon, spiral_dv
 
@@ -43,12 +43,21 @@ def rough_dv(ends: tuple[Endpoint, Endpoint], t: float) -> float:
     return float(spiral_dv(own, t, *other.states(np.clip(t, *other.span), body), body))
 
 
-def rough_times(journey: Journey, mass: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each leg's seconds of thrust, and of passage, for a ship that starts with `mass`."""
+def rough_times(journey: Journey) -> tuple[np.ndarray, np.ndarray]:
+    """Each leg's seconds of thrust, and of passage."""
     legs, ship = list(itertools.pairwise(journey.stops)), journey.ship
     spent = np.cumsum([0.0, *(rough_dv(ends, journey.date) for ends in legs)]) / ship.exhaust_speed
     passages = [PASSAGE * _changes_body(ends, journey.date) for ends in legs]
-    return -np.diff(mass * np.exp(-spent)) / ship.mass_flow, np.array(passages)
+    return -np.diff(journey.mass * np.exp(-spent)) / ship.mass_flow, np.array(passages)
+
+
+def share_of_time(journey: Journey) -> float:
+    """The first leg's share of any time limit, which is about its share of the work."""
+    if len(journey.stops) == 2 or not journey.timed or journey.options.goal.objective == "time":
+        return 1.0
+    seconds = np.add(*rough_times(journey))
+    seconds = np.nan_to_num(seconds) + 1e-3 * np.nansum(seconds) + 1.0
+    return seconds[0] / seconds.sum()
 
 
 def _changes_body(ends: tuple[Endpoint, Endpoint], t: float) -> bool:

@@ -4,12 +4,9 @@ Each revolution that is gained or lost puts a ripple on the true optimum. The av
 none, so it gives the trend, and is scaled to pass through the leg's own figures.
 """
 
-import dataclasses
-
 import numpy as np
 
 from ftjax.core.constants import MAX_FLIGHT
-from ftjax.core.records import Ship
 from ftjax.planning.low_thrust.between_orbits import LEAST_LEISURE, MOST_LEISURE, LowThrustPlanner
 from ftjax.planning.low_thrust.indirect.averaged import least_propellant, stretched
 from ftjax.planning.low_thrust.indirect.extremal import Extremal
@@ -82,15 +79,14 @@ class Trend:
     def _jets(self, logs: np.ndarray, seconds: float | None) -> np.ndarray:
         return self._scale[:, None] * _jets(self._solved(logs, seconds))
 
-    def _spiraller(self, logs: np.ndarray) -> LowThrustPlanner:
+    def _planner(self, logs: np.ndarray) -> LowThrustPlanner:
         old, mass, (push, exhaust) = self._request.ship, self._request.mass, np.exp(logs[:2])
         isp = old.isp * exhaust / old.exhaust_speed
-        ship = Ship(mass, 0.0, 0.0, push * mass, isp, needs_sunlight=old.needs_sunlight)
-        return LowThrustPlanner(dataclasses.replace(self._request, ship=ship))
+        return LowThrustPlanner(self._request.within(thrust=push * mass, isp=isp))
 
     def _solved(self, logs: np.ndarray, seconds: float | None) -> Extremal:
         """The quickest, or the cheapest in so many `seconds`."""
-        planner = self._spiraller(logs)
+        planner = self._planner(logs)
         found: Extremal | None = planner.free
         if seconds is not None:
             found = (

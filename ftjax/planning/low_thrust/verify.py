@@ -5,7 +5,6 @@ import logging
 
 import numpy as np
 
-from ftjax.core.constants import DOCK_DISTANCE, DOCK_SPEED
 from ftjax.core.records import Burn, State
 from ftjax.core.status import Status
 from ftjax.core.vectors import unit
@@ -13,7 +12,7 @@ from ftjax.flight.nodes import NodeFlight, fly_through_nodes, too_large
 from ftjax.flight.schedule import Propagation, Schedule
 from ftjax.planning.low_thrust.docking import Tables
 from ftjax.planning.request import Request
-from ftjax.planning.verify import Spiral, asked_of, burns_in_shadow
+from ftjax.planning.shooting.docking import ALLOWED, NUDGE, DockedLeg, asked_of, burns_in_shadow
 from ftjax.plans.records import SETTINGS, Leg, PlannedBurn
 from ftjax.replay.burn_frame import axes_about
 from ftjax.runtime.devices import in_threads
@@ -21,14 +20,13 @@ from ftjax.twobody.rocket import burn_dv
 
 log = logging.getLogger("ftjax")
 
-# Another integrator must agree. So a spiral has nodes unless it also docks, well inside the limits,
-# after a nudge and with finer steps; and with nodes its jumps are well inside theirs.
-_ALLOWED = 0.1 * np.array([DOCK_DISTANCE, DOCK_SPEED])
-_NUDGE, _FINER = np.array([4e-10, -3e-10, 2e-10]), 2e-14
+# A spiral has nodes unless it also docks after a nudge and with finer steps. With nodes, its jumps
+# are well inside their limits.
+_FINER = 2e-14
 _JUMP_SHARE = 0.3
 
 
-def flown(request: Request, tables: Tables) -> Spiral | Status:
+def flown(request: Request, tables: Tables) -> DockedLeg | Status:
     """The leg, if these `tables` dock above the floors and out of any shadow. Or else the fault."""
     (t, r, v, mass), solver = (
         (tables.start.t, tables.start.r, tables.start.v, tables.start.mass),
@@ -46,24 +44,24 @@ def flown(request: Request, tables: Tables) -> Spiral | Status:
         lost = 0.0 if flight.end.status == Status.OK else np.inf
         return tables.ends[1].gap(tables.end, flight.end.r, flight.end.v) + lost
 
-    flight, other = in_threads(fly, [propagation, propagation._replace(v=v + _NUDGE, rtol=_FINER)])
+    flight, other = in_threads(fly, [propagation, propagation._replace(v=v + NUDGE, rtol=_FINER)])
     log.debug("Open loop it misses by %s, and nudged by %s", gap(flight), gap(other))
-    if (gap(flight) < _ALLOWED).all() and (gap(other) < 2 * _ALLOWED).all():
+    if (gap(flight) < ALLOWED).all() and (gap(other) < 2 * ALLOWED).all():
         nodes = []
     else:
         flight = fly(propagation, nodes)
     if flight.end.status != Status.OK:
         return Status(int(flight.end.status))
-    if too_large(flight.jumps / _JUMP_SHARE) or not (gap(flight) < _ALLOWED).all():
+    if too_large(flight.jumps / _JUMP_SHARE) or not (gap(flight) < ALLOWED).all():
         return Status.MISSED_DOCK
-    if burns_in_shadow(request, propagation, flight=flight):
+    if burns_in_shadow(request, propagation, through=flight):
         return Status.THRUST_IN_SHADOW
     origin, target = (end.place for end in tables.ends)
     flying = tables.start, tables.end, _planned(request, tables, flight), request.limits
     leg = Leg(origin, target, *flying, asked=asked_of(request), nodes=tuple(nodes))
     if request.floors is not request.options.floors:
         leg = dataclasses.replace(leg, lowered_floors=request.floors)
-    return Spiral(request, tables.ends, leg, *gap(flight).tolist())
+    return DockedLeg(request, tables.ends, leg, *gap(flight).tolist())
 
 
 def _planned(request: Request, tables: Tables, flight: NodeFlight) -> tuple[PlannedBurn, ...]:

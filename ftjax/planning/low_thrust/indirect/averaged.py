@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ftjax.planning.low_thrust.indirect.elements import TURN
 from ftjax.planning.low_thrust.indirect.extremal import Extremal
 from ftjax.planning.low_thrust.indirect.guess import with_enough_steps
 from ftjax.planning.low_thrust.indirect.hamiltonian import FIRED, STATES, TIME
 from ftjax.planning.low_thrust.indirect.newton import eased, follow, solve
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS
+from ftjax.twobody.slow_elements import TURN
 
 _TURN_WIDTH, _SWITCH_WIDTHS = 0.1, (0.5, 0.1)
 _BUSY = 0.8  # duty cycle from which a longer flight is reached by continuation

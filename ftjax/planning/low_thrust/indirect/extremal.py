@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ftjax.planning.low_thrust.indirect.elements import TURN
 from ftjax.planning.low_thrust.indirect.hamiltonian import (
     FIRED,
     STATES,
@@ -14,6 +13,7 @@ from ftjax.planning.low_thrust.indirect.hamiltonian import (
     Reached,
 )
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS, Terminus
+from ftjax.twobody.slow_elements import TURN
 
 
 class Extremal(NamedTuple):

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ftjax.core.constants import EARTH_RADIUS, MOON_DISTANCE, MOON_SPHERE
-from ftjax.planning.low_thrust.indirect.elements import TURN, axis_of, eccentricity_of, motion_of
 from ftjax.planning.low_thrust.indirect.hamiltonian import Parameters
 from ftjax.planning.low_thrust.indirect.terminus import SECONDS, Terminus
 from ftjax.twobody.brouwer import secular_rates
+from ftjax.twobody.slow_elements import TURN, axis_of, eccentricity_of, motion_of
 
 SEGMENTS = 12
 

@@ -4,13 +4,6 @@ import numpy as np
 
 from ftjax.core.constants import DAY, EARTH_J2, MAX_FLIGHT, RADIUS
 from ftjax.ephemeris.sources import load_table
-from ftjax.places.free_orbit import FreeOrbitEndpoint
-from ftjax.planning.low_thrust.indirect.elements import (
-    TURN,
-    eccentricity_of,
-    motion_of,
-    state_of,
-)
 from ftjax.planning.low_thrust.indirect.extremal import Extremal
 from ftjax.planning.low_thrust.indirect.geodesic import SEGMENTS, Geodesic, drift_of, summed, turned
 from ftjax.planning.low_thrust.indirect.hamiltonian import (
@@ -24,6 +17,12 @@ from ftjax.planning.low_thrust.indirect.hamiltonian import (
 )
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS, Terminus
 from ftjax.planning.request import Request
+from ftjax.twobody.slow_elements import (
+    TURN,
+    eccentricity_of,
+    motion_of,
+    state_of,
+)
 
 _WASTE, _LEAST_DV = 1.05, 1e-5  # of a geodesic's length, at a steady thrust; and of the speed
 _SHARP_TURN = 0.25  # in tan(i/2)
@@ -133,7 +132,7 @@ def with_enough_steps(averaged: Extremal) -> Extremal:
 
 def _nearest(end: Terminus, dynamics: Parameters, other: np.ndarray) -> Terminus:
     """`end`, with any free elements as the `other` elements have them."""
-    if not isinstance(end.endpoint, FreeOrbitEndpoint):
+    if not end.endpoint.free_elements:
         return end
     r, v = np.split(state_of(dynamics, other, np.zeros(())), 2)
     choice = end.endpoint.choose(end.time(dynamics), r, v, np.nan)[0]

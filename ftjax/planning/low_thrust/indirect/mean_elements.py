@@ -7,12 +7,11 @@ import itertools
 
 import numpy as np
 
-from ftjax.places.sites import StationEndpoint
-from ftjax.planning.low_thrust.indirect.elements import TURN, elements_of
 from ftjax.planning.low_thrust.indirect.extremal import Extremal
 from ftjax.planning.low_thrust.indirect.hamiltonian import POINT, STATES, TIME, Equations
 from ftjax.planning.low_thrust.indirect.newton import follow
 from ftjax.planning.low_thrust.indirect.terminus import Terminus
+from ftjax.twobody.slow_elements import TURN, elements_of
 
 _SAMPLES = 32  # of a revolution
 _MATTERS = 0.3  # of one revolution's cost
@@ -36,9 +35,7 @@ def between_mean_ends(averaged: Extremal) -> tuple[Extremal, float | None]:
     if not averaged.dynamics.j2:
         return averaged, None
     (origin, target), equations = averaged.ends, averaged.equations
-    anywhere = target.endpoint.free_phase or (
-        averaged.soonest and isinstance(target.endpoint, StationEndpoint)
-    )
+    anywhere = target.endpoint.free_phase or (averaged.soonest and target.endpoint.station_kept)
     (leaving,), _ = _biases(equations, origin, 1)
     biases, longitudes = _biases(equations, target, _SAMPLES if anywhere else 1)
     costs = -biases @ averaged.points[-1, STATES : STATES + 5]

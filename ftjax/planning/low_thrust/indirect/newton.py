@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ftjax.planning.low_thrust.indirect.conditions import linearised, residuals
-from ftjax.planning.low_thrust.indirect.elements import TURN
 from ftjax.planning.low_thrust.indirect.extremal import Extremal
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS
+from ftjax.twobody.slow_elements import TURN
 
 log = logging.getLogger("ftjax")
 

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from ftjax.planning.low_thrust.indirect.elements import (
+from ftjax.planning.low_thrust.indirect.extremal import DenseOutput, Extremal
+from ftjax.planning.low_thrust.indirect.hamiltonian import TIME, Parameters
+from ftjax.planning.low_thrust.indirect.mean_elements import between_mean_ends, ripple
+from ftjax.planning.low_thrust.indirect.newton import eased, follow, solve
+from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE
+from ftjax.twobody.slow_elements import (
     TURN,
     eccentricity_of,
     mean_longitude,
     motion_of,
     true_longitude,
 )
-from ftjax.planning.low_thrust.indirect.extremal import DenseOutput, Extremal
-from ftjax.planning.low_thrust.indirect.hamiltonian import TIME, Parameters
-from ftjax.planning.low_thrust.indirect.mean_elements import between_mean_ends, ripple
-from ftjax.planning.low_thrust.indirect.newton import eased, follow, solve
-from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE
 
 _FEW = 25  # revolutions, under which their count changes the cost by over 0.1%
 _FEWEST = 3  # revolutions, under which the averaging may have to be removed by continuation

@@ -1,20 +1,19 @@
 """An end of a spiral: a place's elements, as a function of whatever may be chosen there."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ftjax.core.constants import RADIUS
-from ftjax.places.free_orbit import FreeOrbitEndpoint
+from ftjax.places.endpoint import Endpoint
 from ftjax.places.path import Path
-from ftjax.places.sites import Endpoint
-from ftjax.planning.low_thrust.indirect.elements import (
+from ftjax.planning.low_thrust.indirect.hamiltonian import Parameters
+from ftjax.twobody.slow_elements import (
     elements_of,
     mean_longitude,
     true_longitude,
     wrapped,
 )
-from ftjax.planning.low_thrust.indirect.hamiltonian import Parameters
 
 # A terminus's values are a, e, i, raan and argp, and then these.
 SECONDS, LONGITUDE = 5, 6
@@ -29,7 +28,7 @@ class Terminus(NamedTuple):
     `path` gives its elements, but for a `bias`, which holds its whole revolutions too.
     """
 
-    endpoint: Endpoint
+    endpoint: Any
     values: np.ndarray
     free: np.ndarray
     tied: bool
@@ -37,10 +36,10 @@ class Terminus(NamedTuple):
     bias: np.ndarray
 
     @classmethod
-    def at(cls, endpoint: Endpoint, dynamics: Parameters, seconds: float) -> "Terminus":
+    def at(cls, endpoint: Any, dynamics: Parameters, seconds: float) -> "Terminus":
         """`endpoint` so long after the epoch, with its phase and any free elements to be chosen."""
         values, free = np.zeros(7), np.arange(7) == LONGITUDE
-        if isinstance(endpoint, FreeOrbitEndpoint):
+        if endpoint.free_elements:
             values[:5], free[:5] = endpoint.given[:5], endpoint.free[:5]
         values[SECONDS] = seconds
         end = cls(endpoint, values, free, False, endpoint.orbit(dynamics.epoch), np.zeros(7))
@@ -103,12 +102,8 @@ class Terminus(NamedTuple):
     def chosen(self, dynamics: Parameters, lead: float = 0.0) -> Endpoint:
         """The endpoint, with nothing left to choose. A free phase is `lead` seconds ahead."""
         endpoint, t = self.endpoint, self.time(dynamics)
-        if not isinstance(endpoint, FreeOrbitEndpoint):
-            return (
-                endpoint.chosen(endpoint.choose(t, *endpoint.state(t), np.nan)[0])
-                if endpoint.open
-                else endpoint
-            )
+        if not endpoint.free_elements:
+            return endpoint.settled(t)
         choice = np.append(self.values[:5], endpoint.given[5])
         if endpoint.free_phase:
             path = endpoint.path_of(choice)
@@ -128,7 +123,7 @@ class Terminus(NamedTuple):
     def _orbit(self, dynamics: Parameters, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The five slow elements, and the endpoint's own mean longitude."""
         path = self.path
-        if isinstance(self.endpoint, FreeOrbitEndpoint):
+        if self.endpoint.free_elements:
             path = self.endpoint.path_of(
                 [*np.moveaxis(values[..., :5], -1, 0), self.endpoint.given[5]]
             )

@@ -1,0 +1,1 @@
+"""Places on ellipses: orbits, with or without free elements, and geostationary slots."""

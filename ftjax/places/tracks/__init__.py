@@ -1,0 +1,1 @@
+"""Places that follow a list of states."""

@@ -1,1 +1,0 @@
-"""Routes on which the Moon or the Sun does some of the work. They too are only first guesses."""

@@ -1,0 +1,26 @@
+"""Every family of routes. The quick ones come first, since their costs may rule a slow one out."""
+
+from ftjax.planning.guesses.apolune_turn import ApoluneTurn
+from ftjax.planning.guesses.ballistic import Ballistic
+from ftjax.planning.guesses.conic import Conics
+from ftjax.planning.guesses.convex import Convex
+from ftjax.planning.guesses.earth_flyby import EarthFlyby
+from ftjax.planning.guesses.entry import ToEntry
+from ftjax.planning.guesses.family import Family
+from ftjax.planning.guesses.injection import Injection
+from ftjax.planning.guesses.lunar_flyby import LunarFlyby
+from ftjax.planning.guesses.meeting import Meeting
+from ftjax.planning.low_thrust.family import Spirals
+
+FAMILIES: list[Family] = [
+    Conics(),
+    Convex(),
+    Injection(),
+    ApoluneTurn(),
+    ToEntry(),
+    EarthFlyby(),
+    Ballistic(),
+    LunarFlyby(),
+    Meeting(),
+    Spirals(),
+]

@@ -1,0 +1,1 @@
+"""The families of impulsive routes. They are only first guesses: one solver serves them all."""

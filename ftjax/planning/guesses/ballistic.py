@@ -1,0 +1,134 @@
+"""Ballistic routes: far out, the Sun's tide lifts the perigee to the Moon, which then captures."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ftjax.core.constants import DAY
+from ftjax.core.records import DEFAULT_SHIP
+from ftjax.core.vectors import cross, dot, norm, unit
+from ftjax.flight.sampling import coast_through
+from ftjax.numerics.optimise.evolution import Generations, evolve
+from ftjax.places.endpoint import ROUGH, Endpoint
+from ftjax.planning.candidates import SHORTEST_BALLISTIC, SUNS_REACH
+from ftjax.planning.guesses.entry import cut_short, parking_for
+from ftjax.planning.guesses.fan import (
+    TRIALS_A_DAY,
+    Assisted,
+    Reach,
+    earth_ends,
+    fall_to,
+    launched,
+    launches_from,
+)
+from ftjax.planning.guesses.injection import has_phase_to_spare
+from ftjax.planning.request import Request
+from ftjax.planning.routes import Routes
+from ftjax.twobody.conics import time_to
+
+_LONGEST, _STEPS = 180 * DAY, 260
+_SPHERE, _FARTHEST = 120_000.0, 1_500_000.0  # km from the Earth
+# At these energies a ship leaves a lunar orbit slowly, past L1 or L2.
+_REACH = Reach(burns=(0.003, 0.2), energies=(-0.095, -0.04))
+_SWING = 0.4  # km/s for each radian by which the apse line misses the parking orbit's plane
+_LATE = 0.004 / DAY  # km/s for each second outside the limits
+
+
+class Ballistic(Assisted):
+    """To or from an end at the Moon, with a burn at apogee."""
+
+    def fits(self, request: Request) -> bool:
+        sense = 1 if request.origin.body == "earth" else -1
+        parking = request.origin if sense > 0 else request.target
+        has_time = request.limits.max_flight > 1.2 * SHORTEST_BALLISTIC and request.origin.model.sun
+        can_wait = parking.passive or has_phase_to_spare(request, parking, sense)
+        return earth_ends(request) == 1 and has_time and can_wait and request.max_impulses > 1
+
+    def propose(self, request: Request) -> Iterator[Routes]:
+        earliest, latest, max_flight, arrive_by = request.limits
+        sense = 1 if request.origin.body == "earth" else -1
+        parking, far = (request.origin, parking_for(request))[::sense]
+        start, stop, longest = earliest, latest, min(max_flight, _LONGEST)
+        if sense > 0:
+            start, stop = (
+                earliest + min(1.4 * SHORTEST_BALLISTIC, longest),
+                min(latest + longest, arrive_by),
+            )
+        if stop < start:
+            return
+        windows = np.isfinite(request.slot)
+
+        def trial(x: np.ndarray) -> tuple[Any, ...]:
+            launches = launches_from(far, start + x[:, 0] * (stop - start), x[:, 1:], sense, _REACH)
+            t = launches.t[:, 0]
+            flight = np.minimum(longest, t - earliest if sense > 0 else arrive_by - t) + 3 * DAY
+            rows, t, r, v = fall_to(far, launches, -sense * flight, "earth", _SPHERE, _STEPS)
+            apogee = 2 / (2 / norm(r) - dot(v, v) / far.gm("earth"))
+            apogee = np.where(apogee < 0, _FARTHEST, apogee.clip(max=_FARTHEST))
+            parked, swing = _parked(parking, t, r, v, sense)
+            twist = (
+                cross(parked.r, parked.after if sense > 0 else parked.before) - cross(r, v)[:, None]
+            )
+            # Until the apogee is found, its impulse holds only the change in angular momentum.
+            middle = Routes.of(
+                t[:, None], twist, twist, twist, False, norm(twist[:, 0]) / apogee + _SWING * swing
+            )
+            first, last = (parked, launches[rows])[::sense]
+            routes = first.then(middle).then(last)
+            depart, arrive = routes.t[:, 0], routes.t[:, -1]
+            over = [
+                earliest - depart,
+                depart - latest,
+                routes.flight - max_flight,
+                arrive - arrive_by,
+            ]
+            cost = (
+                routes.cost
+                + _LATE * np.maximum(over, 0.0).sum(axis=0)
+                - request.target.passive * parked.cost
+            )
+            cost[~((apogee > SUNS_REACH) & (routes.flight > SHORTEST_BALLISTIC))] = np.inf
+            kinds = 1000 * ((depart - earliest) // (3 * DAY)) + (arrive - earliest) // (5 * DAY)
+            return rows, (depart - earliest) // DAY if windows else kinds, routes.replace(cost=cost)
+
+        days = (stop - start) / DAY
+        spread = np.array([0.3 / max(days, 1.0), 0.02, 0.02, 0.02])
+        generations = Generations(int(TRIALS_A_DAY * max(days, 60)), 6, 24, 100, spread)
+        routes = evolve(trial, generations)[: None if windows else generations.parents]
+        for k in range(len(routes)):
+            _find_apogee(far, routes, k, sense)
+        yield cut_short(request, routes)
+
+
+def _parked(
+    parking: Endpoint, t: np.ndarray, r: np.ndarray, v: np.ndarray, sense: int
+) -> tuple[Routes, np.ndarray]:
+    """The burns in `parking` that come nearest to these perigees, and the radians of each miss."""
+    own_r, own_v = parking.facing(t, -r, cross(r, v))
+    gm, momentum = parking.gm("earth"), cross(own_r, own_v)
+    pole, eccentricity = unit(momentum), cross(own_v, momentum) / gm - unit(own_r)
+    swing = dot(unit(r), pole)
+    line = unit(unit(r) - swing[:, None] * pole)
+    radius = dot(momentum, momentum) / (gm * (1 + dot(eccentricity, line)))
+    slow = gm / norm(momentum)[:, None] * cross(pole, eccentricity + line)
+    fast = np.sqrt(dot(v, v) + 2 * gm * (1 / radius - 1 / norm(r)))[:, None] * cross(pole, line)
+    burns = launched(t, radius[:, None] * line, slow, fast - slow, -sense)
+    offsets = time_to(gm, own_r, own_v, line)[:, None].repeat(2, axis=1)
+    return burns.replace(lunar=~burns.lunar, phase_offsets=offsets), abs(swing)
+
+
+def _find_apogee(far: Endpoint, routes: Routes, k: int, sense: int) -> None:
+    """Put the middle impulse of route `k` at its apogee, by flying from its end at the Moon."""
+    at_earth, at_moon = (0, 2)[::sense]
+    t, twist = routes.t[k, at_moon], routes.r[k, 1].copy()
+    own = routes.r[k, at_moon], (routes.before if sense > 0 else routes.after)[k, at_moon]
+    r, v = np.add(own, far.moon(t))
+    times = np.linspace(t, routes.t[k, at_earth], 60)[:-2]
+    r, v = coast_through(
+        far.world.without_fields(), (t, r, v, DEFAULT_SHIP.full_mass), times, ROUGH
+    )
+    top = np.nan_to_num(norm(r)).argmax()
+    earthward = v[top] + cross(twist, r[top]) / dot(r[top], r[top])
+    routes.t[k, 1], routes.r[k, 1] = times[top], r[top]
+    routes.before[k, 1], routes.after[k, 1] = (earthward, v[top])[::sense]

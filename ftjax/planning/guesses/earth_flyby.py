@@ -1,0 +1,61 @@
+"""Between two ends near the Earth, by a flyby of the Moon: a free return, or a plane change."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ftjax.core.vectors import angle_between, norm, unit
+from ftjax.planning.guesses.fan import Assisted, earth_ends
+from ftjax.planning.guesses.flyby_legs import (
+    SAVED,
+    SHORTEST,
+    STEP,
+    earth_legs,
+    passing,
+    perilunes,
+    with_useful_burns,
+)
+from ftjax.planning.request import Request
+from ftjax.planning.routes import Routes
+
+
+class EarthFlyby(Assisted):
+    """The best pair of conic legs for each date of a flyby."""
+
+    flyby = True
+
+    def fits(self, request: Request) -> bool:
+        shortest = 1.5 * SHORTEST - 2 * SAVED if request.flyby else 2.5 * SHORTEST
+        return earth_ends(request) == 2 and request.limits.max_flight > shortest
+
+    def propose(self, request: Request) -> Iterator[Routes]:
+        earliest, latest, max_flight, arrive_by = request.limits
+        longest = max_flight - SHORTEST + 2 * SAVED
+        dates = np.arange(earliest + STEP, min(latest + longest, arrive_by - SHORTEST), STEP)
+        if not dates.size:
+            return
+        out, back = earth_legs(request, dates, 1, longest), earth_legs(request, dates, -1, longest)
+        gm, coming, going = request.origin.gm("moon"), out.excess[:, :, None], back.excess[:, None]
+        speeds, turn = np.broadcast_arrays(norm(coming), norm(going)), angle_between(coming, going)
+        radius = (gm / (speeds[0] * speeds[1]) * (1 / np.sin(0.5 * turn) - 1)).clip(
+            *perilunes(request)
+        )
+        before, after = np.sqrt(np.square(speeds) + 2 * gm / radius)
+        unmet = turn - np.arcsin(1 / (1 + radius * np.square(speeds) / gm)).sum(axis=0)
+        cost = (
+            out.cost[:, :, None] + back.cost[:, None] + np.hypot(before - after, unmet * speeds[1])
+        )
+        in_time = back.t[:, None] - out.t[:, :, None] < max_flight + 2 * SAVED
+        cost = np.where(np.isfinite(cost) & in_time, cost, np.inf)
+
+        days = np.arange(dates.size)
+        first, last = np.divmod(cost.reshape(dates.size, -1).argmin(axis=1), cost.shape[2])
+        ahead, behind, best = (
+            unit(out.excess[days, first]),
+            unit(back.excess[days, last]),
+            (days, first, last),
+        )
+        r, along = radius[best][:, None] * unit(ahead - behind), unit(ahead + behind)
+        flyby = passing(dates, r, before[best][:, None] * along, after[best][:, None] * along)
+        routes = out.routes[out.at[days, first]].then(flyby).then(back.routes[back.at[days, last]])
+        yield with_useful_burns(request, routes.replace(cost=cost[best])[np.isfinite(cost[best])])

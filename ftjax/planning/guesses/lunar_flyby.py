@@ -1,0 +1,92 @@
+"""To or from an end near the Moon, such as L1 or the NRHO, by a flyby under it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ftjax.core.constants import DAY
+from ftjax.core.vectors import cross, dot, norm, unit
+from ftjax.numerics.optimise.evolution import Generations, evolve
+from ftjax.places.via import HIGHEST
+from ftjax.planning.guesses.fan import TRIALS_A_DAY, Assisted, earth_ends, fall_to, launched
+from ftjax.planning.guesses.flyby_legs import (
+    SAVED,
+    SHORTEST,
+    STEP,
+    earth_legs,
+    passing,
+    perilunes,
+    with_useful_burns,
+)
+from ftjax.planning.journey import can_fly_by
+from ftjax.planning.request import Request
+from ftjax.planning.routes import Routes
+
+_SPHERE = 6000.0  # km from the Moon, inside which a conic serves
+_LONGEST_FALL, _STEPS = 10 * DAY, 120
+_FASTEST = 0.4  # km/s of the burn at the end near the Moon
+
+
+class LunarFlyby(Assisted):
+    """A fan of falls from the end near the Moon, each joined to its cheapest conic leg."""
+
+    flyby = True
+
+    def fits(self, request: Request) -> bool:
+        has_room = (
+            can_fly_by(request.origin, request.target) and request.limits.max_flight > SHORTEST
+        )
+        return earth_ends(request) == 1 and has_room
+
+    def propose(self, request: Request) -> Iterator[Routes]:
+        earliest, latest, max_flight, arrive_by = request.limits
+        sense = 1 if request.origin.body == "earth" else -1
+        far, start, stop = request.origin, earliest, latest
+        if sense > 0:
+            far = request.target
+            start, stop = (
+                earliest + min(SHORTEST, 0.5 * max_flight),
+                min(latest + max_flight, arrive_by),
+            )
+        if stop < start:
+            return
+        fall = min(max_flight - SHORTEST, _LONGEST_FALL)
+        dates = np.arange(
+            max(start - fall * (sense > 0), earliest), stop + fall * (sense < 0), STEP
+        )
+        legs = earth_legs(request, dates, sense, max_flight + SAVED)
+        gm, (low, high) = far.gm("moon"), perilunes(request)
+        sphere = max(_SPHERE, 1.5 * low if high > HIGHEST else min(1.5 * high, 2 * low))
+
+        def trial(x: np.ndarray) -> tuple[Any, ...]:
+            t = start + x[:, 0] * (stop - start)
+            launches = launched(t, *far.states(t, "moon"), _FASTEST * (2 * x[:, 1:] - 1), sense)
+            rows, t, r, v = fall_to(far, launches, -sense * fall, "moon", sphere, _STEPS)
+            launches, radius = launches[rows], norm(r).clip(low, high)
+            speed = np.sqrt(dot(v, v) + 2 * gm * (1 / radius - 1 / norm(r)))
+            # What the burn at the end would spend on moving the perilune inside its limits.
+            moved = np.abs(radius * speed - norm(r) * norm(v)) / norm(launches.r[:, 0])
+            r, v = radius[:, None] * unit(r), speed[:, None] * unit(v)
+            date = np.rint((t - dates[0]) / STEP).astype(int).clip(0, dates.size - 1)
+            earthward = -sense * _toward(gm, r[:, None], -sense * legs.excess[date])
+            cost = legs.cost[date] + norm(earthward - v[:, None])
+            in_time = sense * (launches.t - legs.t[date]) < max_flight + SAVED
+            cost = np.where(np.isfinite(cost) & in_time, cost, np.inf)
+            best = np.arange(rows.size), cost.argmin(axis=1)
+            first, last = (legs.routes[legs.at[date, best[1]]], launches)[::sense]
+            routes = first.then(passing(t, r, *(earthward[best], v)[::sense])).then(last)
+            kinds = 4 * ((t - earliest) // DAY) + 2 * (cross(r, v)[:, 2] > 0) + (r[:, 2] > 0)
+            return rows, kinds, routes.replace(cost=cost[best] + launches.cost + 2 * moved)
+
+        days = (stop - start) / DAY
+        spread = np.array([0.3 / max(days, 1.0), 0.05, 0.05, 0.05])
+        found = evolve(trial, Generations(int(TRIALS_A_DAY * max(days, 20)), 4, 16, 100, spread))
+        yield with_useful_burns(request, found)
+
+
+def _toward(gm: float, r: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    """The velocity at `r` of the hyperbola that leaves with this `excess` (Battin, 1999)."""
+    speed, out, away = norm(excess), unit(r), unit(excess)
+    root = np.sqrt(1 + 4 * gm / (norm(r) * speed**2 * (1 + dot(out, away))))[..., None]
+    return 0.5 * speed[..., None] * ((root + 1) * away + (root - 1) * out)

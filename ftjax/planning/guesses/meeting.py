@@ -1,0 +1,186 @@
+"""Routes between two ends near the Moon, where the Earth's tide can do most of the turning.
+
+A fan of real flights leaves the origin, and another is flown backward from the target. Pairs that
+pass near each other are drawn together, and a burn joins them there.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ftjax.core.constants import DAY
+from ftjax.core.status import Status
+from ftjax.core.vectors import norm
+from ftjax.numerics.optimise.total_length import shorten
+from ftjax.planning.guesses.fan import Assisted, Reach, earth_ends, fly_fan, is_loose, launches_from
+from ftjax.planning.guesses.injection import has_phase_to_spare
+from ftjax.planning.request import Request
+from ftjax.planning.routes import Routes
+
+_SHORTEST = 4 * DAY  # of flight: in less, the tide has no time to help
+_REACH = Reach(burns=(0.01, 0.4), energies=(-0.25, 0.05))
+_FLIGHTS, _STEPS = 5000, 300  # in each fan, and of a coast
+_LOOKS, _LONGEST = 12, 30 * DAY  # at each flight of a fan, and its seconds at most
+_FARTHEST = 160_000.0  # km from the Moon
+_NEIGHBOURS, _PAIRS_A_DATE = 4, 3
+_GAP = 0.3  # km/s for each radian of a gap in position, seen from the Moon
+_MET = 0.02  # radians of such a gap, which the solver can close
+_SLIGHT = 0.03  # km/s, under which a fan is too coarse to find a saving
+
+
+class Meeting(Assisted):
+    """The cheapest meetings of the two fans on each date."""
+
+    def fits(self, request: Request) -> bool:
+        has_room = request.limits.max_flight > _SHORTEST and request.max_burns > 2
+        return (
+            earth_ends(request) == 0
+            and has_room
+            and any(map(is_loose, (request.origin, request.target)))
+        )
+
+    def least_dv(self, request: Request) -> float:
+        return _SLIGHT
+
+    def propose(self, request: Request) -> Iterator[Routes]:
+        earliest, latest, max_flight, arrive_by = request.limits
+        step = min(max_flight, _LONGEST) / _LOOKS
+        last = min(latest + max_flight, arrive_by)
+        sides = Side(request, 1, earliest, latest), Side(request, -1, earliest + step, last)
+        t, x = _near_misses(sides, step)
+        if not t.size:
+            return
+
+        def terms_at(x: np.ndarray) -> np.ndarray:
+            pairs = Meetings.of(sides, t.repeat(x.shape[1]), x.reshape(-1, x.shape[2]))
+            return pairs.terms(max_flight).reshape(*x.shape[:2], -1, 3)
+
+        found = Meetings.of(sides, t, shorten(terms_at, x, strictest=5.0))
+        (r, before), after = np.split(found.coming[:, None], 2, axis=2), found.going[:, None, 3:]
+        routes = found.first.then(Routes.of(t[:, None], r, before, after, True)).then(found.last)
+        yield routes.replace(cost=norm(found.terms(max_flight)).sum(axis=1))[norm(found.gap) < _MET]
+
+
+class Side(NamedTuple):
+    """The flights that leave the origin between two times, or reach the target if `way` is −1.
+
+    Each has four unknowns: its date in days from the `start`, and three for its burn.
+    """
+
+    request: Request
+    way: int
+    start: float
+    stop: float
+
+    def launches(self, x: np.ndarray) -> Routes:
+        """The burns of these unknowns."""
+        endpoint = (self.request.origin, self.request.target)[self.way < 0]
+        t, burn = (self.start + DAY * x[:, 0]).clip(self.start, self.stop), x[:, 1:].copy()
+        any_phase = endpoint.body == "moon" and has_phase_to_spare(self.request, endpoint, self.way)
+        if any_phase:  # so that the place on the orbit stays as the date moves
+            burn[:, 1] = (burn[:, 1] - (t - self.start) / endpoint.period) % 1
+        return launches_from(endpoint, t, burn, -self.way, _REACH, any_phase)
+
+    def leaving(self, launches: Routes) -> np.ndarray:
+        """`r` and `v` from the Moon, in six columns, on the coast's side of the burns."""
+        return np.hstack([launches.r[:, 0], (launches.before, launches.after)[self.way > 0][:, 0]])
+
+    def coasted(self, t: np.ndarray, y: np.ndarray, until: np.ndarray) -> np.ndarray:
+        """Those states at the times `until`. NaN after an impact, or on the burn's other side."""
+        endpoint, floors = self.request.origin, self.request.floors
+        end = fly_fan(endpoint, (t, y[:, :3], y[:, 3:]), until - t, floors, _STEPS)
+        flown = (end.status == Status.OK) & (self.way * (until - t) > 0)
+        y = np.hstack([end.r, end.v]) - np.hstack(endpoint.moon(until))
+        return np.where(flown[:, None], y, np.nan)
+
+
+class _Fan(NamedTuple):
+    """Each flight's unknowns `x` and its burn. Then for each look, its flight, date and state.
+
+    A date counts steps from the request's earliest time.
+    """
+
+    x: np.ndarray
+    launches: Routes
+    flights: np.ndarray
+    dates: np.ndarray
+    states: np.ndarray
+
+    @classmethod
+    def of(cls, side: Side, step: float) -> "_Fan":
+        earliest, arrive_by = side.request.limits.earliest, side.request.limits.arrive_by
+        days = (side.stop - side.start) / DAY
+        x = np.random.default_rng(0).random((_FLIGHTS, 4)) * [days, 1, 1, 1]
+        launches, looks = side.launches(x), list[tuple[np.ndarray, ...]]()
+        flight, t, y = np.arange(_FLIGHTS), launches.t[:, 0], side.leaving(launches)
+        date = np.rint((t - earliest) / step)
+        while flight.size and len(looks) < _LOOKS:
+            date = date + side.way
+            y, t = side.coasted(t, y, earliest + date * step), earliest + date * step
+            kept = (norm(y[:, :3]) < _FARTHEST) & (t > earliest) & (t < arrive_by)
+            flight, date, t, y = (field[kept] for field in (flight, date, t, y))
+            looks.append((flight, date, y))
+        return cls(x, launches, *map(np.concatenate, zip(*looks, strict=True)))
+
+
+class Meetings(NamedTuple):
+    """The burns `first` and `last` of pairs of flights, and the states of each at the times `t`."""
+
+    t: np.ndarray
+    first: Routes
+    last: Routes
+    coming: np.ndarray
+    going: np.ndarray
+
+    @classmethod
+    def of(cls, sides: tuple[Side, Side], t: np.ndarray, x: np.ndarray) -> "Meetings":
+        """Those with eight unknowns in each row of `x`."""
+        halves = [side.launches(own) for side, own in zip(sides, np.split(x, 2, 1), strict=True)]
+        coming, going = (
+            side.coasted(half.t[:, 0], side.leaving(half), t)
+            for side, half in zip(sides, halves, strict=True)
+        )
+        return cls(t, halves[0], halves[1], coming, going)
+
+    @property
+    def gap(self) -> np.ndarray:
+        """The miss in position, as a share of the distance from the Moon."""
+        return (self.going - self.coming)[:, :3] / norm(self.coming[:, :3])[:, None]
+
+    def terms(self, max_flight: float) -> np.ndarray:
+        """Vectors whose lengths add up to the cost: the three burns, the gap and any lateness."""
+        late = np.maximum(self.last.t - self.first.t - max_flight, 0.0) / DAY
+        sizes = (
+            size * np.eye(3)[0]
+            for size in (self.first.cost[:, None], self.last.cost[:, None], late)
+        )
+        burn = (self.going - self.coming)[:, 3:]
+        return np.stack([*sizes, burn, _GAP * self.gap], axis=1)
+
+
+def _near_misses(sides: tuple[Side, Side], step: float) -> tuple[np.ndarray, np.ndarray]:
+    """The times and the unknowns of the pairs that come the nearest, at looks a `step` apart."""
+    from scipy.spatial import KDTree
+
+    one, other = (_Fan.of(side, step) for side in sides)
+    earliest, max_flight = sides[0].request.limits.earliest, sides[0].request.limits.max_flight
+    times, pairs = [np.zeros(0)], [np.zeros((0, 8))]
+    for date in np.intersect1d(one.dates, other.dates):
+        i, j = np.flatnonzero(one.dates == date), np.flatnonzero(other.dates == date)
+        ranks = range(1, min(_NEIGHBOURS, j.size) + 1)
+        _, near = KDTree(_marks(other.states[j])).query(_marks(one.states[i]), ranks)
+        i, j, t = i.repeat(len(ranks)), j[near.ravel()], earliest + date * step
+        first, last = one.flights[i], other.flights[j]
+        burns = one.launches[first], other.launches[last]
+        met = Meetings(t, *burns, one.states[i], other.states[j])
+        best = np.argsort(norm(met.terms(max_flight)).sum(axis=1))[:_PAIRS_A_DATE]
+        times.append(np.full(best.size, t))
+        pairs.append(np.hstack([one.x[first[best]], other.x[last[best]]]))
+    return np.concatenate(times), np.concatenate(pairs)
+
+
+def _marks(y: np.ndarray) -> np.ndarray:
+    """Coordinates in which the distance between two states is about the km/s of joining them."""
+    distance = norm(y[:, :3])[:, None]
+    return np.hstack([_GAP * y[:, :3] / distance, _GAP * np.log(distance), y[:, 3:]])

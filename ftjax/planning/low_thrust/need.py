@@ -1,0 +1,62 @@
+"""Whether a ship is so weak that it needs a spiral, or that one is worth a try."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ftjax.core.constants import SIDEREAL_MONTH
+from ftjax.impulsive.estimate import estimate
+from ftjax.planning.journey import MOST_PASSES, Journey
+
+# In revolutions of thrust.
+_A_BURN = 0.25  # for each burn that a leg may have, past which none is sought
+_WEAK = 0.1  # under which a spiral would not help
+_BRIEF = 1.0  # under which a spiral's refusal says little
+_FASTEST = 16.0  # km/s that no transfer exceeds
+
+
+class SpiralNeed(NamedTuple):
+    """For each row: whether a spiral is tried `first`, or `last`. If the first fails, separate
+    burns may stand in: inertial ones, or turning ones, which are tables too."""
+
+    first: np.ndarray
+    last: np.ndarray
+    then_inertial: np.ndarray
+    then_turning: np.ndarray
+    turning_if_unsolved: np.ndarray
+
+    @classmethod
+    def of(cls, journey: Journey) -> "SpiralNeed":
+        """That of each of its rows."""
+        options = journey.options
+        thrust = _revolutions_of_thrust(journey)
+        unasked = options.may_spiral and not journey.rules_out_spirals
+        burns = MOST_PASSES if options.max_burns else journey.max_burns
+        first = (options.steering == "free") | (unasked & (thrust > _A_BURN * burns))
+        last = ~first & (thrust > _WEAK) & (unasked and (options.max_burns or np.inf) > MOST_PASSES)
+        inertial = first & options.may_spiral & (thrust <= _A_BURN * MOST_PASSES / 2)
+        turning = first & ~inertial & (thrust <= _A_BURN * MOST_PASSES)
+        return cls(first, last, inertial, turning & (thrust <= _BRIEF), turning)
+
+
+def why_no_spiral(journey: Journey) -> str:
+    """A sentence to follow a refusal, if the ship needs a spiral and the request rules one out."""
+    if _revolutions_of_thrust(journey)[0] <= _A_BURN * MOST_PASSES:
+        return ""
+    if fault := journey.rules_out_spirals:
+        return f" A spiral suits this ship, but takes no {fault}."
+    return ' A spiral suits this ship: give steering="free".'
+
+
+def _revolutions_of_thrust(journey: Journey) -> np.ndarray:
+    """The most that any leg needs, for each row. For a strong ship it is only a bound."""
+    ship, most = journey.ship, np.zeros(journey.rows)
+    for ends in itertools.pairwise(journey.stops):
+        periods = (min(end.cycle or end.period, SIDEREAL_MONTH) for end in ends)
+        whole_mass = ship.full_mass / (math.sqrt(math.prod(periods)) * ship.mass_flow)
+        strong = np.all(-np.expm1(-_FASTEST / ship.exhaust_speed) * whole_mass < _WEAK)
+        dv = _FASTEST if strong else estimate(ends[0].place, ends[1].place).dv
+        most = np.maximum(most, -np.expm1(-dv / ship.exhaust_speed) * whole_mass)
+    return most

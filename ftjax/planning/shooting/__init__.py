@@ -1,0 +1,1 @@
+"""A table of candidates as multiple-shooting problems, and their solves."""

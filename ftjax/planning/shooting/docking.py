@@ -1,0 +1,287 @@
+"""Flying a solved leg open loop before it is believed, and the record of one that docks."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ftjax.core.constants import BODIES, DAY, DOCK_DISTANCE, DOCK_SPEED
+from ftjax.core.records import FRAMES, State
+from ftjax.core.status import Status
+from ftjax.core.table import Table, rows_alike
+from ftjax.core.vectors import dot
+from ftjax.ephemeris.sources import load_table
+from ftjax.flight.chain import PROGRESS
+from ftjax.flight.nodes import NodeFlight, fly_through_nodes, too_large
+from ftjax.flight.schedule import Propagation, Schedule, fly_all, log_all
+from ftjax.flight.sunlight import thrust_in_shadow
+from ftjax.forces.model import SURFACE, Floors
+from ftjax.numerics.packing import row_of
+from ftjax.places.endpoint import Endpoint
+from ftjax.planning.candidates import Candidates
+from ftjax.planning.request import Request
+from ftjax.planning.shooting.cuts import match_points
+from ftjax.plans.records import SETTINGS, Leg, PlannedBurn
+from ftjax.replay.burn_frame import axes_about, nearer_the_moon
+from ftjax.runtime.devices import on_host
+
+# Another integrator must agree. So a plan docks well inside the limits, and a long one also docks,
+# within twice this, after a nudge of the size by which two codes' velocities of the Moon differ.
+ALLOWED = 0.1 * np.array([DOCK_DISTANCE, DOCK_SPEED])
+NUDGE = np.array([4e-10, -3e-10, 2e-10])  # km/s
+
+_LONG = 2 * DAY
+_BETWEEN_NODES = 8 * DAY
+_THERE = 0.01, 1e-5  # km and km/s: a ship this near needs no burn
+
+
+class DockedLeg(NamedTuple):
+    """The `record` of a leg between these `ends`, which docked `miss` km away, `closing` at km/s.
+
+    One of separate burns has its `candidate`, and the ship's states at its `ignitions`. A
+    `staging` leg ends at a stop that the planner added.
+    """
+
+    request: Request
+    ends: tuple[Endpoint, Endpoint]
+    record: Leg
+    miss: float
+    closing: float
+    candidate: Any = None
+    ignitions: Any = None
+    staging: bool = False
+
+
+class Flown(Table):
+    """Whether each candidate `docks` at the time `end`, its `gaps` there (km and km/s), its r and v
+    at its `ignitions`, and any `nodes` that it was flown through."""
+
+    docks: np.ndarray
+    end: np.ndarray
+    gaps: np.ndarray
+    ignitions: np.ndarray
+    nodes: np.ndarray
+
+
+def flown(request: Request, candidates: Candidates) -> Flown:
+    """One leg of solved candidates, flown from the origin against the floors.
+
+    A flight by the Moon or the Sun that is too sensitive for that is flown through nodes.
+    """
+    return candidates.by_groups(
+        rows_alike(candidates.count[:, None]), lambda alike: _flown(request, alike.trimmed())
+    )
+
+
+def _flown(request: Request, candidates: Candidates) -> Flown:
+    flights, count = propagations_of(request, candidates), len(candidates)
+    end = _dock_times(candidates)
+    rows = np.r_[:count, np.flatnonzero(flights.duration > _LONG)]
+    nudged = (np.arange(rows.size) >= count)[:, None]
+    both = row_of(flights, rows)
+    logs = log_all(request.options.solver, request.world, both._replace(v=both.v + NUDGE * nudged))
+    last = PROGRESS.of_rows(logs[:, -1])
+    if request.target.open:
+        targets = map(request.target.chosen, candidates.target_choice[rows])
+        gaps = np.array(
+            [
+                own.gap(*state)
+                for own, *state in zip(targets, end[rows], last.r, last.v, strict=True)
+            ]
+        )
+    else:
+        gaps = request.target.gap(end[rows], last.r, last.v)
+    docks = (last.status == Status.OK) & (gaps < ALLOWED * (1 + nudged)).all(axis=1)
+    docks[rows[count:]] &= docks[count:]
+    ignitions = logs[:count, :-1:2, PROGRESS.at.r.start : PROGRESS.at.v.stop]
+    found = Flown(docks[:count], end, gaps[:count], ignitions, np.full(count, None))
+    for k in np.flatnonzero(~found.docks & candidates.assisted):
+        _through_nodes(request, candidates[k : k + 1], row_of(flights, k), found[k : k + 1])
+    for k in np.flatnonzero(found.docks & request.journey.ship.needs_sunlight):
+        found.docks[k] = not burns_in_shadow(request, row_of(flights, k), found.nodes[k] or ())
+    return found
+
+
+def propagations_of(request: Request, candidates: Candidates) -> Propagation:
+    """The flights of trimmed candidates. An arrival with no burn is a burn of no length."""
+    t, end = candidates.ignition[:, 0], _dock_times(candidates)
+    if request.origin.open:
+        origins = map(request.origin.chosen, candidates.origin_choice)
+        r, v = np.stack([own.state(time) for own, time in zip(origins, t, strict=True)], axis=1)
+    else:
+        r, v = request.origin.exact_states(t)
+    burns = Schedule(
+        candidates.ignition,
+        candidates.duration,
+        candidates.direction,
+        1 * candidates.turning,
+        candidates.lunar,
+    )
+    ship, floors = candidates.cases.ship(request.journey.ship), Floors(*candidates.floors.T)
+    flights = Propagation(
+        t, r, v, candidates.mass[:, 0], end - t, burns, ship, floors, np.array([SETTINGS["rtol"]])
+    )
+    return flights._replace(max_steps=np.array([flights.max_steps]))
+
+
+def _dock_times(candidates: Candidates) -> np.ndarray:
+    """Rounded up, so that the last burn is never cut short."""
+    return np.nextafter(candidates.ignition[:, -1] + candidates.duration[:, -1], np.inf)
+
+
+def _through_nodes(
+    request: Request, candidate: Candidates, flight: Propagation, found: Flown
+) -> None:
+    """Fly one candidate through nodes, and write the outcome into its row of `found`.
+
+    Their states are flown from the origin up to the last match point, and from there on backward
+    from the target, as the solver flew them.
+    """
+    solver, world, burns, end = request.options.solver, request.world, flight.schedule, found.end[0]
+    target = request.target.chosen(candidate.target_choice[0])
+    matched = match_points(request, candidate)[0][0, -1]
+    even = np.linspace(flight.t, end, 2 + int(flight.duration / _BETWEEN_NODES))[1:-1]
+    t = np.sort(np.append(even[np.abs(even - matched) > DAY], matched))
+    t = t[~((t[:, None] >= burns.t0) & (t[:, None] <= burns.t0 + burns.dt)).any(axis=1)]
+    there = np.split(candidate.target_choice[0], 2) if target.passive else target.state(end)
+    first, last = (
+        (flight.t, flight.r, flight.v, flight.mass),
+        (end, *there, flight.mass - flight.ship.mass_flow * burns.dt.sum()),
+    )
+    start, r, v, mass = (
+        np.array(pair)[1 * (t >= matched)] for pair in zip(first, last, strict=True)
+    )
+    with on_host():
+        to_nodes = fly_all(
+            solver,
+            world,
+            flight._replace(t=start, r=r, v=v, mass=mass, duration=t - start, floors=SURFACE),
+        )
+        nodes = tuple(State(t, to_nodes.r, to_nodes.v))
+        through = fly_through_nodes(solver, world, flight, nodes)
+        gaps = target.gap(end, through.end.r, through.end.v)
+        if (
+            through.end.status != Status.OK
+            or too_large(10 * through.jumps)
+            or not (gaps < ALLOWED).all()
+        ):
+            return
+        k = np.searchsorted(through.starts[0], burns.t0, side="right") - 1
+        start, r, v, mass = (field[k] for field in through.starts)
+        lit = fly_all(
+            solver, world, flight._replace(t=start, r=r, v=v, mass=mass, duration=burns.t0 - start)
+        )
+    found.docks[0], found.gaps[0], found.nodes[0] = True, gaps, nodes
+    found.ignitions[0] = np.hstack([lit.r, lit.v])
+
+
+def burns_in_shadow(
+    request: Request,
+    flight: Propagation,
+    nodes: Sequence[State] = (),
+    through: NodeFlight | None = None,
+) -> bool:
+    """Whether an engine that needs sunlight runs without it. It may be flown `through` already."""
+    if not flight.ship.needs_sunlight:
+        return False
+    solver, sun = request.options.solver, load_table(request.origin.model.ephemeris, "sun")
+    with on_host():
+        through = through or fly_through_nodes(solver, request.world, flight, nodes)
+        return thrust_in_shadow(solver, request.world, sun, flight, through) is not None
+
+
+def docked_leg(request: Request, candidate: Candidates, found: Flown) -> DockedLeg:
+    """The record of one candidate, which was `found` to dock."""
+    request, candidate = request.for_case(candidate.case[0]), candidate.replace(next=None).trimmed()
+    ends = (
+        request.origin.chosen(candidate.origin_choice[0]),
+        request.target.chosen(candidate.target_choice[0]),
+    )
+    t0, dt, direction, turning = (
+        candidate.ignition[0],
+        candidate.duration[0],
+        candidate.direction[0],
+        candidate.turning[0],
+    )
+    r, v = np.hsplit(found.ignitions[0, : t0.size], 2)
+    lunar = np.where(turning, candidate.lunar[0], nearer_the_moon(request.origin, t0, r))
+    local = np.where(
+        turning[:, None],
+        direction,
+        dot(axes_about(request.origin, lunar, t0, r, v), direction[:, None]),
+    )
+    sizes, mass, flow = candidate.sizes[0], candidate.mass[0], request.ship.mass_flow
+    burns = tuple(
+        PlannedBurn(
+            t0[k],
+            dt[k],
+            direction[k],
+            FRAMES[int(turning[k])],
+            BODIES[int(lunar[k])],
+            local[k],
+            sizes[k],
+            dt[k] * flow,
+            mass[k],
+        )
+        for k in range(candidate.burns[0])
+    )
+    floors = Floors(*candidate.floors[0])
+    record = Leg(
+        ends[0].place,
+        ends[1].place,
+        State(t0[0], *ends[0].state(t0[0]), mass[0]),
+        float(found.end[0]),
+        burns,
+        request.limits,
+        asked=asked_of(request),
+        nodes=found.nodes[0] or (),
+        flyby=request.flyby,
+        lowered_floors=None if floors == request.options.floors else floors,
+        **_route(request, candidate),
+    )
+    miss, closing = found.gaps[0].tolist()
+    return DockedLeg(request, ends, record, miss, closing, candidate, (r, v))
+
+
+def _route(request: Request, candidate: Candidates) -> dict[str, Any]:
+    if np.isnan(t := candidate.flyby[0, 0]):
+        return {"route": "ballistic" if candidate.ballistic[0] else "direct"}
+    if (at_it := candidate.t == t).any():
+        return {"route": "powered flyby", "flyby_time": float(candidate.ignition[at_it][0])}
+    free = request.target.passive and request.origin.body == "earth" and candidate.burns[0] == 1
+    return {"route": "free return" if free else "unpowered flyby", "flyby_time": float(t)}
+
+
+def asked_of(request: Request) -> tuple[Any, Any]:
+    """For a `Leg`: the places that left the planner a choice."""
+    origin, target = (
+        end.place if end.open and not end.passive else None
+        for end in (request.origin, request.target)
+    )
+    return None if request.shares_origin else origin, target
+
+
+def already_there(request: Request) -> DockedLeg | None:
+    """The leg with no burns, if the origin is at the target."""
+    origin, target, t = request.origin, request.target, request.limits.earliest
+    if request.flyby or target.passive:
+        return None
+    if origin.open or target.open:
+        if origin.body != target.body:
+            return None
+        target = _matched(target, origin, t)
+        origin = _matched(origin, target, t)
+    elif origin.body == target.body and abs(origin.radius - target.radius) > 1e-3 * origin.radius:
+        return None
+    if not ((gaps := target.gap(t, *origin.state(t))) < _THERE).all():
+        return None
+    start = State(t, *origin.state(t), request.mass)
+    record = Leg(origin.place, target.place, start, t, (), request.limits, asked=asked_of(request))
+    return DockedLeg(request, (origin, target), record, *gaps.tolist())
+
+
+def _matched(end: Endpoint, other: Endpoint, t: float) -> Endpoint:
+    try:
+        return end.settled(t, like=other)
+    except ValueError:  # that is no orbit
+        return end.settled(t)

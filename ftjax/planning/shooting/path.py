@@ -1,0 +1,134 @@
+"""Holding candidates to their path constraints, at each place where they would break one."""
+
+import numpy as np
+
+from ftjax.core.vectors import norm
+from ftjax.flight.chain import PROGRESS
+from ftjax.flight.schedule import Schedule, log_all
+from ftjax.numerics.packing import row_of, stacked
+from ftjax.planning.candidates import Candidates
+from ftjax.planning.costs import BURN
+from ftjax.planning.request import Request
+from ftjax.planning.shooting.docking import propagations_of
+from ftjax.planning.shooting.fit import ROUGH, Precision, fit, refit
+from ftjax.planning.shooting.own_terms import path_constraints
+from ftjax.runtime.batching import map_rows
+from ftjax.targeting.path import PATH_MARGIN, Moment, worst_of_row
+
+_TURNS = 8  # of solving, and looking again
+_A_REVOLUTION, _A_BURN, _MOST = 200, 24, 20_000  # samples
+_SAME_PASS = 0.1  # revolutions
+# Near a craft the whole flight is a few km, which a rough solve's noise would swamp.
+_CAREFUL = ROUGH._replace(rtol=1e-11, miss=3e-6, residual=1e-8, gain=1e-7)
+_COSTLY = 1 + 2 * BURN  # of the Δv with no such constraint, from which another burn is tried
+
+
+def kept_on_path(request: Request, candidates: Candidates) -> Candidates:
+    """Rough optima that keep their path constraints, with one more burn where that is cheaper."""
+    if not path_constraints(request):
+        return candidates
+    kept = held(request, candidates, _CAREFUL, 10 * PATH_MARGIN)
+    rows = np.flatnonzero(
+        (kept.total > _COSTLY * candidates.total) & (candidates.burns < request.max_burns)
+    )
+    more = kept.with_rows(np.flatnonzero(~kept.ok), candidates[~kept.ok])[rows].with_correction()
+    free = candidates[rows]
+    if request.target.hold_distance:
+        in_time = (
+            free.cases.allows(free.t[:, 0], free.t[:, -1] + request.target.period) & ~free.coasts_in
+        )
+        more = more.with_rows(np.flatnonzero(in_time), _with_a_last_lap(request, free[in_time]))
+    more = held(request, fit(request, more), _CAREFUL, 10 * PATH_MARGIN)
+    cheaper = more.cost < kept.cost[rows]
+    return kept.with_rows(rows[cheaper], more[cheaper])
+
+
+def held(
+    request: Request, candidates: Candidates, precision: Precision, leeway: float = 0.0
+) -> Candidates:
+    """Solved again until no margin is under −`leeway`. One for which that fails is not `ok`."""
+    broken = candidates.ok & any(map(path_constraints, request.legs))
+    for _ in range(_TURNS):
+        if not broken.any():
+            return candidates
+        watching = [
+            _watching(own, leg, broken, leeway)
+            for own, leg in zip(request.legs, candidates.legs, strict=True)
+        ]
+        broken = np.any([breaks for _, breaks in watching], axis=0)
+        candidates = refit(
+            request, Candidates.chained([leg for leg, _ in watching]), broken, precision
+        )
+        broken &= candidates.ok
+    return candidates.replace(
+        ok=candidates.ok & ~broken, cost=np.where(broken, np.inf, candidates.cost)
+    )
+
+
+def worst_points(request: Request, candidate: Candidates) -> tuple[np.ndarray, np.ndarray]:
+    """For one candidate, the seconds before its arrival at which a margin dips, and that margin."""
+    flight = row_of(propagations_of(request, candidate.trimmed()), 0)
+    burns, end = flight.schedule, flight.t + flight.duration
+    step = max(
+        min(request.origin.period, request.target.period, 1e5) / _A_REVOLUTION,
+        flight.duration / _MOST,
+    )
+    in_burns = burns.t0[:, None] + burns.dt[:, None] * np.linspace(0, 1, _A_BURN)
+    t = np.unique(
+        np.r_[np.arange(flight.t, end, step), in_burns.ravel(), end - candidate.watched[0]]
+    )
+    t = t[(t >= flight.t) & (t <= end)]
+    # With its burns cut at every sample, the flight's log has the state at each.
+    k = np.maximum(np.searchsorted(burns.t0, t[:-1], side="right") - 1, 0)
+    firing = t[:-1] + 0.5 * np.diff(t) < burns.t0[k] + burns.dt[k]
+    cut = Schedule(t[:-1], np.diff(t) * firing, burns.direction[k], burns.frame[k], burns.lunar[k])
+    flown = PROGRESS.of_rows(
+        log_all(request.options.solver, request.world, stacked([flight._replace(schedule=cut)]))[
+            0, ::2
+        ]
+    )
+    craft = np.nan_to_num(request.target.chosen(candidate.target_choice[0]).craft.states(t))
+    halves = 0.5 * np.diff(t, prepend=t[0], append=t[-1])
+    samples = (
+        Moment(t, flown.r, flown.v, craft[0], craft[1], *request.origin.moon(t)),
+        -halves[:-1],
+        halves[1:],
+    )
+    times, margins = [], []
+    for constraint in path_constraints(request).values():
+        ahead, margin = map_rows(worst_of_row, (constraint, np.array(request.world.gms)), samples)
+        padded = np.pad(np.nan_to_num(margin, nan=np.inf), 1, constant_values=np.inf)
+        dips = (margin < padded[:-2]) & (margin <= padded[2:])
+        times.append(end - (t + ahead)[dips])
+        margins.append(margin[dips])
+    return np.concatenate(times), np.concatenate(margins)
+
+
+def _watching(
+    request: Request, leg: Candidates, which: np.ndarray, leeway: float
+) -> tuple[Candidates, np.ndarray]:
+    """`leg`, watched at each point where it breaks a constraint, and at those that it had, wherever
+    they have moved to. And which of the mask `which` break one."""
+    broken = np.zeros(len(leg), bool)
+    for k in np.flatnonzero(which & bool(path_constraints(request))):
+        one = leg[k : k + 1]
+        before, margins = worst_points(request, one)
+        if (margins < -leeway).any():
+            apart = np.abs(before[:, None] - one.watched)
+            moved = (apart == apart.min(axis=0)) & (apart < _SAME_PASS * request.target.period)
+            watched = np.append(before[(margins < 0) | moved.any(axis=1)], np.nan)
+            leg, broken[k] = leg.with_rows(np.array([k]), one.replace(watched=watched[None])), True
+    return leg, broken
+
+
+def _with_a_last_lap(request: Request, candidates: Candidates) -> Candidates:
+    """With a little of the last burn put off by a revolution.
+
+    That costs nothing, and the ship then stops well short of the craft and drifts in slowly.
+    """
+    drift_speed = np.pi * request.target.hold_distance / request.target.period
+    share = np.minimum(drift_speed / norm(candidates.dv[:, -1]), 0.5)[:, None, None]
+    lapped = candidates.doubled(candidates.count - 1)
+    past_last = (np.arange(lapped.t.shape[1]) - candidates.count[:, None] + 1)[..., None]
+    dv = lapped.dv * np.where(past_last > 0, share, 1 - share * (past_last == 0))
+    return lapped.replace(t=lapped.t + request.target.period * (past_last[..., 0] > 0), dv=dv)

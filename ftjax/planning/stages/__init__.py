@@ -1,0 +1,1 @@
+"""The stages of the pipeline. Each takes a table, and gives one."""

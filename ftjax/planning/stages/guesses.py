@@ -1,0 +1,84 @@
+"""The second stage: every family's routes that the ship could fly inside the limits."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from ftjax.core.progress import counted
+from ftjax.core.table import least_of_each
+from ftjax.ephemeris.sources import load_table
+from ftjax.flight.sunlight import shadow_depth
+from ftjax.planning.costs import penalised
+from ftjax.planning.families import FAMILIES
+from ftjax.planning.guesses.family import Family
+from ftjax.planning.request import Request
+from ftjax.planning.routes import Routes
+
+_COST_BOUND = 20.0  # km/s
+
+
+def guesses(request: Request, quick: bool = False) -> Routes:
+    """The routes for the first of each set of like rows. If `quick`, no slow family is asked."""
+    vectors = np.zeros((0, 2, 3))
+    none = Routes.of(np.zeros((0, 2)), vectors, vectors, vectors, False).flown_in(request)
+    found = [none.replace(family=none.kind, promise=none.cost)]
+    quick = quick or request.thorough or request.varied
+    for _, nominal in request.alike:
+        least = np.inf
+        for index, family in enumerate(FAMILIES):
+            skipped = family.slow and (quick or (request.options.rough and least < np.inf))
+            if skipped or not _is_asked(family, nominal, least):
+                continue
+            for routes in filter(len, _proposed(family, nominal)):
+                promise = routes.cost / (1 + family.tolerance) - family.allowance
+                found.append(routes.replace(family=np.full(len(routes), index), promise=promise))
+                least = min(least, routes.cost.min())
+    return Routes.concatenate(found)
+
+
+def slots_of(request: Request, routes: Routes) -> np.ndarray:
+    """The index of the slot that each leaves in."""
+    earliest = request.limits.earliest
+    waits = routes.t[:, 0].clip(earliest, request.limits.latest) - earliest
+    return (waits // request.slot).astype(int)
+
+
+def _is_asked(family: Family, request: Request, least: float) -> bool:
+    """Whether it fits, and might beat the `least` km/s so far."""
+    suits = family.tables == (request.options.steering == "free")
+    suits &= family.flyby or not request.flyby
+    return suits and family.fits(request) and family.least_dv(request) < least
+
+
+def _proposed(family: Family, request: Request) -> Iterator[Routes]:
+    limits = request.limits
+    count = 1 + int((limits.latest - limits.earliest) / family.span(request))
+    spans = list(itertools.pairwise(np.linspace(limits.earliest, limits.latest, count + 1)))
+    for start, stop in counted("Searching", spans, request.options.progress):
+        for routes in family.propose(request.within(earliest=start, latest=stop)):
+            routes = routes.flown_in(request)
+            routes = routes if family.tables else routes[_is_flyable(request, routes)]
+            if np.isfinite(request.slot):  # a long span has too many to keep
+                routes = routes[
+                    least_of_each(slots_of(request, routes) + 1 / routes.count, routes.cost)
+                ]
+            yield routes.replace(cost=penalised(routes.cost, routes.count, routes.flight))
+
+
+def _is_flyable(request: Request, routes: Routes) -> np.ndarray:
+    """Whether each route's finite burns might fit. It is lenient, since the solver moves them."""
+    limits = request.limits
+    durations = routes.durations
+    firing = durations.sum(axis=1)
+    outside = 0.5 * (durations[:, 0] + durations[np.arange(len(routes)), routes.count - 1])
+    fits = (firing - outside < 3 * routes.flight) & (0.9 * firing < limits.max_flight)
+    depart = routes.t[:, 0]
+    fits &= np.abs(depart - depart.clip(limits.earliest, limits.latest)) < 0.5 * request.slot
+    if request.case.min_coast and not request.thorough:
+        before_a_burn = np.arange(1, routes.t.shape[1]) < routes.count[:, None] - request.coasts_in
+        fits &= ~(before_a_burn & (np.diff(routes.t) < 0.8 * request.case.min_coast)).any(axis=1)
+    if request.ship.needs_sunlight:
+        depth = shadow_depth(load_table(request.origin.model.ephemeris, "sun"), routes.t, routes.r)
+        fits &= ~((depth > 0) & ~routes.lunar).any(axis=1)
+    return fits & (routes.cost < _COST_BOUND)

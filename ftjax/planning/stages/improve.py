@@ -1,0 +1,187 @@
+"""The fifth stage: true phases, no needless burn, the path's constraints, and any missing burn."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ftjax.core.vectors import cross, dot, norm, unit
+from ftjax.numerics.packing import row_of
+from ftjax.planning.candidates import Candidates
+from ftjax.planning.costs import BURN, TIE, preferred
+from ftjax.planning.guesses.family import ellipse_body
+from ftjax.planning.request import Request
+from ftjax.planning.shooting.docking import propagations_of
+from ftjax.planning.shooting.fit import ROUGH, fit, fits
+from ftjax.planning.shooting.path import kept_on_path
+from ftjax.planning.stages.phases import at_true_phases
+from ftjax.replay.burn_frame import nearer_the_moon
+from ftjax.targeting.primer import primer_of
+from ftjax.targeting.solve import Rivals
+
+_MOMENT = 60.0  # seconds
+_TOGETHER = 0.1  # radians within which two burns are tried as one
+_SMALL = 5 * BURN  # of the total Δv: a larger burn seldom saves less than it must
+_FORESEEN = 1.005  # of the cost of two impulses on conics, which found no use for a third
+_PROMISING = 1.1  # a lower peak of the primer seldom saves what a burn must
+_FIRST_SIZE = 0.01  # of the Δv, for a burn that is added
+_MOST_ADDED = 2
+_BEND_WHEN_SHORT = 0.005  # km/s that halving a burn must save, in a tidy plan whose tank is short
+
+Changed: TypeAlias = tuple[np.ndarray, Candidates]  # the indices of some candidates, and new ones
+
+
+def improve(request: Request, candidates: Candidates) -> Candidates:
+    """The candidates, settled; and each row's best again with more burns, if that is cheaper."""
+    if request.options.steering == "free" or not len(candidates := settled(request, candidates)):
+        return candidates
+    best = candidates[preferred(candidates.row, candidates.cost, candidates.t[:, -1])]
+    more = _with_halved_burns(request, best)
+    more = _with_missing_burns(request, more) if request.options.remedies else more
+    if more is best:
+        return candidates
+    # It goes first. The others stay, in case it is too sensitive to pass its check.
+    more = more.replace(cost=np.minimum(more.cost, best.cost - 3 * TIE))[more.total < best.total]
+    return candidates.concatenate([more, candidates])
+
+
+def settled(request: Request, candidates: Candidates) -> Candidates:
+    """Those that hold at their true phases, with no needless burn and on an allowed path."""
+    if (relaxed := np.flatnonzero(np.isfinite(candidates.phase_offsets).any(axis=1))).size:
+        candidates = candidates.with_rows(relaxed, at_true_phases(request, candidates[relaxed]))
+    candidates = kept_on_path(request, _without_needless_burns(request, candidates))
+    return candidates if candidates.ok.all() else candidates[candidates.ok]
+
+
+def _repeatedly(
+    candidates: Candidates, step: Callable[[Candidates], Changed], most: Any
+) -> Candidates:
+    """Each candidate after a `step`, which gives those that it bettered, for as long as it does."""
+    rows = np.flatnonzero(candidates.ok)
+    for _ in range(most):
+        if not rows.size:
+            break
+        bettered, better = step(candidates[rows])
+        rows = rows[bettered]
+        candidates = candidates.with_rows(rows, better)
+    return candidates
+
+
+def _without_needless_burns(request: Request, candidates: Candidates) -> Candidates:
+    def step(own: Candidates) -> Changed:
+        rows, fewer = _with_one_burn_fewer(request, own)
+        fewer = fit(request, fewer)
+        cheaper = fewer.cost < own.cost[rows]
+        return rows[cheaper], fewer[cheaper]
+
+    plain = (candidates.count == 2).all() and not request.target.free_phase
+    return candidates if plain else _repeatedly(candidates, step, request.max_burns)
+
+
+def _with_one_burn_fewer(request: Request, own: Candidates) -> Changed:
+    sizes = np.where(own.firing, own.sizes, np.inf)
+    smallest = sizes.argmin(axis=1)
+    small = (sizes.min(axis=1) < _SMALL * own.total) & (own.burns > 1)
+    # A target that leaves so much free can be reached with one burn, and a coast.
+    single = small & (own.count == 2) & request.target.free_phase
+    in_time = (smallest > 0) | (own.t[:, 1] <= own.cases.latest + 0.5 * own.duration.max(axis=1))
+    dropped = small & (own.count > 2) & in_time
+    turns = np.where(own.firing[:, 1:], np.diff(own.t) * (norm(own.v) / norm(own.r))[:, 1:], np.inf)
+    turns[own.turning[:, 1:] | own.turning[:, :-1]] = np.inf
+    joined = ~dropped & (own.count > 2) & (turns.min(axis=1) < _TOGETHER)
+    parts = [own[:0]]
+    parts += [_in_one_burn(own[single], smallest[single])] if single.any() else []
+    parts += [own[dropped].without_burn(smallest[dropped])] if dropped.any() else []
+    parts += [_joined(own[joined], turns[joined].argmin(axis=1))] if joined.any() else []
+    return np.nonzero([single, dropped, joined])[1], own.concatenate(parts)
+
+
+def _in_one_burn(own: Candidates, smallest: np.ndarray) -> Candidates:
+    """Two burns as the larger. If that was the last, the ship is on its target from then on."""
+    only = own.burns_at(np.column_stack([1 - smallest, np.ones_like(smallest)]), own.count)
+    only.t[:, 1] += (smallest == 0) * (own.duration[:, 1] + _MOMENT)
+    return only.replace(late=only.late + np.nan).coasting_in()
+
+
+def _joined(own: Candidates, k: np.ndarray) -> Candidates:
+    """Each with its burn `k` and the next as one. It writes into `own`."""
+    rows = np.arange(len(own))
+    pair = rows[:, None], k[:, None] + [0, 1]
+    sizes = own.sizes[pair]
+    own.t[rows, k] = t = np.average(own.t[pair], axis=1, weights=sizes)
+    own.dv[rows, k] = (sizes[:, None] @ own.direction[pair])[:, 0]
+    own.aimed[rows, k] = False
+    # A flyby that they have come to is tied to the burn. Else the two could change places.
+    near = np.abs(own.flyby[:, 0] - t) * norm(own.v[rows, k]) / norm(own.r[rows, k]) < 2 * _TOGETHER
+    own.flyby[near, 0] = t[near]
+    return own.without_burn(k + 1)
+
+
+def _with_halved_burns(request: Request, candidates: Candidates) -> Candidates:
+    """Long burns in two parts on one pass, if the user allowed more burns or the tank is short."""
+    enough = _BEND_WHEN_SHORT if request.options.tidy else TIE
+
+    def may_halve(own: Candidates) -> np.ndarray:
+        cases = own.cases
+        wanted = (own.mass[:, 0] > cases.mass) | (not request.options.tidy)
+        rests = (cases.min_coast > 0) | np.isfinite(cases.max_burn_time)
+        return wanted & ~rests & (own.burns < request.max_burns)
+
+    def step(own: Candidates) -> Changed:
+        sweeps = own.duration * norm(cross(own.r, own.v)) / dot(own.r, own.r)
+        # Half of the loss comes from not turning, and two halves have a quarter of that.
+        savings = own.sizes * sweeps**2 / 64 * ~own.turning
+        rows = np.flatnonzero(may_halve(own) & (savings.max(axis=1) >= enough))
+        k = savings[rows].argmax(axis=1)
+        halves = own[rows].doubled(k)
+        side = (
+            np.minimum(np.arange(halves.t.shape[1]), halves.count[:, None] - 1) - k[:, None] - 0.5
+        )
+        side *= np.abs(side) < 1
+        halves = halves.replace(t=halves.t + 0.5 * side * halves.duration, late=side + np.nan)
+        halves = fit(request, halves.replace(dv=halves.dv * (1 - np.abs(side))[..., None]))
+        cheaper = halves.total < own.total[rows] - 0.5 * enough
+        return rows[cheaper], halves[cheaper]
+
+    return _repeatedly(candidates, step, request.max_burns * may_halve(candidates).any())
+
+
+def _with_missing_burns(request: Request, candidates: Candidates) -> Candidates:
+    """With a burn wherever Lawden's primer vector says that one is missing, if it pays."""
+
+    def may_lack(own: Candidates) -> np.ndarray:
+        foreseen = (own.count == 2) & ~own.assisted & (own.total < _FORESEEN * own.expected)
+        return (own.burns < request.max_burns) & ~(foreseen & bool(ellipse_body(request)))
+
+    def step(own: Candidates) -> Changed:
+        rows = np.flatnonzero(may_lack(own))
+        peaks = _primer_peaks(request, own[rows])
+        high = np.isfinite(peaks[:, 0])
+        if not (rows := rows[high]).size:
+            return rows, own[rows]
+        t = peaks[high, 0]
+        direction, r, v = np.hsplit(peaks[high, 1:], 3)
+        lunar = nearer_the_moon(request.origin, t, r)
+        r, v = np.array([r, v]) - lunar[:, None] * np.array(request.origin.moon(t))
+        more = own[rows].with_burn(t, _FIRST_SIZE * own.total[rows, None] * direction, r, v, lunar)
+        # A burn that fades again leaves a flat valley, so each races against itself as it is.
+        more = fit(request, more.replace(row=rows), ROUGH, Rivals(0.0, own.total))
+        more = _without_needless_burns(request, more[more.cost < own.cost[rows] - TIE])
+        more = kept_on_path(request, more)
+        more = more[more.cost < own.cost[more.row] - TIE]
+        return more.row, more.replace(row=own.row[more.row])
+
+    return _repeatedly(candidates, step, _MOST_ADDED * may_lack(candidates).any())
+
+
+def _primer_peaks(request: Request, candidates: Candidates) -> np.ndarray:
+    """The time, the primer's direction, r and v at each one's highest peak, or NaN if it is low."""
+    peaks = np.full((len(candidates), 10), np.nan)
+    for rows, solved, solutions in fits(request, candidates, ROUGH._replace(iterations=0)):
+        flights = propagations_of(request, candidates[rows].trimmed())
+        for k in np.flatnonzero(solved.ok):
+            own = primer_of(request.propagator.without_fields(), row_of(flights, k), solutions[k])
+            if own.peak > _PROMISING:
+                at = np.where(own.coasting, own.magnitude, 0.0).argmax()
+                peaks[rows[k]] = own.t[at], *unit(own.vector[at]), *own.r[at], *own.v[at]
+    return peaks

@@ -1,0 +1,119 @@
+"""The third stage: from thousands of costed routes to the few candidates that might win."""
+
+import numpy as np
+
+from ftjax.core.constants import DAY
+from ftjax.core.table import least_of_each, rows_alike
+from ftjax.planning.candidates import Candidates
+from ftjax.planning.costs import LAST_RESORT, TIE
+from ftjax.planning.families import FAMILIES
+from ftjax.planning.request import Request, changed
+from ftjax.planning.routes import Routes
+from ftjax.planning.stages.guesses import guesses, slots_of
+from ftjax.planning.stages.passes import in_short_burns, with_split_burns
+
+_VARIED_MARGIN = 0.3  # of the least cost
+_MOST_VARIED = 72  # routes
+_SHORTER = 0.4  # of the longest flight, for a second set of varied routes
+_AS_CHEAP = 1.01  # of a cost, which is that rough
+
+
+def shortlist(request: Request, routes: Routes) -> Candidates:
+    """For each row, the best of each family; or for each window, which becomes a row, the best."""
+    parts = []
+    for rows, nominal in request.alike:
+        if not len(own := routes[routes.row == nominal.rows[0]]):
+            continue
+        if np.isfinite(request.slot) and not request.varied:
+            parts.append(_windows(request, own))
+            continue
+        own = _varied(nominal, own) if request.varied else _best_of_each_family(nominal, own)
+        cases = rows.repeat(len(own))
+        own = own[np.tile(np.arange(len(own)), rows.size)]
+        parts.append(own.replace(row=request.rows[cases], case=request.cases[cases]))
+    if not parts:
+        return Candidates.none(request)
+    routes = Routes.concatenate(parts)
+    whole = routes.passes(request.options.steering).max(axis=1) <= 1
+    flyable = with_split_burns(request, routes, whole, _searched_again)
+    found = Candidates.of(request, flyable) if len(flyable) else Candidates.none(request)
+    return found if whole.all() else found.concatenate([found, *in_short_burns(request, routes)])
+
+
+def _best_of_each_family(request: Request, routes: Routes) -> Routes:
+    """Each family's cheapest routes that differ, and as many again as a last resort."""
+    parts = []
+    for rows in rows_alike(np.column_stack([routes.family, routes.kind])):
+        family = FAMILIES[routes.family[rows[0]]]
+        room = family.room(request)
+        own = _distinct(
+            routes[rows], room * (1 + request.options.remedies), *family.spacing(request)
+        )
+        reserve = LAST_RESORT * (np.arange(len(own)) >= room)
+        parts.append(own.replace(cost=own.cost + reserve, promise=own.promise + reserve))
+    return Routes.concatenate(parts)
+
+
+def _searched_again(request: Request) -> Routes:
+    """The direct routes of one row, cheapest first."""
+    routes = guesses(request, quick=True)
+    routes = _best_of_each_family(request, routes).flown_in(request) if len(routes) else routes
+    return routes[np.argsort(routes.cost)]
+
+
+def _distinct(routes: Routes, count: int, wait: float, flight: float) -> Routes:
+    """The cheapest routes that are not near each other, led by the first to arrive of any tie."""
+    costs, depart, flights = routes.cost.copy(), routes.t[:, 0], routes.flight
+    best = np.where(costs <= costs.min() + 0.8 * TIE, routes.t[:, -1], np.inf).argmin()
+    picked: list[int] = []
+    while len(picked) < count and np.isfinite(costs[best]):
+        picked.append(int(best))
+        near = (np.abs(depart - depart[best]) < wait) & (np.abs(flights - flights[best]) < flight)
+        # Flybys on opposite sides of the Moon differ, as do direct routes with more burns.
+        side = routes.flyby[:, 1:4] @ routes.flyby[best, 1:4]
+        alike = np.where(np.isnan(side), routes.count == routes.count[best], side > 0)
+        costs[near & alike] = np.inf
+        best = costs.argmin()
+    own = routes[np.array(picked)]
+    own.cost[0], own.promise[0] = routes.cost.min(), routes.promise.min()  # which it ties with
+    return own
+
+
+def _windows(request: Request, routes: Routes) -> Routes:
+    """The cheapest route of each slot that is near the cheapest of all, under its own limits."""
+    routes = routes[least_of_each(slots_of(request, routes), routes.cost)]
+    routes = routes[routes.cost <= (1 + (request.options.windows or 0.0)) * routes.cost.min()]
+    routes = routes[~_is_detour(routes, request.slot)].flown_in(request)
+    earliest, latest = request.limits.earliest, request.limits.latest
+    middle = routes.t[:, 0].clip(earliest, latest)
+    if request.origin.free_phase:  # it can leave at any moment, so it has no window but its day
+        middle = earliest + ((middle - earliest) // DAY + 0.5) * DAY
+    opens, closes = (middle + np.array([[-0.5], [0.5]]) * request.slot).clip(earliest, latest)
+    cases = changed(routes.case, earliest=opens, latest=closes)
+    return routes.replace(row=np.arange(len(routes)), case=cases)
+
+
+def _is_detour(routes: Routes, slot: float) -> np.ndarray:
+    """Whether a route with fewer burns arrives with each, for no more.
+
+    Such a route only drifts beside the origin until the other one's window.
+    """
+    arrive = routes.t[:, -1]
+    detour = np.zeros(len(routes), bool)
+    for k in np.flatnonzero(routes.count > routes.count.min()):
+        rivals = (np.abs(arrive - arrive[k]) < 0.5 * slot) & (routes.count < routes.count[k])
+        detour[k] = (routes.cost[rivals] < _AS_CHEAP * routes.cost[k]).any()
+    return detour
+
+
+def _varied(request: Request, routes: Routes) -> Routes:
+    """Routes that leave in many windows, with several counts of burns and lengths of flight."""
+    shorter = request.within(max_flight=_SHORTER * request.limits.max_flight)
+    groups = []
+    for own in filter(len, (routes, guesses(shorter))):
+        own = own[least_of_each(slots_of(request, own) + 1 / own.count, own.cost)]
+        own = own[np.argsort(own.cost)[: (own.cost <= (1 + _VARIED_MARGIN) * own.cost.min()).sum()]]
+        groups += [own[rows] for rows in rows_alike(own.count[:, None])]
+    ranks = np.concatenate([np.arange(len(group)) for group in groups])
+    routes = Routes.concatenate(groups)[np.argsort(ranks, kind="stable")[:_MOST_VARIED]]
+    return routes.replace(promise=0 * routes.cost)

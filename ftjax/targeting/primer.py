@@ -1,0 +1,113 @@
+"""Lawden's primer vector along a solved leg, from the optimum's multipliers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ftjax.core.vectors import norm
+from ftjax.flight.arc import ARC
+from ftjax.flight.pieces import Pieces, in_pieces, started
+from ftjax.flight.schedule import Propagation, arcs_of
+from ftjax.targeting.problem import Cuts
+from ftjax.targeting.solve import Solutions
+from ftjax.targeting.terms import Trajectory
+from ftjax.targeting.transcription import Propagator
+
+_RTOL = 1e-11
+
+
+class Primer(NamedTuple):
+    """The primer `vector` at the times `t`, with the ship's `r` and `v`, and if it is `coasting`.
+
+    A small burn along it saves its `magnitude` times its own Δv on the plan's other burns. So
+    that is about one during a burn, and a coast on which it is over one lacks a burn.
+    """
+
+    t: np.ndarray
+    vector: np.ndarray
+    r: np.ndarray
+    v: np.ndarray
+    coasting: np.ndarray
+
+    @property
+    def magnitude(self) -> np.ndarray:
+        """Its length at each time."""
+        return norm(self.vector)
+
+    @property
+    def peak(self) -> float:
+        """The greatest magnitude on a coast, or zero with no coast."""
+        return float(self.magnitude[self.coasting].max(initial=0.0))
+
+
+def primer_of(
+    propagator: Propagator, propagation: Propagation, solution: Solutions, k: int = 0
+) -> Primer:
+    """That of leg `k` of one `solution`, which the `propagation` flies."""
+    solver, world, layout = propagator.solver, propagator.world, solution.layout
+    cuts, trajectory = solution.problem.legs[k].cuts, layout.shape.parted(solution.trajectory)[k]
+    fields = arcs_of(np, world, propagation._replace(rtol=_RTOL))._replace(
+        r=propagation.r, v=propagation.v, solid=0
+    )
+    arcs, starts = ARC.to_rows(fields, (2 * trajectory.dv.size + 1,))[1:-1], []
+    # Each coast is cut where the solver cut it, so that a segment starts at each of `starts`.
+    for done, (coast, t) in enumerate(zip(cuts.coast, cut_times(cuts, trajectory), strict=True)):
+        starts.append(second := 2 * coast + 2 + done)
+        arcs = np.insert(arcs, second, arcs[second - 1], axis=0)
+        start, duration = arcs[second, [ARC.at.start, ARC.at.duration]]
+        at = np.clip(t - trajectory.ignition[0], start, start + duration)
+        arcs[second - 1 : second + 1, ARC.at.duration] = at - start, start + duration - at
+        arcs[second, ARC.at.start] = at
+    pieces = in_pieces(solver, world, started(solver, world, arcs[None])[0][0])
+
+    multipliers, held = solution.multipliers, np.zeros(len(arcs))
+    defects, floors = (
+        multipliers[layout.values.defects[k]],
+        multipliers[layout.values.slacks[k]["floors"]],
+    )
+    for burn, arc in enumerate(np.flatnonzero(arcs[:, ARC.at.thrust])):
+        # A burn's second clearance is that of the coast which was flown after it.
+        backward = np.searchsorted(starts, arc, side="right") % 2
+        held[[arc, arc + 1 - 2 * backward]] = floors[2 * burn : 2 * burn + 2]
+    # A node parts the costates, so each match point's multipliers serve up to the nodes round it.
+    edges = np.searchsorted(pieces.source, [0, *starts, len(arcs)])
+    at_matches = defects.reshape(-1, 6) / np.repeat([cuts.length, cuts.speed], 3)
+    spans = [edges[2 * match : 2 * match + 3] for match in range(len(at_matches))]
+    costates = np.concatenate(
+        [_costates(pieces, *pair, held) for pair in zip(spans, at_matches, strict=True)]
+    )
+    piece = ARC.of_rows(pieces.arcs)
+    vector = -solution.problem.objective.unit * costates[:, 3:]
+    firing = piece.thrust > 0
+    coasting = ~(firing | np.roll(firing, 1))
+    return Primer(piece.epoch + piece.start, vector, piece.r, piece.v, coasting)
+
+
+def cut_times(cuts: Cuts, trajectory: Trajectory) -> np.ndarray:
+    """Seconds from the epoch to each of a leg's match points and nodes in turn."""
+    anchors = (trajectory.ignition + trajectory.delay)[[0, -1]]
+    if nodes := cuts.nodes:
+        tied = trajectory.ignition[cuts.coast[1::2] + 1]
+        anchors = np.insert(anchors, 1, np.where(nodes.tied, tied, nodes.time.value))
+    return np.stack([anchors[:-1] + cuts.share * np.diff(anchors), anchors[1:]], 1).ravel()[:-1]
+
+
+def _costates(
+    pieces: Pieces, span: np.ndarray, costate: np.ndarray, floors: np.ndarray
+) -> np.ndarray:
+    """The cost's gradient in the state at the start of each piece of a `span`: its first piece,
+    the one at which it is this `costate`, and the one after its last.
+
+    It jumps where the flight touches a floor, by that arc's multiplier in `floors`.
+    """
+    jumps, (first, known, stop) = np.zeros((len(pieces.source), 6)), span
+    for touching in np.flatnonzero(floors):
+        lowest = np.where(pieces.source == touching, pieces.clearance[:, 0], np.inf).argmin()
+        jumps[lowest] = floors[touching] * pieces.clearance[lowest, 1:]
+    costates, inverses = np.empty_like(jumps), np.linalg.inv(pieces.matrix)
+    costates[known] = costate
+    for k in range(known - 1, first - 1, -1):
+        costates[k] = costates[k + 1] @ pieces.matrix[k] - jumps[k]
+    for k in range(known, stop - 1):
+        costates[k + 1] = (costates[k] + jumps[k]) @ inverses[k]
+    return costates[first:stop]

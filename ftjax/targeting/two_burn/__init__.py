@@ -1,0 +1,1 @@
+"""The plain case: two burns and seven unknowns."""
