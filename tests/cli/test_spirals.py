@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import ftjax as ft
-from tests.spirals.support import cheapest
+from tests.support.spirals import cheapest
 
 
 def test_sunlight_and_free_steering_have_flags_and_keys(asked):

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import ftjax as ft
 from ftjax.dispersion import errors as module
 from tests.flight.support import SIMPLE
-from tests.planning.flown import TANKER
-from tests.planning.routes import planned, to_geo, to_moon
+from tests.support.flown import TANKER
+from tests.support.routes import planned, to_geo, to_moon
 
 SMALL = {
     "thrust_sigma": 1e-5,

@@ -9,7 +9,7 @@ import ftjax as ft
 from ftjax.core.constants import DAY
 from ftjax.dispersion import disperse as module
 from ftjax.dispersion.errors import Draws
-from tests.planning.routes import planned, to_geo, to_moon
+from tests.support.routes import planned, to_geo, to_moon
 
 USUAL = {"thrust_sigma": 1e-3, "pointing_sigma": 1e-3, "timing_sigma": 0.5}
 SMALL = {"thrust_sigma": 2e-5, "pointing_sigma": 2e-5, "timing_sigma": 0.02}

@@ -2,7 +2,7 @@ import pytest
 
 import ftjax as ft
 from experiments import random_routes
-from tests.planning.judge import assert_docks
+from tests.support.judge import assert_docks
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from tests.flight.support import (
     fly,
     on_orbit,
 )
-from tests.quick import quick_jit
+from tests.support.quick import quick_jit
 
 # Near the Moon, so that the time and both GMs matter. Each input has its finite-difference step.
 START = about_moon(on_orbit(4000.0, 0.2, gm=GM_MOON))

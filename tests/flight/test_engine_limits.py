@@ -9,7 +9,7 @@ import pytest
 
 import ftjax as ft
 from tests.flight.support import DAY, T0
-from tests.jobs import cases
+from tests.support import jobs as cases
 
 LIMITED, SOLAR = ft.Ship(max_burn_time=50), ft.Ship(needs_sunlight=True)
 

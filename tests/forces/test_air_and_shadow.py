@@ -7,7 +7,7 @@ import ftjax as ft
 from ftjax.forces.atmosphere import density, height_above_ellipsoid
 from ftjax.forces.radiation import sunlit_share
 from tests.flight.support import EARTH_RADIUS, MOON_RADIUS, T0
-from tests.quick import quick_jit
+from tests.support.quick import quick_jit
 
 AU, SUN_RADIUS = 149597870.7, 695700.0
 SKY = ft.Sky(np.array([0.0, 384400.0, 0.0]), np.array([AU, 0.0, 0.0]), 1.0, 1.0, 1.0)

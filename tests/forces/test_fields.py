@@ -11,7 +11,7 @@ from scipy.special import sph_harm_y_all
 import ftjax as ft
 from ftjax.forces.field import Field
 from ftjax.forces.harmonics import pull
-from tests.quick import quick_jit
+from tests.support.quick import quick_jit
 
 DATA = Path(__file__).parent / "data"
 CASES = json.loads((DATA / "published.json").read_text())

@@ -20,7 +20,7 @@ from tests.flight.support import (
     moon,
     on_orbit,
 )
-from tests.quick import quick_jit
+from tests.support.quick import quick_jit
 
 SPHERE = 66183.0
 PATCHED = ft.Model(switch_frames=True)

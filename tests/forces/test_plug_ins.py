@@ -22,7 +22,7 @@ from tests.flight.support import (
     on_orbit,
     period,
 )
-from tests.quick import quick_jit
+from tests.support.quick import quick_jit
 
 LIGHT_SPEED, SPIN, MASS = 299792.458, 7.292115e-5, 52000.0
 

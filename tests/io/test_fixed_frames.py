@@ -7,7 +7,7 @@ from oem import OrbitEphemerisMessage
 
 import ftjax as ft
 from tests.io.messages import NOON, ROW, manoeuvre, oem, opm, saved, segment
-from tests.planning.flown import to_geo, to_moon
+from tests.support.flown import to_geo, to_moon
 
 pytestmark = pytest.mark.filterwarnings("ignore::erfa.ErfaWarning")
 

@@ -19,7 +19,7 @@ from tests.io.messages import (
     saved,
     segment,
 )
-from tests.planning.flown import to_geo
+from tests.support.flown import to_geo
 
 T0 = ft.to_seconds(NOON)
 

@@ -15,7 +15,7 @@ from ftjax.io.export import ccsds as write_ccsds
 from ftjax.io.export.arcs import MAX_STATES
 from ftjax.io.ndm import MAX_BYTES
 from tests.flight.support import apart
-from tests.planning.flown import (
+from tests.support.flown import (
     DATE,
     G0,
     OnSciPy,

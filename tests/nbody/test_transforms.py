@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from ftjax import nbody
 from ftjax.core.status import Status
 from tests.nbody.support import approx, binary, planets
-from tests.quick import quick_jit
+from tests.support.quick import quick_jit
 from tests.twobody.support import differences
 
 MASSES, R, V = planets(3)

@@ -7,9 +7,9 @@ import pytest
 
 import ftjax as ft
 from ftjax.core.constants import DAY, EARTH_RADIUS, HOUR, MOON_RADIUS
-from ftjax.planning import search
-from tests.planning.judge import assert_docks
-from tests.planning.routes import planned, to_geo
+from ftjax.planning.stages import check
+from tests.support.judge import assert_docks
+from tests.support.routes import planned, to_geo
 
 DATE = "2026-10-07"
 T0 = float(ft.to_seconds(DATE))
@@ -107,12 +107,12 @@ def test_typing_a_default_equals_leaving_it_out(ends, typed):
 
 
 def test_a_split_route_that_fails_its_check_does_not_hide_the_plain_one(monkeypatch):
-    def only_two_burns_dock(request, found):
-        return (yield from finish(request, found)) if found.guess.burns == 2 else None
+    def only_two_burns_dock(request, candidates):
+        found = flown(request, candidates)
+        return found.replace(docks=found.docks & (candidates.burns == 2))
 
-    finish = search.finish
-    monkeypatch.setattr(search, "finish", only_two_burns_dock)
-    monkeypatch.setattr(search, "_at_best", lambda request, route: 99.0)
+    flown = check.flown
+    monkeypatch.setattr(check, "flown", only_two_burns_dock)
     plan = ft.plan("leo", "geo", DATE, max_burns=3, max_wait=DAY, max_flight=DAY / 2)
     assert (plan.ok, len(plan.burns)) == (True, 2)
 

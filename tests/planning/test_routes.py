@@ -7,8 +7,8 @@ import pytest
 import ftjax as ft
 from ftjax.core.constants import DAY, GM_EARTH
 from tests.flight.support import SIMPLE
-from tests.planning.judge import assert_docks
-from tests.planning.routes import planned
+from tests.support.judge import assert_docks
+from tests.support.routes import planned
 
 DATE = "2026-10-07"
 T0 = ft.to_seconds(DATE)

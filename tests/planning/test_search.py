@@ -2,17 +2,17 @@
 
 import numpy as np
 import pytest
-from ftjax.planning.strategies.apolune_turn import ApoluneTurn
 from scipy.optimize import minimize_scalar
 
 import ftjax as ft
 from ftjax.core.constants import DAY, GM_EARTH, GM_MOON, HOUR
-from ftjax.planning.costs import BURN, TIE
+from ftjax.planning.guesses.apolune_turn import ApoluneTurn
 from ftjax.planning.journey import Journey
 from ftjax.planning.options import Options
+from ftjax.planning.request import Request
 from tests.flight.support import SIMPLE
-from tests.planning.judge import assert_docks
-from tests.planning.routes import planned, random_pair
+from tests.support.judge import assert_docks
+from tests.support.routes import planned, random_pair
 
 DATE = "2026-10-07"
 T0 = ft.to_seconds(DATE)
@@ -64,9 +64,9 @@ def test_looser_limits_are_no_dearer_and_the_windows_agree(seed):
     plans = [ft.plan(*ends, DATE, ship=STRONG, max_wait=w, max_flight=f) for w, f in limits]
     assert_docks(plans[-1])
     costs = np.array([plan.dv for plan in plans])
-    assert (costs[1:] < costs[:-1] * (1 + 2 * BURN) + TIE).all()
+    assert (costs[1:] < costs[:-1] * 1.002 + 0.001).all()
     windows = ft.search_windows(*ends, DATE, T0 + DAY, ship=STRONG, max_flight=DAY, margin=0.01)
-    assert windows.best().dv == pytest.approx(costs[-1], rel=3 * BURN)
+    assert windows.best().dv == pytest.approx(costs[-1], rel=0.003)
 
 
 @pytest.mark.parametrize("seed", range(6, 12))
@@ -74,7 +74,7 @@ def test_every_burn_past_two_is_worth_having(seed):
     plan = ft.plan(*random_pair(seed), DATE, ship=STRONG)
     plain = ft.plan(*random_pair(seed), DATE, ship=STRONG, max_burns=2)
     assert len(plain.burns) == 2
-    assert plan.dv * (1 + 0.8 * BURN * (len(plan.burns) - 2)) < plain.dv + TIE
+    assert plan.dv * (1 + 0.0008 * (len(plan.burns) - 2)) < plain.dv + 0.001
 
 
 def test_days_of_flight_that_save_next_to_nothing_are_left_out():
@@ -101,13 +101,13 @@ def test_with_time_to_spare_j2_turns_the_plane():
 def test_a_turn_at_apolune_is_a_chain_of_true_conics_that_ends_on_the_orbit(sense):
     lunar = ft.Orbit(3000, 0.2, 1.4, 2.0, 1.0, epoch=DATE, body="moon")
     options = Options.checked(None, None, None, None, "inertial", ft.Floors())
-    request = Journey.checked(
-        *("leo", lunar)[::sense], (), DATE, STRONG, ft.Model(), options
-    ).request()
+    ends = ("leo", lunar)[::sense]
+    request = Request.of(Journey.checked(*ends, (), DATE, STRONG, ft.Model(), options))
     with np.errstate(invalid="ignore"):
-        (routes,) = ApoluneTurn().propose(request, thorough=False)
-    route = routes.take(np.nanargmin(routes.cost))
-    t, r, before, after = (field[route.lunar] for field in route[:4])
+        (routes,) = ApoluneTurn().propose(request)
+    route = routes[np.nanargmin(routes.cost)]
+    fields = route.t, route.r, route.before, route.after
+    t, r, before, after = (field[route.lunar] for field in fields)
     flown = ft.kepler(GM_MOON, r[:-1], after[:-1], np.diff(t))
     np.testing.assert_allclose(flown, [r[1:], before[1:]], atol=1e-5)
     end, track = (-1, request.target) if sense > 0 else (0, request.origin)
@@ -123,7 +123,7 @@ def test_the_legs_of_a_journey_share_its_time():
     for handover in T0 + DAY * np.linspace(0.4, 1.6, 4):
         first = ft.plan("leo", "geo", DATE, **limits | {"arrive_by": handover})
         chained.append(first.dv + ft.plan("geo", "polar", first.arrive, **limits).dv)
-    assert plan.dv < np.nanmin(chained) * (1 + 2 * BURN) < np.nanmax(chained)
+    assert plan.dv < np.nanmin(chained) * 1.002 < np.nanmax(chained)
 
 
 @pytest.mark.slow

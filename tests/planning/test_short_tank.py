@@ -3,7 +3,7 @@
 import pytest
 
 import ftjax as ft
-from tests.planning.routes import to_geo
+from tests.support.routes import to_geo
 
 
 def short():

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ftjax as ft
-from tests.planning.flown import to_geo, to_moon
+from tests.support.flown import to_geo, to_moon
 
 pytest.importorskip("matplotlib").use("Agg")
 plt = pytest.importorskip("matplotlib.pyplot")

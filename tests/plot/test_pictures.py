@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import ftjax as ft
 from ftjax import plot
-from tests.planning.routes import planned, to_geo, to_moon
+from tests.support.routes import planned, to_geo, to_moon
 
 matplotlib = pytest.importorskip("matplotlib")
 matplotlib.use("Agg")

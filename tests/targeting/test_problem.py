@@ -12,12 +12,13 @@ from ftjax.flight.arc import Steering
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.program import Effort
 from ftjax.numerics.optimise.unknown import Unknown
+from ftjax.numerics.packing import stacked
 from ftjax.places.boundary import Boundary, on_path
 from ftjax.sensitivity.derivative_rules import optimum
 from ftjax.targeting.layout import trajectory_in
 from ftjax.targeting.linearise import Linearising
 from ftjax.targeting.nodes import Nodes
-from ftjax.targeting.solve import Job, solve
+from ftjax.targeting.solve import solve
 from ftjax.targeting.terms import Constraint, Objective
 from ftjax.targeting.transcription import Propagator, Transcription, free_in
 from ftjax.targeting.two_burn.problem import solve_plainly, two_burn_problem
@@ -40,9 +41,18 @@ def problem_to(target):
 
 
 def solved(problem):
-    (found,) = solve(SETTING, [Job(problem, EFFORT)])
-    assert (found.status, found.optimal) == (ft.Status.OK, True)
-    return found
+    ((_, solutions),) = solve(SETTING, stacked([problem]), EFFORT)
+    assert (solutions.found.status[0], solutions.found.optimal[0]) == (ft.Status.OK, True)
+    return solutions[0]
+
+
+def changed(problem, **fields):
+    """With other fields in its one leg."""
+    return problem.with_leg(0, problem.legs[0]._replace(**fields))
+
+
+def constrained(problem, **constraints):
+    return problem.with_leg(0, problem.legs[0].constrained(**constraints))
 
 
 def flown(trajectory, until):
@@ -58,7 +68,7 @@ def arrival(trajectory):
 
 def test_the_plain_case_has_seven_unknowns_and_finds_hohmanns_transfer():
     found = solve_plainly(problem_to(TARGET), MODEL)
-    assert (found.optimal, found.found.x.size) == (True, 7)
+    assert (found.found.optimal, found.found.x.size) == (True, 7)
     assert found.trajectory.dv.sum() == pytest.approx(float(HOHMANN.total), rel=1e-3)
     end = flown(found.trajectory, arrival(found.trajectory))
     assert np.linalg.norm(end.r - TARGET.state(end.t, MODEL).r) < 1e-3
@@ -74,19 +84,19 @@ def test_more_nodes_give_the_same_optimum_and_lie_on_it():
     plain = solved(problem).trajectory
     off_path = 1.01 * np.array([flown(plain, t).y for t in times])
     nodes = nodes_at(times, off_path[:, :3], off_path[:, 3:])
-    cuts = problem.cuts._replace(coast=np.zeros(7, int), share=np.full(4, 0.5), nodes=nodes)
-    found = solved(problem._replace(cuts=cuts))
+    cuts = problem.legs[0].cuts._replace(coast=np.zeros(7, int), share=np.full(4, 0.5), nodes=nodes)
+    found = solved(changed(problem, cuts=cuts))
     assert found.found.x.size == 7 + 3 * 6
     assert found.trajectory.dv == pytest.approx(plain.dv, abs=1e-6)
     for k, t in enumerate(times):
-        node = np.concatenate(found.problem.cuts.nodes.local_state(np, k))
+        node = np.concatenate(found.problem.legs[0].cuts.nodes.local_state(np, k))
         np.testing.assert_allclose(node, flown(found.trajectory, t).y, atol=1e-5)
 
 
 @pytest.mark.parametrize("coasts", [[0, 0, 0], [0, 1, 2], [0, 0, 2], [1, 2, 2], [2, 2, 2]])
 def test_the_jacobian_is_that_of_differences_however_the_flight_is_cut(coasts):
     rng, problem = np.random.default_rng(0), problem_to(TILTED)
-    burns = problem.burns._replace(
+    burns = problem.legs[0].burns._replace(
         dv=Unknown(rng.uniform(0.1, 0.3, (4, 3)), np.full((4, 3), 0.3)),
         times=Unknown(np.linspace(0, FLIGHT, 4), np.array([0.0, 500, 500, 500])),
         steering=np.array([Steering.AIMED, Steering.ORBIT, Steering.INERTIAL, Steering.AIMED]),
@@ -96,8 +106,12 @@ def test_the_jacobian_is_that_of_differences_however_the_flight_is_cut(coasts):
     there = TARGET.state(T0)
     node = nodes_at(FLIGHT * np.array([coasts[1] + 0.5]) / 3, [there.r], [there.v])
     node = node._replace(tied=np.array([coasts[1] == 1]))
-    cuts = problem.cuts._replace(coast=np.array(coasts), share=np.array([0.6, 0.4]), nodes=node)
-    program = Transcription.of(SETTING, problem._replace(burns=burns, cuts=cuts))
+    cuts = problem.legs[0].cuts._replace(
+        coast=np.array(coasts), share=np.array([0.6, 0.4]), nodes=node
+    )
+    layout, numbers = SETTING.numbers(stacked([changed(problem, burns=burns, cuts=cuts)]))
+    work = Linearising(layout, SETTING.solver, free_in(layout, numbers[0]))
+    program = Transcription(work, SETTING.world.common(), numbers)
     steps = 1e-4 * np.vstack([np.zeros(program.size), np.eye(program.size), -np.eye(program.size)])
     jets = program(np.zeros(len(steps), int), steps)[:, : program.terms.equal.stop]
     ahead, behind = np.split(jets[1:, :, 0], 2)
@@ -108,8 +122,9 @@ def test_the_jacobian_is_that_of_differences_however_the_flight_is_cut(coasts):
 def test_second_derivatives_are_those_of_differences_at_a_lowest_point_too():
     # The first burn dives, so the coast after it has its periapsis on the way.
     problem = problem_to(TILTED)
-    dv = problem.burns.dv._replace(value=np.array([[0.7, -0.5, 0.1], [0.8, 0.1, 0.0]]))
-    layout, numbers = SETTING.numbers(problem._replace(burns=problem.burns._replace(dv=dv)))
+    dv = problem.legs[0].burns.dv._replace(value=np.array([[0.7, -0.5, 0.1], [0.8, 0.1, 0.0]]))
+    problem = changed(problem, burns=problem.legs[0].burns._replace(dv=dv))
+    layout, (numbers,) = SETTING.numbers(stacked([problem]))
     work = Linearising(layout, SETTING.solver, free_in(layout, numbers))
     move = np.zeros(numbers.size)
     move[layout.unknowns] = numbers[layout.scales] * np.random.default_rng(0).normal(size=10)
@@ -128,7 +143,7 @@ def test_second_derivatives_are_those_of_differences_at_a_lowest_point_too():
 def test_cuts_out_of_order_are_refused():
     problem = problem_to(TARGET)
     with pytest.raises(ValueError, match=r"cuts.coast is \[1\]"):
-        solved(problem._replace(cuts=problem.cuts._replace(coast=np.array([1]))))
+        solved(changed(problem, cuts=problem.legs[0].cuts._replace(coast=np.array([1]))))
 
 
 class AnyPhase(Boundary):
@@ -178,18 +193,18 @@ def test_a_place_with_its_own_unknown_compiles_alone(caplog):
     caplog.set_level(logging.INFO, "ftjax")
     caplog.clear()
     found = solved(FREE)
-    assert found.problem.target.angle.value == pytest.approx(np.pi, abs=0.03)
+    assert found.problem.legs[0].target.angle.value == pytest.approx(np.pi, abs=0.03)
     assert found.trajectory.dv.sum() == pytest.approx(float(HOHMANN.total), rel=1e-4)
     assert caplog.text.count("Compiling") == 1
     assert "fly_passes" not in caplog.text
 
 
 def test_an_objective_and_a_constraint_can_change_places():
-    hurried = solved(FREE._replace(constraints=(Within(0.7 * FLIGHT),))).trajectory
+    hurried = solved(constrained(FREE, time=Within(0.7 * FLIGHT))).trajectory
     assert arrival(hurried) == pytest.approx(0.7 * FLIGHT)
     assert hurried.dv.sum() > HOHMANN.total + 0.1
-    dual = FREE._replace(objective=Soonest(), constraints=(Budget(hurried.dv.sum()),))
-    dual = dual._replace(target=AnyPhase(HIGH, Unknown(2.4, 1.0)))
+    dual = constrained(FREE._replace(objective=Soonest()), budget=Budget(hurried.dv.sum()))
+    dual = changed(dual, target=AnyPhase(HIGH, Unknown(2.4, 1.0)))
     assert arrival(solved(dual).trajectory) == pytest.approx(0.7 * FLIGHT, rel=1e-6)
 
 
@@ -207,30 +222,30 @@ def test_a_burn_that_a_last_step_carries_past_zero_is_turned_round():
 
 def test_an_equality_of_the_users_own():
     problem = problem_to(AnyPhase(HIGH, Unknown(2.4, 1.0)))
-    dv = solved(problem._replace(constraints=(Within(0.8 * FLIGHT), EqualBurns()))).trajectory.dv
+    dv = solved(constrained(problem, time=Within(0.8 * FLIGHT), equal=EqualBurns())).trajectory.dv
     assert dv[0] == pytest.approx(dv[1], abs=1e-9)
 
 
 def test_the_optimum_has_its_derivative_in_every_number_of_the_problem():
-    problem = solved(FREE._replace(constraints=(Within(0.7 * FLIGHT),))).problem
+    problem = solved(constrained(FREE, time=Within(0.7 * FLIGHT))).problem
     # The epoch is only where times are counted from, and the unknowns' values only a guess.
     given = (
-        problem.origin.path,
-        problem.target.radius,
+        problem.legs[0].origin.path,
+        problem.legs[0].target.radius,
         problem.departure._replace(pinned=None),
-        problem.constraints,
+        problem.legs[0].constraints,
     )
     flat, unravel = jax.flatten_util.ravel_pytree(given)
 
     def cost(numbers):
         path, radius, departure, constraints = unravel(numbers)
-        changed = problem._replace(
+        other = changed(
+            problem._replace(departure=departure._replace(pinned=np.True_)),
             origin=on_path(path),
-            target=AnyPhase(radius, problem.target.angle),
-            departure=departure._replace(pinned=np.True_),
+            target=AnyPhase(radius, problem.legs[0].target.angle),
             constraints=constraints,
         )
-        return optimum("dopri8", SETTING.world, changed, EFFORT)[0]
+        return optimum("dopri8", SETTING.world, other, EFFORT)[0]
 
     steps = np.where(flat > 1e8, 0.125, np.where(flat == 0, 1e-7, 1e-5 * np.abs(flat)))
     ahead, behind = (jax.vmap(cost)(flat[None] + sign * np.diag(steps)) for sign in (1, -1))

@@ -6,7 +6,7 @@ import pytest
 
 import ftjax as ft
 from tests.flight.support import DAY, GM_EARTH, SIMPLE, T0
-from tests.planning.judge import assert_docks
+from tests.support.judge import assert_docks
 
 LOW, HIGH = ft.Orbit(7000, i=0.30, epoch=T0), ft.Orbit(12000, i=0.35, nu=0.8, epoch=T0)
 STRONG = ft.Ship(thrust=1e7)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from ftjax.core.status import Status
 from ftjax.twobody.bplane import b_plane
 from ftjax.twobody.kepler import kepler
-from tests.quick import quick_jit
+from tests.support.quick import quick_jit
 from tests.twobody.support import differences
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from ftjax.twobody.elements import Elements, elements_from_state, state_from_elements
-from tests.quick import quick_jit
+from tests.support.quick import quick_jit
 from tests.twobody.support import MU, differences, published
 
 NAMES = ("p", "e", "i", "raan", "argp", "nu")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from ftjax.twobody.kepler import kepler
-from tests.quick import quick_jit
+from tests.support.quick import quick_jit
 from tests.twobody.support import differences, length, published
 
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from ftjax.core.status import Status
 from ftjax.twobody.kepler import kepler
 from ftjax.twobody.lambert import lambert
-from tests.quick import quick_jit
+from tests.support.quick import quick_jit
 from tests.twobody.support import MU, differences, length, published
 
 X, Y, Z = np.eye(3)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from ftjax.twobody.elements import elements_from_state
 from ftjax.twobody.transfers import bielliptic, hohmann
-from tests.quick import quick_jit
+from tests.support.quick import quick_jit
 from tests.twobody.support import differences
 
 MU = 398600.4415
