@@ -68,6 +68,15 @@ def estimate(origin: AnyPlace, target: AnyPlace, *, ship: Ship = DEFAULT_SHIP) -
     """
     origin, target = as_place("origin", origin), as_place("target", target)
     ship = ship_at(origin, one_record("ship", ship, Ship))
+    dv = impulsive_dv(origin, target)
+    spent = dv / float(ship.exhaust_speed)
+    loaded = float(ship.empty_mass) * math.expm1(spent) if spent < _OVERFLOWS else math.inf
+    propellant = max(-float(ship.full_mass) * math.expm1(-spent), loaded)
+    return Estimate(dv, propellant, bool(propellant <= ship.propellant))
+
+
+def impulsive_dv(origin: AnyPlace, target: AnyPlace) -> float:
+    """The km/s of `estimate`, which are the same for every ship."""
     places: list[Any] = [place_of(origin), place_of(target)]
     if places[0].passive:
         raise ValueError("origin is an Entry, which no ship leaves. Give it as the target.")
@@ -87,12 +96,7 @@ def estimate(origin: AnyPlace, target: AnyPlace, *, ship: Ship = DEFAULT_SHIP) -
         return _cost(first, _views("target", ends[1], t, moon), moon)
 
     radii = [(RADIUS[orbit.body], _WIDEST[orbit.body]) for orbit in free.values()]
-    dv = float(cost(cheapest_elements(list(free.values()), radii, cost) if free else []))
-
-    spent = dv / float(ship.exhaust_speed)
-    loaded = float(ship.empty_mass) * math.expm1(spent) if spent < _OVERFLOWS else math.inf
-    propellant = max(-float(ship.full_mass) * math.expm1(-spent), loaded)
-    return Estimate(dv, propellant, bool(propellant <= ship.propellant))
+    return float(cost(cheapest_elements(list(free.values()), radii, cost) if free else []))
 
 
 def _outline(given: AnyPlace) -> Outline:

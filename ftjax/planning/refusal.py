@@ -8,7 +8,7 @@ import numpy as np
 from ftjax.core.constants import BODIES, DAY, HOUR, RADIUS
 from ftjax.core.status import Status
 from ftjax.forces.model import SURFACE
-from ftjax.impulsive.estimate import estimate
+from ftjax.impulsive.estimate import estimate, impulsive_dv
 from ftjax.places.endpoint import Endpoint
 from ftjax.places.floors import under_ends
 from ftjax.places.given import name_of, place_of
@@ -103,7 +103,7 @@ def _exceeds_any_load(journey: Journey) -> str | None:
     ship = journey.ship
     if ship.exhaust_speed > _SLOW_EXHAUST:
         return None
-    dv = estimate(journey.stops[0].place, journey.stops[1].place).dv
+    dv = impulsive_dv(journey.stops[0].place, journey.stops[1].place)
     if dv < np.log(_MOST_LOAD) * ship.exhaust_speed:
         return None
     return (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ftjax.core.constants import SIDEREAL_MONTH
-from ftjax.impulsive.estimate import estimate
+from ftjax.impulsive.estimate import impulsive_dv
 from ftjax.planning.journey import MOST_PASSES, Journey
 
 # In revolutions of thrust.
@@ -57,6 +57,6 @@ def _revolutions_of_thrust(journey: Journey) -> np.ndarray:
         periods = (min(end.cycle or end.period, SIDEREAL_MONTH) for end in ends)
         whole_mass = ship.full_mass / (math.sqrt(math.prod(periods)) * ship.mass_flow)
         strong = np.all(-np.expm1(-_FASTEST / ship.exhaust_speed) * whole_mass < _WEAK)
-        dv = _FASTEST if strong else estimate(ends[0].place, ends[1].place).dv
+        dv = _FASTEST if strong else impulsive_dv(ends[0].place, ends[1].place)
         most = np.maximum(most, -np.expm1(-dv / ship.exhaust_speed) * whole_mass)
     return most

@@ -86,7 +86,9 @@ def _with_one_burn_fewer(request: Request, own: Candidates) -> Changed:
     single = small & (own.count == 2) & request.target.free_phase
     in_time = (smallest > 0) | (own.t[:, 1] <= own.cases.latest + 0.5 * own.duration.max(axis=1))
     dropped = small & (own.count > 2) & in_time
-    turns = np.where(own.firing[:, 1:], np.diff(own.t) * (norm(own.v) / norm(own.r))[:, 1:], np.inf)
+    rates = norm(own.v) / norm(own.r)
+    turns = np.diff(own.t) * np.maximum(rates[:, 1:], rates[:, :-1])
+    turns[~own.firing[:, 1:]] = np.inf
     turns[own.turning[:, 1:] | own.turning[:, :-1]] = np.inf
     joined = ~dropped & (own.count > 2) & (turns.min(axis=1) < _TOGETHER)
     parts = [own[:0]]

@@ -80,8 +80,9 @@ def _distinct(routes: Routes, count: int, wait: float, flight: float) -> Routes:
 
 
 def _windows(request: Request, routes: Routes) -> Routes:
-    """The cheapest route of each slot that is near the cheapest of all, under its own limits."""
-    routes = routes[least_of_each(slots_of(request, routes), routes.cost)]
+    """For each slot that is near the cheapest of all, each family's best, under its own limits."""
+    slots = slots_of(request, routes)
+    routes = routes[least_of_each(slots * len(FAMILIES) + routes.family, routes.cost)]
     routes = routes[routes.cost <= (1 + (request.options.windows or 0.0)) * routes.cost.min()]
     routes = routes[~_is_detour(routes, request.slot)].flown_in(request)
     earliest, latest = request.limits.earliest, request.limits.latest
@@ -90,7 +91,8 @@ def _windows(request: Request, routes: Routes) -> Routes:
         middle = earliest + ((middle - earliest) // DAY + 0.5) * DAY
     opens, closes = (middle + np.array([[-0.5], [0.5]]) * request.slot).clip(earliest, latest)
     cases = changed(routes.case, earliest=opens, latest=closes)
-    return routes.replace(row=np.arange(len(routes)), case=cases)
+    rows = np.unique(slots_of(request, routes), return_inverse=True)[1]
+    return routes.replace(row=rows, case=cases)
 
 
 def _is_detour(routes: Routes, slot: float) -> np.ndarray:

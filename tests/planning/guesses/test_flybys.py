@@ -101,7 +101,7 @@ def test_windows_find_the_flyby_that_the_plan_does():
 
 def test_a_replan_keeps_a_flyby_until_it_is_made(monkeypatch):
     plan = free_return()
-    monkeypatch.setattr("ftjax.mission.flight.plan_again", lambda _, **given: given["via"])
+    monkeypatch.setattr("ftjax.mission.planner.plan", lambda _, **given: given["via"])
     flight, (perilune,) = ft.fly(plan), plan.approaches
     assert flight.replan(perilune.t - DAY) == [ft.Flyby("moon", (100, 1000))]
     assert flight.replan(perilune.t + DAY) == []
