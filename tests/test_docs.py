@@ -1,5 +1,7 @@
 """The documents are run, and checked against the package and each other."""
 
+import collections
+import inspect
 import json
 import re
 import shutil
@@ -16,20 +18,64 @@ import ftjax as ft
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-SLOW = {"README", "electric", "gallery", "gradients"}
 
 FENCE = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"""\]\(<?([^)\s>]+)|^\[[^\]]+\]: +(\S+)|\b(?:src|href)="([^"]+)""", re.MULTILINE)
+FIGURE = re.compile(r"True|False|-?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]\d+)?")
+OUTPUT = re.compile(r"\n\n```text\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 def python_blocks(page):
-    """Each block, padded so that a traceback gives the page's own line numbers."""
+    """Each block's code, padded to keep the page's line numbers, and any output shown under it."""
     text = page.read_text(encoding="utf-8")
-    return [
-        "\n" * text.count("\n", 0, block.start(3)) + re.sub(f"(?m)^{block[1]}", "", block[3])
-        for block in FENCE.finditer(text)
-        if block[2] == "python"
-    ]
+    blocks = []
+    for block in FENCE.finditer(text):
+        if block[2] == "python":
+            padding = "\n" * text.count("\n", 0, block.start(3))
+            output = OUTPUT.match(text, block.end())
+            code = padding + re.sub(f"(?m)^{block[1]}", "", block[3])
+            blocks.append((code, output[1] if output else ""))
+    return blocks
+
+
+def same_figure(shown, printed):
+    """To a unit or so in the last digit shown. One digit may be a count, so it must round right."""
+    if shown.isalpha() or printed.isalpha():
+        return shown == printed
+    units = 0.5 if len(shown) == 1 else 1.5
+    error = float(shown.replace(",", "")) - float(printed.replace(",", ""))
+    return abs(error) <= units * 10.0 ** -len(shown.partition(".")[2])
+
+
+def same_figures(shown, printed):
+    shown, printed = FIGURE.findall(shown), FIGURE.findall(printed)
+    return len(shown) == len(printed) and all(map(same_figure, shown, printed))
+
+
+def same_line(shown, printed):
+    same_words = FIGURE.sub("", shown).split() == FIGURE.sub("", printed).split()
+    return same_words and same_figures(shown, printed)
+
+
+def run_block(code, output, page, namespace):
+    """Run it. Return each comment or line of `output` that is wrong, with what was printed."""
+    printed = collections.defaultdict(str)
+
+    def record(*values):
+        printed[inspect.currentframe().f_back.f_lineno] += " ".join(map(str, values)) + "\n"
+
+    namespace["print"] = record
+    exec(compile(code, str(page), "exec"), namespace)
+    wrong = []
+    for number, text in printed.items():
+        comment = code.splitlines()[number - 1].partition("  # ")[2]
+        if FIGURE.search(comment) and not same_figures(comment, text):
+            wrong.append((comment, text))
+    whole = "".join(printed.values())
+    for line in output.splitlines():
+        if line != "..." and not any(same_line(line, real) for real in whole.splitlines()):
+            wrong.append((line, whole))
+    return wrong
 
 
 def prose(page):
@@ -51,20 +97,28 @@ def resolves(page, link):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem in SLOW))
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem != "tutorial"))
         for page in filter(python_blocks, PAGES)
     ],
 )
-def test_python_blocks_run_in_order(page, tmp_path, monkeypatch):
+def test_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "docs" / "data", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     matplotlib.use("agg")
     namespace = {"__name__": "__main__"}
+    wrong = []
     try:
-        for block in python_blocks(page):
-            exec(compile(block, str(page), "exec"), namespace)
+        for code, output in python_blocks(page):
+            wrong += run_block(code, output, page, namespace)
     finally:
         plt.close("all")
+    assert wrong == []
+
+
+def test_a_wrong_figure_is_noticed():
+    assert run_block("print(4.8102, 3)  # 4.81 km/s in 3 burns", "4.810 3", "page", {}) == []
+    for shown in ("4.83 3", "4.81 4", "4.81", "-4.81 3"):
+        assert len(run_block(f"print(4.8102, 3)  # {shown}", shown, "page", {})) == 2
 
 
 def test_every_public_name_is_in_the_reference():
