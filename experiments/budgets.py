@@ -1,4 +1,4 @@
-"""The tables of docs/dispersion.md: Δv budgets for each kind of route, and station-keeping.
+"""The tables of docs/flying.md: Δv budgets for each kind of route, and station-keeping.
 
 python experiments/budgets.py
 """

@@ -54,8 +54,8 @@ class Place(eqx.Module):
         """This place in a `model`, for the planner to use `near` a time."""
 
     def outline(self) -> Outline:
-        """What `estimate` takes it for."""
-        raise ValueError(f"{self.label} has no conic, so no estimate. Use ftjax.plan.")
+        """What `estimate` takes it for: by default, a craft in its state at J2000."""
+        return Outline(craft=self.state(0.0))
 
     @property
     def label(self) -> str:

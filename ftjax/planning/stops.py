@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ftjax.core.constants import MAX_FLIGHT
 from ftjax.core.records import State
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import TIE
@@ -160,9 +161,9 @@ def _freed(journey: Journey, legs: list[DockedLeg]) -> list[tuple[Request, Candi
     for k, leg in enumerate(legs):
         asked = rest.with_options(arrive_by=journey.options.arrive_by).limits()
         own = leg.request.limits
-        request = leg.request.replace(dwell=journey.dwells[k + 1]).within(
-            max_flight=max(asked.max_flight, own.max_flight), arrive_by=asked.arrive_by
-        )
+        longest = (journey.options.max_flight or MAX_FLIGHT) if journey.timed else own.max_flight
+        request = leg.request.replace(dwell=journey.dwells[k + 1])
+        request = request.within(max_flight=longest, arrive_by=asked.arrive_by)
         if rest.options.windows is None:
             request = request.within(earliest=asked.earliest, latest=max(asked.latest, own.latest))
         start = leg.candidate

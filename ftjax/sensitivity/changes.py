@@ -95,14 +95,11 @@ def with_time_limits(
     limits = leg.constraints["limits"].limits
     if arrive_by is not None:
         defaults = {limit.name for limit in binding if limit.default}
-        # An earlier deadline may have cut the other two short, and they would stay in its way.
+        # An earlier deadline may have cut the wait short, which would then stay in its way.
         any_wait = "max_wait" in defaults or limits.latest >= limits.arrive_by
-        any_flight = (
-            "max_flight" in defaults or limits.max_flight >= limits.arrive_by - limits.earliest
-        )
         limits = limits._replace(
             latest=np.where(any_wait, np.inf, limits.latest),
-            max_flight=np.where(any_flight, MAX_FLIGHT, limits.max_flight),
+            max_flight=np.where("max_flight" in defaults, MAX_FLIGHT, limits.max_flight),
             arrive_by=arrays_for(arrive_by).minimum(arrive_by, last_dock),
         )
     if max_flight is not None:

@@ -96,5 +96,6 @@ def as_json(interface):
 
 
 if __name__ == "__main__":
-    pages = {ROOT / "README.md", *ROOT.glob("docs/*.md")} - {ROOT / "docs" / "architecture.md"}
+    internal = {ROOT / "docs" / "architecture.md", ROOT / "docs" / "extending.md"}
+    pages = {ROOT / "README.md", *ROOT.glob("docs/*.md")} - internal
     print(as_json(shown(describe(), "\n".join(page.read_text("utf-8") for page in pages))))

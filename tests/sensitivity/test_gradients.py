@@ -255,10 +255,13 @@ def test_away_from_the_basin_there_is_no_answer(change):
     assert np.isnan(jax.tree.leaves(slopes)).all()
 
 
-def test_a_via_plan_that_crosses_the_tanks_limit_is_no_answer():
-    plan = PLANS["via"]()
-    found = ft.differentiable(plan)(ft.Ship(cargo=40_000.0, propellant=5000.0))
-    assert found.status == ft.Status.NO_SOLUTION
+def test_a_via_plan_that_crosses_the_tanks_limit_is_loaded_as_a_plan_is():
+    plan, ship = PLANS["via"](), ft.Ship(cargo=40_000.0, propellant=5000.0)
+    found = ft.differentiable(plan)(ship)
+    assert (found.ok, found.enough) == (True, False)
+    ratio = np.exp(found.dv / ship.exhaust_speed)
+    assert found.propellant == pytest.approx(ship.empty_mass * (ratio - 1))
+    assert found.dv > plan.dv
 
 
 def test_a_plan_with_no_burns_costs_nothing():

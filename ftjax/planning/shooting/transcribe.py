@@ -166,6 +166,10 @@ def _leg(
     limits = cases.limits._replace(
         earliest=np.where(pinned, earliest, np.maximum(earliest, leaves_from)),
         latest=np.minimum(cases.latest, leaves_by),
+        # A limit that the deadline implies would bind with it, and the solver could stall there.
+        max_flight=np.where(
+            cases.earliest + cases.max_flight < cases.arrive_by - 1e-3, cases.max_flight, np.inf
+        ),
         arrive_by=np.minimum(cases.arrive_by, docks_by),
     )
     rests = cases.min_coast[:, None] * firing[:, 1:]
