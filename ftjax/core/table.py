@@ -23,6 +23,8 @@ class Table:
 
     def __getitem__(self, rows: Any) -> Self:
         """The rows at an array of indices, a mask or a slice."""
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            rows = rows.nonzero()[0]  # once, and not for each column
         columns = vars(self).items()
         return self._of({name: None if own is None else own[rows] for name, own in columns})
 
@@ -90,8 +92,10 @@ def rows_alike(keys: np.ndarray) -> list[np.ndarray]:
 
 def least_of_each(groups: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """The index of the least of the `costs` in each of the `groups`, in the groups' order."""
-    order = np.argsort(costs, kind="stable")
-    return order[np.unique(groups[order], return_index=True)[1]]
+    order = np.lexsort((costs, groups))
+    firsts = np.ones(order.size, bool)
+    firsts[1:] = groups[order[1:]] != groups[order[:-1]]
+    return order[firsts]
 
 
 def group_minimum(groups: np.ndarray, costs: np.ndarray, count: int) -> np.ndarray:

@@ -103,7 +103,8 @@ class Candidates(Table):
 
         # A burn in the orbit frame keeps its effect as its place on the orbit moves.
         ends = (places == 0) | (places >= routes.count[:, None] - 1) | (t == flyby)
-        lapped = np.pad(repeats | (laps > 1), ((0, 0), (1, 1)))
+        none = np.zeros((len(t), 1), bool)
+        lapped = np.hstack([none, repeats | (laps > 1), none])
         framed = np.sin(angle_between(r, v)) > RADIAL
         aimed = framed & (ends | lapped[:, 1:] | lapped[:, :-1])
         change = routes.after - routes.before
@@ -138,8 +139,8 @@ class Candidates(Table):
             aimed=aimed | turning,
             turning=turning,
             lunar=routes.lunar,
-            laps=np.pad(np.where(repeats, np.rint(laps), 1).clip(1), ((0, 0), (1, 0))).astype(int),
-            late=np.where(np.pad(repeats, ((0, 0), (1, 0))), 0.0, np.nan),
+            laps=np.hstack([none, np.where(repeats, np.rint(laps), 1).clip(1)]).astype(int),
+            late=np.where(np.hstack([none, repeats]), 0.0, np.nan),
             phase_offsets=np.column_stack([ahead, behind]),
             flyby=routes.flyby,
             ballistic=far_out & np.isnan(flyby[:, 0]),
@@ -233,6 +234,14 @@ class Candidates(Table):
         """Each with its burn `k` twice. The arrays are new, so the caller may change them."""
         places = np.arange(self.t.shape[1] + 1)
         return self.burns_at(places - (places > k[:, None]), self.count + 1)
+
+    def halved(self, k: np.ndarray) -> "Candidates":
+        """Each with its burn `k` in two halves, one after the other."""
+        both = self.doubled(k)
+        side = np.minimum(np.arange(both.t.shape[1]), both.count[:, None] - 1) - k[:, None] - 0.5
+        side *= np.abs(side) < 1
+        dv = both.dv * (1 - np.abs(side))[..., None]
+        return both.replace(t=both.t + 0.5 * side * both.duration, dv=dv, late=side + np.nan)
 
     def with_burn(self, t: Any, dv: Any, r: Any, v: Any, lunar: Any) -> "Candidates":
         """Each with one more burn between its first and its last, in inertial axes."""

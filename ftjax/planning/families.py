@@ -7,7 +7,7 @@ from ftjax.planning.guesses.convex import Convex
 from ftjax.planning.guesses.earth_flyby import EarthFlyby
 from ftjax.planning.guesses.entry import ToEntry
 from ftjax.planning.guesses.family import Family
-from ftjax.planning.guesses.injection import Injection
+from ftjax.planning.guesses.injection import Capture, Injection
 from ftjax.planning.guesses.lunar_flyby import LunarFlyby
 from ftjax.planning.guesses.meeting import Meeting
 from ftjax.planning.low_thrust.family import Spirals
@@ -16,6 +16,7 @@ FAMILIES: list[Family] = [
     Conics(),
     Convex(),
     Injection(),
+    Capture(),
     ApoluneTurn(),
     ToEntry(),
     EarthFlyby(),

@@ -85,6 +85,8 @@ class Flights(Table):
 
     def best(self) -> "Flights":
         """Each row's, in order. Where none docked, it is a failure that says why, if one does."""
+        if len(self) < 2:
+            return self
         ranks = np.where(self.fault.astype(bool), -np.inf, np.fmin(self.arrive, 1e300))
         return self[preferred(self.row, self.cost, ranks)]
 

@@ -186,8 +186,8 @@ def trajectory_of_links(
 
 def require_in_order(burns: int, nodes: int, coasts: np.ndarray) -> None:
     """Refuse rows of `Cuts.coast` that do not part so many burns."""
-    bounded = np.pad(coasts, ((0, 0), (1, 1)), constant_values=((0, 0), (0, burns - 2)))
-    wrong = (np.diff(bounded) < 0).any(axis=1) | (coasts.shape[1] != 2 * nodes + 1)
+    wrong = (coasts[:, 1:] < coasts[:, :-1]).any(axis=1) | (coasts.shape[1] != 2 * nodes + 1)
+    wrong |= (coasts[:, 0] < 0) | (coasts[:, -1] > burns - 2)
     if wrong.any():
         raise ValueError(
             f"cuts.coast is {coasts[wrong][0].astype(int)}. Give one more match point than there "

@@ -102,13 +102,13 @@ def _initial_searches(
     size = program.size
     terms = program.terms
     restoration = at.restoration
-    descent, left, leeway = restoration.descent, restoration.left, restoration.leeway
+    descent = restoration.descent
     common = room.packed.copy()
-    common[[at.unknowns, descent.linear.unknowns, left]] = size, size, sqp.FIRST_RESTORATION
+    common[[at.unknowns, descent.linear.unknowns]] = size
     common[pack(at.terms)] = terms
     common[descent.linear.chosen[terms.equal]] = 1
-    slots = [at.effort, leeway, at.ask.count]
-    own = [*effort, effort.leeway, effort.iterations >= 0]
+    slots = [at.effort, restoration.leeway, restoration.left, at.ask.count]
+    own = [*effort, effort.leeway, effort.patience, effort.iterations >= 0]
     if norms:
         common[at.norms.count] = norms.count
         used = 3 * norms.count

@@ -6,6 +6,8 @@ import numpy as np
 
 from ftjax.numerics.optimise.norms import Norms
 
+PATIENCE = 60  # evaluations allowed to meet the equalities from a guess, or at the end
+
 
 class Terms(NamedTuple):
     """How many jets of each kind follow the first, which is the cost.
@@ -64,12 +66,14 @@ class Effort(NamedTuple):
 
     With zero iterations the equalities are only met, and with a negative count the candidate is
     skipped. A first residual under `leeway` is removed by a step that is not evaluated, if short.
+    A guess that has not met the equalities in `patience` evaluations is given up.
     """
 
     residual: Any
     gain: Any
     iterations: Any
     leeway: Any = 0.0
+    patience: Any = PATIENCE
 
 
 class Race(NamedTuple):

@@ -21,7 +21,6 @@ from ftjax.numerics.optimise.trust_region import Quadratic
 from ftjax.runtime.idioms import once
 
 BROKEN = 1e-8  # an inequality that is violated by more than this is broken
-FIRST_RESTORATION = 60  # evaluations allowed to meet the equalities from a guess, or at the end
 _LATER_RESTORATION = 7  # evaluations allowed to meet them again after a trial step
 
 _MAX_RADIUS = 3.0  # of the trust region, in the scaled unknowns
@@ -270,7 +269,7 @@ def _with_next_points(search: Search, proposed: _Next, renewed: Flag) -> Search:
     )
     fresh = search.restoration._replace(
         descent=DampedDescent.begin(x, linear),
-        left=jnp.where(trying, _LATER_RESTORATION, FIRST_RESTORATION).astype(np.int32),
+        left=jnp.where(trying, _LATER_RESTORATION, search.effort.patience).astype(np.int32),
         leeway=jnp.where(trying, proposed.leeway, 0.0),
     )
     restoration = _select(renewed, fresh, search.restoration)

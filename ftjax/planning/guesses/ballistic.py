@@ -14,7 +14,6 @@ from ftjax.places.endpoint import ROUGH, Endpoint
 from ftjax.planning.candidates import SHORTEST_BALLISTIC, SUNS_REACH
 from ftjax.planning.guesses.entry import cut_short, parking_for
 from ftjax.planning.guesses.fan import (
-    TRIALS_A_DAY,
     Assisted,
     Reach,
     earth_ends,
@@ -28,6 +27,7 @@ from ftjax.planning.routes import Routes
 from ftjax.twobody.conics import time_to
 
 _LONGEST, _STEPS = 180 * DAY, 260
+_TRIALS_A_DAY = 250
 _SPHERE, _FARTHEST = 120_000.0, 1_500_000.0  # km from the Earth
 # At these energies a ship leaves a lunar orbit slowly, past L1 or L2.
 _REACH = Reach(burns=(0.003, 0.2), energies=(-0.095, -0.04))
@@ -94,7 +94,7 @@ class Ballistic(Assisted):
 
         days = (stop - start) / DAY
         spread = np.array([0.3 / max(days, 1.0), 0.02, 0.02, 0.02])
-        generations = Generations(int(TRIALS_A_DAY * max(days, 60)), 6, 24, 100, spread)
+        generations = Generations(int(_TRIALS_A_DAY * max(days, 60)), 6, 24, 100, spread)
         routes = evolve(trial, generations)[: None if windows else generations.parents]
         for k in range(len(routes)):
             _find_apogee(far, routes, k, sense)

@@ -14,18 +14,19 @@ from ftjax.planning.guesses.conic_search.free_ends import with_ends_chosen, with
 from ftjax.planning.guesses.conic_search.perturbations import precessions, tide
 from ftjax.planning.guesses.conic_search.pool import Pool
 from ftjax.planning.guesses.conic_search.search import (
+    SOUND,
     between_ellipses,
     between_paths,
     shapes_for_free_phase,
 )
 from ftjax.planning.guesses.convex import Convex
 from ftjax.planning.guesses.family import Family, ellipse_body
-from ftjax.planning.guesses.injection import Injection
+from ftjax.planning.guesses.injection import parking_ends
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 
 _REVOLUTIONS = 30  # of a coast, over which conics are still good guesses
-_SOUND, _MENDABLE = 1.1, 4.0  # of a route's Δv: what it may cost with its faults mended
+_MENDABLE = 4.0  # in place of `SOUND`, for a thorough search
 _TIDAL = 0.02  # of the central pull: with such a tide, the date matters more than the phase
 _VANISHED = 0.004  # of the Δv
 _ROUGH = 0.1  # of a cost, off the ellipses. There the primer vector judges a third burn better.
@@ -67,7 +68,7 @@ def _bodies(request: Request) -> Iterator[str]:
     for body in BODIES:
         visited = request.origin.visits(body) and request.target.visits(body)
         if ellipse_body(request) == body or (
-            visited and (request.thorough or not Injection().fits(request))
+            visited and (request.thorough or not any(parking_ends(request)))
         ):
             yield body
 
@@ -99,7 +100,7 @@ def _as_routes(request: Request, body: str, pool: Pool) -> Routes:
     A thorough search keeps every third impulse, and routes that break a condition by much.
     """
     route = pool.take(
-        pool.cost < (_MENDABLE if request.thorough else _SOUND) * pool.route.dv + 1e-6
+        pool.cost < (_MENDABLE if request.thorough else SOUND) * pool.route.dv + 1e-6
     ).route
     r, before, after = _precessed(request, body, route)
     sizes = norm(after - before)

@@ -11,7 +11,7 @@ from ftjax.places.endpoint import Endpoint
 from ftjax.places.orbits.orbit import Orbit
 from ftjax.planning.guesses.apolune_turn import ApoluneTurn
 from ftjax.planning.guesses.family import FARTHEST, Family
-from ftjax.planning.guesses.injection import Injection
+from ftjax.planning.guesses.injection import Capture, Injection
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 from ftjax.twobody.conics import period, time_to
@@ -44,7 +44,7 @@ def _from_the_moon(request: Request) -> Iterator[Routes]:
         floors=Floors(0.0, request.options.floors.moon), max_burns=burns
     )
     parked = request.replace(target=parking_for(request), journey=journey)
-    for family in (Injection(), ApoluneTurn()):
+    for family in (Injection(), Capture(), ApoluneTurn()):
         for routes in family.propose(parked) if family.fits(parked) else ():
             yield cut_short(request, routes.replace(cost=routes.cost - routes.sizes[:, -1]))
 

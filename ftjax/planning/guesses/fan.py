@@ -20,10 +20,8 @@ from ftjax.planning.guesses.family import Family
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 
-TRIALS_A_DAY = 250
-
 _HITS = {"earth": Status.HIT_EARTH, "moon": Status.HIT_MOON}
-_RTOL, _SOLVER = 1e-8, "dopri8"
+_RTOL, _SOLVER = 1e-6, "dopri8"
 _LOOSE = 20_000.0  # km from the Moon
 _NEAREST_MOON = 0.85 * MOON_DISTANCE  # km that an apogee must reach
 

@@ -21,21 +21,26 @@ from ftjax.twobody.conics import half_period, time_to
 _REACH = {"earth": np.inf, "moon": 1.3 * MOON_SPHERE}  # km within which a body's conics will do
 _SLOWER = 5.0  # the ratio of periods from which an orbit counts as far
 _LONGEST_PERIOD = 1.6 * DAY  # of a parking orbit whose phase can be left free
-_STEP = DAY / 8  # between departures, or twice that where the solver can slide them
+_STEP = DAY / 8  # between departures, or three times that where the solver can slide them
+_WINDOW = 5 * DAY  # of departures that lead to one optimum at the Moon
 _SLIGHT = 0.005  # of the cost
 _MOST_CELLS = 4096  # pairs of a departure and a flight time
 
 
 class Injection(Family):
-    """An arc in the parking orbit's plane, a mid-course burn, and LOI at a lunar end."""
+    """An arc in the parking orbit's plane, a mid-course burn, and a burn to stop at the far end.
+
+    Conics leave out how the Moon bends the path, so a route may end far from its estimate.
+    """
 
     tries, tolerance = 8, 0.3
+    captures = False
 
     def fits(self, request: Request) -> bool:
-        return any(_parking_ends(request))
+        return any(self._ways(request))
 
     def propose(self, request: Request) -> Iterator[Routes]:
-        for body, sense in _parking_ends(request):
+        for body, sense in self._ways(request):
             yield from injections(request, body, sense)
 
     def spacing(self, request: Request) -> tuple[float, float]:
@@ -43,13 +48,33 @@ class Injection(Family):
         # With free phases the solver slides by days, and nearer tries would end in one place.
         from_earth = "earth" in (request.origin.body, request.target.body)
         wait, flight = (3 * DAY, 2 * DAY) if from_earth else (1.5 * DAY, 0.9 * DAY)
-        return min(wait, (limits.latest - limits.earliest) / 4 + 1), min(
-            flight, limits.max_flight / 5
-        )
+        wait = min(wait, (limits.latest - limits.earliest) / 4 + 1)
+        return wait, min(flight, limits.max_flight / 5)
 
     def room(self, request: Request) -> int:
         # With both planes free, the cost changes little from day to day, and has few dips.
         return 2 if request.origin.free_plane and request.target.free_plane else self.tries
+
+    def _ways(self, request: Request) -> Iterator[tuple[str, int]]:
+        for body, sense in parking_ends(request):
+            far = request.target if sense > 0 else request.origin
+            if self.captures == (body == "earth" and far.body == "moon"):
+                yield body, sense
+
+
+class Capture(Injection):
+    """TLI and LOI, or TEI and its capture. Patched conics cost these well.
+
+    Each time that the Moon crosses the parking orbit's plane there is one optimum.
+    """
+
+    tolerance = 0.04
+    captures = True
+
+    def spacing(self, request: Request) -> tuple[float, float]:
+        limits = request.limits
+        wait = min(_WINDOW, (limits.latest - limits.earliest) / 4 + 1)
+        return wait, limits.max_flight * max(wait / _WINDOW, 0.2)
 
 
 def has_phase_to_spare(request: Request, parking: Endpoint, sense: int) -> bool:
@@ -58,7 +83,7 @@ def has_phase_to_spare(request: Request, parking: Endpoint, sense: int) -> bool:
     return bool(parking.free_phase or parking.period < min(_LONGEST_PERIOD, room))
 
 
-def _parking_ends(request: Request) -> Iterator[tuple[str, int]]:
+def parking_ends(request: Request) -> Iterator[tuple[str, int]]:
     """The body of each end that is a parking orbit, and 1 if the route leads out from it or −1."""
     for sense in () if request.target.passive else (1, -1):
         parking, far = (request.origin, request.target)[::sense]
@@ -138,6 +163,12 @@ def injections(request: Request, body: str, sense: int, docks: bool = True) -> I
         lunar_r, lunar_v = far.facing(t_far, behind, pole, bend)
         ends = ends._replace(lunar_r=lunar_r, lunar_v=lunar_v)
     routes = costed(rules, ends, t_parking, sense, body == "moon")[norm(aim[0]) < _REACH[body]]
+    if body == "earth" and far.body is None:  # the Moon speeds a ship up on its way to such an end
+        distance = norm(far.states(routes.t[:, -(sense > 0)], "moon")[0])
+        size = routes.sizes[:, -(sense > 0)]
+        routes = routes.replace(
+            cost=routes.cost + np.sqrt(size**2 + 2 * far.gm("moon") / distance) - size
+        )
     # Planes that turn to face the arc leave no use for a mid-course burn, which would fade slowly.
     slight = routes.sizes[:, 1] < _SLIGHT * routes.cost
     two = (slight & parking.free_plane & far.free_plane) | (not mid_course)
@@ -157,7 +188,7 @@ def _times(
     # A craft on its way has no typical time to go.
     underway = request.origin.body is not None and request.origin.period > 4 * DAY
     flights = longest * (np.geomspace(0.01, 1.0, 48) if underway else np.geomspace(0.3, 1.0, 10))
-    step = 2 * _STEP if free else min(_STEP, request.origin.period / 24)
+    step = 3 * _STEP if free else min(_STEP, request.origin.period / 24)
     step *= 1 + (free and parking.free_plane)
     wait = latest - earliest
     count = 1 + int(np.clip(wait / step, 16 * (wait > 0), _MOST_CELLS / flights.size))

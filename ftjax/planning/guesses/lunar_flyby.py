@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ftjax.core.constants import DAY
-from ftjax.core.vectors import cross, dot, norm, unit
+from ftjax.core.vectors import cross, dot, from_rtn_frame, norm, unit
 from ftjax.numerics.optimise.evolution import Generations, evolve
+from ftjax.places.endpoint import Endpoint
 from ftjax.places.via import HIGHEST
-from ftjax.planning.guesses.fan import TRIALS_A_DAY, Assisted, earth_ends, fall_to, launched
+from ftjax.planning.guesses.fan import Assisted, earth_ends, fall_to, launched
 from ftjax.planning.guesses.flyby_legs import (
     SAVED,
     SHORTEST,
@@ -25,12 +26,15 @@ from ftjax.planning.routes import Routes
 
 _SPHERE = 6000.0  # km from the Moon, inside which a conic serves
 _LONGEST_FALL, _STEPS = 10 * DAY, 120
-_FASTEST = 0.4  # km/s of the burn at the end near the Moon
+_TRIALS_A_DAY = 80
+_FALLING = -0.15, 0.45  # km/s toward the Moon, at the end near it
+_SIDEWAYS = 1.5  # of the angular momentum that would graze the sphere, since the tide changes it
 
 
 class LunarFlyby(Assisted):
     """A fan of falls from the end near the Moon, each joined to its cheapest conic leg."""
 
+    tries, allowance = 3, 0.2
     flyby = True
 
     def fits(self, request: Request) -> bool:
@@ -61,7 +65,7 @@ class LunarFlyby(Assisted):
 
         def trial(x: np.ndarray) -> tuple[Any, ...]:
             t = start + x[:, 0] * (stop - start)
-            launches = launched(t, *far.states(t, "moon"), _FASTEST * (2 * x[:, 1:] - 1), sense)
+            launches = _falls(far, t, x[:, 1:], np.sqrt(2 * gm * sphere), sense)
             rows, t, r, v = fall_to(far, launches, -sense * fall, "moon", sphere, _STEPS)
             launches, radius = launches[rows], norm(r).clip(low, high)
             speed = np.sqrt(dot(v, v) + 2 * gm * (1 / radius - 1 / norm(r)))
@@ -81,8 +85,19 @@ class LunarFlyby(Assisted):
 
         days = (stop - start) / DAY
         spread = np.array([0.3 / max(days, 1.0), 0.05, 0.05, 0.05])
-        found = evolve(trial, Generations(int(TRIALS_A_DAY * max(days, 20)), 4, 16, 100, spread))
+        found = evolve(trial, Generations(int(_TRIALS_A_DAY * max(days, 20)), 4, 16, 50, spread))
         yield with_useful_burns(request, found)
+
+
+def _falls(far: Endpoint, t: np.ndarray, x: np.ndarray, momentum: float, sense: int) -> Routes:
+    """Burns at `far` onto paths with at most about that angular `momentum` (km²/s) about the Moon.
+
+    Each has three numbers between 0 and 1. They fall backward in time if the `sense` is 1.
+    """
+    r, v = far.states(t, "moon")
+    sideways = (2 * x[:, 1:] - 1) * (_SIDEWAYS * momentum / norm(r))[:, None]
+    local = np.column_stack([sense * np.interp(x[:, 0], [0, 1], _FALLING), sideways])
+    return launched(t, r, v, from_rtn_frame(local, r, v) - v, sense)
 
 
 def _toward(gm: float, r: np.ndarray, excess: np.ndarray) -> np.ndarray:

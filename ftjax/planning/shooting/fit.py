@@ -8,7 +8,7 @@ import numpy as np
 from ftjax.core.status import Status
 from ftjax.core.table import in_order, rows_alike
 from ftjax.core.vectors import unit
-from ftjax.numerics.optimise.program import Effort
+from ftjax.numerics.optimise.program import PATIENCE, Effort
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import penalised
 from ftjax.planning.request import Request
@@ -35,10 +35,16 @@ class Precision(NamedTuple):
     smoothing: float
     iterations: int
     fields: bool = True
+    patience: int = PATIENCE
 
 
 ROUGH = Precision(1e-8, 1e-4, 1e-6, 1e-6, 1e-3, 60, fields=False)
+TENTATIVE = ROUGH._replace(
+    patience=25
+)  # for a change to an optimum, which seldom pays if it is far
 BRIEF = ROUGH._replace(iterations=6)
+# An optimum with relaxed phases is only the guess for one at the true phases.
+_RELAXED = {"rtol": 1e-6, "miss": 1e-2, "residual": 1e-5, "gain": 5e-5}
 FINE = Precision(SETTINGS["rtol"], 3e-6, 2e-11, 1e-7, 1e-6, 12)
 
 
@@ -78,12 +84,15 @@ def fits(
     propagator = request.propagator if precision.fields else request.propagator.without_fields()
     if request.options.rough:
         precision = precision._replace(iterations=min(precision.iterations, BRIEF.iterations))
-    for group in rows_alike(shapes_of(request, candidates)):
+    # The cheapest go first, so that the others have a cost to beat.
+    groups = rows_alike(shapes_of(request, candidates))
+    for group in sorted(groups, key=lambda rows: candidates.cost[rows].min()):
         alike = (candidates if group.size == len(candidates) else candidates[group]).trimmed()
-        problems = transcribe(request, alike, precision.rtol, precision.smoothing)
-        for rows, solutions in solve(
-            propagator, problems, effort_for(problems, precision), rivals, alike.row
-        ):
+        relaxed = np.isfinite(alike.phase_offsets[0]).any()
+        own = precision._replace(**_RELAXED) if relaxed else precision
+        problems = transcribe(request, alike, own.rtol, own.smoothing)
+        effort = effort_for(problems, own)
+        for rows, solutions in solve(propagator, problems, effort, rivals, alike.row):
             found = solutions.found
             request.options.work.update(
                 solves=rows.size,
@@ -101,7 +110,8 @@ def effort_for(problem: Problem, precision: Precision) -> Effort:
     """`precision` in the solver's scaled terms."""
     longest = np.max([leg.cuts.length for leg in problem.legs], axis=0)
     residual = np.maximum(precision.residual, precision.miss / longest)
-    return Effort(residual, precision.gain / problem.objective.unit, precision.iterations, _LEEWAY)
+    gain = precision.gain / problem.objective.unit
+    return Effort(residual, gain, precision.iterations, _LEEWAY, precision.patience)
 
 
 def _solved(request: Request, candidates: Candidates, solutions: Solutions) -> Candidates:

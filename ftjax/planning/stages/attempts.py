@@ -32,6 +32,9 @@ class Attempt(NamedTuple):
         """That of the rows which need it after these `flights`, if there are any."""
         wanted = self.rows.copy()
         windows = self.journey.options.windows is not None
+        last = self.stretch == _STRETCHES[-1] and not self.thorough
+        if self.stretch > 1 and not (len(flights) or last):
+            return None  # With no route even to try so far, only the widest limits may have one.
         if len(flights):
             best = flights.best()
             if windows and not best.fault[0]:
@@ -46,7 +49,7 @@ class Attempt(NamedTuple):
         limits = CASE.of_rows(request.cases)
         wanted &= (limits.max_flight > 0) & (limits.latest >= limits.earliest)
         if self.stretch > 1:  # which may change nothing
-            wanted &= (request.cases != Request.of(self.journey, self.stretch / 3).cases).any(1)
+            wanted &= (request.cases != Request.of(self.journey).cases).any(1)
         request = request.replace(rows=request.rows[wanted], cases=request.cases[wanted])
         request = request.replace(thorough=self.thorough, varied=self.varied)
         in_slots = self.varied or (windows and self.journey.options.steering != "free")

@@ -9,13 +9,11 @@ from ftjax.core.progress import counted
 from ftjax.core.table import least_of_each
 from ftjax.ephemeris.sources import load_table
 from ftjax.flight.sunlight import shadow_depth
-from ftjax.planning.costs import penalised
+from ftjax.planning.costs import COST_BOUND, penalised
 from ftjax.planning.families import FAMILIES
 from ftjax.planning.guesses.family import Family
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
-
-_COST_BOUND = 20.0  # km/s
 
 
 def guesses(request: Request, quick: bool = False) -> Routes:
@@ -73,6 +71,7 @@ def _is_flyable(request: Request, routes: Routes) -> np.ndarray:
     firing = durations.sum(axis=1)
     outside = 0.5 * (durations[:, 0] + durations[np.arange(len(routes)), routes.count - 1])
     fits = (firing - outside < 3 * routes.flight) & (0.9 * firing < limits.max_flight)
+    fits &= request.case.min_coast * (routes.count - request.coasts_in - 1) < limits.max_flight
     depart = routes.t[:, 0]
     fits &= np.abs(depart - depart.clip(limits.earliest, limits.latest)) < 0.5 * request.slot
     if request.case.min_coast and not request.thorough:
@@ -81,4 +80,4 @@ def _is_flyable(request: Request, routes: Routes) -> np.ndarray:
     if request.ship.needs_sunlight:
         depth = shadow_depth(load_table(request.origin.model.ephemeris, "sun"), routes.t, routes.r)
         fits &= ~((depth > 0) & ~routes.lunar).any(axis=1)
-    return fits & (routes.cost < _COST_BOUND)
+    return fits & (routes.cost < COST_BOUND)

@@ -12,7 +12,7 @@ from ftjax.planning.costs import BURN, TIE, preferred
 from ftjax.planning.guesses.family import ellipse_body
 from ftjax.planning.request import Request
 from ftjax.planning.shooting.docking import propagations_of
-from ftjax.planning.shooting.fit import ROUGH, fit, fits
+from ftjax.planning.shooting.fit import ROUGH, TENTATIVE, fit, fits
 from ftjax.planning.shooting.path import kept_on_path
 from ftjax.planning.stages.phases import at_true_phases
 from ftjax.replay.burn_frame import nearer_the_moon
@@ -26,6 +26,7 @@ _FORESEEN = 1.005  # of the cost of two impulses on conics, which found no use f
 _PROMISING = 1.1  # a lower peak of the primer seldom saves what a burn must
 _FIRST_SIZE = 0.01  # of the Δv, for a burn that is added
 _MOST_ADDED = 2
+_MAKES_WAY = 1.5  # of what halving a burn saves: a larger mid-course burn saves more than that
 _BEND_WHEN_SHORT = 0.005  # km/s that halving a burn must save, in a tidy plan whose tank is short
 
 Changed: TypeAlias = tuple[np.ndarray, Candidates]  # the indices of some candidates, and new ones
@@ -70,7 +71,7 @@ def _repeatedly(
 def _without_needless_burns(request: Request, candidates: Candidates) -> Candidates:
     def step(own: Candidates) -> Changed:
         rows, fewer = _with_one_burn_fewer(request, own)
-        fewer = fit(request, fewer)
+        fewer = fit(request, fewer, TENTATIVE)
         cheaper = fewer.cost < own.cost[rows]
         return rows[cheaper], fewer[cheaper]
 
@@ -120,32 +121,40 @@ def _joined(own: Candidates, k: np.ndarray) -> Candidates:
 
 
 def _with_halved_burns(request: Request, candidates: Candidates) -> Candidates:
-    """Long burns in two parts on one pass, if the user allowed more burns or the tank is short."""
+    """Long burns in two parts on one pass, if the user allowed more burns or the tank is short.
+
+    With no burn to spare, a mid-course burn that is smaller than the saving makes way.
+    """
     enough = _BEND_WHEN_SHORT if request.options.tidy else TIE
 
     def may_halve(own: Candidates) -> np.ndarray:
         cases = own.cases
         wanted = (own.mass[:, 0] > cases.mass) | (not request.options.tidy)
         rests = (cases.min_coast > 0) | np.isfinite(cases.max_burn_time)
-        return wanted & ~rests & (own.burns < request.max_burns)
+        return wanted & ~rests & (request.max_burns > 2 - own.coasts_in)
 
     def step(own: Candidates) -> Changed:
-        sweeps = own.duration * norm(cross(own.r, own.v)) / dot(own.r, own.r)
-        # Half of the loss comes from not turning, and two halves have a quarter of that.
-        savings = own.sizes * sweeps**2 / 64 * ~own.turning
-        rows = np.flatnonzero(may_halve(own) & (savings.max(axis=1) >= enough))
-        k = savings[rows].argmax(axis=1)
-        halves = own[rows].doubled(k)
-        side = (
-            np.minimum(np.arange(halves.t.shape[1]), halves.count[:, None] - 1) - k[:, None] - 0.5
-        )
-        side *= np.abs(side) < 1
-        halves = halves.replace(t=halves.t + 0.5 * side * halves.duration, late=side + np.nan)
-        halves = fit(request, halves.replace(dv=halves.dv * (1 - np.abs(side))[..., None]))
+        saving = _saved_by_halving(own).max(axis=1)
+        between = np.where(np.roll(own.firing, -1, axis=1), own.sizes, np.inf)
+        between[:, [0, -1]] = np.inf
+        full = own.burns >= request.max_burns
+        has_room = ~full | (between.min(axis=1) < _MAKES_WAY * saving)
+        rows = np.flatnonzero(may_halve(own) & has_room & (saving >= enough))
+        starts, swapped = own[rows], np.flatnonzero(full[rows])
+        if swapped.size:
+            fewer = starts[swapped].without_burn(between[rows[swapped]].argmin(axis=1))
+            starts = starts.with_rows(swapped, fewer)
+        halves = fit(request, starts.halved(_saved_by_halving(starts).argmax(axis=1)))
         cheaper = halves.total < own.total[rows] - 0.5 * enough
         return rows[cheaper], halves[cheaper]
 
     return _repeatedly(candidates, step, request.max_burns * may_halve(candidates).any())
+
+
+def _saved_by_halving(candidates: Candidates) -> np.ndarray:
+    """km/s for each burn. Half of its loss comes from not turning, and halves have a quarter."""
+    rates = norm(cross(candidates.r, candidates.v)) / dot(candidates.r, candidates.r)
+    return candidates.sizes * (candidates.duration * rates) ** 2 / 64 * ~candidates.turning
 
 
 def _with_missing_burns(request: Request, candidates: Candidates) -> Candidates:

@@ -34,7 +34,8 @@ def with_split_burns(request: Request, routes: Routes, whole: np.ndarray, search
     pays = 0.75 * losses.max(axis=1) >= (SPLIT * routes.cost if request.options.tidy else TIE)
     best = least_of_each(routes.row, routes.cost)
     parts = []
-    for k in best[(pays | ~whole)[best]]:
+    has_room = (routes.count < request.max_impulses) | (routes.firings.max(axis=1) > 1)
+    for k in best[((pays | ~whole) & has_room)[best]]:
         route = routes.only(k)
         for split in _split_routes(request.for_case(route.case[0]), route, search):
             cost = np.minimum(split.cost, route.cost)

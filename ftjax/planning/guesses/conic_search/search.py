@@ -8,7 +8,7 @@ import numpy as np
 
 from ftjax.core.vectors import norm, unit
 from ftjax.impulsive.three_impulse import SEED
-from ftjax.planning.costs import BURN, TIE
+from ftjax.planning.costs import BURN, COST_BOUND, TIE
 from ftjax.planning.guesses.conic_search.free_ends import first_chances
 from ftjax.planning.guesses.conic_search.phasing import Phasings, phasings
 from ftjax.planning.guesses.conic_search.pool import (
@@ -21,10 +21,14 @@ from ftjax.planning.guesses.conic_search.pool import (
 )
 from ftjax.planning.request import CASE, Request
 
+SOUND = 1.1  # of a route's Δv: what it may cost with its faults mended
+
 _SKETCH, _SHAPE = Descending(False, 5.0, 6), Descending(False, 5.0, 32)
+_FIRM = Descending(False, 18.0, 50)
 _ROAM, _PHASE = Descending(True, 6.0, 80), Descending(True, 18.0, 50)
 _STARTS, _PHASINGS, _SHAPES = 192, 64, 12
 _ROUND = 0.01  # eccentricity: by their symmetry, such orbits need far fewer starts
+_OVERRATED = 3.0  # how many times too high the estimate of a window's extra cost may be
 _NEAR = 1.002  # of the bound
 
 
@@ -60,12 +64,15 @@ def between_ellipses(request: Request, body: str, planned: Pool | None) -> Pool:
     easy = not thorough and max(request.origin.eccentricity, request.target.eccentricity) < _ROUND
     shapes = _shapes(request, body, _STARTS // (6 if easy else 1), rng)
     best, bound = _distinct(_tidy(shapes)), shapes.cost.min()
+    if not _may_fit(best):
+        return best.take(slice(0))
     request = _for_impulses(request, best)
     # Between circles any point will do, so fresh shapes miss the one that was planned.
     best = best if planned is None else planned.joined(best)
     found = _phased(request, body, best, _PHASINGS // (4 if easy else 1), rng)
+    enough = COST_BOUND if request.options.rough else _NEAR * bound + TIE / 2
     for turn in range(4 if thorough else 2):
-        if not thorough and found.cost.min(initial=np.inf) < _NEAR * bound + TIE / 2:
+        if not thorough and found.cost.min(initial=np.inf) < enough:
             break
         best = _distinct(found) if turn else _distinct(shapes)
         found = found.joined(_phased(request, body, best, _PHASINGS, rng))
@@ -84,6 +91,13 @@ def _shapes(request: Request, body: str, count: int, rng: np.random.Generator) -
     order = np.argsort(shapes.cost)
     better = descended(resumed(shapes.take(np.sort(order[: count // 2]))), _SHAPE)
     return better.joined(shapes.take(order[count // 2 :]))
+
+
+def _may_fit(shapes: Pool) -> bool:
+    """Whether any keeps its limits at some phase of the target. If not, no date will help."""
+    if (shapes.cost < SOUND * shapes.route.dv).any():
+        return True
+    return bool(shapes.cost.size and descended(resumed(shapes), _FIRM).cost.min() < COST_BOUND)
 
 
 def _for_impulses(request: Request, shapes: Pool) -> Request:
@@ -137,9 +151,10 @@ def _roamed(request: Request, body: str, rng: np.random.Generator) -> Pool:
 
 
 def _in_each_slot(request: Request, body: str, shapes: Pool, rng: np.random.Generator) -> Pool:
-    """The most promising way to leave in each slot of time."""
+    """The most promising way to leave in each slot of time that might be a window."""
     ways = phasings(request, shapes, 8, rng)
-    order = np.argsort(ways.cost)
+    margin = _OVERRATED * (request.options.windows or np.inf)
+    order = np.argsort(ways.cost)[: (ways.cost < (1 + margin) * ways.cost.min(initial=1e9)).sum()]
     slots = (ways.depart[order] - request.limits.earliest) // request.slot
     return _met(request, body, shapes, ways, order[np.unique(slots, return_index=True)[1]])
 
