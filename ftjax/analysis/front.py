@@ -67,11 +67,13 @@ def pareto_front(
     if journey.options.goal.objective != "dv":
         raise ValueError("objective is given, and a front is of the least Δv. Leave it out.")
 
-    journey, spirals = journey.with_options(progress=progress), SpiralNeed.of(journey).first[0]
+    spirals = SpiralNeed.of(journey).first[0]
+    journey = journey.with_options(progress=progress)
     ends = Flights.failed()
     if np.ndim(flights) == 0:
         count = as_count("flights", flights, 2, MAX_POINTS)
-        ends, stays = flights_of(journey), sum(journey.dwells)
+        ends = flights_of(journey)
+        stays = sum(journey.dwells)
         if not ends.ok[0]:
             return Front(journey, ends[:0], reason_for(journey, ends.fault[0]))
         longest = (ends.arrive - ends.depart)[0] - stays

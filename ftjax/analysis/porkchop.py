@@ -124,10 +124,8 @@ def porkchop(
             f"{MAX_CELLS:,}. Space them wider, or split the grid."
         )
     max_revs = as_count("max_revs", max_revs, 0, MAX_REVS)
-    model, floors = (
-        one_record("model", model, Model, arrays=True),
-        one_record("floors", floors, Floors),
-    )
+    model = one_record("model", model, Model, arrays=True)
+    floors = one_record("floors", floors, Floors)
     world = World.of(model)
     times = _axis("departures", departures, world), _axis("arrivals", arrivals, world)
     places = {"origin": origin, "target": target}

@@ -72,7 +72,8 @@ def sweep_ships(
     """
     if not isinstance(ships, Ship) or is_traced(ships):
         raise ValueError(f"ships is {ships!r}. Give one concrete Ship, with arrays for its fields.")
-    fields, sunlit = jax.tree.leaves(ships), {"needs_sunlight": ships.needs_sunlight}
+    fields = jax.tree.leaves(ships)
+    sunlit = {"needs_sunlight": ships.needs_sunlight}
     shape = np.broadcast_shapes(*map(np.shape, fields))
     if not 0 < math.prod(shape) <= MAX_SHIPS:
         raise ValueError(f"ships has shape {shape}. Give from 1 to {MAX_SHIPS:,} ships.")

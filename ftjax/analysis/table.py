@@ -62,7 +62,8 @@ class PlanTable:
         if not -len(self) <= i < len(self):
             raise IndexError(f"i is {i}, and there are {len(self)} rows.")
         i = int(i) % len(self)
-        legs, journey = self._flights.legs(i), self._journey_of(self._flights.row[i])
+        legs = self._flights.legs(i)
+        journey = self._journey_of(self._flights.row[i])
         with on_host():
             return plan_of(Plan, journey, legs, None if legs else self._reason_of(i))
 

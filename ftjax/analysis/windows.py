@@ -75,7 +75,8 @@ def search_windows(
     given = max_wait, max_flight, arrive_by, max_burns, steering, floors, solver
     options = Options.checked(*given, objective, constraints, min_coast, keep_out)
     journey = Journey.checked(origin, target, via, start, ship, model, options)
-    span, margin = one_time("stop", stop) - journey.date, as_scalar("margin", margin, least="zero")
+    span = one_time("stop", stop) - journey.date
+    margin = as_scalar("margin", margin, least="zero")
     if not 0 <= span <= MAX_SPAN:
         raise ValueError(
             f"stop is {span / DAY:.6g} days after start. Give from 0 to {MAX_SPAN / DAY:g} days."

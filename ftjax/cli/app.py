@@ -1,5 +1,6 @@
 """The commands put together, and every failure turned into one line and an exit status."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -21,7 +22,9 @@ from ftjax.cli.windows import windows
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, by default the process's own, and return its exit status."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        gc.freeze()  # or the collector walks all of JAX's modules, most of all as the process ends
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # not every terminal can encode Δ

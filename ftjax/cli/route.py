@@ -71,7 +71,7 @@ class RouteArguments:
 
     def files(self, model: ModelFlags) -> list[Path]:
         """What may be the paths of files that it reads."""
-        via = (_stop(each)[0] for each in self.via or () if not _FLYBY.fullmatch(each))
+        via = (_stop(text)[0] for text in self.via or () if not _FLYBY.fullmatch(text))
         named = self.origin, self.target, *via, self.scenario, model.ephemeris
         tracks = [path for name in named for path in _TRACK.findall(str(name))]
         return [Path(name) for name in (*named, *tracks) if name]
@@ -111,7 +111,7 @@ def _on_the_way(scenario: Scenario, typed: str, t: float) -> Stop | Flyby:
     if flyby[1] is None:
         return Flyby()
     try:
-        altitudes = [float(each) for each in flyby[1].lower().replace("km", "").split("-")]
+        altitudes = [float(number) for number in flyby[1].lower().replace("km", "").split("-")]
     except ValueError:
         raise ValueError(f"--via is {typed!r}. Give its km, as in flyby@100-1000.") from None
     return Flyby("moon", np.squeeze(altitudes))
@@ -129,7 +129,7 @@ def _described(scenario: Scenario, typed: str, t: float, craft: str | None) -> A
     """The place of some keys and values, with the date for its epoch."""
     table: dict[str, Any] = {}
     for part in filter(str.strip, typed.split(",")):
-        key, _, value = (each.strip() for each in part.partition("="))
+        key, _, value = (side.strip() for side in part.partition("="))
         if (key := key.lower()) in table or not value:
             raise ValueError(f"{typed!r} has {part.strip()!r}. Give each key once, as key=value.")
         table[key] = re.split(r"\s*\+\s*", value) if key in ("free", "offset_km") else value
@@ -146,7 +146,8 @@ def _place(
     scenario: Scenario, typed: str, t: float, craft: str | None = None, flag: str = ""
 ) -> Any:
     """The station of that name, the state in the file at that path, or the place of those keys."""
-    path, known = Path(typed), typed.strip().lower() in map(str.lower, scenario.all_stations)
+    path = Path(typed)
+    known = typed.strip().lower() in map(str.lower, scenario.all_stations)
     described = not known and "=" in typed and not os.path.isfile(typed)
     filed = not (known or described) and (path.is_file() or path.suffix or path.parent.name)
     if craft is not None and not filed and not _TRACK.search(typed):

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable
-from typing import Any, Self, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 
@@ -13,10 +13,14 @@ class Table:
 
     A column may be None, or another table. Where rows differ in length along a column's second
     axis, the shorter ones repeat their last entry. So `column[:, -1]` is always a row's last.
+    A `functools.cached_property` belongs to one table, and is not passed on to those made from it.
     """
 
+    _names: ClassVar[tuple[str, ...]]
+
     def __init_subclass__(cls) -> None:
-        dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
+        record: Any = dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
+        cls._names = tuple(field.name for field in dataclasses.fields(record))
 
     def __len__(self) -> int:
         return len(next(iter(vars(self).values())))
@@ -25,12 +29,12 @@ class Table:
         """The rows at an array of indices, a mask or a slice."""
         if isinstance(rows, np.ndarray) and rows.dtype == bool:
             rows = rows.nonzero()[0]  # once, and not for each column
-        columns = vars(self).items()
+        columns = zip(self._names, vars(self).values(), strict=False)
         return self._of({name: None if own is None else own[rows] for name, own in columns})
 
     def replace(self, **columns: Any) -> Self:
         """This table with other columns."""
-        return self._of(vars(self) | columns)
+        return self._of(dict(zip(self._names, vars(self).values(), strict=False), **columns))
 
     def with_rows(self, rows: np.ndarray, other: Self) -> Self:
         """This table with the rows at those indices replaced by the `other`'s."""
@@ -54,7 +58,7 @@ class Table:
         if len(filled) == 1:
             return filled[0]
         rows = [vars(table) for table in filled]
-        return cls._of({name: _joined([own[name] for own in rows]) for name in rows[0]})
+        return cls._of({name: _joined([own[name] for own in rows]) for name in cls._names})
 
     @classmethod
     def _of(cls, columns: dict[str, Any]) -> Self:

@@ -20,7 +20,8 @@ _NEXT, _LAST = np.array([[1, 2, 0], [2, 0, 1]])
 def dot(a: Vector, b: Vector, axis: int = -1) -> Scalar:
     """The scalar product."""
     if isinstance(a, Tracer) or isinstance(b, Tracer):
-        (ax, ay, az), (bx, by, bz) = _components(a, axis), _components(b, axis)
+        ax, ay, az = _components(a, axis)
+        bx, by, bz = _components(b, axis)
         return ax * bx + ay * by + az * bz
     return np.vecdot(a, b, axis=axis)  # type: ignore[call-overload]
 
@@ -28,7 +29,8 @@ def dot(a: Vector, b: Vector, axis: int = -1) -> Scalar:
 def cross(a: Vector, b: Vector, axis: int = -1) -> Vector:
     """The vector product. On small arrays it takes a tenth of the time of `np.cross`."""
     if isinstance(a, Tracer) or isinstance(b, Tracer):
-        (ax, ay, az), (bx, by, bz) = _components(a, axis), _components(b, axis)
+        ax, ay, az = _components(a, axis)
+        bx, by, bz = _components(b, axis)
         return jnp.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], axis)
     a, b = np.asarray(a), np.asarray(b)
     return a.take(_NEXT, axis) * b.take(_LAST, axis) - a.take(_LAST, axis) * b.take(_NEXT, axis)
@@ -77,7 +79,8 @@ def rtn_axes(r: Vector, v: Vector) -> Any:
 
 def from_orbit_frame(local: Vector, r: Vector, v: Vector, axis: int = -1) -> Vector:
     """The inertial vector whose `local` components are [prograde, radial, normal]."""
-    prograde, normal = unit(v, axis), unit(cross(r, v, axis), axis)
+    prograde = unit(v, axis)
+    normal = unit(cross(r, v, axis), axis)
     return _combination(local, prograde, cross(prograde, normal, axis), normal, axis)
 
 

@@ -102,7 +102,8 @@ def scales_of(world: World, epoch: float, x: np.ndarray) -> tuple[np.ndarray, ..
     pulls = world.gm_earth / norm(x[:, R]) ** 3, world.gm_moon / norm(x[:, R] - moon[:, R]) ** 3
     lunar = world.structure.moon & (pulls[1] > pulls[0])
     body = moon * lunar[:, None]
-    radius, speed = norm(x[:, R] - body[:, R]), norm(x[:, V] - body[:, V])
+    radius = norm(x[:, R] - body[:, R])
+    speed = norm(x[:, V] - body[:, V])
     rate = np.maximum(np.sqrt(np.where(lunar, pulls[1], pulls[0])), speed / radius)
     return radius, 1 / rate, body[:, V]
 

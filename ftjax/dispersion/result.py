@@ -4,7 +4,6 @@ import dataclasses
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr
 
 from ftjax.core.inputs import as_count, as_scalar
 from ftjax.core.status import Status
@@ -126,6 +125,8 @@ class Dispersion:
         They are order statistics, so they assume no distribution. The upper one is infinite if
         too few flights were flown, or too many failed, to bound it.
         """
+        from scipy.special import bdtr  # here, since it would slow every import of ftjax
+
         share = as_scalar("share", share, least="positive", most=1.0)
         tail = 0.5 * (1 - as_scalar("confidence", confidence, least="positive", most=1.0))
         # The chance that at most k flights need less than the true budget, for each k.

@@ -21,7 +21,7 @@ _PIECES_IN_A_RECORD = 4
 
 
 def coefficients_of(body: str) -> np.ndarray:
-    """A `Table`'s coefficients (km) for a body of `spk.NAIF_IDS`, from the Earth."""
+    """A `EphemerisTable`'s coefficients (km) for a body of `spk.NAIF_IDS`, from the Earth."""
     with np.load(RECORDS) as records:
         path = _pieces(records["moon"], 1)
         if body == "moon":

@@ -8,7 +8,7 @@ from ftjax.core.files import PathLike
 from ftjax.core.inputs import as_choice
 from ftjax.core.process import require_working_jax
 from ftjax.ephemeris import almanac, de440, spk
-from ftjax.ephemeris.table import Table, as_table, fit_table
+from ftjax.ephemeris.table import EphemerisTable, as_table, fit_table
 from ftjax.runtime.kernel import on_cpu
 
 EPHEMERIDES = ("almanac", "de440")
@@ -24,7 +24,7 @@ def as_ephemeris(source: PathLike) -> str:
     return as_choice("ephemeris", name, EPHEMERIDES)
 
 
-def load_table(source: str, body: str) -> Table:
+def load_table(source: str, body: str) -> EphemerisTable:
     """The path of a body of `spk.NAIF_IDS` about the Earth. The Almanac has no barycentres."""
     require_working_jax()
     return _table(source, body, on_cpu(), last_change(source))
@@ -39,7 +39,7 @@ def last_change(source: str) -> int:
 
 
 @functools.lru_cache(maxsize=8)
-def _table(source: str, body: str, _on_cpu: bool, _changed: int) -> Table:
+def _table(source: str, body: str, _on_cpu: bool, _changed: int) -> EphemerisTable:
     """One copy for each kind of device, so that no call carries a table across."""
     if source == "almanac":
         return fit_table({"moon": almanac.moon_position, "sun": almanac.sun_position}[body])

@@ -25,7 +25,7 @@ TERMS = 14
 _RATES = np.arange(1, TERMS) * (2 / PIECE)
 
 
-class Table(NamedTuple):
+class EphemerisTable(NamedTuple):
     """Each piece's monomial coefficients on [−1, 1] (km), and the `span` of `t` that has data.
 
     A time is `t + offset`: keeping a small offset apart avoids rounding it to 1e-7 s. Outside
@@ -77,7 +77,7 @@ def from_middle(index: Count, t: Scalar) -> Scalar:
     return t - (FIRST + (index.astype(float) + 0.5) * PIECE)
 
 
-def fit_table(position: Callable[[np.ndarray], np.ndarray], terms: int = TERMS) -> Table:
+def fit_table(position: Callable[[np.ndarray], np.ndarray], terms: int = TERMS) -> EphemerisTable:
     """The table of `position(t)`, which gives NaN where it has no data."""
     # Chebyshev nodes, on whole seconds so that no time is rounded.
     offsets = np.round(0.5 * PIECE * np.cos(np.pi * (np.arange(terms) + 0.5) / terms))
@@ -88,7 +88,7 @@ def fit_table(position: Callable[[np.ndarray], np.ndarray], terms: int = TERMS) 
     return as_table(coefficients.swapaxes(0, 1).copy())
 
 
-def as_table(coefficients: np.ndarray) -> Table:
+def as_table(coefficients: np.ndarray) -> EphemerisTable:
     """The table that takes over these `coefficients`, which are NaN in a piece with no data."""
     coefficients[[0, -1]] = np.nan
     known = np.flatnonzero(np.isfinite(coefficients).all(axis=(1, 2)))
@@ -97,7 +97,7 @@ def as_table(coefficients: np.ndarray) -> Table:
     span = np.array([FIRST + known[0] * PIECE, FIRST + (known[-1] + 1) * PIECE - 1e-3])
     # The table is cached, so it must be concrete even if a trace asked for it first.
     with jax.ensure_compile_time_eval():
-        return Table(jax.device_put(coefficients), span)
+        return EphemerisTable(jax.device_put(coefficients), span)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))

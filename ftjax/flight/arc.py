@@ -137,7 +137,8 @@ def fly_lanes(physics: Physics, world: World, lanes: Array) -> Array:
         tangents = _ArcStart._make(None for _ in arc_start)
 
     def varied(field: str) -> Array:
-        value, tangent = getattr(arc_start, field), getattr(tangents, field)
+        value = getattr(arc_start, field)
+        tangent = getattr(tangents, field)
         return with_value(value, np.zeros((1 + len(seeds), 1)) if tangent is None else tangent)
 
     # The absolute tolerances follow rtol: 1e-8 km and 1e-11 km/s at 1e-12.

@@ -12,7 +12,7 @@ from ftjax.core.records import Ship
 from ftjax.core.status import Status, first_failure
 from ftjax.core.types import Count, Flag
 from ftjax.ephemeris.sources import load_table
-from ftjax.ephemeris.table import Table
+from ftjax.ephemeris.table import EphemerisTable
 from ftjax.flight.schedule import Propagation, Schedule, trace_log
 from ftjax.flight.sunlight import ALLOWED_DEPTH, depth_in_shadow
 from ftjax.forces.model import Model
@@ -45,7 +45,9 @@ def burns_too_long(schedule: Schedule, ship: Ship, span: Any = (-np.inf, np.inf)
 
 @functools.partial(jax.jit, static_argnums=0)
 @jax.numpy_rank_promotion("allow")
-def _burns_in_shadow(solver: Any, world: World, sun: Table, propagation: Propagation) -> Flag:
+def _burns_in_shadow(
+    solver: Any, world: World, sun: EphemerisTable, propagation: Propagation
+) -> Flag:
     """Whether one traced flight is in the Earth's shadow at any sample of its burns."""
     world, propagation = jax.lax.stop_gradient((world, propagation))
     burns = propagation.schedule

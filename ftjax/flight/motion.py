@@ -10,7 +10,7 @@ from jax import Array, lax
 from ftjax.core.constants import EARTH_RADIUS, MOON_RADIUS, MOON_SPHERE
 from ftjax.core.types import Count, Flag, Scalar, Vector
 from ftjax.core.vectors import cross, dot, norm, unit
-from ftjax.ephemeris.table import PIECE, Table, evaluate, from_middle, piece_at
+from ftjax.ephemeris.table import PIECE, EphemerisTable, evaluate, from_middle, piece_at
 from ftjax.forces.field import axes_at
 from ftjax.forces.laws import point_mass
 from ftjax.forces.world import World
@@ -249,7 +249,7 @@ class Motion(OdeSystem):
 def before_the_start(world: World, lanes: int) -> Stretch:
     """A placeholder `Stretch`, for equations that have yet to be renewed."""
 
-    def blank(table: Table) -> Array:
+    def blank(table: EphemerisTable) -> Array:
         return jnp.zeros((*table.coefficients.shape[1:], lanes))
 
     zero = jnp.zeros(lanes)

@@ -7,7 +7,7 @@ import numpy as np
 from ftjax.core.constants import EARTH_RADIUS
 from ftjax.core.types import Rows
 from ftjax.core.vectors import norm
-from ftjax.ephemeris.table import Table
+from ftjax.ephemeris.table import EphemerisTable
 from ftjax.flight.nodes import NodeFlight
 from ftjax.flight.schedule import Propagation, fly_all
 from ftjax.forces.world import World
@@ -18,7 +18,7 @@ _SWEEP = 2.1e-7  # rad/s at which the shadow turns
 _AT_ONCE = 8192  # flights
 
 
-def shadow_depth(sun: Table, t: np.ndarray, r: np.ndarray) -> np.ndarray:
+def shadow_depth(sun: EphemerisTable, t: np.ndarray, r: np.ndarray) -> np.ndarray:
     """km by which `r` from the Earth is inside its shadow. Outside, it is minus the distance."""
     return depth_in_shadow(np, sun.states(t)[0], r)
 
@@ -32,7 +32,7 @@ def depth_in_shadow(xp: Any, sun: Rows, r: Rows) -> Rows:
 
 
 def thrust_in_shadow(
-    solver: str, world: World, sun: Table, propagation: Propagation, flight: NodeFlight
+    solver: str, world: World, sun: EphemerisTable, propagation: Propagation, flight: NodeFlight
 ) -> float | None:
     """A time at which the engine runs in shadow on that `flight` of `propagation`, if it ever does.
 
@@ -72,5 +72,6 @@ def thrust_in_shadow(
         if len(spans):
             spans[:, -1] /= 2
             middles = ends_of(spans)
-            spans, ends = np.vstack([spans, middles]), np.vstack([middles, ends])
+            spans = np.vstack([spans, middles])
+            ends = np.vstack([middles, ends])
     return None

@@ -17,7 +17,7 @@ from ftjax.core.files import PathLike, as_path, opened
 from ftjax.core.inputs import as_choice, as_count
 from ftjax.core.types import Scalar, Vector
 from ftjax.core.vectors import dot
-from ftjax.ephemeris.table import Table, evaluate
+from ftjax.ephemeris.table import EphemerisTable, evaluate
 from ftjax.forces.harmonics import Expansion, expansion, pull
 from ftjax.forces.icgem import Coefficients, read_icgem
 from ftjax.frames.axes import axes_from, orientation_table
@@ -101,7 +101,7 @@ class Field(NamedTuple):
     """A field's `expansion`, and the table of its body's `orientation`."""
 
     expansion: Expansion
-    orientation: Table
+    orientation: EphemerisTable
 
     @classmethod
     def of(cls, field: GravityField | None) -> "Field | None":

@@ -59,7 +59,8 @@ def _derivatives(terms: np.ndarray) -> np.ndarray:
     up = -terms * np.sqrt((1 + (m == 0)) * (n + m + 1) * (n + m + 2))
     down = terms * np.sqrt((m > 0) * (1 + (m == 1)) * (n - m + 1) * (n - m + 2))
     level = -terms * np.sqrt(np.abs((n + m + 1) * (n - m + 1)))
-    up, down = np.roll(up, 1, axis=1), np.roll(down, -1, axis=1)
+    up = np.roll(up, 1, axis=1)
+    down = np.roll(down, -1, axis=1)
     return np.roll([0.5 * (up + down), -0.5j * (up - down), level], 1, axis=1)
 
 
@@ -96,7 +97,8 @@ def _summed(field: Expansion, weights: Rows, r: Vector) -> Array:
         for k in (_AT_ONCE * turn + offset for offset in range(_AT_ONCE)):
             sums += row(weights, k)[:, :, None] * now
             falling = row(field.recurrence, k) * (square[:, None] * before)
-            before, now = now, once(z[:, None] * now - falling)
+            before = now
+            now = once(z[:, None] * now - falling)
         return before, now, sums
 
     def add_order(turn: Count, total: Array) -> Array:

@@ -79,7 +79,8 @@ class Model(Fields):
         self.gm_moon = as_number("gm_moon", gm_moon, "km³/s²", least="zero")
         self.gm_sun = as_number("gm_sun", gm_sun, "km³/s²", least="zero")
         self.forces = tuple(map(_force, as_items("forces", forces, Force, "ftjax.Force plug-ins")))
-        self.earth_field, self.moon_field = _field("earth", earth_field), _field("moon", moon_field)
+        self.earth_field = _field("earth", earth_field)
+        self.moon_field = _field("moon", moon_field)
         if self.moon_field and not self.moon:
             raise ValueError("moon_field is given with moon=False. Switch on the Moon too.")
 

@@ -15,7 +15,7 @@ from ftjax.core.inputs import as_record
 from ftjax.core.records import State
 from ftjax.core.types import Flag, Scalar, Vector
 from ftjax.ephemeris.sources import load_table
-from ftjax.ephemeris.table import Table
+from ftjax.ephemeris.table import EphemerisTable
 from ftjax.forces.field import Field
 from ftjax.forces.force import Force, Sky
 from ftjax.forces.laws import oblateness, point_mass, third_body
@@ -48,8 +48,8 @@ class World:
     gm_moon: Scalar
     gm_sun: Scalar
     plug_ins: tuple[Force, ...]
-    moon: Table
-    sun: Table | None
+    moon: EphemerisTable
+    sun: EphemerisTable | None
     fields: tuple[Field | None, ...]
     structure: Structure = dataclasses.field(metadata={"static": True})
 

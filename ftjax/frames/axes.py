@@ -12,7 +12,7 @@ import numpy as np
 from ftjax.core.constants import OBLIQUITY
 from ftjax.core.inputs import arrays_for, is_traced
 from ftjax.core.types import Rows, Scalar, Vector
-from ftjax.ephemeris.table import FIRST, PIECE, Table, fit_table
+from ftjax.ephemeris.table import FIRST, PIECE, EphemerisTable, fit_table
 from ftjax.frames.theories import ROTATION, SPIN
 from ftjax.runtime.kernel import on_cpu
 
@@ -55,13 +55,13 @@ def axes_from(xp: Any, angles: Vector) -> tuple[tuple[Scalar, ...], ...]:
     )
 
 
-def orientation_table(body: str) -> Table:
+def orientation_table(body: str) -> EphemerisTable:
     """The table of `body`, from 1950 to 2100."""
     return _fitted(body, on_cpu())
 
 
 @functools.cache
-def _fitted(body: str, _on_cpu: bool) -> Table:
+def _fitted(body: str, _on_cpu: bool) -> EphemerisTable:
     return fit_table(functools.partial(_angles, body), _TERMS)
 
 

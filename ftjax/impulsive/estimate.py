@@ -66,7 +66,8 @@ def estimate(origin: AnyPlace, target: AnyPlace, *, ship: Ship = DEFAULT_SHIP) -
     places in one orbit cost nothing. Planes are those of the default model at the later end's
     epoch. A plan also pays for its burns' length, and may save by a third burn.
     """
-    origin, target = as_place("origin", origin), as_place("target", target)
+    origin = as_place("origin", origin)
+    target = as_place("target", target)
     ship = ship_at(origin, one_record("ship", ship, Ship))
     dv = impulsive_dv(origin, target)
     spent = dv / float(ship.exhaust_speed)
@@ -155,7 +156,10 @@ def _moon_orbit(t: float) -> Conic:
 
 def _axes(i: float, node: float, argp: float) -> np.ndarray:
     """The directions of an orbit's periapsis and of its normal."""
-    cos_i, sin_i, cos, sin = math.cos(i), math.sin(i), math.cos(node), math.sin(node)
+    cos_i = math.cos(i)
+    sin_i = math.sin(i)
+    cos = math.cos(node)
+    sin = math.sin(node)
     along, up = math.cos(argp), math.sin(argp)
     periapsis = along * cos - up * cos_i * sin, along * sin + up * cos_i * cos, up * sin_i
     return np.array([periapsis, (sin_i * sin, -sin_i * cos, cos_i)])
@@ -230,7 +234,8 @@ def _ellipse(body: str, view: Conic | _Coaster, reach: float) -> tuple[float, Co
         fall = climb**2 + 2 * gm * (1 / surface - 1 / radius)
         sweep = math.sqrt(fall / ((radius / surface) ** 2 - 1))
         fee = sweep - h / radius
-        r, v = radius * up, climb * up + sweep * cross(normal, up)
+        r = radius * up
+        v = climb * up + sweep * cross(normal, up)
     conic = Conic.through(gm, r, v)
     if conic.e < 1:
         return fee, conic

@@ -78,7 +78,8 @@ def cost_injection(shared: Array, ends: Ends) -> ThreeImpulses:
             when = option[0] * ends.flight
             untilt = option[1] * rules.captures * rules.mid_course
             turn = height / (ends.flight - when) * pole
-            excess, lunar_pole = v2 + turn - ends.aim_v, unit(cross(ends.lunar_r, ends.lunar_v))
+            excess = v2 + turn - ends.aim_v
+            lunar_pole = unit(cross(ends.lunar_r, ends.lunar_v))
             tilt = untilt * dot(excess, lunar_pole) * lunar_pole
             last, arrival = _arrive(rules, ends, excess - tilt)
             return first + norm(turn - tilt) + last, (r, v, v1, when, turn - tilt, *arrival)
@@ -123,7 +124,8 @@ def _arrive(rules: InjectionRules, ends: Ends, excess: Vector) -> tuple[Scalar, 
 def _swept(gm: Scalar, r: Vector, v: Vector, angle: Scalar) -> tuple[Vector, Vector]:
     """The state `angle` radians on along the conic."""
     h = cross(r, v)
-    outward, eccentricity = rotate(unit(r), unit(h), angle), cross(v, h) / gm - unit(r)
+    outward = rotate(unit(r), unit(h), angle)
+    eccentricity = cross(v, h) / gm - unit(r)
     radius = dot(h, h) / (gm * (1 + dot(eccentricity, outward)))
     return radius * outward, gm / dot(h, h) * cross(h, eccentricity + outward)
 

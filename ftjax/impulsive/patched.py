@@ -35,7 +35,8 @@ class Conic(NamedTuple):
         """The conic of a craft that coasts. On a circle, its periapsis is where the craft is."""
         momentum, outward = cross(r, v), unit(r)
         eccentricity = cross(v, momentum) / gm - outward
-        h, e = float(norm(momentum)), float(norm(eccentricity))
+        h = float(norm(momentum))
+        e = float(norm(eccentricity))
         periapsis = eccentricity / e if e > 1e-12 else outward
         return cls(gm, h * h / gm, e, periapsis, momentum / h, gm / h)
 
@@ -58,7 +59,8 @@ def transfer_cost(first: Conic, second: Conic) -> float:
     starts anywhere, and the plane change is a burn of its own.
     """
     node, tilt = _node(first, second)
-    one, other = first.anomaly_of(node), second.anomaly_of(node)
+    one = first.anomaly_of(node)
+    other = second.anomaly_of(node)
 
     def cost(from_node: float, turn: float) -> float:
         ends = first.at(one + from_node), second.at(other + from_node + math.pi)
@@ -80,7 +82,8 @@ def crossing_cost(earth: Conic, moon: Conic, lunar: Conic) -> float:
     """
     node, tilt = _node(earth, moon)
     anomaly = earth.anomaly_of(node)
-    onward, moon_onward = cross(earth.normal, node), cross(moon.normal, node)
+    onward = cross(earth.normal, node)
+    moon_onward = cross(moon.normal, node)
 
     def cost(from_node: float, across: np.ndarray) -> float:
         """`across` is a quarter turn past the node, in the plane that the ship flies in."""

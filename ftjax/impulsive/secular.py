@@ -86,7 +86,8 @@ class Secular(NamedTuple):
 def precessed(orbit: np.ndarray, angles: np.ndarray) -> np.ndarray:
     """An orbit, or a change in one, with its node and periapsis turned by the first `angles`."""
     shape, plane = _vectors(orbit)
-    shape, plane = shape * np.exp(1j * angles[..., 1]), plane * np.exp(1j * angles[..., 0])
+    shape = shape * np.exp(1j * angles[..., 1])
+    plane = plane * np.exp(1j * angles[..., 0])
     return _with_vectors(orbit, shape, plane)
 
 
@@ -98,11 +99,10 @@ def final_effects(
     The change in the rates adds up to a `drift` of those three angles.
     """
     change = precessed(change, angles)
-    (shape, plane), (final_shape, final_plane) = _vectors(change), _vectors(final)
-    shape, plane = (
-        shape + 1j * drift[..., 1] * final_shape,
-        plane + 1j * drift[..., 0] * final_plane,
-    )
+    shape, plane = _vectors(change)
+    final_shape, final_plane = _vectors(final)
+    shape = shape + 1j * drift[..., 1] * final_shape
+    plane = plane + 1j * drift[..., 0] * final_plane
     effects = _with_vectors(change, shape, plane)
     effects[..., LONGITUDE] += drift[..., 2]
     return effects
@@ -125,7 +125,8 @@ def clearances(
 
     They are the margins, and what a `change` in the orbit adds to each, on a last axis.
     """
-    shape, size = _vectors(orbit)[0][..., None], orbit[..., :1]
+    shape = _vectors(orbit)[0][..., None]
+    size = orbit[..., :1]
     toward = _FACETS * np.exp(-1j * np.angle(shape))
     margins = size**-2 - floor * (1 + (shape * toward).real)
     added = -2 * change[..., :1] / size**3 - floor * (_vectors(change)[0][..., None] * toward).real

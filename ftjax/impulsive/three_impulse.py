@@ -112,7 +112,8 @@ class _Coast(NamedTuple):
 def optimise_lanes(_: None, __: None, lanes: Array) -> Array:
     """The `ROUTE` near the `SEED` in each lane."""
     seed = SEED.of_lanes(lanes[:, None])
-    root, forward = jnp.sqrt(seed.gm), seed.sense > 0
+    root = jnp.sqrt(seed.gm)
+    forward = seed.sense > 0
     ordered = jnp.where(forward, seed.ends, jnp.roll(seed.ends, 7, 0))
     near, far = [
         _point(seed.sense * root * end[0], end[1:4], seed.sense * end[4:] / root)
@@ -138,8 +139,10 @@ def optimise_lanes(_: None, __: None, lanes: Array) -> Array:
 def _cost(
     seed: Seed, root: Scalar, near: _ConicState, far: _ConicState, x: Array
 ) -> tuple[Scalar, Rows]:
-    shape, third = Geometry._make(x), seed.third > 0
-    left, met = _slid(near, shape.leave), _slid(far, shape.meet)
+    shape = Geometry._make(x)
+    third = seed.third > 0
+    left = _slid(near, shape.leave)
+    met = _slid(far, shape.meet)
     shot = _shot(left, shape, seed.revolutions[0], third)
     fitted, askew = _fitted(shot.end, met, shape, seed.revolutions[1])
     points = (left, shot.start), (shot.end, fitted.start), (fitted.end, met)
@@ -147,7 +150,8 @@ def _cost(
     rounding = _SMOOTHING**2 * sum(squares) + 1e-30
     dv = sum(jnp.sqrt(square + rounding) for square in squares)
 
-    flight, speed = fitted.end.t - left.t, jnp.sqrt(2 / (shot.end.radius + met.radius))
+    flight = fitted.end.t - left.t
+    speed = jnp.sqrt(2 / (shot.end.radius + met.radius))
     haste = speed / jnp.abs(flight)
     depart, arrive = (
         jnp.where(seed.sense > 0, one.t, -other.t) for one, other in ((left, met), (met, left))
@@ -194,7 +198,8 @@ def _coasted(start: _ConicState, alpha: Scalar, chi: Scalar) -> _ConicState:
     z = alpha * chi**2
     c2, c3 = map(once, stumpff(z))
     u1, u2, u3 = chi * (1 - z * c3), chi**2 * c2, chi**3 * c3
-    f, g = 1 - u2 / start.radius, start.radius * u1 + dot(start.r, start.v, axis=0) * u2
+    f = 1 - u2 / start.radius
+    g = start.radius * u1 + dot(start.r, start.v, axis=0) * u2
     end = _point(start.t + g + u3, f * start.r + g * start.v, start.v)
     by_r, by_v = u1 / (start.radius * end.radius), u2 / end.radius
     return end._replace(v=start.v - by_r * start.r - by_v * start.v)
@@ -237,10 +242,8 @@ def _fitted(
     """The second impulse and its arc, which ends so many radians out of the plane from `aim`."""
     out, ahead = _axes(start, shape.turn)
     x, y = dot(aim.r, out, axis=0), dot(aim.r, ahead, axis=0)
-    askew, level = (
-        dot(aim.r, cross(out, ahead, axis=0), axis=0) / aim.radius,
-        jnp.sqrt(x * x + y * y),
-    )
+    askew = dot(aim.r, cross(out, ahead, axis=0), axis=0) / aim.radius
+    level = jnp.sqrt(x * x + y * y)
     cos, sin = x / level, y / level
     chord = aim.radius * cos - start.radius, aim.radius * sin
     inverse = 1 / jnp.sqrt(chord[0] ** 2 + chord[1] ** 2)
@@ -279,8 +282,11 @@ def _apsides(coast: _Coast) -> tuple[Scalar, Scalar]:
 
 def _strays(coast: _Coast, goes_round: Flag, radii: Any) -> Scalar:
     """About the Δv that would bring a coast within the `radii`. Negative if it is."""
-    start, end, (low, high) = coast.start, coast.end, _apsides(coast)
-    falling, rising = dot(start.r, start.v, axis=0) < 0, dot(end.r, end.v, axis=0) > 0
+    start = coast.start
+    end = coast.end
+    low, high = _apsides(coast)
+    falling = dot(start.r, start.v, axis=0) < 0
+    rising = dot(end.r, end.v, axis=0) > 0
     both = goes_round | ((falling != rising) & coast.long)
     low = jnp.where(both | (falling & rising), low, end.radius)
     high = jnp.where(both | ~(falling | rising), high, end.radius)

@@ -48,7 +48,8 @@ def _from_oem(part: MessagePart, ephemeris: str) -> Segment:
     epochs = [row[0] for row in rows]
     t = _seconds(keys, *epochs)
     y = _in_j2000(keys, t, np.array([row[1:] for row in rows], float), ephemeris)
-    first, last = keys.text("START_TIME"), keys.text("STOP_TIME")
+    first = keys.text("START_TIME")
+    last = keys.text("STOP_TIME")
     start, stop = _seconds(keys, first, last)
     stray = (t < start - _SPAN_SLACK) | (t > stop + _SPAN_SLACK)
     if stray.any():

@@ -64,8 +64,11 @@ def optimise_design(
     )
     if not callable(cost) or not hasattr(optimiser, "update"):
         raise ValueError("cost or optimiser is amiss. Give a function, and one as from optax.adam.")
-    design, plans = jax.tree.map(jnp.float64, design), _Plans(cost)
-    state, history, planned = optimiser.init(design), [], []
+    design = jax.tree.map(jnp.float64, design)
+    plans = _Plans(cost)
+    state = optimiser.init(design)
+    history = []
+    planned = []
     for step in range(steps):
         found = None if step % every == 0 else plans.slope(design)
         if found is None or not found[2]:
@@ -89,7 +92,8 @@ class _Plans:
     """The plans that a `cost` goes through."""
 
     def __init__(self, cost: Callable[..., Scalar]) -> None:
-        self._cost, self._again = cost, list[Callable[..., Optimum]]()
+        self._cost = cost
+        self._again = list[Callable[..., Optimum]]()
         self.latest: list[Plan] = []
 
     def renew(self, design: Any) -> None:
@@ -109,7 +113,8 @@ class _Plans:
         """The cost, its gradient, and whether each plan still has its optimum and all its burns."""
 
         def cost(design: Any) -> tuple[Scalar, list[Optimum]]:
-            calls, found = itertools.count(), []
+            calls = itertools.count()
+            found = []
 
             def solve(origin: AnyPlace, target: AnyPlace, date: Date, **options: Any) -> Optimum:
                 changes = {name: options[name] for name in _FOLLOWED & options.keys()}

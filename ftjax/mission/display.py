@@ -60,7 +60,7 @@ def as_html(plan: PlanRecord) -> str:
     title, *reason = map(html.escape, _heading(plan))
     parts = [f"<p><strong>{title}</strong></p>", *(f"<p>{text}</p>" for text in reason)]
     totals = (cell("th", name, True) + cell("td", text, True) for name, text in _totals(plan))
-    parts += ["<table>", *(f"<tr>{each}</tr>" for each in totals), "</table>"]
+    parts += ["<table>", *(f"<tr>{cells}</tr>" for cells in totals), "</table>"]
     if plan.burns:
         parts += ["<table><thead>", line("th", _HEADINGS), line("th", _UNITS), "</thead><tbody>"]
         parts += [*(line("td", row) for row in _rows(plan)), "</tbody></table>"]
@@ -160,7 +160,7 @@ def _choices(plan: PlanRecord) -> Iterator[tuple[str, str]]:
     for role, place, asked in [*ends, ("Target", plan.target, plan.legs[-1].asked[1])]:
         if asked is not None and (free := place_of(asked).free_elements):
             values = ((name, float(getattr(place, name))) for name in free)
-            yield role, "chosen with " + ", ".join(_element(*each) for each in values)
+            yield role, "chosen with " + ", ".join(_element(*element) for element in values)
 
 
 def _element(name: str, value: float) -> str:
@@ -170,13 +170,14 @@ def _element(name: str, value: float) -> str:
 
 def _rows(plan: PlanRecord) -> list[tuple[str, ...]]:
     """A row of cells for each burn, and one of a single cell for each dock on the way."""
-    rows, count = list[tuple[str, ...]](), 0
+    rows = list[tuple[str, ...]]()
+    count = 0
     for leg in plan.legs:
         shown = list(enumerate(leg.burns, count))
         if len(plan.burns) > _MOST_ROWS and (hidden := len(shown) - 2 * _END_ROWS) > 1:
-            rows += [*(_cells(*each) for each in shown[:_END_ROWS]), (f"and {hidden:,} more",)]
+            rows += [*(_cells(*burn) for burn in shown[:_END_ROWS]), (f"and {hidden:,} more",)]
             shown = shown[-_END_ROWS:]
-        rows += [_cells(*each) for each in shown]
+        rows += [_cells(*burn) for burn in shown]
         count += len(leg.burns)
         if leg is not plan.legs[-1]:
             rows.append((f"{_date(leg.end)}  dock at {name_of(leg.target)}",))
@@ -185,12 +186,12 @@ def _rows(plan: PlanRecord) -> list[tuple[str, ...]]:
 
 def _cells(index: int, burn: PlannedBurn) -> tuple[str, ...]:
     speeds = [f"{speed:z.4f}" for speed in (burn.dv, *(burn.dv * burn.local))]
-    about, uses = (
-        burn.body.title() + ", turning" * (burn.frame != "inertial"),
-        f"{burn.propellant:,.0f}",
-    )
+    about = burn.body.title() + ", turning" * (burn.frame != "inertial")
+    uses = f"{burn.propellant:,.0f}"
     if burn.times is not None:
-        speeds[1:], about, uses = "---", f"{burn.body.title()}, steered", f"{burn.propellant:,.2f}"
+        speeds[1:] = "---"
+        about = f"{burn.body.title()}, steered"
+        uses = f"{burn.propellant:,.2f}"
     return str(index), _date(burn.t0), f"{burn.dt:.1f}", *speeds, about, uses
 
 

@@ -114,7 +114,7 @@ class PlannedFlight(Flight):
         with on_host():
             surveys = self._forecast.surveys
             if points is None:
-                knots = sum(each.knots.t.size for each in surveys) if self.plan.steered else 0
+                knots = sum(survey.knots.t.size for survey in surveys) if self.plan.steered else 0
                 points = min(max(_POINTS, 2 * knots), MAX_POINTS)
             return State(*sampled_path(surveys, points))
 
@@ -132,8 +132,10 @@ class PlannedFlight(Flight):
         an engine that has just run has its rest first. `options` are those of `ftjax.plan`, and
         may replace any of those.
         """
-        now, replay = self.now if t is None else one_time("t", t), self._forecast.replay
-        old, state = self.plan, self.state_at(now)
+        now = self.now if t is None else one_time("t", t)
+        replay = self._forecast.replay
+        old = self.plan
+        state = self.state_at(now)
         if state.t < now:
             raise ValueError(
                 f"t is {to_iso(now)}, and the flight ended at {to_iso(state.t)}. {self.message} "
@@ -177,8 +179,11 @@ class PlannedFlight(Flight):
             rest = as_record("ship", options["ship"], Ship).rest
         if not (rest := as_scalar("min_coast", rest, "s", least="zero")):
             return -np.inf
-        now, legs = float(state.t), self._forecast.replay.legs
-        cut_offs = [min(each.end, now) for leg in legs for each in leg.firings if each.begin < now]
+        now = float(state.t)
+        legs = self._forecast.replay.legs
+        cut_offs = [
+            min(firing.end, now) for leg in legs for firing in leg.firings if firing.begin < now
+        ]
         if cut_offs:
             return max(cut_offs) + rest
         # A plan that was itself made in flight begins when the engine has rested.

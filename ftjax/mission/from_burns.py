@@ -45,12 +45,12 @@ def plan_from_burns(
     sinks under a floor, runs dry or breaks a limit of its engine, the plan's `ok` is false and its
     `reason` says so. `min_coast` is as for `plan`.
     """
-    model, end = one_record("model", model, Model, arrays=True), one_time("until", until)
-    origin, world = as_place("origin", origin), World.of(model)
-    ship, floors = (
-        ship_at(origin, one_record("ship", ship, Ship)),
-        one_record("floors", floors, Floors),
-    )
+    model = one_record("model", model, Model, arrays=True)
+    end = one_time("until", until)
+    origin = as_place("origin", origin)
+    world = World.of(model)
+    ship = ship_at(origin, one_record("ship", ship, Ship))
+    floors = one_record("floors", floors, Floors)
     rest = as_scalar("min_coast", ship.rest if min_coast is None else min_coast, "s", least="zero")
     planned = _in_order(as_items("burns", burns, Burn, "ftjax.Burn records"), ship, end)
     times = [float(burn.t0) for burn in planned[:1]]
@@ -63,10 +63,8 @@ def plan_from_burns(
         for name, place, t in (("origin", origin, begin), ("target", target, end))
         if place is not None
     )
-    anchor, limits = (
-        State(begin, *start.state(begin), ship.full_mass),
-        Limits(begin, begin, end - begin, end),
-    )
+    anchor = State(begin, *start.state(begin), ship.full_mass)
+    limits = Limits(begin, begin, end - begin, end)
     if not np.isfinite(anchor.r).all():
         raise ValueError(f"origin is nowhere at {to_iso(begin)}. Give burns that start from it.")
     leg = Leg(start.place, start.place, anchor, end, planned, limits)
@@ -90,12 +88,13 @@ def _fixed(name: str, endpoint: Endpoint, t: float) -> Endpoint:
 
 def _in_order(burns: tuple[Burn, ...], ship: Ship, end: float) -> tuple[PlannedBurn, ...]:
     """Each with its mass and its Δv. Its `local` is settled when it is flown."""
-    burns = tuple(one_record("burns", each, Burn, arrays=True) for each in burns)
+    burns = tuple(one_record("burns", given, Burn, arrays=True) for given in burns)
     schedule = Schedule.of(burns)
     as_number("a burn's t0 or direction", np.c_[schedule.t0, schedule.direction])
     as_number("a burn's dt", schedule.dt, "s", least="zero")
-    planned, mass = [], float(ship.full_mass)
-    for burn in sorted(itertools.chain(*map(_one_by_one, burns)), key=lambda each: each.t0):
+    planned = []
+    mass = float(ship.full_mass)
+    for burn in sorted(itertools.chain(*map(_one_by_one, burns)), key=lambda one: one.t0):
         t0, dt, direction = burn.t0, burn.dt, burn.direction
         if dt and not direction.any():
             raise ValueError(f"The burn at {to_iso(t0)} has no direction. Give it one.")

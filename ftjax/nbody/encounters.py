@@ -63,7 +63,8 @@ def _root(function: Callable[[Array], Array], end: Array) -> Array:
     def narrow(i: Array, bracket: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         low, high, x = bracket
         value, slope = _slope(function, x)
-        low, high = jnp.where(value > 0, x, low), jnp.where(value > 0, high, x)
+        low = jnp.where(value > 0, x, low)
+        high = jnp.where(value > 0, high, x)
         newton = x - value / slope
         usable = (i >= _HALVINGS) & (newton >= 0) & (jnp.abs(newton - x) <= 2.0**-_HALVINGS)
         return low, high, jnp.where(usable, newton, lax.stop_gradient(0.5 * (low + high)))

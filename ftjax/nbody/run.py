@@ -86,7 +86,8 @@ class Run(Result):
 
     def elements(self, body: str | int, about: str | int) -> Elements:
         """The osculating orbit of `body` about another at each sample."""
-        own, centre = self.system.index(body), self.system.index(about)
+        own = self.system.index(body)
+        centre = self.system.index(about)
         masses = self.masses
         mu = jnp.expand_dims(self.system.G, -1) * (masses[..., own] + masses[..., centre])
         r, v = (x[..., own, :] - x[..., centre, :] for x in (self.r, self.v))

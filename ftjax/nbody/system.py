@@ -114,7 +114,9 @@ class System(eqx.Module):
         elif elements is not None:
             central, origin, drift = self._barycentre()
         else:
-            central, origin, drift = 0.0, np.zeros(3), np.zeros(3)
+            central = 0.0
+            origin = np.zeros(3)
+            drift = np.zeros(3)
         if elements is not None:
             if r is not None or v is not None:
                 raise ValueError(f"{name!r} has both a state and elements. Give only one.")

@@ -53,7 +53,8 @@ class Packing(Generic[R]):
 
     def unpack(self, vectors: Any) -> R:
         """The record on the last axis of `vectors`. In NumPy, its floats are views of them."""
-        batch, parts = vectors.shape[:-1], zip(self.spans, self.leaves, strict=True)
+        batch = vectors.shape[:-1]
+        parts = zip(self.spans, self.leaves, strict=True)
         return self.structure.unflatten(
             vectors[..., span].reshape(batch + shape).astype(kind, copy=False)
             for span, (shape, kind) in parts
@@ -61,7 +62,8 @@ class Packing(Generic[R]):
 
     def views(self, vectors: Any) -> R:
         """`unpack` with every leaf left as floats, so that NumPy can also write through it."""
-        batch, parts = vectors.shape[:-1], zip(self.spans, self.leaves, strict=True)
+        batch = vectors.shape[:-1]
+        parts = zip(self.spans, self.leaves, strict=True)
         return self.structure.unflatten(
             vectors[..., span].reshape(batch + shape) for span, (shape, _) in parts
         )

@@ -29,7 +29,8 @@ class BodyFixed(eqx.Module):
 
     def __init__(self, t: Date, r: Vector, v: Vector = (0, 0, 0), frame: str = "itrf") -> None:
         self.t = as_number("t", as_time(t), "s")
-        self.r, self.v = as_vector("r", r, "km"), as_vector("v", v, "km/s")
+        self.r = as_vector("r", r, "km")
+        self.v = as_vector("v", v, "km/s")
         self.frame = as_choice("frame", frame, BODY_OF)
         _require_broadcast(t=self.t.shape, r=self.r.shape[:-1], v=self.v.shape[:-1])
 
@@ -70,7 +71,8 @@ class BodyFixed(eqx.Module):
     @jax.numpy_rank_promotion("allow")
     def to_state(self, model: Model = DEFAULT_MODEL) -> State:
         """The Earth-centred J2000 `State`. The `model` says where the Moon is."""
-        (r, v), centre = from_fixed(self.frame, self.t, self.r, self.v), _centre(self, model)
+        r, v = from_fixed(self.frame, self.t, self.r, self.v)
+        centre = _centre(self, model)
         return State(self.t, r + centre[0], v + centre[1])
 
     @property

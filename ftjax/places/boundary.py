@@ -8,7 +8,7 @@ import numpy as np
 
 from ftjax.core.pytree import Pytree
 from ftjax.core.types import Flag, Rows, Scalar, Vector
-from ftjax.ephemeris.table import Table
+from ftjax.ephemeris.table import EphemerisTable
 from ftjax.forces.model import Floors
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.places.path import Path
@@ -33,7 +33,7 @@ class Boundary(Pytree):
 
     @abc.abstractmethod
     def state(
-        self, moon: Table, epoch: Scalar, at: Scalar, centroid: Scalar
+        self, moon: EphemerisTable, epoch: Scalar, at: Scalar, centroid: Scalar
     ) -> tuple[Scalar, Vector, Vector]:
         """A time, and km and km/s from the Earth then, for a ship that leaves or docks `at` a time.
 
@@ -53,7 +53,7 @@ class OnPath(Boundary):
     clock: Unknown
 
     def state(
-        self, moon: Table, epoch: Scalar, at: Scalar, centroid: Scalar
+        self, moon: EphemerisTable, epoch: Scalar, at: Scalar, centroid: Scalar
     ) -> tuple[Scalar, Vector, Vector]:
         offset = jnp.where(self.relaxed, self.clock.value - centroid, 0.0)
         return at, *self.path.state(moon, epoch + at, offset)
@@ -69,7 +69,7 @@ class Coasting(Boundary):
     v: Vector
 
     def state(
-        self, moon: Table, epoch: Scalar, at: Scalar, centroid: Scalar
+        self, moon: EphemerisTable, epoch: Scalar, at: Scalar, centroid: Scalar
     ) -> tuple[Scalar, Vector, Vector]:
         return self.t - epoch, self.r, self.v
 

@@ -14,7 +14,7 @@ from ftjax.core.schema import Number, Open, Size, Strict
 from ftjax.core.time import Date
 from ftjax.core.types import Rows, Scalar, Vector
 from ftjax.core.vectors import dot, norm, rtn_axes
-from ftjax.ephemeris.table import Table
+from ftjax.ephemeris.table import EphemerisTable
 from ftjax.forces.model import DEFAULT_MODEL, Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.unknown import Unknown
@@ -101,7 +101,7 @@ class AtEntry(Boundary):
     freedom: Unknown
 
     def state(
-        self, moon: Table, epoch: Scalar, at: Scalar, centroid: Scalar
+        self, moon: EphemerisTable, epoch: Scalar, at: Scalar, centroid: Scalar
     ) -> tuple[Scalar, Vector, Vector]:
         return at, *_state(jnp, self)
 

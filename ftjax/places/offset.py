@@ -12,7 +12,7 @@ from ftjax.core.schema import Open, Triple, checked, fields_of, within
 from ftjax.core.time import Date, as_time
 from ftjax.core.types import Flag, Scalar, Vector
 from ftjax.core.vectors import cross, dot, from_rtn_frame, norm, rtn_axes
-from ftjax.ephemeris.table import Table
+from ftjax.ephemeris.table import EphemerisTable
 from ftjax.forces.model import DEFAULT_MODEL, Model
 from ftjax.forces.world import World
 from ftjax.places.boundary import Boundary, Coasting
@@ -73,7 +73,8 @@ class Offset(Place):
     def state(self, t: Date, model: Model = DEFAULT_MODEL) -> State:
         """Where it is at one time `t`."""
         base = self._base.state(t, model)
-        own, moon = jnp.stack([base.r, base.v]), jnp.stack(World.of(model).moon.state(as_time(t)))
+        own = jnp.stack([base.r, base.v])
+        moon = jnp.stack(World.of(model).moon.state(as_time(t)))
         lunar = model.moon & (norm(base.r - moon[0]) < 2 * MOON_SPHERE)  # which holds the DRO
         return State(t, *own + hold_point_shift(self.rtn, *jnp.where(lunar, own - moon, own)))
 
@@ -140,7 +141,7 @@ class Beside(Boundary):
         return self.base
 
     def state(
-        self, moon: Table, epoch: Scalar, at: Scalar, centroid: Scalar
+        self, moon: EphemerisTable, epoch: Scalar, at: Scalar, centroid: Scalar
     ) -> tuple[Scalar, Vector, Vector]:
         t, r, v = self.base.state(moon, epoch, at, centroid)
         centre = (jnp.where(self.lunar, vector, 0.0) for vector in moon.state(epoch, t))
@@ -166,7 +167,8 @@ class OffsetEndpoint(Endpoint):
 
     def __init__(self, offset: Offset, base: Endpoint) -> None:
         super().__init__(offset, base.model, base.world)
-        self._base, self._rtn = base, np.asarray(offset.rtn)
+        self._base = base
+        self._rtn = np.asarray(offset.rtn)
         for name in ("body", "period", "radius", "eccentricity", "span", "cycle", "choice_size"):
             setattr(self, name, getattr(base, name))
         self.hold_distance = float(norm(self._rtn))

@@ -11,7 +11,7 @@ from jax import lax
 
 from ftjax.core.inputs import arrays_for
 from ftjax.core.types import Flag, Scalar, Vector
-from ftjax.ephemeris.table import Table
+from ftjax.ephemeris.table import EphemerisTable
 from ftjax.runtime.idioms import cos_and_sin, once
 from ftjax.twobody.brouwer import secular_rates, short_period
 
@@ -78,14 +78,16 @@ class Path(NamedTuple):
             level = cos_i * y
             return cos_node * x - sin_node * level, sin_node * x + cos_node * level, sin_i * y
 
-        (x, y, z), (vx, vy, vz) = in_space(radius, 0.0), in_space(climb, sweep)
+        x, y, z = in_space(radius, 0.0)
+        vx, vy, vz = in_space(climb, sweep)
         return _vector(xp, x, y, z), _vector(xp, vx - spin * y, vy + spin * x, vz)
 
     def mean_state(self, t: Scalar) -> tuple[Vector, Vector]:
         """km and km/s from its centre, on the Kepler ellipse of its mean elements at `t`."""
         if not self.oblateness:
             return self.local_state(t, xp=np)
-        elapsed, speedup = t - self.epoch, self._speedup(np)
+        elapsed = t - self.epoch
+        speedup = self._speedup(np)
         ellipse = self._replace(
             raan=self.raan + self.node_rate * elapsed,
             argp=self.argp + self.argp_rate * elapsed,
@@ -110,7 +112,9 @@ class Path(NamedTuple):
         terms = short_period(arrays_for(self), self.oblateness, a, e, self.i, np.pi / 2, 0.0, 0.0)
         return a * (1 - e) + a * (1 - e**2) * terms.radius
 
-    def state(self, moon: Table, t: Scalar, phase_offset: Scalar = 0.0) -> tuple[Vector, Vector]:
+    def state(
+        self, moon: EphemerisTable, t: Scalar, phase_offset: Scalar = 0.0
+    ) -> tuple[Vector, Vector]:
         """km and km/s from the Earth."""
         # An Earth orbit goes on past the ephemeris's span, where the Moon is NaN.
         r, v = (
@@ -158,7 +162,7 @@ def without_short_period(
     """States on the mean ellipses through these, to some metres, where they have one."""
     mean_r, mean_v = _on_the_mean_ellipse(xp, gm, r, v, oblateness, 1)
     # The theory fails for a path that is open, or that dives deep.
-    moved, radius = (xp.linalg.norm(each, axis=-1, keepdims=True) for each in (mean_r - r, r))
+    moved, radius = (xp.linalg.norm(vector, axis=-1, keepdims=True) for vector in (mean_r - r, r))
     sound = moved < 10 * oblateness / radius
     return xp.where(sound, mean_r, r), xp.where(sound, mean_v, v)
 
@@ -166,7 +170,9 @@ def without_short_period(
 def _on_the_mean_ellipse(
     xp: Any, gm: Scalar, r: Vector, v: Vector, oblateness: Scalar, turns: int
 ) -> tuple[Vector, Vector]:
-    kepler_r, kepler_v, j2 = r, v, J2Terms(oblateness, oblateness)
+    kepler_r = r
+    kepler_v = v
+    j2 = J2Terms(oblateness, oblateness)
     # Each turn takes the short-period terms off again, and gains over two digits.
     for _ in range(turns):
         elements = _osculating(xp, gm, kepler_r, kepler_v)
@@ -177,7 +183,8 @@ def _on_the_mean_ellipse(
 
 def _osculating(xp: Any, gm: Scalar, r: Vector, v: Vector) -> tuple[Scalar, ...]:
     h = xp.cross(r, v)
-    radius, momentum = xp.linalg.norm(r, axis=-1), xp.linalg.norm(h, axis=-1)
+    radius = xp.linalg.norm(r, axis=-1)
+    momentum = xp.linalg.norm(h, axis=-1)
     i = xp.arctan2(xp.hypot(h[..., 0], h[..., 1]), h[..., 2])
     raan = xp.arctan2(h[..., 0], 0.0 - h[..., 1])  # zero on the equator, where -0.0 would give π
     along_node = r[..., 0] * xp.cos(raan) + r[..., 1] * xp.sin(raan)
@@ -185,12 +192,16 @@ def _osculating(xp: Any, gm: Scalar, r: Vector, v: Vector) -> tuple[Scalar, ...]
     latitude = xp.arctan2(across * xp.cos(i) + r[..., 2] * xp.sin(i), along_node)
     e_cos = momentum**2 / (gm * radius) - 1
     e_sin = (r * v).sum(-1) * momentum / (gm * radius)
-    a, nu = 1 / (2 / radius - (v * v).sum(-1) / gm), xp.arctan2(e_sin, e_cos)
+    a = 1 / (2 / radius - (v * v).sum(-1) / gm)
+    nu = xp.arctan2(e_sin, e_cos)
     return xp.where(a > 0, a, np.nan)[()], xp.hypot(e_cos, e_sin), i, raan, latitude - nu, nu
 
 
 def _in_j2000(xp: Any, axes: Any, i: Scalar, raan: Scalar, argp: Scalar) -> tuple[Scalar, ...]:
-    cos_i, sin_i, cos, sin = xp.cos(i), xp.sin(i), xp.cos(raan), xp.sin(raan)
+    cos_i = xp.cos(i)
+    sin_i = xp.sin(i)
+    cos = xp.cos(raan)
+    sin = xp.sin(raan)
     own = (cos, sin, 0.0), (-cos_i * sin, cos_i * cos, sin_i), (sin_i * sin, -sin_i * cos, cos_i)
     node, apex, pole = (
         [sum(vector[k] * axes[..., k, j] for k in range(3)) for j in range(3)] for vector in own
@@ -218,7 +229,8 @@ def _anomaly(xp: Any, loop: Callable[..., Scalar], mean: Scalar, e: Scalar) -> S
 
     def halley(_: int, anomaly: Scalar) -> Scalar:
         bend = e * xp.sin(anomaly)
-        error, slope = anomaly - bend - mean, 1 - e * xp.cos(anomaly)
+        error = anomaly - bend - mean
+        slope = 1 - e * xp.cos(anomaly)
         return anomaly - error * slope / (slope**2 - 0.5 * error * bend)
 
     return loop(0, xp.any(e != 0) * _HALLEY_STEPS, halley, mean + 0.85 * e * xp.sign(mean))

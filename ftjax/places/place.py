@@ -85,6 +85,11 @@ class Place(eqx.Module):
         """The one state that it is given by, if it is a craft that coasts from there."""
         return None
 
+    @property
+    def listed(self) -> State | None:
+        """The rows of states that it is given by, if it is a track."""
+        return None
+
     def require_one(self, name: str) -> None:
         """Refuse fields that describe many places. Its numbers may be traced."""
         if any(map(np.ndim, jax.tree.leaves(self))):

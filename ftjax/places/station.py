@@ -24,7 +24,7 @@ from ftjax.core.records import State
 from ftjax.core.time import Date, as_time, to_iso, to_seconds
 from ftjax.core.types import Rows, Scalar
 from ftjax.ephemeris.sources import load_table
-from ftjax.ephemeris.table import Table
+from ftjax.ephemeris.table import EphemerisTable
 from ftjax.forces.model import DEFAULT_MODEL, Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.unknown import Unknown
@@ -54,7 +54,9 @@ class Station(Place):
     def state(self, t: Date, model: Model = DEFAULT_MODEL) -> State:
         """Where it is at `t`, which may be an array of times."""
         as_record("model", model, Model)
-        t, path, moon = as_time(t), self.path(model), load_table(model.ephemeris, "moon")
+        t = as_time(t)
+        path = self.path(model)
+        moon = load_table(model.ephemeris, "moon")
         if not is_traced((t, path.moon_share)):
             as_number("t", t, "s")
             if path.moon_share:
@@ -137,7 +139,7 @@ class L1(Station):
         return "Earth-Moon line", "-", "-", "-"
 
 
-def require_covered(table: Table, t: Scalar) -> None:
+def require_covered(table: EphemerisTable, t: Scalar) -> None:
     """Refuse a concrete time that the ephemeris does not reach."""
     first, last = np.asarray(table.span)
     outside = np.extract((t < first) | (t > last), t)
@@ -150,7 +152,7 @@ def require_covered(table: Table, t: Scalar) -> None:
 
 
 @jax.jit
-def _state(path: Path, moon: Table, t: Scalar) -> State:
+def _state(path: Path, moon: EphemerisTable, t: Scalar) -> State:
     def one(t: Scalar, *fields: Scalar) -> Any:
         return Path(*fields).state(moon, t)
 
@@ -165,4 +167,4 @@ def body_state(body: str, t: Date, model: Model = DEFAULT_MODEL) -> State:
         require_covered(table, as_number("t", t, "s"))
         return State(t, *table.states(t))
     with jax.numpy_rank_promotion("allow"):
-        return State(t, *(jnp.moveaxis(each, 0, -1) for each in table.state(t)))
+        return State(t, *(jnp.moveaxis(vector, 0, -1) for vector in table.state(t)))

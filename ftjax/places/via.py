@@ -41,7 +41,8 @@ class Flyby:
     altitude: tuple[float, float]
 
     def __init__(self, body: str = "moon", altitude: Any = (0.0, HIGHEST)) -> None:
-        body, given = as_choice("body", body, ["moon"]), as_number("altitude", altitude, "km")
+        body = as_choice("body", body, ["moon"])
+        given = as_number("altitude", altitude, "km")
         if is_traced(given) or given.shape not in ((), (2,)):
             raise ValueError(
                 f"altitude is {altitude!r:.80}. Give (low, high) or one number, in km."

@@ -51,7 +51,8 @@ def _unusable_time(leg: DockedLeg) -> float:
     """The seconds that a leg could not use. One that phases can use only whole revolutions."""
     if (candidate := leg.candidate) is None:
         return _SECONDS if leg.record.burns else -np.inf
-    coasts, lunar = np.diff(candidate.t[0]), candidate.lunar[0]
+    coasts = np.diff(candidate.t[0])
+    lunar = candidate.lunar[0]
     r, v = leg.ignitions - lunar[:, None] * np.array(leg.request.origin.moon(candidate.ignition[0]))
     periods = period(leg.request.gm(lunar), r, v)[1:]
     laps = np.where(coasts > 0.9 * periods, np.maximum(periods, _PHASING_SHARE * coasts), 0.0)

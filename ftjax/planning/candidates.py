@@ -1,5 +1,6 @@
 """`Candidates`: a table of legs of finite burns, before and after they are solved."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -67,8 +68,10 @@ class Candidates(Table):
     ) -> "Candidates":
         """Unsolved candidates with these burns, and with a default for any column not given."""
         count = len(t)
-        flags, numbers = np.zeros(count, bool), np.full(count, np.nan)
-        burn_flags, burn_numbers = np.zeros(t.shape, bool), np.full(t.shape, np.nan)
+        flags = np.zeros(count, bool)
+        numbers = np.full(count, np.nan)
+        burn_flags = np.zeros(t.shape, bool)
+        burn_numbers = np.full(t.shape, np.nan)
         defaults = {
             **dict.fromkeys(("ok", "optimal", "coasts_in", "ballistic"), flags),
             **dict.fromkeys(("cost", "promise", "expected", "objective"), numbers),
@@ -109,7 +112,8 @@ class Candidates(Table):
         aimed = framed & (ends | lapped[:, 1:] | lapped[:, :-1])
         change = routes.after - routes.before
         dv = np.where(aimed[..., None], dot(orbit_axes(r, v), change[:, :, None]), change)
-        turning, sweeps = np.zeros(t.shape, bool), routes.sweeps
+        turning = np.zeros(t.shape, bool)
+        sweeps = routes.sweeps
         losses = routes.sizes * sweeps**2 / 24
         if request.options.steering == "orbit":
             steered = _steered(routes)
@@ -160,36 +164,36 @@ class Candidates(Table):
         """The inverse of `legs`."""
         return legs[0].replace(next=Candidates.chained(legs[1:]) if legs[1:] else None)
 
-    @property
+    @functools.cached_property
     def cases(self) -> Case:
         return CASE.of_rows(self.case)
 
-    @property
+    @functools.cached_property
     def burns(self) -> np.ndarray:
         """How many each has."""
         return self.count - self.coasts_in
 
-    @property
+    @functools.cached_property
     def firing(self) -> np.ndarray:
         """Which entries are burns."""
         return np.arange(self.t.shape[1]) < self.burns[:, None]
 
-    @property
+    @functools.cached_property
     def sizes(self) -> np.ndarray:
         """km/s of each burn."""
         return norm(self.dv) * self.firing
 
-    @property
+    @functools.cached_property
     def total(self) -> np.ndarray:
         """km/s, and infinite unless `ok`."""
         return np.where(self.ok, self.sizes.sum(axis=1), np.inf)
 
-    @property
+    @functools.cached_property
     def assisted(self) -> np.ndarray:
         """Whether the Moon or the Sun does some of its work."""
         return self.ballistic | np.isfinite(self.flyby[:, 0])
 
-    @property
+    @functools.cached_property
     def forward(self) -> np.ndarray:
         """How many burns come before its flyby, or else before its longest coast."""
         before_flyby = (self.t < self.flyby[:, :1]).sum(axis=1)
@@ -208,7 +212,8 @@ class Candidates(Table):
 
     def trimmed(self) -> "Candidates":
         """Without the entries that only pad it to the width of other candidates."""
-        width, later = self.count.max(), None if self.next is None else self.next.trimmed()
+        width = self.count.max()
+        later = None if self.next is None else self.next.trimmed()
         return self.replace(
             **{name: getattr(self, name)[:, :width] for name in _PER_BURN}, next=later
         )

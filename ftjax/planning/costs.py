@@ -27,4 +27,6 @@ def least_in_row(rows: np.ndarray, costs: np.ndarray) -> np.ndarray:
 
 def preferred(rows: np.ndarray, costs: np.ndarray, arrivals: np.ndarray) -> np.ndarray:
     """The index of each row's best entry: of those that tie for the least cost, the first there."""
+    if rows.size < 2:
+        return np.arange(rows.size)
     return least_of_each(rows, np.where(costs <= least_in_row(rows, costs) + TIE, arrivals, np.inf))

@@ -6,13 +6,13 @@ from ftjax.planning.guesses.conic import Conics
 from ftjax.planning.guesses.convex import Convex
 from ftjax.planning.guesses.earth_flyby import EarthFlyby
 from ftjax.planning.guesses.entry import ToEntry
-from ftjax.planning.guesses.family import Family
+from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.guesses.injection import Capture, Injection
 from ftjax.planning.guesses.lunar_flyby import LunarFlyby
 from ftjax.planning.guesses.meeting import Meeting
-from ftjax.planning.low_thrust.family import Spirals
+from ftjax.planning.low_thrust.family import LowThrust
 
-FAMILIES: list[Family] = [
+FAMILIES: list[RouteFamily] = [
     Conics(),
     Convex(),
     Injection(),
@@ -23,5 +23,5 @@ FAMILIES: list[Family] = [
     Ballistic(),
     LunarFlyby(),
     Meeting(),
-    Spirals(),
+    LowThrust(),
 ]

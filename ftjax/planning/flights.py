@@ -10,7 +10,7 @@ from ftjax.core.table import Table
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import penalised, preferred
 from ftjax.planning.request import Request
-from ftjax.planning.shooting.docking import DockedLeg, Flown, docked_leg
+from ftjax.planning.shooting.docking import DockedLeg, OpenLoop, docked_leg
 
 Legs: TypeAlias = list[DockedLeg]
 
@@ -58,7 +58,7 @@ class Flights(Table):
         )
 
     @classmethod
-    def of(cls, request: Request, candidates: Candidates, flown: Sequence[Flown]) -> "Flights":
+    def of(cls, request: Request, candidates: Candidates, flown: Sequence[OpenLoop]) -> "Flights":
         """Those of candidates that docked when each of their legs was `flown`."""
         legs = candidates.legs
         fired = sum((leg.duration * leg.firing).sum(axis=1) for leg in legs)
@@ -101,6 +101,6 @@ def cost_of(legs: Legs) -> float:
     return sum(map(own, legs)) if legs else np.inf
 
 
-def _legs(request: Request, candidates: Candidates, flown: Sequence[Flown], k: int) -> Legs:
+def _legs(request: Request, candidates: Candidates, flown: Sequence[OpenLoop], k: int) -> Legs:
     parts = zip(request.legs, candidates[k : k + 1].legs, flown, strict=True)
     return [docked_leg(own, candidate, found[k : k + 1]) for own, candidate, found in parts]

@@ -167,7 +167,8 @@ class Journey(NamedTuple):
         near = all(end.body == "earth" and end.radius < _NEAR_EARTH for end in (origin, target))
         if near and not self.flybys[0]:
             hohmann = half_period(origin.gm("earth"), origin.radius, target.radius)
-            wait, flight = 2 * DAY, max(2 * float(hohmann), 0.5 * DAY)
+            wait = 2 * DAY
+            flight = max(2 * float(hohmann), 0.5 * DAY)
         wait, flight = stretch * wait, stretch * (flight + 3 * options.goal.min_coast)
         # Nothing can be planned past the end of the ephemeris.
         arrive_by = min(float(np.asarray(origin.world.moon.span)[1]) - DAY, target.span[1])
@@ -182,7 +183,8 @@ class Journey(NamedTuple):
 
     def first_leg(self, share: Any = 1.0) -> "Journey":
         """Its first leg alone, with a `share` of the time that is not spent at stops."""
-        options, legs = self.options, len(self.stops) - 1
+        options = self.options
+        legs = len(self.stops) - 1
         first = self._replace(stops=self.stops[:2], stays=self.stays[:2], flybys=self.flybys[:1])
         if legs == 1:
             return first

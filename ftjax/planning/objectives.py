@@ -76,7 +76,8 @@ def _soonest(journey: Journey, legs: Legs) -> Legs:
         found = map(flights.legs, np.flatnonzero(flights.ok).tolist())
         return [_hastened(journey, own) for own in found if fits_the_tank(journey, own)]
 
-    best, too_soon = _hastened(journey, legs), journey.date
+    best = _hastened(journey, legs)
+    too_soon = journey.date
     for _ in range(_HALVINGS):
         if (deadline := 0.5 * (too_soon + _arrival(best))) > _arrival(best) - _SOONER[-1]:
             break

@@ -75,8 +75,8 @@ def _costs_to_beat(flights: Flights) -> np.ndarray:
 
 def _promising(candidates: Candidates, flights: Flights) -> Candidates:
     """Those that might cost less than their row's best flight, or tie with it and arrive sooner."""
-    if not len(candidates):
-        return candidates
+    if not (len(candidates) and flights.ok.any()):
+        return candidates[candidates.promise < np.inf]
     best = flights.best()
     rows = np.searchsorted(best.row, candidates.row)
     sooner = candidates.t[:, -1] < best.arrive[rows] - _SAME_TIME
@@ -91,6 +91,8 @@ def _parted(candidates: Candidates, costs: np.ndarray) -> tuple[Candidates, Cand
 
 def _distinct(candidates: Candidates) -> Candidates:
     """Without those that came to the same optimum as a cheaper one."""
+    if len(candidates) < 2:
+        return candidates
     own = candidates[np.lexsort([candidates.cost, candidates.row])]
     ends, dv = own.t[:, [0, -1]], own.total
     # With relaxed phases the valley is flat, so two solves stop at one cost and yet some way apart.

@@ -58,7 +58,8 @@ def obstacle(journey: Journey) -> str | None:
                 f"{no_route(journey)}: the craft hits a surface between its own time, "
                 f"{when(craft.t)}, and {when(journey.date)}. Give a date nearer to its own."
             )
-    stays, options = sum(journey.dwells), journey.options
+    stays = sum(journey.dwells)
+    options = journey.options
     time = min(options.max_flight or np.inf, (options.arrive_by or np.inf) - journey.date)
     if stays and stays >= time:
         return (
@@ -117,7 +118,8 @@ def explain(journey: Journey) -> str:
     journey = journey.with_options(remedies=False, rough=True, may_spiral=False).with_goal(
         objective="dv"
     )
-    options, start = journey.options, no_route(journey)
+    options = journey.options
+    start = no_route(journey)
     if reason := _too_weak(journey):
         return reason
     if reason := _unmet_goal(journey):
@@ -158,7 +160,8 @@ def explain(journey: Journey) -> str:
 
 def _unmet_goal(journey: Journey) -> str | None:
     """The reason, if there is a route without the user's constraints, keep-out or rest."""
-    goal, start = journey.options.goal, no_route(journey)
+    goal = journey.options.goal
+    start = no_route(journey)
     if goal.constraints and (legs := _legs(journey.with_goal(constraints=()))):
         for leg in (leg for leg in legs if leg.candidate is not None):
             if broken := _broken_constraint(leg, goal.constraints):
@@ -249,17 +252,23 @@ def _eased(journey: Journey) -> list[Journey]:
 def _too_slow(journey: Journey, legs: Legs) -> str:
     """How the nearest route that was found breaks the user's limits."""
     options, records = journey.options, [leg.record for leg in legs]
-    depart, arrive = float(records[0].start.t), records[-1].end
-    wait, flight, dv = depart - journey.date, arrive - depart, sum(leg.dv for leg in records)
+    depart = float(records[0].start.t)
+    arrive = records[-1].end
+    wait = depart - journey.date
+    flight = arrive - depart
+    dv = sum(leg.dv for leg in records)
     limits = []
     if options.arrive_by is not None:
-        asked, found = f"arrives by {when(options.arrive_by)}", f"arrives on {when(arrive)}"
+        asked = f"arrives by {when(options.arrive_by)}"
+        found = f"arrives on {when(arrive)}"
         limits.append(_Limit(arrive > options.arrive_by, asked, found, "move arrive_by later"))
     if options.max_flight is not None:
-        asked, found = f"takes at most {span_of(options.max_flight)}", f"takes {span_of(flight)}"
+        asked = f"takes at most {span_of(options.max_flight)}"
+        found = f"takes {span_of(flight)}"
         limits.append(_Limit(flight > options.max_flight, asked, found, "raise max_flight"))
     if options.max_wait is not None:
-        asked, found = f"leaves within {span_of(options.max_wait)}", f"leaves after {span_of(wait)}"
+        asked = f"leaves within {span_of(options.max_wait)}"
+        found = f"leaves after {span_of(wait)}"
         limits.append(_Limit(wait > options.max_wait, asked, found, "raise max_wait"))
     broken = [limit for limit in limits if limit.broken] or limits
     asked = " and ".join(limit.asked for limit in broken)

@@ -1,5 +1,6 @@
 """`Routes`: a table of impulsive routes, as the families propose them."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,8 @@ class Routes(Table):
         rows = len(t)
         cost = norm(after - before).sum(axis=1) if cost is None else cost
         impulses = t, r, before, after, np.full(t.shape, lunar), np.full(rows, t.shape[1])
-        offsets, flyby = np.full((rows, 2), phase_offsets), np.full((rows, 7), np.nan)
+        offsets = np.full((rows, 2), phase_offsets)
+        flyby = np.full((rows, 7), np.nan)
         return cls(*impulses, offsets, flyby, cost, np.zeros(rows, int))
 
     def flown_in(self, request: Request) -> "Routes":
@@ -103,7 +105,7 @@ class Routes(Table):
             phase_offsets=self.phase_offsets[:, ::-1],
         )
 
-    @property
+    @functools.cached_property
     def cases(self) -> Case:
         return CASE.of_rows(self.case)
 
@@ -112,22 +114,22 @@ class Routes(Table):
         """Seconds from the first impulse to the last."""
         return self.t[:, -1] - self.t[:, 0]
 
-    @property
+    @functools.cached_property
     def live(self) -> np.ndarray:
         """Which entries are impulses, and not repeats of a route's last."""
         return np.arange(self.t.shape[1]) < self.count[:, None]
 
-    @property
+    @functools.cached_property
     def sizes(self) -> np.ndarray:
         """km/s of each impulse."""
         return norm(self.after - self.before) * self.live
 
-    @property
+    @functools.cached_property
     def durations(self) -> np.ndarray:
         """Seconds that each would take as a finite burn."""
         return self.cases.burn_times(self.sizes)[0]
 
-    @property
+    @functools.cached_property
     def sweeps(self) -> np.ndarray:
         """Radians of its orbit that each finite burn would take, at the slower side's rate."""
         momentum = np.minimum(norm(cross(self.r, self.before)), norm(cross(self.r, self.after)))

@@ -157,7 +157,8 @@ def solved_together(journey: Journey, legs: Legs) -> Legs:
 
 def _freed(journey: Journey, legs: list[DockedLeg]) -> list[tuple[Request, Candidates]]:
     """Each leg without its share of the time, and with any choice at a stop open again."""
-    parts, rest = list[tuple[Request, Candidates]](), journey
+    parts = list[tuple[Request, Candidates]]()
+    rest = journey
     for k, leg in enumerate(legs):
         asked = rest.with_options(arrive_by=journey.options.arrive_by).limits()
         own = leg.request.limits
@@ -178,7 +179,8 @@ def _freed(journey: Journey, legs: list[DockedLeg]) -> list[tuple[Request, Candi
 def _held(journey: Journey, legs: list[DockedLeg]) -> list[tuple[Request, Candidates]]:
     """Each leg with burns, held to the places that it chose, since a leg without matches those."""
     fired = [k for k, leg in enumerate(legs) if leg.record.burns]
-    parts, none = [], np.zeros((1, 0))
+    parts = []
+    none = np.zeros((1, 0))
     for k, following in zip(fired, [*fired[1:], len(legs)], strict=True):
         origin, target = legs[k].ends
         request = legs[k].request.replace(

@@ -49,11 +49,10 @@ def read_plan(
     """The plan in a `document`, which is at that `key` of its file."""
     require_format(document, FORMAT, READERS)
     require_version(document, FORMAT, VERSION, key)
-    entry, at = checked(document, PlanEntry, key), f"{key}." * bool(key)
-    origin, target = (
-        read_place(f"{at}origin", entry.origin),
-        read_place(f"{at}target", entry.target),
-    )
+    entry = checked(document, PlanEntry, key)
+    at = f"{key}." * bool(key)
+    origin = read_place(f"{at}origin", entry.origin)
+    target = read_place(f"{at}target", entry.target)
     legs: list[Leg] = []
     for k, leg_entry in enumerate(entry.legs):
         before = (legs[-1].target, legs[-1].end) if legs else (origin, entry.requested)
@@ -69,7 +68,8 @@ def read_plan(
         if entry.ok and document[name] is None:
             raise refusal(at + name, None, 'a number, since "ok" is true')
     with within(f"{at}ship"):
-        ship, goal = Ship(**asdict(entry.ship)), entry.goal
+        ship = Ship(**asdict(entry.ship))
+        goal = entry.goal
     return kind(
         ok=entry.ok,
         reason=entry.reason,
@@ -91,10 +91,8 @@ def read_plan(
 
 def _leg(key: str, entry: LegEntry, place: AnyPlace, free_from: float, *, first: bool) -> Leg:
     """A leg of a ship that is at `place` from the time `free_from`."""
-    origin, target = (
-        read_place(f"{key}.origin", entry.origin),
-        read_place(f"{key}.target", entry.target),
-    )
+    origin = read_place(f"{key}.origin", entry.origin)
+    target = read_place(f"{key}.target", entry.target)
     if not _same(origin, place):
         raise refusal(f"{key}.origin", to_builtins(entry.origin), "the place where the ship is")
     _require_after(f"{key}.start.t", entry.start.t, free_from)

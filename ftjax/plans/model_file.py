@@ -41,14 +41,14 @@ def model_document(model: Model) -> dict[str, Any]:
     changed = [key for key in _FLAGS + _GMS if getattr(model, key) != getattr(plain, key)]
     changed += ["mean_elements"] * model.j2
     document = {key: _plain(getattr(model, key)) for key in (*_ALWAYS, *changed)}
-    document |= {key: _field_document(each) for key in _FIELDS if (each := getattr(model, key))}
+    document |= {key: _field_document(field) for key in _FIELDS if (field := getattr(model, key))}
     return document | ({"forces": list(map(_force_document, model.forces))} if model.forces else {})
 
 
 def read_model(key: str, entry: ModelEntry, forces: Iterable[Force] | Force) -> Model:
     """The model that `entry` records. `forces` holds the user's own, which a file cannot."""
     own = (force for force in Model(forces=forces).forces if _kind(type(force)) == _OWN)
-    read = [_read_force(f"{key}.forces[{k}]", each, own) for k, each in enumerate(entry.forces)]
+    read = [_read_force(f"{key}.forces[{k}]", force, own) for k, force in enumerate(entry.forces)]
     if (spare := next(own, None)) is not None:
         raise ValueError(
             f"forces holds a {type(spare).__name__}, which the plan was not made with. "
@@ -97,7 +97,9 @@ def _kind(force: type[Force]) -> str:
 
 
 def _built_in() -> dict[str, Any]:
-    return {kind: each for each in Force.__subclasses__() if (kind := _kind(each)) != _OWN}
+    return {
+        kind: subclass for subclass in Force.__subclasses__() if (kind := _kind(subclass)) != _OWN
+    }
 
 
 def _force_document(force: Force) -> dict[str, Any]:
@@ -117,13 +119,14 @@ def _force_document(force: Force) -> dict[str, Any]:
 def _read_force(key: str, document: dict[str, Any], own: Iterator[Force]) -> Force:
     kind = as_choice(f"{key}.kind", checked(document, _Kind, key).kind, [*_built_in(), _OWN])
     if kind != _OWN:
-        fields = [(each.name, Number) for each in dataclasses.fields(_built_in()[kind])]
+        fields = [(field.name, Number) for field in dataclasses.fields(_built_in()[kind])]
         schema = defstruct(kind, [("kind", str), *fields], bases=(Strict,))
         numbers = checked(document, schema, key)
         with within(key):
             return _built_in()[kind](**{name: getattr(numbers, name) for name, _ in fields})
     entry = checked(document, _OwnForce, key)
-    wanted, force = _call(entry.name, entry.fields), next(own, None)
+    wanted = _call(entry.name, entry.fields)
+    force = next(own, None)
     if force is None:
         raise ValueError(
             f"it needs your own force {wanted}, whose code no file holds. "

@@ -60,7 +60,9 @@ def _plan(plan: PlanRecord) -> dict[str, Any]:
         **({"goal": _goal(plan.goal)} if plan.goal != Goal() else {}),
         **fields_of(plan, "requested", "depart", "arrive", "wait"),
         **fields_of(plan, "dv", "propellant", "enough", "miss", "closing"),
-        **({} if plan.binding is None else {"binding": [each._asdict() for each in plan.binding]}),
+        **(
+            {} if plan.binding is None else {"binding": [limit._asdict() for limit in plan.binding]}
+        ),
         **({} if plan.max_flight is None else fields_of(plan, "max_flight")),
         "settings": dict(sorted(plan.settings.items())),
         "legs": [_leg(leg, *stops[k : k + 2]) for k, leg in enumerate(plan.legs)],
@@ -74,10 +76,10 @@ def _stops(plan: PlanRecord) -> list[Any]:
     places += [(leg.target, leg.asked[1]) for leg in plan.legs] or [(plan.target, None)]
     documents = [place_document(place, plan.model, times) for place, _ in places]
     return [
-        each
-        if asked is None or isinstance(each, str)
-        else each | {"asked": described(asked, times)}
-        for each, (_, asked) in zip(documents, places, strict=True)
+        document
+        if asked is None or isinstance(document, str)
+        else document | {"asked": described(asked, times)}
+        for document, (_, asked) in zip(documents, places, strict=True)
     ]
 
 

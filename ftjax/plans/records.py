@@ -54,7 +54,11 @@ class PlannedBurn(Burn):
         """`direction` at unit length: at ignition, if it follows a table."""
         if self.times is None:
             return unit(np.asarray(self.direction))
-        return unit(np.array([np.interp(0.0, self.times, each) for each in unit(self.direction).T]))
+        return unit(
+            np.array(
+                [np.interp(0.0, self.times, component) for component in unit(self.direction).T]
+            )
+        )
 
 
 class Periapsis(NamedTuple):

@@ -11,7 +11,7 @@ from ftjax.core.time import to_iso
 from ftjax.mission.flight import PlannedFlight
 from ftjax.mission.plan import Plan
 from ftjax.plot.paths import checked_reach, draw_flat, flat_scene
-from ftjax.plot.scene import Voyage
+from ftjax.plot.scene import SampledFlight
 from ftjax.plot.style import BODY, BURN, PATH, Axes, axes, matplotlib
 
 MAX_FRAMES = 600  # every frame is held in memory until the file is written
@@ -37,10 +37,10 @@ def animate(
         raise ValueError(f"path is {os.fspath(path)!r}. Give a name that ends in .gif.")
     frames = as_count("frames", frames, 2, MAX_FRAMES)
     fps = as_count("fps", fps, 1, 50)
-    scene = flat_scene(Voyage(plan), frame, plane)
+    scene = flat_scene(SampledFlight(plan), frame, plane)
     reach = checked_reach(reach)
     ax = axes(ax)
-    voyage = scene.voyage
+    sampled = scene.sampled
     before = set(ax.get_children())
     draw_flat(ax, scene, reach, funnel)
     added = [artist for artist in ax.get_children() if artist not in before]
@@ -55,12 +55,12 @@ def animate(
     clock = ax.text(0.02, 0.02, "", transform=ax.transAxes, fontsize=9, family="monospace")
 
     def show(k: int) -> None:
-        t = voyage.t[k]
-        burning = any(burn.t0 <= t < burn.t0 + burn.dt for burn in voyage.burns)
+        t = sampled.t[k]
+        burning = any(burn.t0 <= t < burn.t0 + burn.dt for burn in sampled.burns)
         trail.set_data(*scene.path[: k + 1, :2].T)
         ship.set_data(*scene.path[k : k + 1, :2].T)
         ship.set(markerfacecolor=BURN if burning else PATH, markersize=9 if burning else 6)
-        clock.set_text(f"{to_iso(t)[:16].replace('T', ' ')} UTC  {voyage.mass[k]:,.0f} kg")
+        clock.set_text(f"{to_iso(t)[:16].replace('T', ' ')} UTC  {sampled.mass[k]:,.0f} kg")
         for body, disc in discs.items():
             disc.set_center(scene.bodies[body][k, :2])
         for text, offset in zip(names, offsets, strict=True):
@@ -68,8 +68,8 @@ def animate(
             text.xyann = text.xy + offset
 
     # Half the frames are spaced evenly in time, or a coast of days would get almost none.
-    elapsed = (voyage.t - voyage.t[0]) / (np.ptp(voyage.t) or 1)
-    pace = np.arange(voyage.t.size) / voyage.t.size + elapsed
+    elapsed = (sampled.t - sampled.t[0]) / (np.ptp(sampled.t) or 1)
+    pace = np.arange(sampled.t.size) / sampled.t.size + elapsed
     moments = np.searchsorted(pace, np.linspace(0.0, pace[-1], frames))
     writer: Any = matplotlib("animation").PillowWriter(fps)
     # The layout is solved once: solving it for each frame is slow, and makes the picture jitter.

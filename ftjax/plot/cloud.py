@@ -25,7 +25,8 @@ def dispersion(
     A note counts the flights that are not drawn, and says why.
     """
     require("cloud", cloud, Dispersion, "disperse")
-    x, y = as_choice("x", x, _DIRECTIONS), as_choice("y", y, _DIRECTIONS)
+    x = as_choice("x", x, _DIRECTIONS)
+    y = as_choice("y", y, _DIRECTIONS)
     arrived = np.isfinite(cloud.miss)
     plan = cloud.plan
     if not arrived.any():

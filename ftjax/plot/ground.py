@@ -1,5 +1,7 @@
 """A craft's path over the ground of the Earth or the Moon."""
 
+from typing import Any
+
 import numpy as np
 
 from ftjax.core.constants import MOON_SPHERE
@@ -16,7 +18,7 @@ from ftjax.mission.plan import Plan
 from ftjax.places.body_fixed import BodyFixed
 from ftjax.places.given import endpoint_of, name_of
 from ftjax.places.tracks.track import Track
-from ftjax.plot.scene import Voyage
+from ftjax.plot.scene import SampledFlight
 from ftjax.plot.style import BURN, INK, PATH, Axes, axes
 from ftjax.replay.survey import pace
 
@@ -43,20 +45,20 @@ def ground_track(
     if isinstance(path, Plan | PlannedFlight):
         if model is not None:
             raise ValueError("model is given, and a plan has its own. Leave it out.")
-        voyage = Voyage(path)
-        model, burns, title = voyage.plan.model, voyage.burns, voyage.route
-        states = voyage.flight.state_at(_times(voyage.flight.path(voyage.t.size), model))
+        sampled = SampledFlight(path)
+        model, burns, title = sampled.plan.model, sampled.burns, sampled.route
+        states = sampled.flight.state_at(_times(sampled.flight.path(sampled.t.size), model))
     else:
         model = DEFAULT_MODEL if model is None else as_record("model", model, Model)
-        states = _states_of(path, model)
-        title = name_of(path) if isinstance(path, Track) else ""
+        states, title = _states_of(path, model)
     t = np.asarray(states.t)
     if frame is None:
         lunar = model.moon and norm(states.r[-1] - World.of(model).moon.states(t[-1])[0])
         frame = "moon_me" if 0 < lunar < MOON_SPHERE else "itrf"
     frame = as_choice("frame", frame, BODY_OF)
     fixed = BodyFixed.from_state(states, frame, model)
-    points, ax = np.degrees([fixed.longitude, fixed.latitude]).T, axes(ax)
+    points = np.degrees([fixed.longitude, fixed.latitude]).T
+    ax = axes(ax)
 
     ax.plot(*_wrapped(points).T, color=PATH, linewidth=1.0, gid="path")
     for k, burn in enumerate(burns):
@@ -69,12 +71,13 @@ def ground_track(
     return _as_map(ax, BODY_OF[frame], title)
 
 
-def _states_of(path: Track | State, model: Model) -> State:
-    if isinstance(path, Track):
-        t = _times(State(path.t, path.r, path.v), model)
-        return State(t, *endpoint_of(path, model, World.of(model), t[0]).states(t))
+def _states_of(path: Any, model: Model) -> tuple[State, str]:
+    """The states to draw, and their title."""
+    if (listed := getattr(path, "listed", None)) is not None:
+        t = _times(listed, model)
+        return State(t, *endpoint_of(path, model, World.of(model), t[0]).states(t)), name_of(path)
     if isinstance(path, State) and path.r.ndim == 2 and len(path):
-        return State(np.broadcast_to(path.t, len(path)), path.r, path.v)
+        return State(np.broadcast_to(path.t, len(path)), path.r, path.v), ""
     raise ValueError(
         f"path is {path!r:.80}. Give a plan, the result of ftjax.fly, a Track, or a State of rows."
     )

@@ -6,7 +6,7 @@ from ftjax.core.constants import RADIUS
 from ftjax.core.time import to_iso
 from ftjax.mission.flight import PlannedFlight
 from ftjax.mission.plan import Plan
-from ftjax.plot.scene import Voyage
+from ftjax.plot.scene import SampledFlight
 from ftjax.plot.style import BODY, BURN, GUIDE, PATH, Axes, axes, time_unit
 from ftjax.sensitivity.primer import primer as primer_along
 from ftjax.twobody.rocket import holds
@@ -14,22 +14,22 @@ from ftjax.twobody.rocket import holds
 
 def altitude(plan: Plan | PlannedFlight, ax: Axes | None = None) -> Axes:
     """Draw the km above the Earth, and above the Moon if the ship goes near it."""
-    voyage = Voyage(plan)
-    return draw_altitude(axes(ax), voyage)
+    sampled = SampledFlight(plan)
+    return draw_altitude(axes(ax), sampled)
 
 
 def mass(plan: Plan | PlannedFlight, ax: Axes | None = None) -> Axes:
     """Draw the ship's mass in kg, over the mass at which its tank is empty."""
-    voyage = Voyage(plan)
-    return draw_mass(axes(ax), voyage)
+    sampled = SampledFlight(plan)
+    return draw_mass(axes(ax), sampled)
 
 
 def primer(plan: Plan, ax: Axes | None = None) -> Axes:
     """Draw the primer vector's length. Where that is over one on a coast, a burn would help."""
     found = primer_along(plan)
-    voyage = Voyage(plan)
+    sampled = SampledFlight(plan)
     ax = axes(ax)
-    time = np.interp(found.t, voyage.t[[0, -1]], time_axis(ax, voyage)[[0, -1]])
+    time = np.interp(found.t, sampled.t[[0, -1]], time_axis(ax, sampled)[[0, -1]])
     ax.plot(time, found.magnitude, color=PATH, label="primer", gid="primer")
     ax.axhline(1.0, color=GUIDE, linewidth=0.9, linestyle="--", label="break-even")
     ax.set_ylim(0, 1.1 * max(found.magnitude.max(), 1.0))
@@ -37,11 +37,11 @@ def primer(plan: Plan, ax: Axes | None = None) -> Axes:
     return finished(ax, "{x:.1f}")
 
 
-def draw_altitude(ax: Axes, voyage: Voyage) -> Axes:
-    """`altitude`, for a voyage that is already sampled."""
-    bodies = ["earth"] * voyage.earthly + ["moon"] * voyage.lunar
-    heights = np.array([voyage.distances[body] - RADIUS[body] for body in bodies])
-    time = time_axis(ax, voyage)
+def draw_altitude(ax: Axes, sampled: SampledFlight) -> Axes:
+    """`altitude`, for a sampled that is already sampled."""
+    bodies = ["earth"] * sampled.earthly + ["moon"] * sampled.lunar
+    heights = np.array([sampled.distances[body] - RADIUS[body] for body in bodies])
+    time = time_axis(ax, sampled)
     for body, height in zip(bodies, heights, strict=True):
         ax.plot(time, height, color=BODY[body], label=f"above the {body.title()}", gid=body)
     if heights.max() > 30 * max(heights.min(), 1.0):
@@ -52,34 +52,34 @@ def draw_altitude(ax: Axes, voyage: Voyage) -> Axes:
     return finished(ax)
 
 
-def draw_mass(ax: Axes, voyage: Voyage) -> Axes:
-    """`mass`, for a voyage that is already sampled."""
-    ship = voyage.plan.ship
-    ax.plot(time_axis(ax, voyage), voyage.mass, color=PATH, label="ship", gid="mass")
+def draw_mass(ax: Axes, sampled: SampledFlight) -> Axes:
+    """`mass`, for a sampled that is already sampled."""
+    ship = sampled.plan.ship
+    ax.plot(time_axis(ax, sampled), sampled.mass, color=PATH, label="ship", gid="mass")
     ax.axhline(ship.empty_mass, color=GUIDE, linewidth=0.9, linestyle="--", label="tank empty")
-    if not holds(ship.full_mass, voyage.mass.max()):
+    if not holds(ship.full_mass, sampled.mass.max()):
         ax.axhline(ship.full_mass, color=GUIDE, linewidth=0.9, linestyle=":", label="tank full")
-    ax.set_ylim(0, 1.08 * voyage.mass.max())
+    ax.set_ylim(0, 1.08 * sampled.mass.max())
     ax.set_ylabel("mass (kg)")
     return finished(ax)
 
 
-def time_axis(ax: Axes, voyage: Voyage) -> np.ndarray:
+def time_axis(ax: Axes, sampled: SampledFlight) -> np.ndarray:
     """Label the x axis and mark the burns on it. Returns the samples' places along it."""
-    start = voyage.t[0]
-    unit, name = time_unit(voyage.t[-1] - start)
+    start = sampled.t[0]
+    unit, name = time_unit(sampled.t[-1] - start)
     spans = (
-        np.reshape([(burn.t0, burn.t0 + burn.dt) for burn in voyage.burns], (-1, 2)) - start
+        np.reshape([(burn.t0, burn.t0 + burn.dt) for burn in sampled.burns], (-1, 2)) - start
     ) / unit
-    if voyage.crowded:  # a strip along the bottom, which hides nothing
+    if sampled.crowded:  # a strip along the bottom, which hides nothing
         strips = np.column_stack([spans[:, 0], np.ptp(spans, axis=1)])
         style = {"transform": ax.get_xaxis_transform(), "color": BURN, "linewidth": 0}
         ax.broken_barh(strips, (0, 0.03), label="burn", snap=False, **style)
-    for k, span in enumerate(() if voyage.crowded else spans):
+    for k, span in enumerate(() if sampled.crowded else spans):
         # The edge keeps a short burn visible.
         ax.axvspan(*span, color=BURN, alpha=0.35, linewidth=1.2, label=None if k else "burn")
     ax.set_xlabel(f"{name} from {to_iso(start)[:16].replace('T', ' ')} UTC")
-    return (voyage.t - start) / unit
+    return (sampled.t - start) / unit
 
 
 def finished(ax: Axes, ticks: str = "{x:,.0f}") -> Axes:

@@ -11,7 +11,7 @@ from ftjax.mission.flight import PlannedFlight
 from ftjax.mission.plan import Plan
 from ftjax.plot import potential
 from ftjax.plot.labels import label_offsets
-from ftjax.plot.scene import FRAMES, Scene, Voyage
+from ftjax.plot.scene import FRAMES, SampledFlight, Scene
 from ftjax.plot.style import BODY, BURN, GUIDE, INK, PATH, Axes, axes, matplotlib
 
 _MARGIN = 0.1  # of the view's size, on each side
@@ -40,7 +40,7 @@ def trajectory(
         reach: Show only what is within this many km of the frame's centre.
         funnel: Shade the square root of the potential's depth behind it.
     """
-    scene = flat_scene(Voyage(plan), frame, plane)
+    scene = flat_scene(SampledFlight(plan), frame, plane)
     return draw_flat(axes(ax), scene, checked_reach(reach), funnel)
 
 
@@ -53,15 +53,15 @@ def trajectory_3d(
     funnel: bool = False,
 ) -> Axes:
     """Draw the flight of `plan` on 3D axes. The arguments are those of `trajectory`."""
-    scene = Scene(Voyage(plan), frame)
+    scene = Scene(SampledFlight(plan), frame)
     reach = checked_reach(reach)
     return draw_solid(axes(ax, solid=True), scene, reach, funnel)
 
 
-def flat_scene(voyage: Voyage, frame: str, plane: str | None = None) -> Scene:
+def flat_scene(sampled: SampledFlight, frame: str, plane: str | None = None) -> Scene:
     """The scene in `plane`, or in the one that suits `frame`."""
     rotating = str(frame).strip().lower() == "rotating"
-    return Scene(voyage, frame, plane or ("xy" if rotating else "path"))
+    return Scene(sampled, frame, plane or ("xy" if rotating else "path"))
 
 
 def checked_reach(reach: Any) -> float | None:
@@ -156,7 +156,7 @@ def _lines(scene: Scene) -> list[tuple[np.ndarray, dict[str, Any]]]:
     # A short burn is less than a dot long at true scale, and a filled mark would hide the Moon.
     mark = {"color": BURN, "marker": "o", "markersize": 8, "fillstyle": "none", "linestyle": ""}
     rings = [(stop.ring, orbit) for stop in scene.stops]
-    if scene.voyage.crowded:
+    if scene.sampled.crowded:
         parts = [np.vstack([arc, np.full(3, np.nan)]) for arc in scene.burns]
         return [
             *rings,
@@ -174,11 +174,11 @@ def _lines(scene: Scene) -> list[tuple[np.ndarray, dict[str, Any]]]:
 def _names(scene: Scene, corners: np.ndarray) -> tuple[np.ndarray, list[str], list[str]]:
     """The points in view that get a label, with their words and colours."""
     with_dv = len(scene.burns) <= _MOST_WITH_DV
-    burns = scene.voyage.burns
+    burns = scene.sampled.burns
     named = [
         (arc[0], f"{number}: {1e3 * burn.dv:,.0f} m/s" if with_dv else str(number), BURN)
         for number, (arc, burn) in enumerate(zip(scene.burns, burns, strict=True))
-        if not scene.voyage.crowded
+        if not scene.sampled.crowded
     ]
     small = [body for body in scene.bodies if not _fits_its_name(body, corners)]
     named += [(scene.centre_of(body), body.title(), BODY[body]) for body in small]
@@ -189,7 +189,7 @@ def _names(scene: Scene, corners: np.ndarray) -> tuple[np.ndarray, list[str], li
         if stop.name not in seen and not 0 < np.nanmax(norm(stop.ring - stop.point)) < 0.06 * size:
             named.append((stop.ring[len(stop.ring) // 4], stop.name, INK))
         seen.add(stop.name)
-    if scene.voyage.t[-1] < scene.voyage.plan.arrive or not scene.voyage.flight.docked:
+    if scene.sampled.t[-1] < scene.sampled.plan.arrive or not scene.sampled.flight.docked:
         named.append((scene.path[-1], "no dock", "crimson"))
     shown = [
         (point, text, colour)
@@ -235,7 +235,7 @@ def _lettering(colour: str) -> dict[str, Any]:
 
 
 def _annotate_axes(ax: Axes, scene: Scene, axis_list: Any, names: Any) -> None:
-    ax.set_title(f"{scene.voyage.route}, {FRAMES[scene.frame]}", fontsize=11, wrap=True)
+    ax.set_title(f"{scene.sampled.route}, {FRAMES[scene.frame]}", fontsize=11, wrap=True)
     for axis, name in zip(axis_list, names, strict=True):
         axis.set_label_text(name)
         axis.set_major_formatter(lambda km, _: f"{km / 1e3:g}".replace("-", "−"))

@@ -13,7 +13,7 @@ _SHADES = "#ffffff", "#8db9e8"
 def depth(scene: Scene, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """√(Σ GM/r) in km/s, with each body moved into the plane and level inside its surface."""
     points = np.stack([x, y], axis=-1)
-    track = scene.voyage.stops[0][0]
+    track = scene.sampled.stops[0][0]
     wells = [
         track.gm(body) / np.maximum(norm(points - scene.centre_of(body)[:2]), RADIUS[body])
         for body in scene.bodies

@@ -34,7 +34,7 @@ def _as_planned(plan: Plan) -> PlannedFlight:
     return flight_along(Replay(plan))
 
 
-class Voyage:
+class SampledFlight:
     """A flight's sampled path, with the Moon's km and km/s at each of its times."""
 
     def __init__(self, plan: Plan | PlannedFlight) -> None:
@@ -87,30 +87,30 @@ class Marker(NamedTuple):
 
 
 class Scene:
-    """A voyage in a frame, in km, on axes whose first two span `plane`.
+    """A flight in a frame, in km, on axes whose first two span `plane`.
 
     `bodies` holds each body's place at every time, and `shown` the sample at which to draw it:
     when the ship is nearest.
     """
 
-    def __init__(self, voyage: Voyage, frame: str, plane: str = "xy") -> None:
-        self.voyage = voyage
+    def __init__(self, sampled: SampledFlight, frame: str, plane: str = "xy") -> None:
+        self.sampled = sampled
         self.frame = as_choice("frame", frame, FRAMES)
         self.plane = as_choice("plane", plane, PLANES)
         self._view = np.eye(3)
-        if self.frame != "inertial" and not voyage.plan.model.moon:
+        if self.frame != "inertial" and not sampled.plan.model.moon:
             raise ValueError(f"frame is {frame!r}, and this model has no Moon. Use 'inertial'.")
-        self._view = self._axes_of(self._placed(voyage.r, *voyage.moon))
-        self.path = self._placed(voyage.r, *voyage.moon)
-        self.bodies = {"earth": self._placed(0 * voyage.moon[0], *voyage.moon)}
-        if voyage.lunar or self.frame == "moon":
-            self.bodies["moon"] = self._placed(voyage.moon[0], *voyage.moon)
-        self.shown = {body: int(voyage.distances[body].argmin()) for body in self.bodies}
-        roles = ["origin", *(f"stop {k}" for k in range(1, len(voyage.stops) - 1)), "target"]
+        self._view = self._axes_of(self._placed(sampled.r, *sampled.moon))
+        self.path = self._placed(sampled.r, *sampled.moon)
+        self.bodies = {"earth": self._placed(0 * sampled.moon[0], *sampled.moon)}
+        if sampled.lunar or self.frame == "moon":
+            self.bodies["moon"] = self._placed(sampled.moon[0], *sampled.moon)
+        self.shown = {body: int(sampled.distances[body].argmin()) for body in self.bodies}
+        roles = ["origin", *(f"stop {k}" for k in range(1, len(sampled.stops) - 1)), "target"]
         self.stops = [
-            self._stop(role, *stop) for role, stop in zip(roles, voyage.stops, strict=True)
+            self._stop(role, *stop) for role, stop in zip(roles, sampled.stops, strict=True)
         ]
-        self.burns = [self.path[voyage.during(burn)] for burn in voyage.burns]
+        self.burns = [self.path[sampled.during(burn)] for burn in sampled.burns]
 
     def centre_of(self, body: str) -> np.ndarray:
         """Where `body` is drawn."""
@@ -120,11 +120,11 @@ class Scene:
         """The lowest and highest corner of what is within `reach` km of the frame's centre."""
         points = [self.path, *(stop.ring for stop in self.stops)]
         near = "moon" if self.frame == "moon" else "earth"
-        for body in self.bodies if self.voyage.earthly else [near]:
+        for body in self.bodies if self.sampled.earthly else [near]:
             points.append(self.centre_of(body) + 1.3 * RADIUS[body] * np.array([[-1.0], [1.0]]))
         everything = np.concatenate(points)
-        if reach is None and self.frame == "moon" and self.voyage.earthly:
-            inside = self.voyage.distances["moon"].min() < 0.5 * MOON_SPHERE
+        if reach is None and self.frame == "moon" and self.sampled.earthly:
+            inside = self.sampled.distances["moon"].min() < 0.5 * MOON_SPHERE
             reach = MOON_SPHERE if inside else None
         if reach is not None:
             inner = everything[norm(everything) <= reach]
@@ -163,7 +163,7 @@ class Scene:
         else:
             ring = endpoint.states(t + lap)[0]
         if endpoint.passive:
-            ring = self.voyage.r[-1:]
+            ring = self.sampled.r[-1:]
         if endpoint.cycle:  # a three-body orbit has its shape relative to the moving Moon
             times = t + np.linspace(0.0, endpoint.cycle, 721)
             ring = endpoint.states(times)[0]

@@ -33,11 +33,12 @@ def windows(found: Windows, ax: Axes | None = None, *, against: str = "depart") 
     unit, name = time_unit(flight[shown].max())
     scale = matplotlib("colors").Normalize(flight[shown].min() / unit, flight[shown].max() / unit)
     if (costlier := found.ok & ~shown).any():
-        label = f"dearer than another {'that day' if days == 1 else f'in those {days} days'}"
+        label = f"costlier than another {'that day' if days == 1 else f'in those {days} days'}"
         specks = {"markersize": 2, "color": GUIDE, "alpha": 0.4, "markeredgewidth": 0}
-        ax.plot(dates[costlier], found.dv[costlier], "o", label=label, gid="dearer", **specks)
+        ax.plot(dates[costlier], found.dv[costlier], "o", label=label, gid="costlier", **specks)
         # Limit the view to the cheapest windows.
-        low, high = found.dv[shown].min(), found.dv[shown].max()
+        low = found.dv[shown].min()
+        high = found.dv[shown].max()
         span = max(high - low, 1e-3 * low)
         ax.set_ylim(low - 0.1 * span, high + 0.5 * span)
     for fits, marker, label in (True, "o", "fits the tank"), (False, "X", "overruns the tank"):

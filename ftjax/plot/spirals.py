@@ -9,7 +9,7 @@ from ftjax.flight.schedule import Schedule
 from ftjax.mission.flight import PlannedFlight
 from ftjax.mission.plan import Plan
 from ftjax.plot.histories import finished, time_axis
-from ftjax.plot.scene import Voyage
+from ftjax.plot.scene import SampledFlight
 from ftjax.plot.style import BODY, GUIDE, INK, PATH, Axes, axes
 from ftjax.replay.burn_frame import axes_about
 from ftjax.twobody.conics import eccentricity
@@ -23,27 +23,27 @@ def elements(plan: Plan | PlannedFlight, ax: Axes | None = None) -> Axes:
 
     They are about the Earth, with a gap near the Moon; or about the Moon if the ship stays there.
     """
-    voyage = Voyage(plan)
-    return draw_elements(axes(ax), voyage)
+    sampled = SampledFlight(plan)
+    return draw_elements(axes(ax), sampled)
 
 
 def steering(plan: Plan | PlannedFlight, ax: Axes | None = None) -> Axes:
     """Draw the thrust's angles in degrees: outward from the transverse, and out of the plane."""
-    voyage = Voyage(plan)
-    return draw_steering(axes(ax), voyage)
+    sampled = SampledFlight(plan)
+    return draw_steering(axes(ax), sampled)
 
 
-def draw_elements(ax: Axes, voyage: Voyage) -> Axes:
-    """`elements`, for a voyage that is already sampled."""
-    body = "earth" if voyage.earthly else "moon"
-    r, v = voyage.r, voyage.v
+def draw_elements(ax: Axes, sampled: SampledFlight) -> Axes:
+    """`elements`, for a sampled that is already sampled."""
+    body = "earth" if sampled.earthly else "moon"
+    r, v = sampled.r, sampled.v
     if body == "moon":
-        r, v = r - voyage.moon[0], v - voyage.moon[1]
-    gm = voyage.stops[0][0].gm(body)
+        r, v = r - sampled.moon[0], v - sampled.moon[1]
+    gm = sampled.stops[0][0].gm(body)
     momentum = cross(r, v)
     e = eccentricity(gm, r, v)
-    time = time_axis(ax, voyage)
-    near = voyage.lunar & voyage.earthly & (voyage.distances["moon"] < 2 * MOON_SPHERE)
+    time = time_axis(ax, sampled)
+    near = sampled.lunar & sampled.earthly & (sampled.distances["moon"] < 2 * MOON_SPHERE)
     shown = np.where(near | (e > _OPEN), np.nan, 1.0)
     axis = shown * dot(momentum, momentum) / (gm * (1 - (shown * e) ** 2))
     ax.plot(time, axis, color=PATH, label="a", gid="a")
@@ -62,10 +62,10 @@ def draw_elements(ax: Axes, voyage: Voyage) -> Axes:
     return finished(ax)
 
 
-def draw_steering(ax: Axes, voyage: Voyage) -> Axes:
-    """`steering`, for a voyage that is already sampled."""
-    time = time_axis(ax, voyage)
-    lit, (outward, transverse, normal) = _thrust(voyage)
+def draw_steering(ax: Axes, sampled: SampledFlight) -> Axes:
+    """`steering`, for a sampled that is already sampled."""
+    time = time_axis(ax, sampled)
+    lit, (outward, transverse, normal) = _thrust(sampled)
     angles = np.arctan2(outward, transverse), np.arcsin(normal.clip(-1, 1))
     dots = {"linestyle": "", "marker": ".", "markersize": 1 if lit.size > 5000 else 3}
     names = "in the plane", "out of the plane"
@@ -76,18 +76,18 @@ def draw_steering(ax: Axes, voyage: Voyage) -> Axes:
     return finished(ax)
 
 
-def _thrust(voyage: Voyage) -> tuple[np.ndarray, np.ndarray]:
+def _thrust(sampled: SampledFlight) -> tuple[np.ndarray, np.ndarray]:
     """The samples at which the engine runs, and its outward, transverse and normal parts there."""
-    if not voyage.burns:
+    if not sampled.burns:
         return np.zeros(0, int), np.zeros((3, 0))
-    rows = Schedule.of(voyage.burns)
-    row = np.maximum(np.searchsorted(rows.t0, voyage.t, side="right") - 1, 0)
-    since = voyage.t - rows.t0[row]
+    rows = Schedule.of(sampled.burns)
+    row = np.maximum(np.searchsorted(rows.t0, sampled.t, side="right") - 1, 0)
+    since = sampled.t - rows.t0[row]
     lit = np.flatnonzero((since >= 0) & (since <= rows.dt[row]) & (rows.dt[row] > 0))
     row = row[lit]
     swing = 0.0 if rows.swing is None else rows.swing[row] * since[lit, None]
     aim = unit(rows.direction[row] + swing)
-    at = voyage.stops[0][0], rows.lunar[row], voyage.t[lit], voyage.r[lit], voyage.v[lit]
+    at = sampled.stops[0][0], rows.lunar[row], sampled.t[lit], sampled.r[lit], sampled.v[lit]
     turning = {frame: axes_about(*at, frame) for frame in FRAMES[1:]}
     for frame, own in turning.items():
         chosen = rows.frame[row] == FRAMES.index(frame)

@@ -8,7 +8,7 @@ from ftjax.mission.flight import PlannedFlight
 from ftjax.mission.plan import Plan
 from ftjax.plot.histories import draw_altitude, draw_mass
 from ftjax.plot.paths import draw_flat, draw_solid, flat_scene
-from ftjax.plot.scene import FRAMES, Scene, Voyage
+from ftjax.plot.scene import FRAMES, SampledFlight, Scene
 from ftjax.plot.spirals import draw_elements, draw_steering
 from ftjax.plot.style import matplotlib, time_unit
 
@@ -20,43 +20,43 @@ def overview(plan: Plan | PlannedFlight) -> Any:
 
     A spiral has its elements and its steering too.
     """
-    voyage = Voyage(plan)
-    plan = voyage.plan
-    nearest = voyage.distances["moon"].min()
+    sampled = SampledFlight(plan)
+    plan = sampled.plan
+    nearest = sampled.distances["moon"].min()
     figure = matplotlib("pyplot").figure(
         figsize=(11.5, 10.5 if plan.steered else 8.0), layout="constrained"
     )
     grid = figure.add_gridspec(2 + plan.steered, 2, height_ratios=[2.1, 1] + [1] * plan.steered)
 
-    frame = ("rotating" if voyage.earthly else "moon") if voyage.lunar else "inertial"
+    frame = ("rotating" if sampled.earthly else "moon") if sampled.lunar else "inertial"
     if any(leg.route == "ballistic" for leg in plan.legs):
         frame = "inertial"  # the Moon goes round several times under its one long loop
-    wide = draw_flat(figure.add_subplot(grid[0, 0]), flat_scene(voyage, frame), None, funnel=True)
+    wide = draw_flat(figure.add_subplot(grid[0, 0]), flat_scene(sampled, frame), None, funnel=True)
     wide.set_title(FRAMES[frame], fontsize=11)
     if (
-        voyage.lunar
+        sampled.lunar
         and nearest < 10 * MOON_RADIUS
-        and voyage.distances["moon"].max() > 10 * nearest
+        and sampled.distances["moon"].max() > 10 * nearest
     ):
-        near = flat_scene(voyage, "moon")
+        near = flat_scene(sampled, "moon")
         second = draw_flat(figure.add_subplot(grid[0, 1]), near, _CLOSE_UP * nearest, funnel=False)
         second.set_title("At the Moon", fontsize=11)
     else:
-        solid = Scene(voyage, "inertial" if voyage.earthly else "moon")
+        solid = Scene(sampled, "inertial" if sampled.earthly else "moon")
         second = draw_solid(figure.add_subplot(grid[0, 1], projection="3d"), solid, None, False)
         second.set_title(FRAMES[solid.frame], fontsize=11)
-    draw_altitude(figure.add_subplot(grid[1, 0]), voyage)
-    draw_mass(figure.add_subplot(grid[1, 1]), voyage)
+    draw_altitude(figure.add_subplot(grid[1, 0]), sampled)
+    draw_mass(figure.add_subplot(grid[1, 1]), sampled)
     if plan.steered:
-        draw_elements(figure.add_subplot(grid[2, 0]), voyage)
-        draw_steering(figure.add_subplot(grid[2, 1]), voyage)
+        draw_elements(figure.add_subplot(grid[2, 0]), sampled)
+        draw_steering(figure.add_subplot(grid[2, 1]), sampled)
 
     unit, name = time_unit(plan.arrive - plan.depart)
     facts = [
         f"{plan.dv:.3f} km/s",
         f"{plan.propellant:,.0f} kg of propellant" + " (over the tank)" * (not plan.enough),
         f"{(plan.arrive - plan.depart) / unit:.1f} {name} from {to_iso(plan.depart)[:10]}",
-        "docks" if voyage.flight.docked else "does not dock",
+        "docks" if sampled.flight.docked else "does not dock",
     ]
-    figure.suptitle(f"{voyage.route}\n{', '.join(facts)}", fontsize=12)
+    figure.suptitle(f"{sampled.route}\n{', '.join(facts)}", fontsize=12)
     return figure

@@ -15,7 +15,8 @@ def closest_approaches(plan: PlanRecord) -> tuple[Periapsis, ...]:
     """Each periapsis between a leg's first burn and its last."""
     if not plan.legs:
         return ()
-    replay, found = Replay(plan), []
+    replay = Replay(plan)
+    found = []
     with on_host():
         for event in events_of(surveys_of(replay)):
             leg = plan.legs[event.leg]

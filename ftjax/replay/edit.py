@@ -29,7 +29,8 @@ Bound = tuple[float, str]  # a time, and what sets it
 def with_burn(plan: AnyPlan, i: int, components: dict[str, Any], t0: Date | None) -> AnyPlan:
     """`plan` with burn `i` changed. `components` has km/s, or None, for each axis by name."""
     index, k = _place_of(plan, i)
-    leg, given = plan.legs[index], [_speed(*named) for named in components.items()]
+    leg = plan.legs[index]
+    given = [_speed(*named) for named in components.items()]
     burn = leg.burns[k]
     if burn.times is not None:
         raise ValueError(
@@ -45,7 +46,8 @@ def with_burn(plan: AnyPlan, i: int, components: dict[str, Any], t0: Date | None
 
     # The nodes from here on are of a path that the ship no longer takes.
     kept = tuple(node for node in leg.nodes if node.t <= min(t0, burn.t0))
-    leg, replay = dataclasses.replace(leg, nodes=kept), Replay(plan)
+    leg = dataclasses.replace(leg, nodes=kept)
+    replay = Replay(plan)
     origin, target = (
         endpoint_of(end, plan.model, replay.world, t0) for end in (leg.origin, leg.target)
     )

@@ -60,7 +60,7 @@ class Approach(NamedTuple):
 def events_of(surveys: list[Survey]) -> tuple[Event, ...]:
     """Every event of the flown legs, in order."""
     events, first_burn = [], 0
-    legs = [(each, each.span) for each in surveys if isinstance(each.span, FlownLeg)]
+    legs = [(survey, survey.span) for survey in surveys if isinstance(survey.span, FlownLeg)]
     for index, (survey, flown) in enumerate(legs):
         found = [*_of_the_engine(flown, first_burn), *_of_the_bodies(survey), *_of_the_end(flown)]
         found.sort(key=lambda event: event[0])
@@ -119,7 +119,9 @@ def _of_the_bodies(survey: Survey) -> Iterator[tuple]:
     """Apsides about the body whose sphere of influence the ship is in, and that sphere's edge."""
     endpoint = survey.span.endpoint
     # A burn that leaves a circle, or ends on one, may dip and rise again between two knots.
-    in_burns = [each.begin + _BURN_MARKS * (each.end - each.begin) for each in survey.firings]
+    in_burns = [
+        firing.begin + _BURN_MARKS * (firing.end - firing.begin) for firing in survey.firings
+    ]
     knots = survey.states(np.unique(np.concatenate([survey.knots.t, *in_burns])))
 
     def about(body: str, at: SampledStates) -> np.ndarray:
@@ -142,7 +144,8 @@ def _of_the_bodies(survey: Survey) -> Iterator[tuple]:
         times = _zeros(survey, climb, knots.t[before[turns]], knots.t[after[turns]])
         return survey.states(times), np.where(angles[after[turns]] > 0, "periapsis", "apoapsis")
 
-    clearance, marks = outside(knots), knots
+    clearance = outside(knots)
+    marks = knots
     for body, side in (("earth", 1), ("moon", -1)):
         at, kinds = apsides(body, side * clearance > -0.5 * MOON_SPHERE * endpoint.model.moon)
         if kinds.size:
@@ -163,7 +166,8 @@ def _zeros(survey: Survey, measure: Measure, early: np.ndarray, late: np.ndarray
     if not early.size:
         return early
     kept, last = early.copy(), late.copy()
-    at_kept, at_last = measure(survey.states(kept)), measure(survey.states(last))
+    at_kept = measure(survey.states(kept))
+    at_last = measure(survey.states(last))
     rows = np.flatnonzero(at_kept * at_last < 0)
     for _ in range(_MOST_ITERATIONS):
         if not rows.size:

@@ -82,18 +82,24 @@ class FlownLeg:
     def __init__(
         self, plan: PlanRecord, leg: Leg, target: Endpoint, mass: float, floors: Floors
     ) -> None:
-        self.leg, self.endpoint, self.ship, self.begin = leg, target, plan.ship, float(leg.start.t)
+        self.leg = leg
+        self.endpoint = target
+        self.ship = plan.ship
+        self.begin = float(leg.start.t)
         self._settings, self._floors = SETTINGS | plan.settings, floors
         self._schedule = Schedule.of(leg.burns)
         start = self.begin, leg.start.r, leg.start.v, mass, leg.end - self.begin
         propagation = Propagation(*start, self._schedule, self.ship, floors, self._settings["rtol"])
         nodes = [node for node in leg.nodes if node.t <= leg.end]
         flight = fly_through_nodes(plan.solver, target.world, propagation, nodes)
-        flown, self.jumps, self.anchors = flight.end, flight.jumps, SampledStates(*flight.starts)
+        flown = flight.end
+        self.jumps = flight.jumps
+        self.anchors = SampledStates(*flight.starts)
         self.marks = SampledStates(*flight.ignitions) if self._schedule.steered else self.anchors
         self.anchor = self.anchors.take(slice(1))
 
-        self.status, self.steps = Status(int(flown.status)), int(flown.steps)
+        self.status = Status(int(flown.status))
+        self.steps = int(flown.steps)
         last = Progress._make(np.asarray(field)[None] for field in flown)
         self.final = _samples(self.anchor, np.array([leg.end]), last)
         self.end = float(self.final.t[0])
@@ -143,7 +149,8 @@ class FlownLeg:
 
     def above(self, floors: Floors, before: SampledStates, t: np.ndarray) -> Progress:
         """Flights from each row of `before` to its `t`, which end early at that row's `floors`."""
-        burns, rtol = self._schedule.during(before.t, t), self._settings["rtol"]
+        burns = self._schedule.during(before.t, t)
+        rtol = self._settings["rtol"]
         propagations = Propagation(*before, t - before.t, burns, self.ship, floors, rtol)
         return fly_all(self._settings["solver"], self.endpoint.world, propagations)
 
@@ -167,15 +174,18 @@ class Replay:
     def __init__(self, plan: PlanRecord, own_tank: bool = False) -> None:
         floors = Floors(min(plan.floors.earth, 0.0), min(plan.floors.moon, 0.0))
         self.plan, self.floors = plan, floors
-        self.legs, self.spans = list[FlownLeg](), list[Span]()
+        self.legs = list[FlownLeg]()
+        self.spans = list[Span]()
         with on_host():
             self.world = World.of(plan.model)
             require_covered(self.world.moon, np.array([plan.depart, plan.arrive]))
             endpoint = endpoint_of(plan.origin, plan.model, self.world, plan.depart)
-            since, mass = -np.inf, float(plan.legs[0].start.mass or plan.ship.full_mass)
+            since = -np.inf
+            mass = float(plan.legs[0].start.mass or plan.ship.full_mass)
             self.loaded = not holds(plan.ship.full_mass, mass)
             if self.loaded and own_tank:
-                self.loaded, mass = False, float(plan.ship.full_mass)
+                self.loaded = False
+                mass = float(plan.ship.full_mass)
             for leg in plan.legs:
                 # The anchor's own mass replays the plan to the last bit, but must not refuel it.
                 if leg.start.mass is not None and abs(leg.start.mass - mass) < _SAME_MASS:
@@ -190,7 +200,8 @@ class Replay:
                     flown.status = Status.JUMPS_TOO_LARGE
                 if flown.status != Status.OK:
                     return
-                since, mass = leg.end, float(flown.final.mass[0])
+                since = leg.end
+                mass = float(flown.final.mass[0])
             self.spans.append(Ride(endpoint, mass, since, np.inf))
 
     @property
@@ -241,7 +252,8 @@ class Replay:
 
     def faults(self) -> list[str]:
         """What went wrong, in sentences."""
-        last, short = self.legs[-1], sum(leg.shortfall for leg in self.legs)
+        last = self.legs[-1]
+        short = sum(leg.shortfall for leg in self.legs)
         faults = [f"The tank runs dry, {short:,.1f} kg short of what the burns ask."] * bool(short)
         if last.status in IMPACTS:
             faults.append(

@@ -25,7 +25,8 @@ class Survey:
     """
 
     def __init__(self, span: Span) -> None:
-        self.span, self.firings = span, span.firings if isinstance(span, FlownLeg) else []
+        self.span = span
+        self.firings = span.firings if isinstance(span, FlownLeg) else []
         times = [t for firing in self.firings for t in (firing.begin, firing.end)]
         self.nodes = span.anchors.t[1:] if isinstance(span, FlownLeg) else np.zeros(0)
         # The dock is rounded up from the last cut-off, and the two are one point.
@@ -81,12 +82,16 @@ class Survey:
 
         They are at most `step` seconds apart, or by default close enough to interpolate.
         """
-        turned, arcs = np.append(0.0, np.cumsum(self.turns())), []
-        begins = np.array([each.begin for each in self.firings])
+        turned = np.append(0.0, np.cumsum(self.turns()))
+        arcs = []
+        begins = np.array([firing.begin for firing in self.firings])
         for ends in itertools.pairwise(self.edges if self.edges.size > 1 else [*self.edges] * 2):
-            middle, marks = np.mean(ends), np.interp(ends, self.knots.t, turned)
+            middle = np.mean(ends)
+            marks = np.interp(ends, self.knots.t, turned)
             lit = int(np.searchsorted(begins, middle, side="right"))
-            burns = (each.burn for each in self.firings[max(lit - 1, 0) : lit] if middle < each.end)
+            burns = (
+                firing.burn for firing in self.firings[max(lit - 1, 0) : lit] if middle < firing.end
+            )
             wanted = np.ptp(marks) / EXPORT_TURN if step is None else np.ptp(ends) / step
             count = max(int(np.ceil(wanted)), INTERPOLATION_DEGREE) + 1
             times = np.linspace(ends[0], ends[1], count)
@@ -138,7 +143,7 @@ def sampled_path(surveys: list[Survey], points: int) -> SampledStates:
         if isinstance(survey.span, Ride):
             owners[times == survey.span.begin] = k - 1
     return SampledStates.joined(
-        *(each.states(times[owners == k]) for k, each in enumerate(surveys))
+        *(survey.states(times[owners == k]) for k, survey in enumerate(surveys))
     )
 
 
@@ -149,8 +154,10 @@ def _progress(surveys: list[Survey]) -> tuple[np.ndarray, np.ndarray]:
         [np.full(t.size, isinstance(s.span, Ride)) for s, t in zip(surveys, turns, strict=True)]
     )
     t = np.concatenate([surveys[0].knots.t[:1], *(survey.knots.t[1:] for survey in surveys)])
-    weight, middles = np.concatenate(turns), 0.5 * (t[:-1] + t[1:])
-    flown, firings = weight[~held].sum(), [each for survey in surveys for each in survey.firings]
+    weight = np.concatenate(turns)
+    middles = 0.5 * (t[:-1] + t[1:])
+    flown = weight[~held].sum()
+    firings = [firing for survey in surveys for firing in survey.firings]
     for firing in firings:
         during = slice(*np.searchsorted(middles, [firing.begin, firing.end]))
         if weight[during].size:

@@ -6,6 +6,7 @@ import threading
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -65,16 +66,23 @@ class Compiled:
 
     def _build(self, structure: Any, shapes: Any) -> Future[Executable]:
         note_jax_started()  # stored code is loaded with no event from JAX
-        future: Future[Executable] = Future()
-        cpu = on_cpu()
         program = self._function, self._static, structure, shapes
         parts = self._function, *self._static
         name = "-".join(part.__name__ for part in parts if hasattr(part, "__name__"))
-        entry = cache.entry_for(name, program) if cpu else None
-        if entry and (stored := cache.load(entry)):
-            future.set_result(Executable(*stored))
-            return future
-        log.info("Compiling %s", name)
+        entry = cache.entry_for(name, program) if on_cpu() else None
+
+        def compiling() -> Callable[[], Executable]:
+            log.info("Compiling %s", name)
+            return self._lowered(structure, shapes, entry)
+
+        def load() -> Executable:
+            stored = entry and cache.load(entry)
+            return Executable(*stored) if stored else compiling()()
+
+        return _in_the_background(load if entry and entry.exists() else compiling())
+
+    def _lowered(self, structure: Any, shapes: Any, entry: Path | None) -> Callable[[], Executable]:
+        """Trace the function now. What this returns compiles it, and stores it in any `entry`."""
         returned = []
 
         def flat(*leaves: Any) -> list[Any]:
@@ -85,18 +93,28 @@ class Compiled:
         # Code that comes out of JAX's own cache cannot be stored again, and a new name misses it.
         flat.__name__ = self._function.__name__ + (uuid.uuid4().hex if entry else "")
         lowered = jax.jit(flat).lower(*(jax.ShapeDtypeStruct(*shape) for shape in shapes))
+        options = CPU_OPTIONS if on_cpu() else None
 
-        def finish() -> None:
-            try:
-                executable = Executable(lowered.compile(CPU_OPTIONS if cpu else None), returned[0])
-                if entry:
-                    cache.store(entry, *executable)
-                future.set_result(executable)
-            except Exception as error:
-                future.set_exception(error)
+        def finish() -> Executable:
+            executable = Executable(lowered.compile(options), returned[0])
+            if entry:
+                cache.store(entry, *executable)
+            return executable
 
-        threading.Thread(target=with_present_settings(finish), name="ftjax-compile").start()
-        return future
+        return finish
+
+
+def _in_the_background(work: Callable[[], Executable]) -> Future[Executable]:
+    future: Future[Executable] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=with_present_settings(run), name="ftjax-compile").start()
+    return future
 
 
 @functools.cache

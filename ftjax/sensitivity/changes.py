@@ -43,7 +43,8 @@ def with_ship(problem: Problem, ship: Ship, mass: Scalar, reserve: Scalar) -> Pr
 
     if "tank" in problem.constraints:
         tank = ship.exhaust_speed * arrays_for((mass, reserve)).log(mass / reserve)
-        problem, reserve = with_fields(problem, "tank", dv=tank), 0.0
+        problem = with_fields(problem, "tank", dv=tank)
+        reserve = 0.0
     departure = problem.departure._replace(ship=ship, mass=mass, reserve=reserve)
     return problem._replace(legs=tuple(map(with_engine, problem.legs)), departure=departure)
 

@@ -81,10 +81,12 @@ class Following:
     @np.errstate(invalid="ignore", divide="ignore")
     @jax.numpy_rank_promotion("allow")
     def __call__(self, world: World, rows: Rows) -> Rows:
-        xp, layout = arrays_for(rows), self.work.layout
+        xp = arrays_for(rows)
+        layout = self.work.layout
         goals, starts = xp.split(rows, 2, axis=1)
         change = xp.nan_to_num(goals - _aligned(layout, starts, goals), posinf=0.0, neginf=0.0)
-        guess, zero = goals[:, layout.unknowns[list(self.work.free)]], xp.zeros(len(rows))
+        guess = goals[:, layout.unknowns[list(self.work.free)]]
+        zero = xp.zeros(len(rows))
         found = xp.zeros((len(rows), self.size))
         flags, first = (zero == 0, zero > 0, zero > 0), zero + _FIRST_STRIDE
         begun = _Continuation(*flags, guess, xp.zeros_like(guess), zero, first, zero, found)
@@ -96,7 +98,8 @@ class Following:
 
     def _solve(self, world: World, goals: Rows, change: Rows, at: _Continuation) -> _Continuation:
         """One more solve of each row that is going."""
-        xp, free = arrays_for(goals), self.work.layout.unknowns[list(self.work.free)]
+        xp = arrays_for(goals)
+        free = self.work.layout.unknowns[list(self.work.free)]
         step = xp.where(at.striding, xp.minimum(at.stride, 1 - at.done), 0.0)
         numbers = goals - (at.striding * (1 - at.done - step))[:, None] * change
         numbers = with_columns(numbers, free, at.unknowns + step[:, None] * at.slope)
@@ -139,7 +142,8 @@ def _while_loop(going: Callable[[Any], Flag], advance: Callable[[Any], Any], sta
 
 def _aligned(layout: Layout, starts: Rows, goals: Rows) -> Rows:
     """`starts`, with their stations' angles such that they turn the short way to their goals'."""
-    xp, problem = arrays_for(goals), layout.problem
+    xp = arrays_for(goals)
+    problem = layout.problem
     ends = [(leg, k, end) for leg in problem.legs for k, end in ((0, leg.origin), (-1, leg.target))]
     for leg, k, end in ends:
         t = (starts[:, problem.epoch] + starts[:, leg.burns.times.value[k]])[:, None]

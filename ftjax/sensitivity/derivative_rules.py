@@ -27,7 +27,7 @@ from ftjax.targeting.linearise import Linearising
 from ftjax.targeting.problem import Problem
 from ftjax.targeting.terms import LeastDv, Trajectory
 
-_shot_in = jax.jit(trajectory_in, static_argnums=0)
+_trajectory_in = jax.jit(trajectory_in, static_argnums=0)
 _optimum_slopes = jax.jit(implicit.optimum_slopes, static_argnums=3)
 
 
@@ -88,7 +88,7 @@ def trial(solver: str, world: World, problem: Problem) -> tuple[Trajectory, Rows
         lambda leaves: jets((), leaves)[:, 0], lambda moving, leaves: jets(moving, leaves)[:, 1:]
     )(_traced_leaves(world, problem))
     layout = evaluation.layout
-    return _shot_in(layout.trajectory, values), values[layout.values.defects[0]]
+    return _trajectory_in(layout.trajectory, values), values[layout.values.defects[0]]
 
 
 def optimum(
@@ -103,15 +103,16 @@ def optimum(
     free = tuple(np.flatnonzero(pack(scales)).tolist())
     found = _followed(solver, _fixed(world), _fixed(problem), free, effort, start)
     evaluation = _TracedProblem(solver, world, problem, free)
-    leaves, layout = _traced_leaves(world, problem), evaluation.layout
+    leaves = _traced_leaves(world, problem)
+    layout = evaluation.layout
     if not leaves:
-        trajectory = _shot_in(layout.trajectory, found.values)
+        trajectory = _trajectory_in(layout.trajectory, found.values)
         return trajectory.dv.sum(), trajectory, found.status.astype(int)
 
     moved, least_dv = _rules(evaluation)
     # Second derivatives of the flight compile for long. Under `grad`, a checkpoint leaves them
     # out unless something that needs them is differentiated.
-    trajectory = _shot_in(layout.trajectory, jax.checkpoint(moved)(leaves, found))
+    trajectory = _trajectory_in(layout.trajectory, jax.checkpoint(moved)(leaves, found))
     total = (
         least_dv(leaves, found) if isinstance(problem.objective, LeastDv) else trajectory.dv.sum()
     )
@@ -143,12 +144,15 @@ def _rules(evaluation: _TracedProblem) -> tuple[Callable[..., Array], Callable[.
 
     The optimum is its unknowns, and then its terms' values.
     """
-    layout, free = evaluation.layout, list(evaluation.work.free)
-    unknowns, size = layout.unknowns[free], len(free)
+    layout = evaluation.layout
+    free = list(evaluation.work.free)
+    unknowns = layout.unknowns[free]
+    size = len(free)
 
     def linearised(moving: tuple[int, ...], leaves: list[Any], found: Followed) -> tuple[Rows, ...]:
         solved = moved(leaves, found)[None, :size]
-        numbers, xp = with_columns(evaluation.numbers(leaves), unknowns, solved), arrays_for(found)
+        numbers = with_columns(evaluation.numbers(leaves), unknowns, solved)
+        xp = arrays_for(found)
         jacobian = evaluation.jets(evaluation.varying(moving), numbers)[0, 0, :, 1:]
         active = (
             np.arange(layout.terms.equal.stop) > 0,

@@ -76,7 +76,8 @@ def places_of(plan: PlanRecord) -> list[AnyPlace]:
 
 def request_of(plan: PlanRecord, k: int, goal: Goal) -> Request:
     """What was asked of leg `k`, with this `goal`."""
-    world, leg = World.of(plan.model), plan.legs[k]
+    world = World.of(plan.model)
+    leg = plan.legs[k]
     ends = tuple(
         endpoint_of(place, plan.model, world, float(leg.start.t))
         for place in places_of(plan)[k : k + 2]
@@ -110,7 +111,8 @@ def reopen(plan: PlanRecord, legs: Sequence[int], goal: Goal) -> Reopened:
 
 def _candidate(request: Request, plan: PlanRecord, k: int) -> Candidates:
     leg = plan.legs[k]
-    start, schedule = leg.start, Schedule.of(leg.burns)
+    start = leg.start
+    schedule = Schedule.of(leg.burns)
     coasts_in = request.target.passive or len(leg.burns) == 1
     if coasts_in:
         arrival = Schedule(

@@ -111,7 +111,8 @@ def joint_legs(plan: PlanRecord) -> list[JointLegs]:
 
 def solved_again(plan: PlanRecord, groups: list[JointLegs], asked: Asked) -> Optimum:
     """The optimum of the `groups` of its legs, for what is `asked`."""
-    ship, outcomes = asked.ship, list[_Outcome]()
+    ship = asked.ship
+    outcomes = list[_Outcome]()
     for group in groups:
         mass = outcomes[-1].last if outcomes else ship.full_mass
         planned = group.problem.departure
@@ -121,17 +122,16 @@ def solved_again(plan: PlanRecord, groups: list[JointLegs], asked: Asked) -> Opt
             dwell = jnp.maximum(asked.stays[group.legs[0]], asked.min_coast)
             problem = leaving(problem, outcomes[-1].arrive + dwell, planned.pinned)
         elif asked.depart is not None:
-            problem, old = (
-                leaving(problem, asked.depart, np.True_),
-                leaving(old, plan.depart, np.True_),
-            )
+            problem = leaving(problem, asked.depart, np.True_)
+            old = leaving(old, plan.depart, np.True_)
         start = None
         if len(set(map(jax.tree.structure, (old, problem)))) == 1:
             start = Propagator(World.of(plan.model), plan.solver).numbers(stacked([old]))[1][0]
         total, trajectory, status = optimum(
             plan.solver, World.of(asked.model), problem, group.effort, start
         )
-        shape, frames = Shape.of(problem), tuple(frames_of(plan.legs[k]) for k in group.legs)
+        shape = Shape.of(problem)
+        frames = tuple(frames_of(plan.legs[k]) for k in group.legs)
         outcome = _outcome(shape, frames, ship, mass, total, trajectory, status)
         if ship.needs_sunlight:
             for leg, own, part in zip(problem.legs, frames, shape.parted(trajectory), strict=True):
@@ -150,10 +150,8 @@ def _changed(plan: PlanRecord, group: JointLegs, asked: Asked, mass: Scalar) -> 
     max_flight, arrive_by = asked.max_flight, asked.arrive_by
     if max_flight is not None and group.legs[0] > 0:  # the time before these legs is spent already
         deadline = plan.depart + max_flight
-        max_flight, arrive_by = (
-            np.float64(MAX_FLIGHT),
-            deadline if arrive_by is None else jnp.minimum(deadline, arrive_by),
-        )
+        max_flight = np.float64(MAX_FLIGHT)
+        arrive_by = deadline if arrive_by is None else jnp.minimum(deadline, arrive_by)
     for j, k in enumerate(group.legs):
         ends = asked.places[k : k + 2]
         problem = with_ends(problem, j, ends, asked.model)

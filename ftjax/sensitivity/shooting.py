@@ -47,10 +47,8 @@ class Shooting(eqx.Module):
     @property
     def scale(self) -> Array:
         """What a change of one in `x` stands for. It is zero for what may not change."""
-        burns, ends = (
-            self._problem.legs[0].burns,
-            _end_scales(self._problem)[np.array(self._free, int)],
-        )
+        burns = self._problem.legs[0].burns
+        ends = _end_scales(self._problem)[np.array(self._free, int)]
         ends = jnp.pad(ends, (0, -ends.size % 4)).reshape(-1, 4)
         return jnp.vstack([jnp.column_stack([burns.dv.scale, burns.times.scale]), ends])
 
@@ -58,8 +56,10 @@ class Shooting(eqx.Module):
         x = as_float("x", x)
         if x.size != self.x0.size:
             raise ValueError(f"x has shape {x.shape}. Give {self.x0.shape}, as x0 has.")
-        problem, count = self._problem, len(self._problem.legs[0].burns.lunar)
-        x, of_ends = x.reshape(-1, 4)[:count], x.ravel()[4 * count :]
+        problem = self._problem
+        count = len(self._problem.legs[0].burns.lunar)
+        of_ends = x.ravel()[4 * count :]
+        x = x.reshape(-1, 4)[:count]
         departure, burns = problem.departure, problem.legs[0].burns
         dv, times = burns.dv, burns.times
         if ship is not None:
@@ -115,7 +115,8 @@ def _with_ends_moved(problem: Problem, free: tuple[int, ...], x: Array) -> Probl
     parts, structure = jax.tree.flatten(anchors, is_unknown)
     for k, part in enumerate(parts):
         if is_unknown(part):
-            own, change = change[: np.size(part.scale)], change[np.size(part.scale) :]
+            own = change[: np.size(part.scale)]
+            change = change[np.size(part.scale) :]
             parts[k] = part._replace(
                 value=own.reshape(np.shape(part.scale)) * part.scale + part.value
             )

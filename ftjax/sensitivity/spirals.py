@@ -14,11 +14,11 @@ from ftjax.core.records import Ship, State
 from ftjax.core.types import Flag, Scalar
 from ftjax.planning.low_thrust.passage import by_the_moon, orbit_through
 from ftjax.planning.low_thrust.refusal import NoSpiralError, time_allowed
-from ftjax.planning.low_thrust.trend import Trend
 from ftjax.plans.records import PlanRecord
 from ftjax.replay.legs import Replay
 from ftjax.runtime.devices import host_call, on_host
 from ftjax.sensitivity.reopen import request_of
+from ftjax.sensitivity.spiral_trend import Trend
 
 _ROUNDING = 1.0  # seconds
 
@@ -59,10 +59,8 @@ def spirals_of(plan: PlanRecord) -> Callable[[Ship, Scalar | None], Spirals]:
             given = [ship.thrust / mass, ship.exhaust_speed, jnp.maximum(tank, 1e-9), allowed]
             dv, seconds = leg.trend(jnp.log(jnp.array(given)), timed)
             dvs.append(dv + leg.dv)
-            mass, arrive = (
-                mass * jnp.exp(-dvs[-1] / ship.exhaust_speed),
-                arrive + (seconds - leg.seconds),
-            )
+            mass = mass * jnp.exp(-dvs[-1] / ship.exhaust_speed)
+            arrive = arrive + (seconds - leg.seconds)
             found &= seconds <= allowed + _ROUNDING
         return Spirals(jnp.array(dvs), ship.full_mass - mass, arrive, found)
 
@@ -70,8 +68,10 @@ def spirals_of(plan: PlanRecord) -> Callable[[Ship, Scalar | None], Spirals]:
 
 
 def _leg(plan: PlanRecord, k: int) -> _SpiralLeg:
-    leg, request = plan.legs[k], request_of(plan, k, plan.goal)
-    begin, end = float(leg.start.t), leg.end
+    leg = plan.legs[k]
+    request = request_of(plan, k, plan.goal)
+    begin = float(leg.start.t)
+    end = leg.end
     if not (tables := [burn for burn in leg.burns if burn.times is not None]):
         raise ValueError(f"plan has spirals, and separate burns on leg {k}. Plan its legs apart.")
     soonest = plan.goal.objective == "time" or end - begin < time_allowed(request) - _ROUNDING
@@ -95,7 +95,7 @@ def _leg(plan: PlanRecord, k: int) -> _SpiralLeg:
         raise ValueError(
             f"plan has no averaged optimum near leg {k}, so no derivatives. Compare two plans."
         ) from None
-    allowed = MAX_FLIGHT if trend.at_leisure else allowed
+    allowed = MAX_FLIGHT if trend.untimed else allowed
     return _SpiralLeg(_traced(trend), leg.dv - dv, end - begin, allowed)
 
 

@@ -22,9 +22,11 @@ def optimum_slopes(jacobian: Rows, second: Rows, active: Flag, size: int) -> tup
     With A the active terms' Jacobian and P the projection on its null space, the optimum moves by
     dx where A·dx + A_θ = 0 keeps it feasible and P·(L_xx·dx + L_xθ) = 0 keeps it stationary.
     """
-    xp, (in_x, in_theta) = arrays_for((jacobian, second)), (jacobian[:, :size], jacobian[:, size:])
+    xp = arrays_for((jacobian, second))
+    in_x, in_theta = (jacobian[:, :size], jacobian[:, size:])
     weights, inverse = _lagrangian(jacobian, active, size)
-    along, curvature = xp.eye(size) - inverse @ in_x, weights @ second
+    along = xp.eye(size) - inverse @ in_x
+    curvature = weights @ second
     reduced = along @ curvature[:, :size] @ along
     # A flat direction, along which the optimum is not unique, is left out.
     softness = xp.linalg.pinv(0.5 * (reduced + reduced.T), rtol=_RANK, hermitian=True)

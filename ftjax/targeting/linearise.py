@@ -33,7 +33,7 @@ from ftjax.targeting.stages import Opened, Stage, closing, opening
 
 _COLUMNS = 16  # derivatives are padded to a multiple of this, so that few widths are compiled
 _NUMBERS_IN_A_CALL = 40_000  # few enough to stay in cache
-_SHARED_FROM = 4  # rows from which an evaluation is worth sharing among the cores
+_SHARED_FROM = 8  # rows from which an evaluation is worth sharing among the cores
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,7 +83,9 @@ class _Code(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def _code_for(work: Linearising, plug_ins: bool) -> _Code:
-    layout, at, free = work.layout, work.layout.packing.slots, list(work.free)
+    layout = work.layout
+    at = work.layout.packing.slots
+    free = list(work.free)
     varied = [*layout.unknowns[free], *work.varied]
     varied += [-1] * (-len(varied) % _COLUMNS if varied else _COLUMNS)
     lowered = [leg.lowered for leg in at.problem.legs]
@@ -101,7 +103,8 @@ def _code_for(work: Linearising, plug_ins: bool) -> _Code:
 
     burn = fields("mass", "direction", "lead", "thrust", "mass_flow", *names)
     common = layout.shape, len(varied), burn, fields(*("mass",) * plug_ins, *names)
-    first, last = Stage(layout.flight.packing, *common), Stage(layout.judging.packing, *common)
+    first = Stage(layout.flight.packing, *common)
+    last = Stage(layout.judging.packing, *common)
     physics = Physics(work.solver, USUAL + names, work.force_leaves)
 
     # The marks are each stage's places, and then a scale of one. They have no tangents.
@@ -123,7 +126,8 @@ class Evaluator:
     """
 
     def __init__(self, work: Linearising, world: World, traced: bool) -> None:
-        self._xp, self._columns = jnp if traced else np, 1 + len(work.free) + len(work.varied)
+        self._xp = jnp if traced else np
+        self._columns = 1 + len(work.free) + len(work.varied)
         self._code = code = _code_for(work, bool(world.plug_ins))
         (first, last), parts = code.stages, 2**work.order
         self._jets = code.opened.size * (1 + first.columns)
@@ -181,10 +185,8 @@ class Evaluator:
             return ends[..., -1, LAST_STATE, 0], ends
 
         # Like arcs are side by side, for like counts of steps.
-        starts, links = (
-            values[..., at.starts].transpose(3, 0, 1, 2),
-            passes.transpose(2, 3, 0, 1, 4),
-        )
+        starts = values[..., at.starts].transpose(3, 0, 1, 2)
+        links = passes.transpose(2, 3, 0, 1, 4)
         _, ends = (_scan if xp is np else lax.scan)(fly, starts, (links, flown))
         return ends.transpose(2, 3, 0, 1, 4, 5, 6).reshape(count, parts, -1)
 
@@ -200,5 +202,6 @@ def _scan(function: Callable[..., Any], carried: Any, rows: tuple) -> tuple[Any,
 
 def _with_tangents(inner: tuple[Callable[..., Array], Any], shared: Any, lanes: Array) -> Array:
     """A function of lanes, from each one's numbers and their tangents to its results and theirs."""
-    (function, static), (values, tangents) = inner, jnp.split(lanes, 2)
+    function, static = inner
+    values, tangents = jnp.split(lanes, 2)
     return jnp.stack(jax.jvp(functools.partial(function, static, shared), (values,), (tangents,)))

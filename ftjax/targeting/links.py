@@ -70,7 +70,8 @@ class Shape:
 
     def blank(self) -> Trajectory:
         """A whole trajectory of zeros."""
-        numbers, vectors = np.zeros(self.burns), np.zeros((self.burns, 3))
+        numbers = np.zeros(self.burns)
+        vectors = np.zeros((self.burns, 3))
         clearance = np.zeros(self._clearances[-1].stop)
         return Trajectory._make([*[numbers] * 5, *[vectors] * 3, clearance, np.zeros(())])
 
@@ -111,10 +112,12 @@ class Links(NamedTuple):
 
 def links_of(problem: Problem, k: int, gms: Rows, timing: Timing) -> Links:
     """Those of leg `k`. The fields of their arcs have a vector's components first."""
-    leg, whole = problem.legs[k], Shape.of(problem)
+    leg = problem.legs[k]
+    whole = Shape.of(problem)
     shape, coasts, burns = whole.legs[k], leg.cuts.coast, leg.burns
     segments = np.arange(len(shape.leads))[None]
-    backward, bounds = segments % 2, _bounds(shape, coasts)[None]
+    backward = segments % 2
+    bounds = _bounds(shape, coasts)[None]
     turn = np.arange(whole.links[0])[:, None] - np.array([shape.leads])
     count = bounds[:, 1:] - bounds[:, :-1]
     burn = jnp.where(backward, bounds[:, 1:] - turn, bounds[:, :-1] + 1 + turn)
@@ -166,14 +169,17 @@ def trajectory_of_links(
     shape: LegShape, coasts: Rows, known: Trajectory, burns: ArcEnd, coasted: ArcEnd
 ) -> Trajectory:
     """The trajectory that is `known` from the timing alone, with the rest from the arcs' ends."""
-    k, bounds, leads = np.arange(shape.burns), _bounds(shape, coasts), jnp.array(shape.leads)
+    k = np.arange(shape.burns)
+    bounds = _bounds(shape, coasts)
+    leads = jnp.array(shape.leads)
     segment = (coasts[None] < k[:, None]).sum(axis=1)
     backward = segment % 2
     first = jnp.take(bounds, segment + backward, mode="clip") + 1 - backward
     depth = jnp.abs(k - first) + jnp.take(leads, segment, mode="clip")
     fields = burns.end, burns.elapsed, burns.clearance, coasted.clearance
     own = _pick(jnp.concatenate([jnp.stack(fields), burns.direction, burns.entry]), depth, segment)
-    (end, elapsed), (clearance, direction, r, v) = own.T[:2], jnp.split(own, [2, 4, 7, 10], 1)[1:]
+    end, elapsed = own.T[:2]
+    clearance, direction, r, v = jnp.split(own, [2, 4, 7, 10], 1)[1:]
     # A craft's own coast is no part of the leg, and a node's is.
     return known._replace(
         ignition=end - (1 - backward) * elapsed,

@@ -7,7 +7,7 @@ import numpy as np
 
 from ftjax.core.types import Rows, Scalar, Vector
 from ftjax.core.vectors import dot, norm, rtn_axes, unit
-from ftjax.ephemeris.table import Table
+from ftjax.ephemeris.table import EphemerisTable
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.twobody.spherical import spherical_state
 
@@ -31,7 +31,8 @@ class Nodes(NamedTuple):
     def at(cls, time: Unknown, r: Rows, v: Rows, lunar: Rows, tied: Rows) -> "Nodes":
         """Nodes that start from these states. One whose time is free keeps its angle of climb,
         since it could otherwise slide along its own path."""
-        climb, zero = np.arcsin(dot(unit(r), unit(v))), np.zeros(r.shape[:-1])
+        climb = np.arcsin(dot(unit(r), unit(v)))
+        zero = np.zeros(r.shape[:-1])
         values = np.stack([zero, zero, zero, climb, norm(r), norm(v)], -1)
         turns = [zero + _TURN] * 3 + [_TURN * (time.scale == 0)]
         scales = np.stack([*turns, _GROWTH * norm(r), _QUICKENING * norm(v)], -1)
@@ -41,7 +42,7 @@ class Nodes(NamedTuple):
         """km and km/s of node `k` from its own body."""
         return spherical_state(xp, self.axes[k], self.coordinates.value[k])
 
-    def state(self, k: int, moon: Table, epoch: Scalar, at: Scalar) -> tuple[Scalar, ...]:
+    def state(self, k: int, moon: EphemerisTable, epoch: Scalar, at: Scalar) -> tuple[Scalar, ...]:
         """The time `at` which node `k` is, and its km and km/s from the Earth."""
         parts = zip(self.local_state(jnp, k), moon.state(epoch, at), strict=True)
         return at, *(own + jnp.where(self.lunar[k], centre, 0.0) for own, centre in parts)

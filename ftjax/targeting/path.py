@@ -101,7 +101,8 @@ def _coasted(gms: Rows, moment: Moment, seconds: Scalar) -> Moment:
         )
         return r + seconds * (v + 0.5 * seconds * pull), v + seconds * pull
 
-    ship, craft = moved(moment.r, moment.v), moved(moment.craft_r, moment.craft_v)
+    ship = moved(moment.r, moment.v)
+    craft = moved(moment.craft_r, moment.craft_v)
     return Moment(moment.t + seconds, *ship, *craft, *moved(moment.moon_r, moment.moon_v))
 
 

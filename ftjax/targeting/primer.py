@@ -45,11 +45,13 @@ def primer_of(
 ) -> Primer:
     """That of leg `k` of one `solution`, which the `propagation` flies."""
     solver, world, layout = propagator.solver, propagator.world, solution.layout
-    cuts, trajectory = solution.problem.legs[k].cuts, layout.shape.parted(solution.trajectory)[k]
+    cuts = solution.problem.legs[k].cuts
+    trajectory = layout.shape.parted(solution.trajectory)[k]
     fields = arcs_of(np, world, propagation._replace(rtol=_RTOL))._replace(
         r=propagation.r, v=propagation.v, solid=0
     )
-    arcs, starts = ARC.to_rows(fields, (2 * trajectory.dv.size + 1,))[1:-1], []
+    arcs = ARC.to_rows(fields, (2 * trajectory.dv.size + 1,))[1:-1]
+    starts = []
     # Each coast is cut where the solver cut it, so that a segment starts at each of `starts`.
     for done, (coast, t) in enumerate(zip(cuts.coast, cut_times(cuts, trajectory), strict=True)):
         starts.append(second := 2 * coast + 2 + done)
@@ -60,11 +62,10 @@ def primer_of(
         arcs[second, ARC.at.start] = at
     pieces = in_pieces(solver, world, started(solver, world, arcs[None])[0][0])
 
-    multipliers, held = solution.multipliers, np.zeros(len(arcs))
-    defects, floors = (
-        multipliers[layout.values.defects[k]],
-        multipliers[layout.values.slacks[k]["floors"]],
-    )
+    multipliers = solution.multipliers
+    held = np.zeros(len(arcs))
+    defects = multipliers[layout.values.defects[k]]
+    floors = multipliers[layout.values.slacks[k]["floors"]]
     for burn, arc in enumerate(np.flatnonzero(arcs[:, ARC.at.thrust])):
         # A burn's second clearance is that of the coast which was flown after it.
         backward = np.searchsorted(starts, arc, side="right") % 2
@@ -100,11 +101,13 @@ def _costates(
 
     It jumps where the flight touches a floor, by that arc's multiplier in `floors`.
     """
-    jumps, (first, known, stop) = np.zeros((len(pieces.source), 6)), span
+    jumps = np.zeros((len(pieces.source), 6))
+    first, known, stop = span
     for touching in np.flatnonzero(floors):
         lowest = np.where(pieces.source == touching, pieces.clearance[:, 0], np.inf).argmin()
         jumps[lowest] = floors[touching] * pieces.clearance[lowest, 1:]
-    costates, inverses = np.empty_like(jumps), np.linalg.inv(pieces.matrix)
+    costates = np.empty_like(jumps)
+    inverses = np.linalg.inv(pieces.matrix)
     costates[known] = costate
     for k in range(known - 1, first - 1, -1):
         costates[k] = costates[k + 1] @ pieces.matrix[k] - jumps[k]

@@ -35,7 +35,8 @@ class Rivals:
     """
 
     def __init__(self, margin: float, best: np.ndarray) -> None:
-        self.margin, self.best = margin, np.array(best, float)
+        self.margin = margin
+        self.best = np.array(best, float)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,7 +76,8 @@ class Solutions:
         binds = jets[slack, 0] < _BINDS * np.linalg.norm(jets[slack, 1:], axis=1)
         # Taking out the equalities leaves a least-squares fit whose weights may not be negative.
         inverse = np.linalg.pinv(jets[equal, 1:])
-        along, normals = np.eye(len(inverse)) - inverse @ jets[equal, 1:], jets[slack, 1:]
+        along = np.eye(len(inverse)) - inverse @ jets[equal, 1:]
+        normals = jets[slack, 1:]
         limits = np.zeros(binds.size)
         while binds.any():
             limits[binds] = np.linalg.lstsq(along @ normals[binds].T, along @ jets[0, 1:], 1e-7)[0]
@@ -102,7 +104,8 @@ def solve(
         require_in_order(shape.burns, leg.cuts.node_count, numbers[:, leg.cuts.coast])
     *fields, unit, _ = np.broadcast_arrays(*effort, problems.objective.unit, numbers[:, 0])
     if rivals is None or groups is None:
-        rivals, groups = Rivals(np.inf, np.full(len(numbers), np.inf)), np.arange(len(numbers))
+        rivals = Rivals(np.inf, np.full(len(numbers), np.inf))
+        groups = np.arange(len(numbers))
     for rows in rows_alike(numbers[:, layout.scales] != 0):
         group = np.unique(groups[rows], return_inverse=True)[1]
         race = Race(group, np.full(rows.size, rivals.margin), rivals.best[groups[rows]], unit[rows])
@@ -129,7 +132,8 @@ def minima(
 
 def _share(work: Linearising, world: World, rows: tuple[Rows, Effort, Race]) -> Any:
     """`minima` of one device's rows. A GPU's are one compiled call, from guesses to optima."""
-    (numbers, effort, race), count = rows, len(rows[0])
+    numbers, effort, race = rows
+    count = len(rows[0])
     race = race._replace(group=np.unique(race.group, return_inverse=True)[1])
     if on_cpu():
         with on_host():

@@ -15,7 +15,7 @@ from jax import Array, lax
 
 from ftjax.core.status import Status
 from ftjax.core.types import Rows, Scalar
-from ftjax.ephemeris.table import Table
+from ftjax.ephemeris.table import EphemerisTable
 from ftjax.flight.arc import ARC, ARC_END
 from ftjax.flight.linear import FIRST_STATE, LAST_STATE, PASS_END, SEEDS, Start, seeds_for
 from ftjax.numerics.packing import Packing, pack
@@ -69,13 +69,14 @@ class Stage(NamedTuple):
     @property
     def opened(self) -> Packing[Opened]:
         """That of what the first stage gives the second."""
-        links, counts = self.shape.links, (len(self.burn_fields), len(self.coast_fields))
+        links = self.shape.links
+        counts = (len(self.burn_fields), len(self.coast_fields))
         shapes = (len(_STATE), links[1]), *((count + 1, *links) for count in counts), links, links
         return Packing.of(Opened._make(map(np.zeros, (*shapes, *[self.shape.burns] * 4))))
 
 
 @lane_by_lane
-def opening(stage: Stage, moon: Table, row: Array) -> Array:
+def opening(stage: Stage, moon: EphemerisTable, row: Array) -> Array:
     """The jets of `Opened`, and then the passes of each link."""
 
     def opened(numbers: Array) -> tuple[Array, Array]:
@@ -148,7 +149,9 @@ def _side_by_side(legs: list[Any], axis: int = -1) -> Any:
     return jax.tree.map(lambda *parts: jnp.concatenate(parts, axis), *legs)
 
 
-def _first_states(problem: Problem, k: int, moon: Table, timings: list[Timing]) -> list[Any]:
+def _first_states(
+    problem: Problem, k: int, moon: EphemerisTable, timings: list[Timing]
+) -> list[Any]:
     """The time and the state from which each segment of leg `k` is flown."""
     first, last = _at_the_ends(problem, k, moon, timings)
     nodes, states = problem.legs[k].cuts.nodes, [first]
@@ -158,7 +161,9 @@ def _first_states(problem: Problem, k: int, moon: Table, timings: list[Timing]) 
     return [*states, last]
 
 
-def _at_the_ends(problem: Problem, k: int, moon: Table, timings: list[Timing]) -> list[Any]:
+def _at_the_ends(
+    problem: Problem, k: int, moon: EphemerisTable, timings: list[Timing]
+) -> list[Any]:
     """The time and the state at which leg `k` leaves, and at which it docks."""
 
     def state(end: Boundary, at: Scalar, centroid: Scalar) -> Any:
@@ -214,13 +219,15 @@ def _chained(stage: Stage, opened: Opened, passes: Array) -> Array:
 
     def through(passes: Array, start: Array, fields: Array, duration: Array) -> Array:
         # Term by term, since XLA would hand a product of matrices to a library.
-        inputs, matrix = [*start, *fields], jnp.moveaxis(passes, 0, -1)[..., None]
+        inputs = [*start, *fields]
+        matrix = jnp.moveaxis(passes, 0, -1)[..., None]
         slopes = (matrix[k // SEEDS, :, 1 + k % SEEDS] * jet for k, jet in enumerate(inputs))
         moved = functools.reduce(jnp.add, slopes, matrix[0, :, -1] * duration)
         return once(jnp.where(np.arange(moved.shape[-1]) == 0, matrix[0, :, 0], moved))
 
     def link(start: Array, own: tuple[Array, ...]) -> tuple[Array, Array]:
-        (passes, burn, coast, until), split = own, len(stage.seeds[0])
+        passes, burn, coast, until = own
+        split = len(stage.seeds[0])
         burnt = through(passes[:, :split], start, burn[:-1], burn[-1])
         duration = coast[-1] - until[:, :1] * burnt[ARC_END.at.end]
         coasted = through(passes[:, split:], burnt[LAST_STATE], coast[:-1], duration)

@@ -14,7 +14,7 @@ _LEAST_DV = 1e-10  # km/s: keeps a burn's direction differentiable as it vanishe
 
 
 class Timing(NamedTuple):
-    """The burns, a row each, as `Shot` has them; and as the arcs that fly them do.
+    """The burns, a row each, as `Trajectory` has them; and as the arcs that fly them do.
 
     A burn is entered with `entry_mass`, `lead` seconds before its centroid, and is flown for
     `flown` seconds: both are negative if that is backward. The coast before it lasts `until` a
@@ -46,7 +46,8 @@ def time_legs(problem: Problem) -> list[Timing]:
     timings = []
     for leg, dv, exponent in zip(problem.legs, sizes, spent, strict=True):
         timings.append(_time_burns(problem.epoch, leg, departure._replace(mass=mass), dv))
-        mass, departure = mass * jnp.exp(-exponent), departure._replace(pinned=False)
+        mass = mass * jnp.exp(-exponent)
+        departure = departure._replace(pinned=False)
     return timings
 
 
@@ -56,7 +57,8 @@ def _time_burns(epoch: Scalar, leg: LegProblem, departure: Departure, dv: Rows) 
     places = np.arange(len(burns.lunar))
     before = jnp.where(places[:, None] > places[None], dv[None], 0.0).sum(axis=1)
     mass = departure.mass * jnp.exp(-before / ship.exhaust_speed)
-    duration, delay = burn_duration(dv, mass, ship), centroid_delay(dv, mass, ship)
+    duration = burn_duration(dv, mass, ship)
+    delay = centroid_delay(dv, mass, ship)
     pinned = departure.pinned & (places == 0)
     ignition = jnp.where(pinned, departure.t - epoch, burns.times.value - delay)
     centroid = ignition + delay

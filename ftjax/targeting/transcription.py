@@ -40,9 +40,12 @@ class Transcription:
     """
 
     def __init__(self, work: Linearising, world: World, numbers: Rows) -> None:
-        layout, free = work.layout, list(work.free)
+        layout = work.layout
+        free = list(work.free)
         self._numbers, self._scales = numbers, numbers[:, layout.scales[free]]
-        self._unknowns, self._layout, self.size = layout.unknowns[free], layout, len(free)
+        self._unknowns = layout.unknowns[free]
+        self._layout = layout
+        self.size = len(free)
         self._evaluate = Evaluator(work, world, traced=is_traced(numbers))
 
     @property
@@ -62,7 +65,8 @@ class Transcription:
         slots = np.concatenate([leg.burns.dv.value for leg in self._layout.problem.legs])
         if not isinstance(objective, LeastDv):
             return None
-        scale, moves = self._numbers[:, objective.scale], slots.reshape(-1, 1) == self._unknowns
+        scale = self._numbers[:, objective.scale]
+        moves = slots.reshape(-1, 1) == self._unknowns
         return Norms(
             values=self._numbers[:, slots.ravel()] / scale[:, None],
             slopes=moves[None] * (self._scales / scale[:, None])[:, None],

@@ -54,7 +54,8 @@ class Dynamics(eqx.Module):
         """With its tables."""
         sunlit = self.bare.structure.sun or self.bare.structure.plug_ins
         sun = load_table(self.source[0], "sun") if sunlit else None
-        moon, fields = load_table(self.source[0], "moon"), tuple(map(Field.of, self.fields))
+        moon = load_table(self.source[0], "moon")
+        fields = tuple(map(Field.of, self.fields))
         return dataclasses.replace(self.bare, moon=moon, sun=sun, fields=fields)
 
     def moon(self, t: Scalar) -> tuple[Array, Array]:
@@ -63,7 +64,8 @@ class Dynamics(eqx.Module):
 
     def fly(self, start: State, t: Scalar, burns: tuple[Burn, ...], ship: Ship) -> State:
         """The state at `t`, earlier or later, with no tank to run dry. NaN if the flight fails."""
-        engine, schedule = Ship(1e-3, 0.0, 0.0, ship.thrust, ship.isp), Schedule.of(burns)
+        engine = Ship(1e-3, 0.0, 0.0, ship.thrust, ship.isp)
+        schedule = Schedule.of(burns)
         given = start.t, start.r, start.v, start.mass, t - start.t
         end = trace_flight(
             self.solver, self.world, Propagation(*given, schedule, engine, _DEPTHS, self.rtol)
@@ -98,7 +100,9 @@ class Trial(Result):
 
     def state_at(self, t: Date) -> State:
         """The ship's state at `t`, which may be an array, flown from the nearest burn."""
-        t, entries, dynamics = jnp.asarray(as_time(t)), self._entries, self._dynamics
+        t = jnp.asarray(as_time(t))
+        entries = self._entries
+        dynamics = self._dynamics
 
         def one(t: Scalar) -> State:
             nearest = jnp.abs(entries.t - t).argmin()
@@ -135,7 +139,8 @@ def burns_of(frames: Frames, trajectory: Trajectory) -> tuple[Burn, ...]:
 def trial_of(frames: Frames, dynamics: Dynamics, leg: Evaluation) -> Trial:
     """The record of a leg's evaluation."""
     trajectory, defects, cuts = leg.trajectory, leg.defects, leg.definition.cuts
-    departure, count = leg.problem.departure, len(trajectory.dv)
+    departure = leg.problem.departure
+    count = len(trajectory.dv)
     ship = departure.ship
     status = first_failure(
         (~is_flyable(ship) | ~jnp.isfinite(trajectory.dv.sum()), Status.INVALID_INPUT),
@@ -146,10 +151,8 @@ def trial_of(frames: Frames, dynamics: Dynamics, leg: Evaluation) -> Trial:
     propellant = ship.mass_flow * trajectory.duration[: len(frames)].sum()
     # A burn that is flown backward is entered at its cut-off.
     backward = (cuts.coast[None] < np.arange(count)[:, None]).sum(axis=1) % 2
-    entered, lighter = (
-        trajectory.ignition + backward * trajectory.duration,
-        backward * trajectory.duration,
-    )
+    entered = trajectory.ignition + backward * trajectory.duration
+    lighter = backward * trajectory.duration
     return Trial(
         residual=residual,
         mismatch=residual * scales,
@@ -180,6 +183,7 @@ def _slack(leg: Evaluation) -> Array:
         return [constraints[name].of_leg(leg) for name in names if name in constraints]
 
     count, (floors,) = len(leg.trajectory.dv), of("floors")
-    room, lowest = jnp.ones(-count % _SLACK_ROWS), floors[: 2 * count].reshape(count, 2).min(axis=1)
+    room = jnp.ones(-count % _SLACK_ROWS)
+    lowest = floors[: 2 * count].reshape(count, 2).min(axis=1)
     rest = of("track", "max_burn_time", "free_elements", "flyby")
     return jnp.concatenate([*of("limits"), room, lowest, room, floors[2 * count :], *rest])

@@ -27,7 +27,8 @@ def time_to(gm: float, r: np.ndarray, v: np.ndarray, direction: np.ndarray) -> n
     momentum = cross(r, v)
     radius = norm(r)
     h = norm(momentum)
-    e_cos, e_sin = h**2 / (gm * radius) - 1, dot(r, v) * h / (gm * radius)
+    e_cos = h**2 / (gm * radius) - 1
+    e_sin = dot(r, v) * h / (gm * radius)
     e = np.minimum(np.hypot(e_cos, e_sin), 1.0)
     start = np.arctan2(e_sin, e_cos)
     sweep = np.arctan2(dot(cross(r, direction), momentum) / h, dot(r, direction))

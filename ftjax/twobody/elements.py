@@ -106,7 +106,8 @@ def _element_values(mu: Scalar, r: Vector, v: Vector) -> tuple[Scalar, ...]:
     h = cross(r, v)
     p = dot(h, h) / mu
     a = 1 / (2 / radius - dot(v, v) / mu)
-    e_cos, e_sin = p / radius - 1, dot(r, v) * norm(h) / (mu * radius)
+    e_cos = p / radius - 1
+    e_sin = dot(r, v) * norm(h) / (mu * radius)
     e = safe_sqrt(e_cos**2 + e_sin**2)
 
     axis = jnp.where(p == 0, jnp.nan, unit(h))

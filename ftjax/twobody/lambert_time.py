@@ -63,7 +63,8 @@ class TimeCurve(NamedTuple):
 
     def _search(self, goal: Scalar, larger: Flag) -> tuple[Scalar, Flag, Flag]:
         guess = self._direct_guess(goal)
-        low, high = jnp.full_like(goal, -1.0), jnp.full_like(goal, jnp.inf)
+        low = jnp.full_like(goal, -1.0)
+        high = jnp.full_like(goal, jnp.inf)
         exists: Flag = jnp.array(True)
         rising: Flag = False
         if self.revs is not None:
@@ -146,7 +147,8 @@ def _bracketed(
     def advance(search: Search) -> Search:
         x, low, high, _, count = search
         step, past, last = propose(x)
-        low, high = jnp.where(past, low, x), jnp.where(past, x, high)
+        low = jnp.where(past, low, x)
+        high = jnp.where(past, x, high)
         inside = (x - step >= low) & (x - step <= high)
         x = jnp.where(last, jnp.where(inside, x - step, x), _within(x - step, low, high))
         return x, low, high, last, count + 1

@@ -25,7 +25,8 @@ def elements_of(units: Units, y: np.ndarray) -> np.ndarray:
     """Those of km and km/s `y` from the central body."""
     r, v = y[..., :3] / units.length, y[..., 3:] / units.speed
     momentum = cross(r, v)
-    pole, towards_periapsis = unit(momentum), cross(v, momentum) - unit(r)
+    pole = unit(momentum)
+    towards_periapsis = cross(v, momentum) - unit(r)
     h, k = -pole[..., 1] / (1 + pole[..., 2]), pole[..., 0] / (1 + pole[..., 2])
     first, second = _plane_axes(h, k)
     shape = dot(towards_periapsis, first), dot(towards_periapsis, second)
@@ -38,7 +39,8 @@ def state_of(units: Units, slow: np.ndarray, longitude: np.ndarray) -> np.ndarra
     """The km and km/s from the central body of the first five elements, at that `longitude`."""
     v, f, g, h, k = (slow[..., index, None] for index in range(5))
     first, second = _plane_axes(h[..., 0], k[..., 0])
-    cos, sin = np.cos(longitude)[..., None], np.sin(longitude)[..., None]
+    cos = np.cos(longitude)[..., None]
+    sin = np.sin(longitude)[..., None]
     r = units.length / (v * v * (1 + f * cos + g * sin)) * (cos * first + sin * second)
     return np.concatenate([r, units.speed * v * ((f + cos) * second - (g + sin) * first)], -1)
 
@@ -80,11 +82,15 @@ def wrapped(angle: np.ndarray) -> np.ndarray:
 
 def _projected(slow: np.ndarray, longitude: np.ndarray) -> tuple[np.ndarray, ...]:
     """e times the cosine and the sine of the angle from the periapsis, and √(1 − e²)."""
-    f, g, cos, sin = slow[..., 1], slow[..., 2], np.cos(longitude), np.sin(longitude)
+    f = slow[..., 1]
+    g = slow[..., 2]
+    cos = np.cos(longitude)
+    sin = np.sin(longitude)
     return f * cos + g * sin, f * sin - g * cos, np.sqrt(1 - f * f - g * g)
 
 
 def _plane_axes(h: np.ndarray, k: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     scale, skew, twist = 1 / (1 + h * h + k * k)[..., None], h * h - k * k, 2 * h * k
-    first, second = np.stack([1 + skew, twist, -2 * k], -1), np.stack([twist, 1 - skew, 2 * h], -1)
+    first = np.stack([1 + skew, twist, -2 * k], -1)
+    second = np.stack([twist, 1 - skew, 2 * h], -1)
     return scale * first, scale * second

@@ -111,7 +111,8 @@ def _cheapest_turns(before: PerBurn, after: PerBurn, total: Scalar) -> PerBurn:
     The slowest burn's share sets that marginal cost, which gives the other shares in closed form,
     so any number of burns needs one scalar root.
     """
-    slow, fast = jnp.minimum(before, after), jnp.maximum(before, after)
+    slow = jnp.minimum(before, after)
+    fast = jnp.maximum(before, after)
     slowest = jnp.argmin(slow)
     leads = jnp.arange(slow.size) == slowest
 

@@ -33,6 +33,14 @@ def test_a_wait_and_an_arrival_limit_can_both_bind():
     assert plan.arrive <= T0 + 2 * DAY
 
 
+@pytest.mark.parametrize("seconds", [2900, 3000, 3100])
+def test_a_deadline_that_leaves_no_time_to_wait_is_met(seconds):
+    ends = ft.Orbit(7000, epoch=DATE, free="nu"), ft.Orbit(12000, epoch=DATE)
+    plan = ft.plan(*ends, DATE, arrive_by=T0 + seconds, max_burns=2)
+    assert_docks(plan)
+    assert plan.arrive - T0 == pytest.approx(seconds, abs=0.1)
+
+
 def test_a_raised_floor_is_kept_between_the_steps():
     ends = [ft.Orbit(6798.0, i=0.9, nu=nu, epoch=DATE) for nu in (0.0, 0.4)]
     free, held = (ft.plan(*ends, DATE, floors=ft.Floors(earth=floor)) for floor in (100, 370))

@@ -111,7 +111,7 @@ def test_many_windows_are_drawn_as_the_cheapest_of_each_day(monkeypatch):
     ax, days = plot.windows(found), (found.depart - found.depart[0]) // (24 * HOUR)
     least = [found.dv[days == day].min() for day in range(3)]
     assert_allclose(ax.collections[0].get_offsets()[:, 1], least)
-    assert len(drawn(ax, "dearer")[0].get_ydata()) == found.ok.sum() - 3
+    assert len(drawn(ax, "costlier")[0].get_ydata()) == found.ok.sum() - 3
 
 
 def test_the_porkchop_marks_its_cheapest_cell():

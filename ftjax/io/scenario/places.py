@@ -77,7 +77,8 @@ def date_in(key: str, given: Any) -> float | None:
 
 def _orbit(key: str, table: OrbitTable, default_epoch: float) -> Orbit:
     body = as_choice(f"{key}.body", table.body, BODIES)
-    size, t = _size(key, given_in(table), RADIUS[body]), date_in(f"{key}.epoch", table.epoch)
+    size = _size(key, given_in(table), RADIUS[body])
+    t = date_in(f"{key}.epoch", table.epoch)
     angles = table.raan_deg, table.argument_of_periapsis_deg, table.true_anomaly_deg
     i, raan, argp, nu = map(_radians, (table.inclination_deg, *angles))
     setting: Any = {"body": body, "axes": table.axes, "free": table.free, "drifts": table.drifts}

@@ -75,7 +75,8 @@ def _attempt(
     free = _free_step(scheme.method, field, clock, accuracy, cursor)
     h = jnp.minimum(free, cursor.to_contact)
     arrives = stop - cursor.u <= h
-    h, end_u = jnp.where(arrives, stop - cursor.u, h), jnp.where(arrives, stop, cursor.u + h)
+    end_u = jnp.where(arrives, stop, cursor.u + h)
+    h = jnp.where(arrives, stop - cursor.u, h)
     kick_due: Flag = False
     if system.kicks:
         # A kick at exactly a sample's time comes after it, so a restart from there fires it once.

@@ -123,13 +123,12 @@ class _AboveTheFloor(diffrax.AbstractStepSizeController):
 
     def adapt_step_size(self, t0: Scalar, t1: Scalar, y0: Any, y1: Any, *rest: Any) -> Any:
         accurate, begin, end, *others = self.error.adapt_step_size(t0, t1, y0, y1, *rest)
-        before, after = self.reading(t0, y0), self.reading(t1, y1)
+        before = self.reading(t0, y0)
+        after = self.reading(t1, y1)
         share, lowest = dip(before, after, t1 - t0)
         penetrates = accurate & (before.value >= 0) & (lowest < -_ON_THE_FLOOR)
         # The secant, aimed a little under the floor, where the event will end the flight.
         share *= (before.value + 0.5 * _ON_THE_FLOOR) / (before.value - lowest)
-        begin, end = (
-            jnp.where(penetrates, t0, begin),
-            jnp.where(penetrates, t0 + share * (t1 - t0), end),
-        )
+        begin = jnp.where(penetrates, t0, begin)
+        end = jnp.where(penetrates, t0 + share * (t1 - t0), end)
         return accurate & ~penetrates, begin, end, *others

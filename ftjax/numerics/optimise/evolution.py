@@ -31,11 +31,14 @@ def evolve(trial: Callable[[np.ndarray], tuple[Any, ...]], generations: Generati
     """
     rng = np.random.default_rng(0)
     x = rng.random((generations.first, generations.spread.size))
-    kept, kinds, tables = x[:0], np.zeros(0), list[Any]()
+    kept = x[:0]
+    kinds = np.zeros(0)
+    tables = list[Any]()
     for turn in range(generations.rounds + 1):
         rows, new_kinds, table = trial(x)
         table = table.concatenate([table, *tables])
-        kept, kinds = np.concatenate([x[rows], kept]), np.concatenate([new_kinds, kinds])
+        kept = np.concatenate([x[rows], kept])
+        kinds = np.concatenate([new_kinds, kinds])
         best = least_of_each(kinds, table.cost)
         best = best[np.argsort(table.cost[best])[: np.isfinite(table.cost[best]).sum()]]
         kept, kinds, tables = kept[best], kinds[best], [table[best]]

@@ -255,7 +255,8 @@ def _with_next_points(search: Search, proposed: _Next, renewed: Flag) -> Search:
     )
     search = search._replace(phase=once(phase), at=at._replace(step=last))
 
-    trying, probing = search.is_in(Phase.TRYING), search.is_in(Phase.PROBING)
+    trying = search.is_in(Phase.TRYING)
+    probing = search.is_in(Phase.PROBING)
     retreating = search.is_in(Phase.RETREATING)
     fallback = search.fallback
     binding = jnp.where(retreating, fallback.bind, trust.multipliers > 0)

@@ -24,21 +24,22 @@ def least_total_length(effects: np.ndarray, wanted: np.ndarray, equalities: int)
     """
     count, places, _, size = effects.shape
     scale = np.abs(effects).max(axis=(1, 2)) + 1e-300
-    effects, wanted = effects / scale[:, None, None], wanted / np.maximum(scale, 1e-100)
-    problems, is_bound = np.arange(count), np.arange(size) >= equalities
+    effects = effects / scale[:, None, None]
+    wanted = wanted / np.maximum(scale, 1e-100)
+    problems = np.arange(count)
+    is_bound = np.arange(size) >= equalities
 
     inverse = np.where(wanted > 0, 1.0, -1.0)[:, None] * np.eye(size)
     costs = np.where(is_bound & (wanted <= 0), 0.0, _ARTIFICIAL)
-    amounts, at, directions = (
-        np.abs(wanted),
-        np.zeros((count, size), int),
-        np.zeros((count, size, 3)),
-    )
+    amounts = np.abs(wanted)
+    at = np.zeros((count, size), int)
+    directions = np.zeros((count, size, 3))
     for _ in range(_PIVOTS):
         dual = (costs[:, None] @ inverse)[:, 0]
         primers = (effects.reshape(count, -1, size) @ dual[..., None]).reshape(count, places, 3)
         peak = norm(primers).argmax(axis=1)
-        primer, prices = primers[problems, peak], np.where(is_bound, dual, 0.0)
+        primer = primers[problems, peak]
+        prices = np.where(is_bound, dual, 0.0)
         slack = prices.min(axis=1) < -1e-9  # a bound that should be let go
         if not (going := slack | (norm(primer) > _OPTIMAL)).any():
             break
@@ -70,7 +71,8 @@ def shorten(
     """
     count, size = x.shape
     nudges = _NUDGE * np.eye(size + 1, size, -1)
-    vectors, damping = vectors_at(x[:, None] + nudges), np.full(count, 0.1)
+    vectors = vectors_at(x[:, None] + nudges)
+    damping = np.full(count, 0.1)
     for strictness in np.geomspace(1.0, strictest, _ITERATIONS):
         prices = np.append(np.ones(vectors.shape[2] - 1), strictness)
         weights = np.sqrt(prices / np.maximum(norm(vectors[:, :1]), 1e-3))

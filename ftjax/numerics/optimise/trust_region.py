@@ -120,7 +120,8 @@ def _in_ball(gradient: Rows, hessian: Rows, radius: Scalar, size: Count) -> tupl
         p = -times(inverse, gradient)
         span = length(p)
         inside = positive & (span <= _LONGEST * radius)
-        low, high = jnp.where(inside, bracket.low, shift), jnp.where(inside, shift, bracket.high)
+        low = jnp.where(inside, bracket.low, shift)
+        high = jnp.where(inside, shift, bracket.high)
         newton = shift + span**2 / (p * times(inverse, p)).sum() * (span / radius - 1)
         between = jnp.maximum(jnp.sqrt(low * high), low + 0.01 * (high - low))
         return _Bracket(

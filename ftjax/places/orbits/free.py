@@ -11,7 +11,7 @@ from ftjax.core.constants import EARTH_RADIUS, MOON_RADIUS, RADIUS
 from ftjax.core.inputs import is_traced
 from ftjax.core.types import Flag, Rows, Scalar, Vector
 from ftjax.core.vectors import NORTH, cross, dot, norm, rotate, unit
-from ftjax.ephemeris.table import Table
+from ftjax.ephemeris.table import EphemerisTable
 from ftjax.forces.model import Floors, Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.unknown import Unknown
@@ -44,7 +44,7 @@ class OnEllipse(Boundary):
     lunar: Flag
 
     def state(
-        self, moon: Table, epoch: Scalar, at: Scalar, centroid: Scalar
+        self, moon: EphemerisTable, epoch: Scalar, at: Scalar, centroid: Scalar
     ) -> tuple[Scalar, Vector, Vector]:
         setting = self.epoch, self.axes, self.j2, self.lunar
         path = ellipse_path(jnp, self.gm, self.elements.value, *setting)
@@ -63,7 +63,8 @@ class OnEllipse(Boundary):
 
 def on_ellipse(orbit: Any, model: Model, values: Rows, anomaly: Unknown, relaxed: Flag) -> Boundary:
     """The end at `orbit`, which may be traced, with its free elements starting from `values`."""
-    free, lunar = np.isin(ELEMENTS, orbit.free), orbit.body == "moon"
+    free = np.isin(ELEMENTS, orbit.free)
+    lunar = orbit.body == "moon"
     given = jnp.stack(orbit.elements) if is_traced(orbit) else np.array(orbit.elements)
     scales = np.array([0.25 * values[_A], 0.2, 0.5, 1.0, 1.0, 0.0]) * free
     # On a circle the periapsis, and on the equator the node, only name the phase.
@@ -86,8 +87,10 @@ class FreeOrbitEndpoint(StationEndpoint):
     def __init__(self, orbit: Any, model: Model, world: World) -> None:
         super().__init__(orbit, model, world)
         self.free_elements = orbit.free
-        self.given, self.free = np.array(orbit.elements), np.isin(ELEMENTS, orbit.free)
-        self._own_axes, self._j2 = orbit.own_axes, orbit.j2_terms(model)
+        self.given = np.array(orbit.elements)
+        self.free = np.isin(ELEMENTS, orbit.free)
+        self._own_axes = orbit.own_axes
+        self._j2 = orbit.j2_terms(model)
         self.axes = np.eye(3) if self._own_axes is None else self._own_axes
         self.north = self.axes[2]
         circle = self.given[_E] == 0 and not self.free[_E]
@@ -115,7 +118,9 @@ class FreeOrbitEndpoint(StationEndpoint):
         return self.phased(solved.elements.value, t, solved.anomaly.value)
 
     def choose(self, t: float, r: np.ndarray, v: np.ndarray, offset: float) -> tuple[Choice, float]:
-        gm, choice, free = self.gm(self.body), self.given.copy(), self.free
+        gm = self.gm(self.body)
+        choice = self.given.copy()
+        free = self.free
         if self._j2.short_period and np.isfinite(period(gm, r, v)):
             mean = elements_through(np, gm, r, v, self._j2.short_period)
             r, v = ellipse_path(np, gm, mean, t, None, J2Terms(), False).local_state(t, xp=np)
@@ -172,7 +177,8 @@ class FreeOrbitEndpoint(StationEndpoint):
         )
         if self.free[_ARGP] and self.eccentricity > _ROUNDEST:
             swing = np.arctan2(dot(cross(line, periapsis), best), -dot(line, periapsis)) + bend
-            r, v = rotate(r, best, swing), rotate(v, best, swing)
+            r = rotate(r, best, swing)
+            v = rotate(v, best, swing)
         return r, v
 
     def _pole_facing(self, own: np.ndarray, line: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -188,7 +194,9 @@ class FreeOrbitEndpoint(StationEndpoint):
             return pole * np.sign(dot(cross(north, pole), node))[..., None]
         if not self.free[_RAAN]:
             return own
-        height, cos_i, sin_i = dot(line, north), np.cos(self.given[_I]), np.sin(self.given[_I])
+        height = dot(line, north)
+        cos_i = np.cos(self.given[_I])
+        sin_i = np.sin(self.given[_I])
         level = line - height[..., None] * north
         along = np.clip(-cos_i * height / (sin_i * norm(level) + 1e-300), -1, 1)[..., None]
         side = cross(north, unit(level))

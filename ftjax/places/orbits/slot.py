@@ -54,8 +54,10 @@ class GeoSlot(Station):
 
     def orbit(self, t: Date, model: Model = DEFAULT_MODEL) -> Orbit:
         """The circle that it is on at `t`. The equator leaves that by 4 km in a year."""
-        t, radius = as_time(t), (model.gm_earth / SPIN["earth"] ** 2) ** (1 / 3)
-        axes, greenwich = equator_axes("earth", t), body_axes("earth", t)[..., 0, :]
+        t = as_time(t)
+        radius = (model.gm_earth / SPIN["earth"] ** 2) ** (1 / 3)
+        axes = equator_axes("earth", t)
+        greenwich = body_axes("earth", t)[..., 0, :]
         x, y = ((axes[..., k, :] * greenwich).sum(-1) for k in (0, 1))
         nu = arrays_for(t).arctan2(y, x) + self.longitude
         return Orbit(radius, nu=nu, epoch=t, axes="equator", drifts=False)

@@ -39,7 +39,8 @@ def sun_synchronous(
     if not as_record("model", model, Model).j2:
         raise ValueError("model has no J2, so no orbit is sun-synchronous in it. Set j2=True.")
     a = EARTH_RADIUS + as_number("altitude", altitude, "km", least="zero")
-    t, xp = to_seconds(epoch), arrays_for((a, model.gm_earth))
+    t = to_seconds(epoch)
+    xp = arrays_for((a, model.gm_earth))
     fastest = secular_rates(EARTH_OBLATENESS, (model.gm_earth / a**3) ** 0.5, a, 0.0, -1.0)[1]
     cos_i = -2 * np.pi / SIDEREAL_YEAR / fastest
     if not is_traced(cos_i) and np.any(cos_i < -1):

@@ -1,1 +1,1 @@
-"""Three-body orbits as places: the NRHO, the DRO and halos, corrected into the real sky."""
+"""Three-body orbits as places: the NRHO, the DRO and halos, corrected into the full force model."""

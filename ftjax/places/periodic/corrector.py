@@ -45,9 +45,13 @@ class Corrector:
     def __init__(
         self, world: World, t: np.ndarray, guess: np.ndarray, free: np.ndarray, timescale: float
     ) -> None:
-        self._world, self._t, self._arcs = world, t, LinearArcs(CRAFT_SOLVER, world)
+        self._world = world
+        self._t = t
+        self._arcs = LinearArcs(CRAFT_SOLVER, world)
         self._scale = np.repeat([1.0, timescale], 3)
-        self._guess, self._free, self._order = guess * self._scale, free, np.arange(t.size - 1)
+        self._guess = guess * self._scale
+        self._free = free
+        self._order = np.arange(t.size - 1)
 
     def coast(self, advance: Callable[[float], None] = lambda _: None) -> np.ndarray:
         """The nodes of one unbroken coast, about the nearest by least squares.
@@ -80,7 +84,8 @@ class Corrector:
         flown = self._fly(self._guess, _ROUGH)
         for penalty in penalties:
             for _ in range(_ITERATIONS):
-                before, flown = flown, self._descend(flown, penalty)
+                before = flown
+                flown = self._descend(flown, penalty)
                 moved, off = (np.abs(flown.nodes - x).max() for x in (before.nodes, self._guess))
                 if moved <= _SETTLED * off:
                     break
@@ -101,7 +106,8 @@ class Corrector:
         return next((tried for tried in tries if cost(tried) < cost(flown)), flown)
 
     def _fly(self, nodes: np.ndarray, rtol: float) -> _Coasts:
-        (r, v), t = np.hsplit(nodes[:-1] / self._scale, 2), self._t
+        r, v = np.hsplit(nodes[:-1] / self._scale, 2)
+        t = self._t
         given = DEFAULT_SHIP.full_mass, np.diff(t), NO_BURNS, DEFAULT_SHIP, SURFACE, rtol
         arcs = arcs_of(np, self._world, Propagation(t[:-1], r, v, *given))
         # A guess may pass through the Moon on its way to an answer.

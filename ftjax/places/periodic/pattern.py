@@ -1,4 +1,4 @@
-"""A three-body orbit with a phase, and the nodes of the paths that follow it in the real sky."""
+"""A three-body orbit with a phase, and the nodes of the paths that follow it in a force model."""
 
 import math
 from typing import NamedTuple
@@ -47,7 +47,8 @@ class PatchPoints:
     """
 
     def __init__(self, pattern: Pattern, model: Model, orbit: PeriodicOrbit | None = None) -> None:
-        self.pattern, self.world = pattern, World.of(model)
+        self.pattern = pattern
+        self.world = World.of(model)
         orbit = orbit or member(pattern.family, model, "period", pattern.period)
         count = max(math.ceil(pattern.period / _NODE_SPACING), 3) | 1
         self.spacing = pattern.period / count
@@ -75,7 +76,8 @@ class PatchPoints:
         local = self._revolution[numbers % len(self._revolution)].reshape(-1, 2, 3)
         square = dot(moon_r, moon_r)[:, None]
         r, v = np.moveaxis(local @ rtn_axes(moon_r, moon_v), 1, 0) * norm(moon_r)[:, None]
-        spin, swell = cross(moon_r, moon_v) / square, dot(moon_r, moon_v)[:, None] / square
+        spin = cross(moon_r, moon_v) / square
+        swell = dot(moon_r, moon_v)[:, None] / square
         return np.hstack([moon_r + r, moon_v + v / UNIT_TIME + cross(spin, r) + swell * r])
 
     def following(self, numbers: np.ndarray) -> Corrector:

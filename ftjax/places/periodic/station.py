@@ -179,7 +179,7 @@ class _Calendar:
             date = to_iso(self.nodes.times(np.array(number)))[:10]
             raise ValueError(
                 f"No path in this model follows the {self.nodes.pattern.name} near {date}. Give a "
-                "model that is nearer to the real sky."
+                "model that is nearer to the full force model."
             ) from None
 
     def _solve_year(self, start: int) -> dict[int, np.ndarray]:
@@ -192,7 +192,8 @@ class _Calendar:
         return dict(zip(numbers.tolist(), states, strict=True))
 
     def _solve_join(self, start: int) -> dict[int, np.ndarray]:
-        numbers, before = list(range(start, start + self._overlap + 1)), start - self._length
+        numbers = list(range(start, start + self._overlap + 1))
+        before = start - self._length
         if numbers[0] not in self.nodes.known:
             return self._year(start)
         if numbers[-1] not in self.nodes.known:

@@ -1,4 +1,4 @@
-"""Three-body orbits in the real sky: tracks that stay near one, and coast in the model."""
+"""Three-body orbits in the full force model: tracks that stay near one, and coast in the model."""
 
 import numpy as np
 
@@ -102,7 +102,8 @@ def halo(
 def _track(
     pattern: Pattern, start: Date, days: float, model: Model, orbit: PeriodicOrbit | None = None
 ) -> Track:
-    first, model = one_time("start", start), with_a_moon(model)
+    first = one_time("start", start)
+    model = with_a_moon(model)
     nodes = PatchPoints(pattern, model, orbit)  # first, so that a bad period is named as such
     most = min(_MOST_DAYS, _MOST_REVOLUTIONS * pattern.period / DAY)
     ends = first + DAY * np.array([0.0, as_scalar("days", days, least="positive", most=most)])

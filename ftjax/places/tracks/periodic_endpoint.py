@@ -50,12 +50,15 @@ class PeriodicEndpoint(Endpoint):
     def states(self, t: np.ndarray, about: str = "earth") -> States:
         """By cubics between knots, to about 0.1 km."""
         t = np.asarray(t, float)
-        found, inside = np.full((2, *t.shape, 3), np.nan), self._exists(t)
+        found = np.full((2, *t.shape, 3), np.nan)
+        inside = self._exists(t)
         if (times := t[inside]).size:
-            first, last = min(times.min(), self._covered[0]), max(times.max(), self._covered[1])
+            first = min(times.min(), self._covered[0])
+            last = max(times.max(), self._covered[1])
             if (first, last) != self._covered:
                 covered = first - _MARGIN, last + _MARGIN
-                self._knots, self._covered = self._knots_of(self.track(*covered)), covered
+                self._knots = self._knots_of(self.track(*covered))
+                self._covered = covered
             found[:, inside] = _between(times, *self._knots)
             if about == "earth":
                 found[:, inside] += self.moon(times)
@@ -85,7 +88,8 @@ class PeriodicEndpoint(Endpoint):
         # A row's velocity may jump, so the instant before it is a knot too.
         t = np.union1d(track.t, np.nextafter(track.t, -np.inf)[track.t > track.t[0]])
         states = np.array(coasted(track, self.world, t, ROUGH))
-        t, states = t[flew := np.isfinite(states[0, :, 0])], states[:, flew]
+        t = t[flew := np.isfinite(states[0, :, 0])]
+        states = states[:, flew]
         while True:
             own = states - self.moon(t)
             longest = np.clip(
@@ -96,7 +100,8 @@ class PeriodicEndpoint(Endpoint):
                 return t, *own
             middles = 0.5 * (t[wide] + t[wide + 1])
             added = coasted(StateList(t, *states), self.world, middles, ROUGH)
-            t, states = np.insert(t, wide + 1, middles), np.insert(states, wide + 1, added, axis=1)
+            t = np.insert(t, wide + 1, middles)
+            states = np.insert(states, wide + 1, added, axis=1)
 
 
 def _between(t: np.ndarray, knots: np.ndarray, r: np.ndarray, v: np.ndarray) -> np.ndarray:

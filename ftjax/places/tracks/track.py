@@ -90,7 +90,8 @@ class Track(Place):
         if is_traced((t, self, world)):
             r, v = jax.vmap(lambda time: _traced(self, model, time))(jnp.ravel(t))
         else:
-            times, (first, last) = np.ravel(as_number("t", t, "s")), np.asarray(self.t)[[0, -1]]
+            times = np.ravel(as_number("t", t, "s"))
+            first, last = np.asarray(self.t)[[0, -1]]
             if (outside := times[(times < first) | (times > last)]).size:
                 raise ValueError(
                     f"The date {to_iso(outside[0])} is outside the track. Give one from "
@@ -113,6 +114,10 @@ class Track(Place):
             track = functools.partial(rows_over, listed)
             return PeriodicEndpoint(self, model, world, track, self.cycle, listed)
         return TrackEndpoint(self, model, world, near)
+
+    @property
+    def listed(self) -> State:
+        return State(self.t, self.r, self.v)
 
     def outline(self) -> Outline:
         return Outline(craft=State(self.t[0], self.r[0], self.v[0]))

@@ -70,7 +70,9 @@ def _captured(routes: Routes, orbit: Endpoint, floor: float, sense: int) -> Rout
 
     Their time runs backward if the `sense` is −1.
     """
-    gm, t, excess = orbit.gm("moon"), routes.t[:, -1], routes.before[:, -1] - routes.after[:, -1]
+    gm = orbit.gm("moon")
+    t = routes.t[:, -1]
+    excess = routes.before[:, -1] - routes.after[:, -1]
     speed, heading = norm(excess), unit(excess)
     r, v = orbit.states(sense * t, "moon")
     momentum = sense * cross(r, v)
@@ -80,7 +82,8 @@ def _captured(routes: Routes, orbit: Endpoint, floor: float, sense: int) -> Rout
     low = np.maximum(floor + _HEADROOM, gm * (1.05 / norm(flat) - 1) / speed**2)
     cos = (1 / (1 + low * speed**2 / gm) / norm(flat))[:, None]
     line = cos * unit(flat) - np.sqrt(1 - cos**2) * cross(pole, unit(flat))
-    coming, going = unit(heading - dot(heading, line)[:, None] * line), cross(pole, line)
+    coming = unit(heading - dot(heading, line)[:, None] * line)
+    going = cross(pole, line)
 
     eccentricity = cross(sense * v, momentum) / gm - unit(r)
     last = dot(momentum, momentum) / (gm * (1 + dot(eccentricity, line)))

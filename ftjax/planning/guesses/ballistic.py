@@ -49,12 +49,12 @@ class Ballistic(Assisted):
         earliest, latest, max_flight, arrive_by = request.limits
         sense = 1 if request.origin.body == "earth" else -1
         parking, far = (request.origin, parking_for(request))[::sense]
-        start, stop, longest = earliest, latest, min(max_flight, _LONGEST)
+        start = earliest
+        stop = latest
+        longest = min(max_flight, _LONGEST)
         if sense > 0:
-            start, stop = (
-                earliest + min(1.4 * SHORTEST_BALLISTIC, longest),
-                min(latest + longest, arrive_by),
-            )
+            start = earliest + min(1.4 * SHORTEST_BALLISTIC, longest)
+            stop = min(latest + longest, arrive_by)
         if stop < start:
             return
         windows = np.isfinite(request.slot)
@@ -107,7 +107,8 @@ def _parked(
     """The burns in `parking` that come nearest to these perigees, and the radians of each miss."""
     own_r, own_v = parking.facing(t, -r, cross(r, v))
     gm, momentum = parking.gm("earth"), cross(own_r, own_v)
-    pole, eccentricity = unit(momentum), cross(own_v, momentum) / gm - unit(own_r)
+    pole = unit(momentum)
+    eccentricity = cross(own_v, momentum) / gm - unit(own_r)
     swing = dot(unit(r), pole)
     line = unit(unit(r) - swing[:, None] * pole)
     radius = dot(momentum, momentum) / (gm * (1 + dot(eccentricity, line)))
@@ -121,7 +122,8 @@ def _parked(
 def _find_apogee(far: Endpoint, routes: Routes, k: int, sense: int) -> None:
     """Put the middle impulse of route `k` at its apogee, by flying from its end at the Moon."""
     at_earth, at_moon = (0, 2)[::sense]
-    t, twist = routes.t[k, at_moon], routes.r[k, 1].copy()
+    t = routes.t[k, at_moon]
+    twist = routes.r[k, 1].copy()
     own = routes.r[k, at_moon], (routes.before if sense > 0 else routes.after)[k, at_moon]
     r, v = np.add(own, far.moon(t))
     times = np.linspace(t, routes.t[k, at_earth], 60)[:-2]

@@ -20,7 +20,7 @@ from ftjax.planning.guesses.conic_search.search import (
     shapes_for_free_phase,
 )
 from ftjax.planning.guesses.convex import Convex
-from ftjax.planning.guesses.family import Family, ellipse_body
+from ftjax.planning.guesses.family import RouteFamily, ellipse_body
 from ftjax.planning.guesses.injection import parking_ends
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
@@ -32,7 +32,7 @@ _VANISHED = 0.004  # of the Δv
 _ROUGH = 0.1  # of a cost, off the ellipses. There the primer vector judges a third burn better.
 
 
-class Conics(Family):
+class Conics(RouteFamily):
     """On conics a slower drift is always the cheaper, but in truth the tides turn its plane. So
     each threefold count of revolutions is a kind of its own, unless the convex family has them."""
 
@@ -107,7 +107,8 @@ def _as_routes(request: Request, body: str, pool: Pool) -> Routes:
     needless = sizes < _VANISHED * route.dv[:, None]
     needless[:, 0] &= route.t[:, 1] <= request.limits.latest + 1e-3 * route.flight
     needless |= sizes == 0
-    two, least = needless.any(axis=1), np.where(needless, sizes, np.inf).argmin(axis=1)
+    two = needless.any(axis=1)
+    least = np.where(needless, sizes, np.inf).argmin(axis=1)
     three = (request.thorough | _pays(request, body, route, two)) & (request.max_impulses > 2)
     offsets = np.where(_slides(request, body, route.t[:, 1], r[:, 1]), 0.0, np.nan)[:, None]
     routes = Routes.of(route.t, r, before, after, body == "moon", route.cost, offsets)

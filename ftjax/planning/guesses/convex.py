@@ -27,7 +27,7 @@ from ftjax.impulsive.secular import (
 )
 from ftjax.numerics.optimise.total_length import least_total_length
 from ftjax.places.endpoint import ROUGH
-from ftjax.planning.guesses.family import Family, ellipse_body
+from ftjax.planning.guesses.family import RouteFamily, ellipse_body
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 from ftjax.twobody.slow_elements import TURN
@@ -45,13 +45,14 @@ _IN_PHASE = 0.02  # radians of miss that the solver can close
 _DAMPING = 1e-4  # of the closing step, which leaves alone what the impulses can hardly change
 
 
-class Convex(Family):
+class Convex(RouteFamily):
     """For two orbits of one body that differ little, but in their phases and their nodes."""
 
     tries = 2
 
     def fits(self, request: Request) -> bool:
-        ends, body = (request.origin, request.target), ellipse_body(request)
+        ends = (request.origin, request.target)
+        body = ellipse_body(request)
         if not body or request.max_impulses < 3 or request.coasts_in or request.thorough:
             return False
         sizes = [end.eccentricity for end in ends] + [abs(np.log(ends[0].radius / ends[1].radius))]
@@ -70,7 +71,7 @@ class Convex(Family):
         return max(super().span(request), 2 * request.limits.max_flight)
 
     def propose(self, request: Request) -> Iterator[Routes]:
-        method = _Method(request)
+        method = _SequentialConvex(request)
         transfers = method.first()
         for _ in range(2):
             transfers = method.optimised(transfers, phased=False, flown=False)
@@ -100,7 +101,7 @@ class _Transfers(Table):
     impulses: np.ndarray
 
 
-class _Path(Table):
+class _Trace(Table):
     """The times `t` and the `orbits` at the start and after each impulse, the `final` orbit and
     its `miss`, and the impulses as `routes`."""
 
@@ -111,7 +112,7 @@ class _Path(Table):
     routes: Routes
 
 
-class _Method:
+class _SequentialConvex:
     """The steps of the method, for one `request`."""
 
     def __init__(self, request: Request) -> None:
@@ -136,10 +137,8 @@ class _Method:
             depart + 0.01 * origin.period,
             arrive - 0.01 * origin.period,
         )  # for the burns
-        start, goal = (
-            self._mean(*origin.states(depart, self.body)),
-            self._mean(*target.states(arrive, self.body)),
-        )
+        start = self._mean(*origin.states(depart, self.body))
+        goal = self._mean(*target.states(arrive, self.body))
         return _Transfers(
             depart, arrive, start, goal, start[:, LONGITUDE:], np.zeros((depart.size, 1, 3))
         )
@@ -153,7 +152,8 @@ class _Method:
 
     def optimised(self, transfers: _Transfers, phased: bool, flown: bool) -> _Transfers:
         """With the impulses of the cone programme about their own paths."""
-        path, first = self._path(transfers, flown), transfers.start[:, LONGITUDE:]
+        path = self._path(transfers, flown)
+        first = transfers.start[:, LONGITUDE:]
         span = (transfers.goal if phased else path.final)[:, LONGITUDE:] - first
         skipped = np.maximum(span - 7 * TURN, 0.0) * np.clip(np.floor(7 * _GRID) - 1, 0, 4) / 4
         grid = np.hstack(
@@ -172,7 +172,8 @@ class _Method:
 
     def closed(self, transfers: _Transfers) -> _Transfers:
         """After a Newton step on real flights, which moves the larger impulses the more."""
-        path, sizes = self._path(transfers, True), norm(transfers.impulses)
+        path = self._path(transfers, True)
+        sizes = norm(transfers.impulses)
         effects = self._linearised(
             transfers, path, transfers.longitudes, transfers.longitudes[:, :1]
         )[0]
@@ -184,7 +185,8 @@ class _Method:
 
     def routes(self, transfers: _Transfers) -> Routes:
         """Those that meet the target's phase, with what they still miss added to their costs."""
-        path, kept = self._path(transfers, True), norm(transfers.impulses) > 0
+        path = self._path(transfers, True)
+        kept = norm(transfers.impulses) > 0
         cost = path.routes.cost + self.theory.speed * np.linalg.norm(
             path.miss[:, :LONGITUDE], axis=1
         )
@@ -220,11 +222,12 @@ class _Method:
         )
 
     def _linearised(
-        self, transfers: _Transfers, path: _Path, grid: np.ndarray, checkpoints: np.ndarray
+        self, transfers: _Transfers, path: _Trace, grid: np.ndarray, checkpoints: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """What 1 km/s at each longitude of a `grid` does: to the final orbit, and to the margins
         over the floor at the `checkpoints`. And those margins."""
-        theory, rows = self.theory, np.arange(len(grid))[:, None]
+        theory = self.theory
+        rows = np.arange(len(grid))[:, None]
         rates = theory.rates(path.orbits)
         steps = rates * np.diff(path.t, append=transfers.arrive[:, None])[..., None]
         turned = steps.cumsum(axis=1)
@@ -239,7 +242,8 @@ class _Method:
                 angles[:, :, None],
             )
 
-        (orbits, t, angles), (checked, _, checked_angles) = sampled(grid), sampled(checkpoints)
+        orbits, t, angles = sampled(grid)
+        checked, _, checked_angles = sampled(checkpoints)
         change, faster = theory.gauss(orbits)
         drift = faster * (transfers.arrive[:, None] - t)[..., None, None]
         effects = final_effects(
@@ -254,7 +258,7 @@ class _Method:
             [effects, added.reshape(*effects.shape[:3], -1)], -1
         ), margins.reshape(len(grid), -1)
 
-    def _path(self, transfers: _Transfers, flown: bool) -> _Path:
+    def _path(self, transfers: _Transfers, flown: bool) -> _Trace:
         """Where the impulses lead: by the secular rates, or `flown` in the model."""
         theory, orbit, t = self.theory, transfers.start, transfers.depart
         points, state = [(t, orbit)], None
@@ -287,7 +291,7 @@ class _Method:
         final = theory.coasted(orbit, left)
         times, orbits = (np.stack(column, 1) for column in zip(*points, strict=True))
         t, r, before, after = (np.stack(column, 1) for column in zip(*impulses, strict=True))
-        return _Path(
+        return _Trace(
             times,
             orbits,
             final,
@@ -300,7 +304,8 @@ class _Method:
     ) -> tuple[np.ndarray, ...]:
         """The `state` after a coast. With none, the ship is still at its origin."""
         request, lunar = self.request, self.body == "moon"
-        t, seconds = np.nan_to_num(t, nan=request.limits.earliest), np.nan_to_num(seconds)
+        t = np.nan_to_num(t, nan=request.limits.earliest)
+        seconds = np.nan_to_num(seconds)
         if state is None:
             return request.origin.states(t + seconds, self.body)
         r, v = state + lunar * np.array(request.origin.moon(t))

@@ -34,9 +34,13 @@ class EarthFlyby(Assisted):
         dates = np.arange(earliest + STEP, min(latest + longest, arrive_by - SHORTEST), STEP)
         if not dates.size:
             return
-        out, back = earth_legs(request, dates, 1, longest), earth_legs(request, dates, -1, longest)
-        gm, coming, going = request.origin.gm("moon"), out.excess[:, :, None], back.excess[:, None]
-        speeds, turn = np.broadcast_arrays(norm(coming), norm(going)), angle_between(coming, going)
+        out = earth_legs(request, dates, 1, longest)
+        back = earth_legs(request, dates, -1, longest)
+        gm = request.origin.gm("moon")
+        coming = out.excess[:, :, None]
+        going = back.excess[:, None]
+        speeds = np.broadcast_arrays(norm(coming), norm(going))
+        turn = angle_between(coming, going)
         radius = (gm / (speeds[0] * speeds[1]) * (1 / np.sin(0.5 * turn) - 1)).clip(
             *perilunes(request)
         )
@@ -50,12 +54,11 @@ class EarthFlyby(Assisted):
 
         days = np.arange(dates.size)
         first, last = np.divmod(cost.reshape(dates.size, -1).argmin(axis=1), cost.shape[2])
-        ahead, behind, best = (
-            unit(out.excess[days, first]),
-            unit(back.excess[days, last]),
-            (days, first, last),
-        )
-        r, along = radius[best][:, None] * unit(ahead - behind), unit(ahead + behind)
+        ahead = unit(out.excess[days, first])
+        behind = unit(back.excess[days, last])
+        best = (days, first, last)
+        r = radius[best][:, None] * unit(ahead - behind)
+        along = unit(ahead + behind)
         flyby = passing(dates, r, before[best][:, None] * along, after[best][:, None] * along)
         routes = out.routes[out.at[days, first]].then(flyby).then(back.routes[back.at[days, last]])
         yield with_useful_burns(request, routes.replace(cost=cost[best])[np.isfinite(cost[best])])

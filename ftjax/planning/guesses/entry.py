@@ -10,7 +10,7 @@ from ftjax.forces.model import Floors
 from ftjax.places.endpoint import Endpoint
 from ftjax.places.orbits.orbit import Orbit
 from ftjax.planning.guesses.apolune_turn import ApoluneTurn
-from ftjax.planning.guesses.family import FARTHEST, Family
+from ftjax.planning.guesses.family import FARTHEST, RouteFamily
 from ftjax.planning.guesses.injection import Capture, Injection
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
@@ -21,7 +21,7 @@ _SPEEDS = np.linspace(0.0, 1.0, 48) ** 2  # shares of the way from the slowest e
 _RAISES = np.geomspace(1.05, 30.0, 14)  # of the radius, for the apogee of a first burn
 
 
-class ToEntry(Family):
+class ToEntry(RouteFamily):
     """Its last impulse is nothing: it only says when and where the ship enters."""
 
     tolerance = 0.1
@@ -67,11 +67,10 @@ def cut_short(request: Request, routes: Routes) -> Routes:
     # On a parabola, the angle to the horizon is half the anomaly.
     back = 2 * entry.flight_path_angle - 2 * np.arcsin(dot(unit(r), unit(v)))
     speed = np.sqrt(dot(v, v) + 2 * entry.gm("earth") * (1 / entry.radius - 1 / norm(r)))
-    t, pole = routes.t[:, -1] + back * norm(r) / speed, unit(cross(r, v))
-    r, v = (
-        entry.radius * rotate(unit(r), pole, back),
-        speed[:, None] * rotate(unit(v), pole, back / 2),
-    )
+    t = routes.t[:, -1] + back * norm(r) / speed
+    pole = unit(cross(r, v))
+    r = entry.radius * rotate(unit(r), pole, back)
+    v = speed[:, None] * rotate(unit(v), pole, back / 2)
     return routes.impulses(slice(-1)).then(
         Routes.of(t[:, None], r[:, None], v[:, None], v[:, None], False)
     )
@@ -80,7 +79,8 @@ def cut_short(request: Request, routes: Routes) -> Routes:
 def _down(request: Request) -> Iterator[Routes]:
     """One burn in the origin's plane, or one that raises the apogee and one there."""
     origin, earliest, latest = request.origin, request.limits.earliest, request.limits.latest
-    gm, wait = origin.gm("earth"), latest - earliest
+    gm = origin.gm("earth")
+    wait = latest - earliest
     if origin.free_phase:
         t = np.arange(earliest, latest + 1e-3, min(request.slot, DAY)).repeat(_A_REVOLUTION)
         r, v = origin.states(t + origin.period * np.arange(t.size) / _A_REVOLUTION)
@@ -98,7 +98,8 @@ def _down(request: Request) -> Iterator[Routes]:
         fast = np.sqrt(2 * gm / norm(r)[:, None] * raises / (1 + raises))
         after = fast * unit(cross(cross(r, v), r))
         times = np.column_stack([t, t + 0.5 * period(gm, r, after)])
-        places, before = np.stack([r, -raises * r], 1), np.stack([v, -after / raises], 1)
+        places = np.stack([r, -raises * r], 1)
+        before = np.stack([v, -after / raises], 1)
         yield _with_descent(request, times, places, before, after[:, None])
 
 
@@ -106,14 +107,15 @@ def _with_descent(
     request: Request, t: np.ndarray, r: np.ndarray, before: np.ndarray, after: np.ndarray
 ) -> Routes:
     """Routes whose last impulse, which has no `after` yet, is the least that leads to entry."""
-    gm, low, angle = (
-        request.origin.gm("earth"),
-        request.target.radius,
-        request.target.flight_path_angle,
-    )
-    out, v, high = unit(r[:, -1]), before[:, -1], norm(r[:, -1])[:, None]
+    gm = request.origin.gm("earth")
+    low = request.target.radius
+    angle = request.target.flight_path_angle
+    out = unit(r[:, -1])
+    v = before[:, -1]
+    high = norm(r[:, -1])[:, None]
     pole, climb = unit(cross(out, v)), dot(out, v)[:, None]
-    fall, ratio = 2 * gm * (1 / low - 1 / high), low * np.cos(angle) / high
+    fall = 2 * gm * (1 / low - 1 / high)
+    ratio = low * np.cos(angle) / high
     slowest = np.sqrt(fall / (1 - ratio**2)) * (1 + 1e-12)
     speeds = slowest + _SPEEDS * (np.sqrt(2 * gm / low) * (1 - 1e-5) - slowest)
     radial = np.sqrt(speeds**2 * (1 - ratio**2) - fall) * np.where(climb > 0, 1, -1)
@@ -123,10 +125,8 @@ def _with_descent(
     leaving = radial[best][:, None] * out + speed * ratio * cross(pole, out)
 
     momentum = cross(r[:, -1], leaving)
-    apsis, closeness = (
-        unit(cross(leaving, momentum) / gm - out),
-        dot(momentum, momentum) / (gm * low),
-    )
+    apsis = unit(cross(leaving, momentum) / gm - out)
+    closeness = dot(momentum, momentum) / (gm * low)
     there = rotate(apsis, pole, np.arctan2(closeness * np.tan(angle), closeness - 1))
     entering = speed * (np.sin(angle) * there + np.cos(angle) * cross(pole, there))
     arrive = t[:, -1] + time_to(gm, r[:, -1], leaving, there) % period(gm, r[:, -1], leaving)

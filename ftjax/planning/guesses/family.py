@@ -1,4 +1,4 @@
-"""`Family`: the protocol of every source of first guesses."""
+"""`RouteFamily`: the protocol of every source of first guesses."""
 
 import abc
 import math
@@ -13,7 +13,7 @@ FARTHEST = {"earth": 0.75 * MOON_DISTANCE, "moon": 0.5 * MOON_SPHERE}  # km, for
 _REVOLUTIONS_AT_ONCE = 400  # of the faster end, in one search
 
 
-class Family(abc.ABC):
+class RouteFamily(abc.ABC):
     """A family of routes. The planner solves its cheapest `tries` that might win.
 
     A route might cost less than its estimate by the share `tolerance`, and by an `allowance` of

@@ -16,7 +16,7 @@ from ftjax.flight.chain import Progress
 from ftjax.flight.schedule import NO_BURNS, Propagation, fly_all
 from ftjax.forces.model import Floors
 from ftjax.places.endpoint import Endpoint
-from ftjax.planning.guesses.family import Family
+from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 
@@ -26,7 +26,7 @@ _LOOSE = 20_000.0  # km from the Moon
 _NEAREST_MOON = 0.85 * MOON_DISTANCE  # km that an apogee must reach
 
 
-class Assisted(Family):
+class Assisted(RouteFamily):
     """A family of gravity assists."""
 
     tries, allowance, slow = 6, 0.05, True
@@ -91,14 +91,19 @@ def fall_to(
     floors = Floors(**{body: sphere - RADIUS[body]})
     end = fly_fan(endpoint, (t, launches.r[:, 0], v), duration, floors, steps)
     rows = np.flatnonzero((end.status == _HITS[body]) & (end.elapsed != 0))
-    t, r, v, gm = (t + end.elapsed)[rows], end.r[rows], end.v[rows], endpoint.gm(body)
+    t = (t + end.elapsed)[rows]
+    r = end.r[rows]
+    v = end.v[rows]
+    gm = endpoint.gm(body)
     if body == "moon":
         r, v = np.subtract((r, v), endpoint.moon(t))
     momentum = cross(r, v)
-    eccentricity, inverse_axis = cross(v, momentum) / gm - unit(r), 2 / norm(r) - dot(v, v) / gm
+    eccentricity = cross(v, momentum) / gm - unit(r)
+    inverse_axis = 2 / norm(r) - dot(v, v) / gm
     # In complex numbers, Kepler's equation serves the hyperbola too.
     root = np.sqrt(inverse_axis + 0j)
-    e_sin, e_cos = dot(r, v) * root / np.sqrt(gm), 1 - norm(r) * inverse_axis
+    e_sin = dot(r, v) * root / np.sqrt(gm)
+    e_cos = 1 - norm(r) * inverse_axis
     anomaly = -1j * np.log((e_cos + 1j * e_sin) / norm(eccentricity))
     since = ((anomaly - e_sin) / (np.sqrt(gm) * root**3)).real
     low = (dot(momentum, momentum) / (gm * (1 + norm(eccentricity))))[:, None]
@@ -141,7 +146,8 @@ def launches_from(
     With `any_phase`, a ship in a close orbit may be anywhere on it.
     """
     if is_loose(endpoint):
-        (r, v), (least, most) = endpoint.states(t, "moon"), reach.burns
+        r, v = endpoint.states(t, "moon")
+        least, most = reach.burns
         # A least-squares step can take it far past 1, where the power would overflow.
         size = least * (most / least) ** np.minimum(x[:, 0], 3.0)
         turn = 2 * np.pi * x[:, 1:2]

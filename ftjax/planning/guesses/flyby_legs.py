@@ -38,9 +38,11 @@ class EarthLegs(NamedTuple):
 
 def earth_legs(request: Request, dates: np.ndarray, sense: int, longest: float) -> EarthLegs:
     """Those from the origin, or if the `sense` is −1 to the target, of at most so many seconds."""
-    end, limits = request.origin if sense > 0 else parking_for(request), request.limits
+    end = request.origin if sense > 0 else parking_for(request)
+    limits = request.limits
     shortest = min(SHORTEST, 0.7 * longest)
-    lengths, tilts = np.geomspace(shortest, min(longest, _LONGEST), _LENGTHS), _tilts(end)
+    lengths = np.geomspace(shortest, min(longest, _LONGEST), _LENGTHS)
+    tilts = _tilts(end)
     wanted = dates[:, None] - sense * lengths.repeat(tilts.size)
     t = (
         wanted.clip(limits.earliest, limits.latest)

@@ -12,7 +12,7 @@ from ftjax.core.constants import DAY, MOON_DISTANCE, MOON_SPHERE
 from ftjax.core.vectors import cross, dot, norm, unit
 from ftjax.impulsive.injection import Ends, InjectionRules, cost_injection
 from ftjax.places.endpoint import Endpoint
-from ftjax.planning.guesses.family import Family, ellipse_body
+from ftjax.planning.guesses.family import RouteFamily, ellipse_body
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 from ftjax.runtime.batching import map_rows, worth_spreading
@@ -27,7 +27,7 @@ _SLIGHT = 0.005  # of the cost
 _MOST_CELLS = 4096  # pairs of a departure and a flight time
 
 
-class Injection(Family):
+class Injection(RouteFamily):
     """An arc in the parking orbit's plane, a mid-course burn, and a burn to stop at the far end.
 
     Conics leave out how the Moon bends the path, so a route may end far from its estimate.

@@ -49,10 +49,8 @@ class LunarFlyby(Assisted):
         far, start, stop = request.origin, earliest, latest
         if sense > 0:
             far = request.target
-            start, stop = (
-                earliest + min(SHORTEST, 0.5 * max_flight),
-                min(latest + max_flight, arrive_by),
-            )
+            start = earliest + min(SHORTEST, 0.5 * max_flight)
+            stop = min(latest + max_flight, arrive_by)
         if stop < start:
             return
         fall = min(max_flight - SHORTEST, _LONGEST_FALL)
@@ -67,11 +65,13 @@ class LunarFlyby(Assisted):
             t = start + x[:, 0] * (stop - start)
             launches = _falls(far, t, x[:, 1:], np.sqrt(2 * gm * sphere), sense)
             rows, t, r, v = fall_to(far, launches, -sense * fall, "moon", sphere, _STEPS)
-            launches, radius = launches[rows], norm(r).clip(low, high)
+            launches = launches[rows]
+            radius = norm(r).clip(low, high)
             speed = np.sqrt(dot(v, v) + 2 * gm * (1 / radius - 1 / norm(r)))
             # What the burn at the end would spend on moving the perilune inside its limits.
             moved = np.abs(radius * speed - norm(r) * norm(v)) / norm(launches.r[:, 0])
-            r, v = radius[:, None] * unit(r), speed[:, None] * unit(v)
+            r = radius[:, None] * unit(r)
+            v = speed[:, None] * unit(v)
             date = np.rint((t - dates[0]) / STEP).astype(int).clip(0, dates.size - 1)
             earthward = -sense * _toward(gm, r[:, None], -sense * legs.excess[date])
             cost = legs.cost[date] + norm(earthward - v[:, None])

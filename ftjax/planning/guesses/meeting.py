@@ -57,7 +57,8 @@ class Meeting(Assisted):
             return pairs.terms(max_flight).reshape(*x.shape[:2], -1, 3)
 
         found = Meetings.of(sides, t, shorten(terms_at, x, strictest=5.0))
-        (r, before), after = np.split(found.coming[:, None], 2, axis=2), found.going[:, None, 3:]
+        r, before = np.split(found.coming[:, None], 2, axis=2)
+        after = found.going[:, None, 3:]
         routes = found.first.then(Routes.of(t[:, None], r, before, after, True)).then(found.last)
         yield routes.replace(cost=norm(found.terms(max_flight)).sum(axis=1))[norm(found.gap) < _MET]
 
@@ -76,7 +77,8 @@ class Side(NamedTuple):
     def launches(self, x: np.ndarray) -> Routes:
         """The burns of these unknowns."""
         endpoint = (self.request.origin, self.request.target)[self.way < 0]
-        t, burn = (self.start + DAY * x[:, 0]).clip(self.start, self.stop), x[:, 1:].copy()
+        t = (self.start + DAY * x[:, 0]).clip(self.start, self.stop)
+        burn = x[:, 1:].copy()
         any_phase = endpoint.body == "moon" and has_phase_to_spare(self.request, endpoint, self.way)
         if any_phase:  # so that the place on the orbit stays as the date moves
             burn[:, 1] = (burn[:, 1] - (t - self.start) / endpoint.period) % 1
@@ -112,12 +114,16 @@ class _Fan(NamedTuple):
         earliest, arrive_by = side.request.limits.earliest, side.request.limits.arrive_by
         days = (side.stop - side.start) / DAY
         x = np.random.default_rng(0).random((_FLIGHTS, 4)) * [days, 1, 1, 1]
-        launches, looks = side.launches(x), list[tuple[np.ndarray, ...]]()
-        flight, t, y = np.arange(_FLIGHTS), launches.t[:, 0], side.leaving(launches)
+        launches = side.launches(x)
+        looks = list[tuple[np.ndarray, ...]]()
+        flight = np.arange(_FLIGHTS)
+        t = launches.t[:, 0]
+        y = side.leaving(launches)
         date = np.rint((t - earliest) / step)
         while flight.size and len(looks) < _LOOKS:
             date = date + side.way
-            y, t = side.coasted(t, y, earliest + date * step), earliest + date * step
+            y = side.coasted(t, y, earliest + date * step)
+            t = earliest + date * step
             kept = (norm(y[:, :3]) < _FARTHEST) & (t > earliest) & (t < arrive_by)
             flight, date, t, y = (field[kept] for field in (flight, date, t, y))
             looks.append((flight, date, y))
@@ -167,10 +173,13 @@ def _near_misses(sides: tuple[Side, Side], step: float) -> tuple[np.ndarray, np.
     earliest, max_flight = sides[0].request.limits.earliest, sides[0].request.limits.max_flight
     times, pairs = [np.zeros(0)], [np.zeros((0, 8))]
     for date in np.intersect1d(one.dates, other.dates):
-        i, j = np.flatnonzero(one.dates == date), np.flatnonzero(other.dates == date)
+        i = np.flatnonzero(one.dates == date)
+        j = np.flatnonzero(other.dates == date)
         ranks = range(1, min(_NEIGHBOURS, j.size) + 1)
         _, near = KDTree(_marks(other.states[j])).query(_marks(one.states[i]), ranks)
-        i, j, t = i.repeat(len(ranks)), j[near.ravel()], earliest + date * step
+        i = i.repeat(len(ranks))
+        j = j[near.ravel()]
+        t = earliest + date * step
         first, last = one.flights[i], other.flights[j]
         burns = one.launches[first], other.launches[last]
         met = Meetings(t, *burns, one.states[i], other.states[j])

@@ -15,7 +15,7 @@ from ftjax.planning.low_thrust.indirect.averaged import in_phase, least_propella
 from ftjax.planning.low_thrust.indirect.extremal import Extremal
 from ftjax.planning.low_thrust.indirect.guess import equations_for, first_guesses
 from ftjax.planning.low_thrust.indirect.mean_elements import between_mean_ends
-from ftjax.planning.low_thrust.indirect.newton import eased
+from ftjax.planning.low_thrust.indirect.newton import continued_to
 from ftjax.planning.low_thrust.indirect.osculating import osculating
 from ftjax.planning.low_thrust.refusal import (
     NoSpiralError,
@@ -31,12 +31,12 @@ from ftjax.planning.shooting.docking import DockedLeg
 from ftjax.twobody.slow_elements import axis_of, eccentricity_of
 
 # Flights, in least times: with no limit given, at the most, and the least that leaves a coast.
-_LEISURE, MOST_LEISURE, LEAST_LEISURE = 1.25, 5.0, 1.03
+_TIME_RATIO, MOST_TIME_RATIO, LEAST_TIME_RATIO = 1.25, 5.0, 1.03
 _WITH_COASTS = 1.006, 1.02, 1.06, 1.2  # the same, tried in turn if the quickest is lost
 _HOPELESS = 3.0  # times the time allowed, by the first guess
 _SHORTER = 0.98, 0.9  # of the time allowed, tried in turn if the cheapest is lost
 _DOUBT = 0.94  # the averaged figures are never this far over the true ones
-_WORTH = 0.998  # of the propellant: coasts that save less are not worth their time
+_LEAST_SAVING = 0.998  # of the propellant: coasts that save less are not worth their time
 _PHASING = 1.01  # of the cost: under that, the phase is only a ripple
 _MARGINS = 25.0, 150.0  # km from the shadow
 _STIFFNESSES = 3.0 * 4.0 ** np.arange(8)
@@ -58,8 +58,11 @@ class LowThrustPlanner:
         finish: Callable[[Tables], DockedLeg | Status] | None = None,
         target_for: Callable[[float], Endpoint] | None = None,
     ) -> None:
-        self._finish, self._target_for = finish or functools.partial(flown, request), target_for
-        self.request, self.advance, self.allowed = request, advance, time_allowed(request)
+        self._finish = finish or functools.partial(flown, request)
+        self._target_for = target_for
+        self.request = request
+        self.advance = advance
+        self.allowed = time_allowed(request)
         self.equations = equations_for(request)
         self.tank = float((request.mass - request.reserve) / request.ship.mass_flow)  # seconds
         for end in request.origin, request.target:
@@ -71,7 +74,7 @@ class LowThrustPlanner:
         guess, *others = first_guesses(request, self.equations)
         if not guess.duration < _HOPELESS * self.allowed:
             raise too_slow(request, guess.duration, guess.fired)
-        solved = (self._above_the_floor(least_time(each)) for each in (guess, *others))
+        solved = (self._above_the_floor(least_time(start)) for start in (guess, *others))
         if not (free := next(filter(None, solved), None)):
             if guess.fired > self.tank:
                 raise exceeds_propellant(request, guess.duration, guess.fired)
@@ -88,17 +91,15 @@ class LowThrustPlanner:
         least = (quickest or self.free).duration
         if _DOUBT * least > self.allowed:
             raise too_slow(request, least, (quickest or self.free).fired)
-        longest, error = (
-            min(self.allowed, MOST_LEISURE * least),
-            unsolved(request, self.free.fired),
-        )
+        longest = min(self.allowed, MOST_TIME_RATIO * least)
+        error = unsolved(request, self.free.fired)
         if request.goal.objective == "time":
-            slower = (each * least for each in _WITH_COASTS if each * least < self.allowed)
+            slower = (ratio * least for ratio in _WITH_COASTS if ratio * least < self.allowed)
             tries: Iterator[Extremal | None] = itertools.chain([quickest], map(self.within, slower))
         else:
             limited = options.max_flight is not None or options.arrive_by is not None
             tries = self._by_propellant(
-                quickest, longest if limited else min(_LEISURE * least, longest)
+                quickest, longest if limited else min(_TIME_RATIO * least, longest)
             )
         for averaged in filter(None, tries):
             if _DOUBT * averaged.fired > self.tank:
@@ -109,7 +110,8 @@ class LowThrustPlanner:
             except NoSpiralError as failure:
                 error = failure
                 continue
-            seconds, fired = spiral.record.end - request.limits.earliest, self._fired(spiral)
+            seconds = spiral.record.end - request.limits.earliest
+            fired = self._fired(spiral)
             if seconds > self.allowed + 1e-3:
                 raise too_slow(request, seconds, fired)
             if fired <= self.tank:
@@ -120,8 +122,8 @@ class LowThrustPlanner:
             if self.free.fired > self.tank:
                 raise exceeds_propellant(request, self.free.duration, self.free.fired)
             raise error
-        if averaged.duration < longest and longest > LEAST_LEISURE * least:
-            return self._on_the_tank(max(averaged.duration, LEAST_LEISURE * least), longest)
+        if averaged.duration < longest and longest > LEAST_TIME_RATIO * least:
+            return self._on_the_tank(max(averaged.duration, LEAST_TIME_RATIO * least), longest)
         raise error
 
     def within(self, seconds: float) -> Extremal | None:
@@ -129,7 +131,7 @@ class LowThrustPlanner:
         return self._phased(self._above_the_floor(least_propellant(self.free, seconds)))
 
     def phased_if_it_matters(self, free: Extremal | None) -> Extremal | None:
-        """The averaged extremal that meets the target's phase, if that is much the dearer."""
+        """The averaged extremal that meets the target's phase, if that costs much more."""
         phased = self._phased(free)
         return phased if free and phased and phased.cost > _PHASING * free.cost else free
 
@@ -154,21 +156,21 @@ class LowThrustPlanner:
         self, quickest: Extremal | None, seconds: float
     ) -> Iterator[Extremal | None]:
         """What to try for the least propellant in so many `seconds`, the best first."""
-        if seconds <= LEAST_LEISURE * self.free.duration:
+        if seconds <= LEAST_TIME_RATIO * self.free.duration:
             yield quickest
         elif slow := self.within(seconds):
             close = quickest and slow.fired > 0.95 * quickest.fired
-            sharp = (close and eased(slow, switch_width=0.02)) or slow
-            if quickest and sharp.fired > _WORTH * quickest.fired:
+            sharp = (close and continued_to(slow, switch_width=0.02)) or slow
+            if quickest and sharp.fired > _LEAST_SAVING * quickest.fired:
                 yield quickest
             yield slow
         least = self.free.duration
         shorter = [
             share * seconds for share in _SHORTER if share * seconds > _WITH_COASTS[2] * least
         ]
-        shorter += [each * least for each in _WITH_COASTS[2::-1] if each * least < seconds]
+        shorter += [ratio * least for ratio in _WITH_COASTS[2::-1] if ratio * least < seconds]
         yield from map(self.within, shorter)
-        if seconds > LEAST_LEISURE * least:
+        if seconds > LEAST_TIME_RATIO * least:
             yield quickest
 
     def _on_the_tank(self, shortest: float, longest: float) -> DockedLeg:
@@ -209,7 +211,7 @@ class LowThrustPlanner:
         return free if free is None or self.request.target.free_phase else in_phase(free)
 
     def _above_the_floor(self, extremal: Extremal | None) -> Extremal | None:
-        """`extremal`, with a low periapsis made ever dearer until it keeps clear."""
+        """`extremal`, with a low periapsis penalised ever more until it keeps clear."""
         body = self.request.origin.body or "earth"
         floor = RADIUS[body] + float(getattr(self.request.options.floors, body))
         for stiffness in _STIFFNESSES:
@@ -221,7 +223,7 @@ class LowThrustPlanner:
                 break
             if stiffness > dynamics.stiffness:
                 steps = max(dynamics.steps, np.ceil(dynamics.averaging * stiffness**0.5 / 4))
-                extremal = eased(extremal.but(steps=steps), stiffness=stiffness)
+                extremal = continued_to(extremal.but(steps=steps), stiffness=stiffness)
         return extremal
 
 

@@ -27,29 +27,32 @@ from ftjax.planning.request import Request
 from ftjax.planning.shooting.docking import DockedLeg
 
 _STEP = 0.5 * DAY  # between the docks that are tried
-_TRIES, _THIRSTY_TRIES = 8, 3  # passages in all, and those that may be too much for the tank
-_SLACK, _LEISURE, _MOST_LEISURE = 1.1, 1.25, 3.0  # spirals, in their least times
-_WORTH_A_WAIT = 0.97  # of the thrust that leaving at once would take
+_TRIES, _TRIES_OVER_THE_TANK = 8, 3  # passages in all, and those that may be too much for the tank
+_SLACK, _TIME_RATIO, _MOST_TIME_RATIO = 1.1, 1.25, 3.0  # spirals, in their least times
+_WAIT_PAYS = 0.97  # of the thrust that leaving at once would take
 
 
 def to_the_moon(request: Request, advance: Callable[[float], None]) -> DockedLeg:
     """The leg to a target by the Moon.
 
     Given much time, a spiral may not converge, or may pay more for J2's drift than its coasts
-    save. So unless it is as cheap as was foreseen, a brisker one is tried too.
+    save. So unless it is as cheap as was foreseen, a shorter one is tried too.
     """
-    request, options = _when_the_plane_suits(request), request.options
-    date, allowed = request.limits.earliest, time_allowed(request)
+    options = request.options
+    request = _when_the_plane_suits(request)
+    date = request.limits.earliest
+    allowed = time_allowed(request)
     least = _thrusting(request, _climb(request, date))
     if 0.8 * least > allowed:
         raise too_slow(request, least + PASSAGE, least)
     soonest = request.goal.objective == "time"
     limited = options.max_flight is not None or options.arrive_by is not None
-    leisure = 1.0 if soonest else _MOST_LEISURE if limited else _LEISURE
-    longest, brisk = (
-        min(allowed, each * least + PASSAGE + SIDEREAL_MONTH) for each in (leisure, _LEISURE)
+    time_ratio = 1.0 if soonest else _MOST_TIME_RATIO if limited else _TIME_RATIO
+    longest, shorter = (
+        min(allowed, ratio * least + PASSAGE + SIDEREAL_MONTH)
+        for ratio in (time_ratio, _TIME_RATIO)
     )
-    spans = [longest, brisk] if brisk < longest - 0.5 * SIDEREAL_MONTH else [longest]
+    spans = [longest, shorter] if shorter < longest - 0.5 * SIDEREAL_MONTH else [longest]
     arriving = functools.partial(_arriving, request, advance)
     found, errors = list[DockedLeg](), list[NoSpiralError]()
     for seconds in spans:
@@ -76,11 +79,11 @@ def _when_the_plane_suits(request: Request) -> Request:
         return request
     dates = np.arange(earliest, latest + 1, DAY)
     seconds = np.array([_thrusting(request, _climb(request, date)) for date in dates])
-    in_time = dates + _LEISURE * seconds + PASSAGE < arrive_by
+    in_time = dates + _TIME_RATIO * seconds + PASSAGE < arrive_by
     costs = np.where(
         in_time, seconds + (request.goal.objective == "time") * (dates - earliest), np.inf
     )
-    if not costs.min() < _WORTH_A_WAIT * seconds[0]:
+    if not costs.min() < _WAIT_PAYS * seconds[0]:
         return request
     return request.within(earliest=dates[costs.argmin()])
 
@@ -97,14 +100,14 @@ def _passages_within(request: Request, seconds: float) -> list[Passage]:
     # The Moon's place in its month sets the cost, so a whole month of docks is tried.
     first = max(seconds - (1 + soonest) * SIDEREAL_MONTH, 0.0)
     found = passages(request, date + np.arange(seconds, first, -_STEP)[::-1], arriving=True)
-    spare = [(each.handover - date) / _thrusting(request, each.left) for each in found]
-    fits = [each for each, ratio in zip(found, spare, strict=True) if ratio > _SLACK]
+    spare = [(passage.handover - date) / _thrusting(request, passage.left) for passage in found]
+    fits = [passage for passage, ratio in zip(found, spare, strict=True) if ratio > _SLACK]
     if found and not fits:
         nearest = found[int(np.argmax(spare))]
         thrusting = _thrusting(request, nearest.left)
         needed = _SLACK * thrusting + nearest.docked - nearest.handover
         raise too_slow(request, needed, thrusting + float(nearest.burn.dt))
-    return sorted(fits, key=lambda each: each.docked) if soonest else fits
+    return sorted(fits, key=lambda passage: passage.docked) if soonest else fits
 
 
 def from_the_moon(request: Request, advance: Callable[[float], None]) -> DockedLeg:
@@ -120,14 +123,15 @@ def from_the_moon(request: Request, advance: Callable[[float], None]) -> DockedL
     )
     found = passages(request, date + np.arange(0.0, wait + 1, _STEP), arriving=False)
     if request.goal.objective == "time":
-        found.sort(key=lambda each: each.handover + _thrusting(request, each.left))
+        found.sort(key=lambda passage: passage.handover + _thrusting(request, passage.left))
     return _first_that_docks(request, found, least, functools.partial(_leaving, request, advance))
 
 
 def _first_that_docks(
     request: Request, found: list[Passage], least: float, attempt: Callable[[Passage], DockedLeg]
 ) -> DockedLeg:
-    error, short = unsolved(request, least), list[TankError]()
+    error = unsolved(request, least)
+    short = list[TankError]()
     for passage in found[:_TRIES]:
         try:
             return attempt(passage)
@@ -135,9 +139,9 @@ def _first_that_docks(
             short.append(failure)
         except NoSpiralError as failure:
             error = failure
-        if len(short) == _THIRSTY_TRIES:
+        if len(short) == _TRIES_OVER_THE_TANK:
             break
-    raise min(short, key=lambda each: each.fired, default=error)
+    raise min(short, key=lambda failure: failure.fired, default=error)
 
 
 def _arriving(request: Request, advance: Callable[[float], None], passage: Passage) -> DockedLeg:
@@ -146,7 +150,8 @@ def _arriving(request: Request, advance: Callable[[float], None], passage: Passa
 
     def finish(tables: Tables) -> DockedLeg | Status:
         mass = request.mass - ship.mass_flow * sum(burn.dt for burn in tables.burns)
-        burns, nodes = [*tables.burns, passage.burn], tables.nodes + passage.nodes(request, mass)
+        burns = [*tables.burns, passage.burn]
+        nodes = tables.nodes + passage.nodes(request, mass)
         return flown(
             request,
             Tables((tables.ends[0], passage.endpoint), tables.start, passage.docked, burns, nodes),
@@ -186,7 +191,8 @@ def _leaving(request: Request, advance: Callable[[float], None], passage: Passag
 
     def finish(tables: Tables) -> DockedLeg | Status:
         start = State(passage.docked, *passage.endpoint.state(passage.docked), mass)
-        burns, nodes = [passage.burn, *tables.burns], passage.nodes(request, mass) + tables.nodes
+        burns = [passage.burn, *tables.burns]
+        nodes = passage.nodes(request, mass) + tables.nodes
         return flown(
             request, Tables((passage.endpoint, tables.ends[1]), start, tables.end, burns, nodes)
         )

@@ -49,7 +49,8 @@ class LinearisedTables:
     """How the end of some `rows` moves with their defects, their directions and their slides."""
 
     def __init__(self, rows: Rows, aim: Aim, lead: float = 0.0) -> None:
-        self._aim, matrices = aim, rows.matrices()
+        self._aim = aim
+        matrices = rows.matrices()
         r, v = rows.states[1:, :3], rows.states[1:, 3:6]
         # Each arc lasts until it has gone as far round as its next row.
         self._ahead = np.pad(
@@ -62,17 +63,19 @@ class LinearisedTables:
 
         at = np.array([*rows.states[-1, CLOCK:], lead])
         moves = [
-            (aim.state(*(at + each)) - aim.state(*(at - each))) / (2 * each.sum())
-            for each in np.diag(_PROBES)[: 2 + aim.free]
+            (aim.state(*(at + probe)) - aim.state(*(at - probe))) / (2 * probe.sum())
+            for probe in np.diag(_PROBES)[: 2 + aim.free]
         ]
         # A node is a row's state, turn and slide. One more link and node hold the aim and the lead.
         own, onward = np.zeros((2, len(rows.states), STATE, _SLIDE + 1))
         square = np.eye(3) - rows.directions[..., None] * rows.directions[:, None]
-        own[:-1, :, :STATE], onward[:-1, :, :STATE] = matrices[..., :STATE], -np.eye(STATE)
+        own[:-1, :, :STATE] = matrices[..., :STATE]
+        onward[:-1, :, :STATE] = -np.eye(STATE)
         own[:-1, :, _TURN] = matrices[..., _TURN] @ square[:-1]
         onward[:-1, :, _TURN] = matrices[..., _TURN.stop :] @ square[1:]
         onward[:-1, :, _SLIDE] = self._onward
-        own[-1, :, :STATE], own[-1, :6, CLOCK:STATE] = np.eye(STATE), -np.transpose(moves[:2])
+        own[-1, :, :STATE] = np.eye(STATE)
+        own[-1, :6, CLOCK:STATE] = -np.transpose(moves[:2])
         onward[-1, :6, _SLIDE] = -moves[2] if aim.free else 0.0
         for free in [MASS] + [CLOCK] * (aim.seconds is None):
             own[-1, free, free], onward[-1, free, free] = 0.0, 1.0
@@ -102,14 +105,10 @@ def closed(
     for _ in range(_ITERATIONS):
         change = linear.change(rows, defects, lead)
         share = min(1.0, 2 / change.size)
-        states, turned = (
-            rows.states + share * change.states,
-            rows.directions + share * change.directions,
-        )
-        rows, lead = (
-            rows._replace(states=states, directions=unit(turned)),
-            lead + share * change.lead,
-        )
+        states = rows.states + share * change.states
+        turned = rows.directions + share * change.directions
+        rows = rows._replace(states=states, directions=unit(turned))
+        lead = lead + share * change.lead
         if not (rows.durations > 0).all() or not np.isfinite(defects := rows.defects()).all():
             return None
         sizes = norm(rows.states[1:, :6].reshape(-1, 2, 3)).repeat(3, axis=1)
@@ -132,7 +131,8 @@ def _miss(rows: Rows, aim: Aim, lead: float) -> np.ndarray:
 
 def _freedoms(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """The radians beside each later row; and each unknown's change for a like loss of Δv."""
-    angles, seconds = np.diff(rows.longitudes), rows.durations
+    angles = np.diff(rows.longitudes)
+    seconds = rows.durations
     room = np.minimum(angles, np.append(angles[1:], np.inf))
     fired = np.convolve(seconds * rows.runs, [0.5, 0.5])
     turns = np.where(fired > 0, fired, np.inf) ** -0.5

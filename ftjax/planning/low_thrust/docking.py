@@ -10,7 +10,7 @@ from ftjax.core.records import Burn, State
 from ftjax.places.endpoint import Endpoint
 from ftjax.planning.low_thrust.closing import Aim, LinearisedTables, closed
 from ftjax.planning.low_thrust.indirect.extremal import DenseOutput, Extremal
-from ftjax.planning.low_thrust.indirect.newton import FINE, follow, solve
+from ftjax.planning.low_thrust.indirect.newton import FINE, continuation, solve
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS, centre_of
 from ftjax.planning.low_thrust.rows import CLOCK, MASS, Rows
 from ftjax.planning.request import Request
@@ -49,7 +49,8 @@ def tabulated(
     """
     size = np.inf
     for turn in range(_CORRECTIONS + 1):
-        rows, dynamics = Rows.of(request, DenseOutput(extremal), margin), extremal.dynamics
+        rows = Rows.of(request, DenseOutput(extremal), margin)
+        dynamics = extremal.dynamics
         origin = extremal.ends[0].chosen(dynamics)
         start = State(dynamics.epoch, *origin.state(dynamics.epoch), request.mass)
         rows.states[0] = *(np.r_[start.r, start.v] - rows.centre(np.zeros(()))), 0.0, request.mass
@@ -57,7 +58,8 @@ def tabulated(
             return None
         aim = _aim(extremal, target_for)
         linear = LinearisedTables(rows, aim)
-        before, size = size, linear.change(rows, defects, 0.0).size
+        before = size
+        size = linear.change(rows, defects, 0.0).size
         log.debug("%d rows, which need a change of %.2g", len(rows.states), size)
         near = size < _NEAR or 0.5 * before < size < _IN_REACH[extremal.soonest]
         if (near or turn == _CORRECTIONS) and (found := closed(rows, aim, defects, linear)):
@@ -75,10 +77,12 @@ def tabulated(
 
 def _aim(extremal: Extremal, target_for: Callable[[float], Endpoint] | None) -> Aim:
     dynamics, target = extremal.dynamics, extremal.ends[1]
-    chosen, free = target.chosen(dynamics), target.endpoint.free_phase
+    chosen = target.chosen(dynamics)
+    free = target.endpoint.free_phase
 
     def state(seconds: float, mass: float, lead: float) -> np.ndarray:
-        endpoint, t = target_for(mass) if target_for else chosen, dynamics.epoch + seconds
+        endpoint = target_for(mass) if target_for else chosen
+        t = dynamics.epoch + seconds
         if free:
             return np.concatenate(endpoint.orbit(t).local_state(t, lead, xp=np))
         y = np.concatenate(endpoint.state(t)) - centre_of(endpoint, dynamics, t)
@@ -94,7 +98,8 @@ def _corrected(
     defects: np.ndarray,
     target_for: Callable[[float], Endpoint] | None,
 ) -> Extremal | None:
-    old, added = extremal.forcing, rows.forcing(defects, extremal.longitudes)
+    old = extremal.forcing
+    added = rows.forcing(defects, extremal.longitudes)
     dynamics, (origin, target) = extremal.dynamics, extremal.ends
     if target_for:
         target = target._replace(
@@ -106,13 +111,14 @@ def _corrected(
     origin = origin.exact(dynamics)._replace(free=np.zeros(7, bool))
     target = target.exact(dynamics)._replace(free=target.free & moving)
     start = extremal.between(origin, target)
-    found = follow(start, lambda last, share: last._replace(forcing=old + share * added))
+    found = continuation(start, lambda last, share: last._replace(forcing=old + share * added))
     return found and solve(found, FINE)
 
 
 def _burns(rows: Rows) -> list[Burn]:
     seconds, body = rows.states[:, CLOCK], "moon" if rows.dynamics.lunar else "earth"
-    directions, burns = rows.directions.round(_DIRECTION_DIGITS) + 0.0, []
+    directions = rows.directions.round(_DIRECTION_DIGITS) + 0.0
+    burns = []
     for first, last in np.flatnonzero(np.diff(np.r_[False, rows.runs, False])).reshape(-1, 2):
         t0, cut_off = rows.dynamics.epoch + seconds[[first, last]]
         times = (seconds[first : last + 1] - seconds[first]).round(_TIME_DIGITS)
@@ -125,6 +131,7 @@ def _nodes(rows: Rows) -> list[State]:
     span = rows.longitudes[-1] - rows.longitudes[0]
     marks = np.arange(0, span, min(_NODE_TURNS * TURN, span / 32))[1:] + rows.longitudes[0]
     states = rows.states[np.setdiff1d(np.searchsorted(rows.longitudes, marks), [len(rows.runs)])]
-    t, y = rows.dynamics.epoch + states[:, CLOCK], states[:, :6] + rows.centre(states[:, CLOCK])
+    t = rows.dynamics.epoch + states[:, CLOCK]
+    y = states[:, :6] + rows.centre(states[:, CLOCK])
     r = y[:, :3] + y[:, 3:] * ((t - rows.dynamics.epoch) - states[:, CLOCK])[:, None]
     return list(map(State, t, r, y[:, 3:]))

@@ -11,7 +11,7 @@ from ftjax.flight.chain import chain_flyer
 from ftjax.flight.linear import LinearArcs
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.flights import Flights, Legs
-from ftjax.planning.guesses.family import Family
+from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.journey import Journey
 from ftjax.planning.low_thrust.between_orbits import LowThrustPlanner
 from ftjax.planning.low_thrust.cislunar import from_the_moon, to_the_moon
@@ -32,7 +32,7 @@ from ftjax.planning.wording import no_route
 _SURELY = 0.7  # of a rough estimate, which a true spiral needs at least
 
 
-class Spirals(Family):
+class LowThrust(RouteFamily):
     """A spiral has no impulses, so its one route says only that it leaves at once."""
 
     tables, tries = True, 1
@@ -113,7 +113,8 @@ def _by_way_of(parted: Journey, asked: Journey) -> Legs:
 
 
 def _in_turn(journey: Journey) -> Legs:
-    rest, legs = journey, Legs()
+    rest = journey
+    legs = Legs()
     with progress_bar("Planning a spiral", len(journey.stops) - 1) as advance:
         while len(rest.stops) > 1:
             request = _request(rest)
@@ -126,7 +127,8 @@ def _in_turn(journey: Journey) -> Legs:
             if len(rest.stops) == 2:
                 break
             rest = rest.after(leg.record, leg.ends[1])
-    count, most = sum(len(leg.record.burns) for leg in legs), journey.options.max_burns
+    count = sum(len(leg.record.burns) for leg in legs)
+    most = journey.options.max_burns
     if most is not None and count > most:
         raise NoSpiralError(
             f"{no_route(journey)} fits in {most} burns: its spiral has {count}. Raise max_burns, "

@@ -17,21 +17,22 @@ _ROUGHEST = 0.8  # radians of thrust that one burn may have in the wrong place
 _SHORTEST = 0.02  # radians of a burn, or of a coast between two
 
 
-def eclipses(course: DenseOutput, endpoint: Endpoint, margin: float) -> np.ndarray:
+def eclipses(dense: DenseOutput, endpoint: Endpoint, margin: float) -> np.ndarray:
     """A row with the first and the last longitude of each pass within `margin` km of the shadow."""
     from scipy.optimize import elementwise
 
-    dynamics, (_, sun) = course.dynamics, course.extremal.equations.sky
-    if not course.extremal.equations.needs_sunlight or sun is None:
+    dynamics, (_, sun) = dense.dynamics, dense.extremal.equations.perturbers
+    if not dense.extremal.equations.needs_sunlight or sun is None:
         return np.zeros((0, 2))
 
     def clearance(longitudes: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
-        points = course.at(longitudes).point if known is None else known
+        points = dense.at(longitudes).point if known is None else known
         t = dynamics.epoch + points[:, TIME] * dynamics.seconds
         y = state_of(dynamics, points, longitudes) + centre_of(endpoint, dynamics, t)
         return -shadow_depth(sun, t, y[:, :3]) - margin
 
-    grid, clear = course.longitudes, clearance(course.longitudes, course.points)
+    grid = dense.longitudes
+    clear = clearance(dense.longitudes, dense.points)
     # A short eclipse may lie between two steps.
     k = 1 + np.flatnonzero(
         (clear[1:-1] < clear[:-2]) & (clear[1:-1] <= clear[2:]) & (clear[1:-1] > 0)
@@ -43,7 +44,8 @@ def eclipses(course: DenseOutput, endpoint: Endpoint, margin: float) -> np.ndarr
         )
         dark = least.f_x < 0
         order = np.argsort(grid := np.append(grid, least.x[dark]))
-        grid, clear = grid[order], np.append(clear, least.f_x[dark])[order]
+        grid = grid[order]
+        clear = np.append(clear, least.f_x[dark])[order]
     k = np.flatnonzero((clear[:-1] < 0) != (clear[1:] < 0))
     edges = (
         elementwise.find_root(clearance, (grid[k], grid[k + 1]), tolerances=close).x
@@ -55,13 +57,13 @@ def eclipses(course: DenseOutput, endpoint: Endpoint, margin: float) -> np.ndarr
     )
 
 
-def burns_of(course: DenseOutput, dark: np.ndarray) -> np.ndarray:
+def burns_of(dense: DenseOutput, dark: np.ndarray) -> np.ndarray:
     """A row with each burn's first and last longitude. None meets the `dark` spans."""
-    lit = np.r_[course.longitudes[0], dark.ravel(), course.longitudes[-1]].reshape(-1, 2)
-    if course.extremal.soonest:
+    lit = np.r_[dense.longitudes[0], dark.ravel(), dense.longitudes[-1]].reshape(-1, 2)
+    if dense.extremal.soonest:
         return lit[lit[:, 1] - lit[:, 0] > _SHORTEST]
-    grid = np.union1d(_halved(course.longitudes), dark)
-    flown = course.at(_halved(grid))
+    grid = np.union1d(_halved(dense.longitudes), dark)
+    flown = dense.at(_halved(grid))
     times = np.maximum.accumulate(flown.point[::2, TIME])
     throttle = np.clip((flown.throttle[1::2] - _TAILS) / (1 - 2 * _TAILS), 0.0, 1.0)
     burns: list[list[float]] = []

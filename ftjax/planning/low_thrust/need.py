@@ -52,7 +52,8 @@ def why_no_spiral(journey: Journey) -> str:
 
 def _revolutions_of_thrust(journey: Journey) -> np.ndarray:
     """The most that any leg needs, for each row. For a strong ship it is only a bound."""
-    ship, most = journey.ship, np.zeros(journey.rows)
+    ship = journey.ship
+    most = np.zeros(journey.rows)
     for ends in itertools.pairwise(journey.stops):
         periods = (min(end.cycle or end.period, SIDEREAL_MONTH) for end in ends)
         whole_mass = ship.full_mass / (math.sqrt(math.prod(periods)) * ship.mass_flow)

@@ -48,9 +48,10 @@ class Passage(NamedTuple):
 
     def flown(self, request: Request, mass: float, times: np.ndarray | None = None) -> State:
         """The ship at the handover, or at `times`, if it has `mass` before the burn."""
-        times, ship = np.array([self.handover]) if times is None else times, request.ship
+        times = np.array([self.handover]) if times is None else times
+        ship = request.ship
         mass -= ship.mass_flow * self.burn.dt * (self.handover < self.docked)
-        r, v = (np.tile(each, (times.size, 1)) for each in self.endpoint.state(self.docked))
+        r, v = (np.tile(vector, (times.size, 1)) for vector in self.endpoint.state(self.docked))
         given = Schedule.of([self.burn]), ship, request.floors, SETTINGS["rtol"]
         propagations = Propagation(self.docked, r, v, mass, times - self.docked, *given)
         end = fly_all(request.options.solver, request.world, propagations)
@@ -71,7 +72,8 @@ class Passage(NamedTuple):
 
 def orbit_through(beside: Endpoint, state: State, free: tuple[str, ...] = ()) -> Endpoint:
     """The osculating Earth orbit of a `state`, in the model of the endpoint `beside` it."""
-    found, t = elements_from_state(beside.model.gm_earth, state.r, state.v), float(state.t)
+    found = elements_from_state(beside.model.gm_earth, state.r, state.v)
+    t = float(state.t)
     if not found.e < 1:  # a passage is that sensitive to the ship's mass
         raise UnsolvedError("was found as a spiral, with a passage by the Moon. Try another date.")
     values = (float(getattr(found, name)) for name in ("a", "e", "i", "raan", "argp", "nu"))
@@ -102,14 +104,16 @@ def passages(request: Request, times: np.ndarray, arriving: bool) -> list[Passag
         r, v = lunar.exact_states(times)
     commands = _commands(sense)
     at, chosen = np.indices((times.size, len(commands))).reshape(2, -1)
-    dv, direction, frame, about = (np.array(each)[chosen] for each in zip(*commands, strict=True))
+    dv, direction, frame, about = (
+        np.array(column)[chosen] for column in zip(*commands, strict=True)
+    )
 
     plane_at = request.limits.earliest + drift_time(request) if arriving else times[0]
     spent = arriving * spiral_dv(other, plane_at, *lunar.moon(times[:1]))[0]
     mass = request.mass * np.exp(-spent / ship.exhaust_speed)
     dt = -mass * np.expm1(-dv / ship.exhaust_speed) / ship.mass_flow
     burns = Schedule(
-        *(each[:, None] for each in (times[at] - arriving * dt, dt, direction, frame, about))
+        *(column[:, None] for column in (times[at] - arriving * dt, dt, direction, frame, about))
     )
     start = times[at], r[at], v[at], mass - arriving * dt * ship.mass_flow
     rest = dataclasses.replace(ship, dry_mass=1e-3, cargo=0.0), request.floors, _ROUGH
@@ -117,7 +121,9 @@ def passages(request: Request, times: np.ndarray, arriving: bool) -> list[Passag
         request.options.solver, request.world, Propagation(*start, sense * dt, burns, *rest)
     )
 
-    rows, t, found = np.arange(at.size), times[at] + sense * dt, []
+    rows = np.arange(at.size)
+    t = times[at] + sense * dt
+    found = []
     for _ in range(_COASTS):
         going = flown.status == Status.OK
         rows, t = rows[going], t[going]
@@ -126,7 +132,8 @@ def passages(request: Request, times: np.ndarray, arriving: bool) -> list[Passag
         coast = Propagation(
             t, flown.r[going], flown.v[going], mass, sense * _COAST, NO_BURNS, *rest
         )
-        flown, t = fly_all(request.options.solver, request.world, coast), t + sense * _COAST
+        flown = fly_all(request.options.solver, request.world, coast)
+        t = t + sense * _COAST
         left = spiral_dv(other, plane_at, flown.r, flown.v)
         for k in np.flatnonzero((flown.status == Status.OK) & _settled(lunar, t, flown.r, flown.v)):
             cost = dv[rows[k]] + left[k] + _DAY_COST * abs(t[k] - times[at[rows[k]]]) / DAY
@@ -140,18 +147,19 @@ def passages(request: Request, times: np.ndarray, arriving: bool) -> list[Passag
         )
 
     # Of those that dock together, a few are enough.
-    ranked = sorted(found, key=lambda each: (at[each[1]], each[0]))
-    groups = itertools.groupby(ranked, lambda each: at[each[1]])
-    best = sorted(each for _, group in groups for each in itertools.islice(group, 2))
-    return [passage(*each[1:]) for each in best]
+    ranked = sorted(found, key=lambda entry: (at[entry[1]], entry[0]))
+    groups = itertools.groupby(ranked, lambda entry: at[entry[1]])
+    best = sorted(entry for _, group in groups for entry in itertools.islice(group, 2))
+    return [passage(*entry[1:]) for entry in best]
 
 
 def spiral_dv(
     endpoint: Endpoint, t: float, r: np.ndarray, v: np.ndarray, body: str = "earth"
 ) -> np.ndarray:
     """km/s from `endpoint` to these states' orbits: Edelbaum's, and a term for the shape."""
-    gm, own = endpoint.gm(body), endpoint.states(np.clip(t, *endpoint.span), body)
-    first, last = (np.cbrt(2 * np.pi * gm / period(gm, *each)) for each in (own, (r, v)))
+    gm = endpoint.gm(body)
+    own = endpoint.states(np.clip(t, *endpoint.span), body)
+    first, last = (np.cbrt(2 * np.pi * gm / period(gm, *state)) for state in (own, (r, v)))
     turn = np.minimum(0.5 * np.pi * angle_between(cross(*own), cross(r, v)), np.pi)
     shape = 0.65 * np.sqrt(first * last) * np.hypot(endpoint.eccentricity, eccentricity(gm, r, v))
     return np.sqrt(first**2 + last**2 - 2 * first * last * np.cos(turn) + shape**2)
@@ -166,13 +174,16 @@ def drift_time(request: Request) -> float:
 
 def _commands(sense: float) -> list[tuple[float, np.ndarray, int, bool]]:
     """Each burn's km/s, its direction, its frame, and whether that is about the Moon."""
-    outward, orbit, rtn = np.array([sense, 0.0, 0.0]), FRAMES.index("orbit"), FRAMES.index("rtn")
-    aims = [(np.array([np.sin(each), np.cos(each), 0.0]), rtn, False) for each in _HEADINGS]
+    outward = np.array([sense, 0.0, 0.0])
+    orbit = FRAMES.index("orbit")
+    rtn = FRAMES.index("rtn")
+    aims = [(np.array([np.sin(angle), np.cos(angle), 0.0]), rtn, False) for angle in _HEADINGS]
     return [(size, *aim) for size in _SIZES for aim in (*aims, (outward, orbit, True))]
 
 
 def _settled(endpoint: Endpoint, t: np.ndarray, r: np.ndarray, v: np.ndarray) -> np.ndarray:
     """Whether each ship is clear of the Moon, on an orbit that keeps inside the Moon's."""
     gm = endpoint.gm("earth")
-    e, axis = eccentricity(gm, r, v), np.cbrt(gm * (period(gm, r, v) / (2 * np.pi)) ** 2)
+    e = eccentricity(gm, r, v)
+    axis = np.cbrt(gm * (period(gm, r, v) / (2 * np.pi)) ** 2)
     return (norm(r - endpoint.moon(t)[0]) > _CLEAR) & (axis * (1 + e) < _WIDEST) & (e < _LONGEST)

@@ -28,7 +28,8 @@ def time_allowed(request: Request) -> float:
 
 def too_slow(request: Request, seconds: float, fired: float) -> NoSpiralError:
     """For a quickest spiral of about so many `seconds`, with the engine `fired` for so many."""
-    allowed, ship = time_allowed(request), request.ship
+    allowed = time_allowed(request)
+    ship = request.ship
     longer = ", or raise max_flight or arrive_by" * (seconds < MAX_FLIGHT - DAY)
     return NoSpiralError(
         f"takes at most {span_of(allowed)}: at {ship.thrust:g} N the quickest spiral takes about "

@@ -32,7 +32,7 @@ _IN_A_TURN, _FEWEST = (12, 24), 200  # rows on a circle and on a long ellipse; a
 _LONGEST_COAST = 1.5  # radians
 _SHARPEST = np.cos(0.6)  # of the turn from one row to the next
 _AT_ONCE = 4096  # arcs
-_Y, _END = (slice(each.at.r.start, each.at.v.stop) for each in (ARC, ARC_END))
+_Y, _END = (slice(columns.at.r.start, columns.at.v.stop) for columns in (ARC, ARC_END))
 
 
 class Rows(NamedTuple):
@@ -50,14 +50,16 @@ class Rows(NamedTuple):
     runs: np.ndarray
 
     @classmethod
-    def of(cls, request: Request, course: DenseOutput, margin: float) -> "Rows":
+    def of(cls, request: Request, dense: DenseOutput, margin: float) -> "Rows":
         """Along an extremal, and `margin` km clear of any shadow."""
-        dark, dynamics = eclipses(course, request.origin, margin), course.dynamics
-        burns = burns_of(course, dark)
-        longitudes = _longitudes(course, burns)
+        dark = eclipses(dense, request.origin, margin)
+        dynamics = dense.dynamics
+        burns = burns_of(dense, dark)
+        longitudes = _longitudes(dense, burns)
         for turn in range(3):
-            flown = course.at(longitudes)
-            directions, middles = unit(flown.primer), 0.5 * (longitudes[:-1] + longitudes[1:])
+            flown = dense.at(longitudes)
+            directions = unit(flown.primer)
+            middles = 0.5 * (longitudes[:-1] + longitudes[1:])
             runs = np.searchsorted(burns.ravel(), middles) % 2 == 1
             sharp = runs & (dot(directions[:-1], directions[1:]) < _SHARPEST)
             if turn == 2 or not sharp.any():
@@ -81,7 +83,8 @@ class Rows(NamedTuple):
 
     def defects(self) -> np.ndarray:
         """Where each row's arc ends, less the next row's state. NaN if it fails."""
-        arcs, request = self._arcs(), self.request
+        arcs = self._arcs()
+        request = self.request
         first = ARC.of_rows(arcs)
         start = PROGRESS.to_rows(Progress(first.start, first.r, first.v, 0, 0, 0), (len(arcs),))
         flyer = chain_flyer(request.options.solver, request.world, steered=True)
@@ -94,20 +97,21 @@ class Rows(NamedTuple):
 
     def matrices(self) -> np.ndarray:
         """The derivatives of each arc's last state: in its first, its two rows and its duration."""
-        request, arcs, seconds = self.request, self._arcs(), self.states[:, CLOCK]
+        request = self.request
+        arcs = self._arcs()
+        seconds = self.states[:, CLOCK]
         linear = LinearArcs(request.options.solver, request.world, steered=True)
         drift = self.centre(seconds + 0.5) - self.centre(seconds - 0.5)
         matrices = np.zeros((len(arcs), STATE, STATE + 7))
         for k in range(0, len(arcs), _AT_ONCE):
             some = slice(k, k + _AT_ONCE)
             jets = np.zeros((*arcs[some].shape, STATE + 8))
-            jets[..., 0], seeds, each_second = (
-                arcs[some],
-                jets[..., 1:],
-                1 / self.durations[some, None],
-            )
+            each_second = 1 / self.durations[some, None]
+            seeds = jets[..., 1:]
+            jets[..., 0] = arcs[some]
             jets[:, ARC.at.rtol, 0] = 1e-9
-            seeds[:, _Y, :6], seeds[:, _Y, CLOCK] = np.eye(6), drift[:-1][some]
+            seeds[:, _Y, :6] = np.eye(6)
+            seeds[:, _Y, CLOCK] = drift[:-1][some]
             seeds[:, ARC.at.start, CLOCK] = seeds[:, ARC.at.mass, MASS] = seeds[
                 :, ARC.at.duration, -1
             ] = 1
@@ -130,11 +134,12 @@ class Rows(NamedTuple):
             [change[:, :5], late / dynamics.seconds, fired / dynamics.seconds]
         )
         sums = np.vstack([np.zeros(STATES), np.cumsum(changes, axis=0)])
-        return np.diff([np.interp(nodes, self.longitudes, each) for each in sums.T]).T
+        return np.diff([np.interp(nodes, self.longitudes, total) for total in sums.T]).T
 
     def _arcs(self) -> np.ndarray:
         request, first, durations = self.request, self.states[:-1], self.durations
-        y, ship = first[:, :6] + self.centre(first[:, CLOCK]), request.ship
+        y = first[:, :6] + self.centre(first[:, CLOCK])
+        ship = request.ship
         still = Propagation(
             self.dynamics.epoch, 0.0, 0.0, 0.0, 0.0, NO_BURNS, ship, SURFACE, SETTINGS["rtol"]
         )
@@ -155,12 +160,13 @@ class Rows(NamedTuple):
         return ARC.to_rows(arcs, durations.shape)
 
 
-def _longitudes(course: DenseOutput, burns: np.ndarray) -> np.ndarray:
+def _longitudes(dense: DenseOutput, burns: np.ndarray) -> np.ndarray:
     """Every ignition and cut-off, with rows between them."""
-    edges = np.union1d(course.longitudes[[0, -1]], burns)
-    lengths, middles = np.diff(edges), 0.5 * (edges[:-1] + edges[1:])
-    in_a_turn = np.interp(eccentricity_of(course.points).max(), [0.05, 0.5], _IN_A_TURN)
-    spacing = TURN / max(in_a_turn, _FEWEST / course.extremal.revolutions)
+    edges = np.union1d(dense.longitudes[[0, -1]], burns)
+    lengths = np.diff(edges)
+    middles = 0.5 * (edges[:-1] + edges[1:])
+    in_a_turn = np.interp(eccentricity_of(dense.points).max(), [0.05, 0.5], _IN_A_TURN)
+    spacing = TURN / max(in_a_turn, _FEWEST / dense.extremal.revolutions)
     runs = np.searchsorted(burns.ravel(), middles) % 2 == 1
     counts = np.ceil(lengths / np.where(runs, spacing, _LONGEST_COAST))
     return np.interp(np.arange(counts.sum() + 1), np.append(0, counts.cumsum()), edges)

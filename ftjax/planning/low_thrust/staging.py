@@ -45,7 +45,8 @@ def rough_dv(ends: tuple[Endpoint, Endpoint], t: float) -> float:
 
 def rough_times(journey: Journey) -> tuple[np.ndarray, np.ndarray]:
     """Each leg's seconds of thrust, and of passage."""
-    legs, ship = list(itertools.pairwise(journey.stops)), journey.ship
+    legs = list(itertools.pairwise(journey.stops))
+    ship = journey.ship
     spent = np.cumsum([0.0, *(rough_dv(ends, journey.date) for ends in legs)]) / ship.exhaust_speed
     passages = [PASSAGE * _changes_body(ends, journey.date) for ends in legs]
     return -np.diff(journey.mass * np.exp(-spent)) / ship.mass_flow, np.array(passages)

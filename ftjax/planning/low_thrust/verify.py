@@ -28,14 +28,13 @@ _JUMP_SHARE = 0.3
 
 def flown(request: Request, tables: Tables) -> DockedLeg | Status:
     """The leg, if these `tables` dock above the floors and out of any shadow. Or else the fault."""
-    (t, r, v, mass), solver = (
-        (tables.start.t, tables.start.r, tables.start.v, tables.start.mass),
-        request.options.solver,
-    )
+    t, r, v, mass = (tables.start.t, tables.start.r, tables.start.v, tables.start.mass)
+    solver = request.options.solver
     # Whether the tank holds enough is asked afterwards, so that a refusal can give the amount.
     ship = dataclasses.replace(request.ship, dry_mass=1e-3, cargo=0.0)
     given = Schedule.of(tables.burns), ship, request.floors, SETTINGS["rtol"]
-    propagation, nodes = Propagation(t, r, v, mass, tables.end - t, *given), tables.nodes
+    propagation = Propagation(t, r, v, mass, tables.end - t, *given)
+    nodes = tables.nodes
 
     def fly(propagation: Propagation, nodes: list[State] = []) -> NodeFlight:  # noqa: B006
         return fly_through_nodes(solver, request.world, propagation, nodes)

@@ -27,10 +27,8 @@ def cuts_of(request: Request, candidates: Candidates, epoch: np.ndarray, speed: 
         share = (matched - t[:, :1]) / (t[:, -1:] - t[:, :1])
         return Cuts(candidates.forward[:, None] - 1, share, speed * reach, speed)
     passed = flyby[..., 0]
-    anchors, times = (
-        np.hstack([t[:, :1], passed, t[:, -1:]]),
-        np.hstack([matched, passed])[:, [0, 2, 1]],
-    )
+    anchors = np.hstack([t[:, :1], passed, t[:, -1:]])
+    times = np.hstack([matched, passed])[:, [0, 2, 1]]
     coasts = np.maximum.accumulate((t[:, None] < times[..., None]).sum(axis=2) - 1, axis=1)
     tied = (t == passed).any(axis=1, keepdims=True)
     time = Unknown(passed - epoch[:, None], FLYBY_TIME * ~tied)
@@ -45,20 +43,22 @@ def match_points(request: Request, candidates: Candidates) -> tuple[np.ndarray, 
     That is the middle of the longest coast, or the nearest apoapsis: at a periapsis the defect
     would be far from linear in a small delay.
     """
-    t, flyby, rows = candidates.t, candidates.flyby[:, :1], np.arange(len(candidates))
+    t = candidates.t
+    flyby = candidates.flyby[:, :1]
+    rows = np.arange(len(candidates))
     if np.isfinite(flyby[0]):
         sides = np.stack([np.minimum(t, flyby), np.maximum(t, flyby)], 1)
-        half, longest = 0.5 * np.diff(sides).max(axis=2), np.diff(sides).argmax(axis=2)
+        half = 0.5 * np.diff(sides).max(axis=2)
+        longest = np.diff(sides).argmax(axis=2)
         return sides[rows[:, None], [0, 1], longest] + half, half.max(axis=1).clip(_LEAST_REACH)
     before, after = (rows, candidates.forward - 1), (rows, candidates.forward)
-    gm, r, v, dv = (
-        request.gm(candidates.lunar[before]),
-        candidates.r[before],
-        candidates.v[before],
-        candidates.dv[before],
-    )
+    gm = request.gm(candidates.lunar[before])
+    r = candidates.r[before]
+    v = candidates.v[before]
+    dv = candidates.dv[before]
     v = v + np.where(candidates.aimed[before][:, None], (dv[:, None] @ orbit_axes(r, v))[:, 0], dv)
-    revolution, middle = period(gm, r, v), 0.5 * (t[after] - t[before])
+    revolution = period(gm, r, v)
+    middle = 0.5 * (t[after] - t[before])
     reach = np.minimum(middle, revolution / (2 * np.pi)).clip(_LEAST_REACH)
     if (laps := (revolution < 1.5 * middle) & ~candidates.ballistic).any():
         apoapsis = time_to(gm, r, v, unit(r) - cross(v, cross(r, v)) / gm[:, None])
@@ -77,7 +77,8 @@ def flyby_altitudes(request: Request, candidates: Candidates) -> PassesAt:
     """The limits of their flybys: those that were asked for, and the floor."""
     floor = float(request.options.floors.moon)
     low, high = request.flyby.altitude if request.flyby else (floor, 1e6)
-    low, high = max(low, floor) + _INSIDE, high - _INSIDE
+    low = max(low, floor) + _INSIDE
+    high = high - _INSIDE
     if high < low + _INSIDE:  # one altitude was asked for
         middle = max(0.5 * (low + high), floor + 2 * _INSIDE)
         low, high = middle - _INSIDE, middle + _INSIDE

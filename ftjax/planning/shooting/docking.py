@@ -52,7 +52,7 @@ class DockedLeg(NamedTuple):
     staging: bool = False
 
 
-class Flown(Table):
+class OpenLoop(Table):
     """Whether each candidate `docks` at the time `end`, its `gaps` there (km and km/s), its r and v
     at its `ignitions`, and any `nodes` that it was flown through."""
 
@@ -63,7 +63,7 @@ class Flown(Table):
     nodes: np.ndarray
 
 
-def flown(request: Request, candidates: Candidates) -> Flown:
+def flown(request: Request, candidates: Candidates) -> OpenLoop:
     """One leg of solved candidates, flown from the origin against the floors.
 
     A flight by the Moon or the Sun that is too sensitive for that is flown through nodes.
@@ -73,8 +73,9 @@ def flown(request: Request, candidates: Candidates) -> Flown:
     )
 
 
-def _flown(request: Request, candidates: Candidates) -> Flown:
-    flights, count = propagations_of(request, candidates), len(candidates)
+def _flown(request: Request, candidates: Candidates) -> OpenLoop:
+    flights = propagations_of(request, candidates)
+    count = len(candidates)
     end = _dock_times(candidates)
     rows = np.r_[:count, np.flatnonzero(flights.duration > _LONG)]
     nudged = (np.arange(rows.size) >= count)[:, None]
@@ -94,7 +95,7 @@ def _flown(request: Request, candidates: Candidates) -> Flown:
     docks = (last.status == Status.OK) & (gaps < ALLOWED * (1 + nudged)).all(axis=1)
     docks[rows[count:]] &= docks[count:]
     ignitions = logs[:count, :-1:2, PROGRESS.at.r.start : PROGRESS.at.v.stop]
-    found = Flown(docks[:count], end, gaps[:count], ignitions, np.full(count, None))
+    found = OpenLoop(docks[:count], end, gaps[:count], ignitions, np.full(count, None))
     for k in np.flatnonzero(~found.docks & candidates.assisted):
         _through_nodes(request, candidates[k : k + 1], row_of(flights, k), found[k : k + 1])
     for k in np.flatnonzero(found.docks & request.journey.ship.needs_sunlight):
@@ -104,7 +105,8 @@ def _flown(request: Request, candidates: Candidates) -> Flown:
 
 def propagations_of(request: Request, candidates: Candidates) -> Propagation:
     """The flights of trimmed candidates. An arrival with no burn is a burn of no length."""
-    t, end = candidates.ignition[:, 0], _dock_times(candidates)
+    t = candidates.ignition[:, 0]
+    end = _dock_times(candidates)
     if request.origin.open:
         origins = map(request.origin.chosen, candidates.origin_choice)
         r, v = np.stack([own.state(time) for own, time in zip(origins, t, strict=True)], axis=1)
@@ -117,7 +119,8 @@ def propagations_of(request: Request, candidates: Candidates) -> Propagation:
         1 * candidates.turning,
         candidates.lunar,
     )
-    ship, floors = candidates.cases.ship(request.journey.ship), Floors(*candidates.floors.T)
+    ship = candidates.cases.ship(request.journey.ship)
+    floors = Floors(*candidates.floors.T)
     flights = Propagation(
         t, r, v, candidates.mass[:, 0], end - t, burns, ship, floors, np.array([SETTINGS["rtol"]])
     )
@@ -130,7 +133,7 @@ def _dock_times(candidates: Candidates) -> np.ndarray:
 
 
 def _through_nodes(
-    request: Request, candidate: Candidates, flight: Propagation, found: Flown
+    request: Request, candidate: Candidates, flight: Propagation, found: OpenLoop
 ) -> None:
     """Fly one candidate through nodes, and write the outcome into its row of `found`.
 
@@ -144,10 +147,8 @@ def _through_nodes(
     t = np.sort(np.append(even[np.abs(even - matched) > DAY], matched))
     t = t[~((t[:, None] >= burns.t0) & (t[:, None] <= burns.t0 + burns.dt)).any(axis=1)]
     there = np.split(candidate.target_choice[0], 2) if target.passive else target.state(end)
-    first, last = (
-        (flight.t, flight.r, flight.v, flight.mass),
-        (end, *there, flight.mass - flight.ship.mass_flow * burns.dt.sum()),
-    )
+    first = (flight.t, flight.r, flight.v, flight.mass)
+    last = (end, *there, flight.mass - flight.ship.mass_flow * burns.dt.sum())
     start, r, v, mass = (
         np.array(pair)[1 * (t >= matched)] for pair in zip(first, last, strict=True)
     )
@@ -184,25 +185,25 @@ def burns_in_shadow(
     """Whether an engine that needs sunlight runs without it. It may be flown `through` already."""
     if not flight.ship.needs_sunlight:
         return False
-    solver, sun = request.options.solver, load_table(request.origin.model.ephemeris, "sun")
+    solver = request.options.solver
+    sun = load_table(request.origin.model.ephemeris, "sun")
     with on_host():
         through = through or fly_through_nodes(solver, request.world, flight, nodes)
         return thrust_in_shadow(solver, request.world, sun, flight, through) is not None
 
 
-def docked_leg(request: Request, candidate: Candidates, found: Flown) -> DockedLeg:
+def docked_leg(request: Request, candidate: Candidates, found: OpenLoop) -> DockedLeg:
     """The record of one candidate, which was `found` to dock."""
-    request, candidate = request.for_case(candidate.case[0]), candidate.replace(next=None).trimmed()
+    request = request.for_case(candidate.case[0])
+    candidate = candidate.replace(next=None).trimmed()
     ends = (
         request.origin.chosen(candidate.origin_choice[0]),
         request.target.chosen(candidate.target_choice[0]),
     )
-    t0, dt, direction, turning = (
-        candidate.ignition[0],
-        candidate.duration[0],
-        candidate.direction[0],
-        candidate.turning[0],
-    )
+    t0 = candidate.ignition[0]
+    dt = candidate.duration[0]
+    direction = candidate.direction[0]
+    turning = candidate.turning[0]
     r, v = np.hsplit(found.ignitions[0, : t0.size], 2)
     lunar = np.where(turning, candidate.lunar[0], nearer_the_moon(request.origin, t0, r))
     local = np.where(

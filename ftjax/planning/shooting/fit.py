@@ -26,7 +26,7 @@ class Precision(NamedTuple):
     """How hard to solve: the integrator's `rtol`, the mismatch (km, and as a share of its scale),
     the `gain` to stop at (km/s), and the `smoothing` as a share of the Δv.
 
-    Without `fields`, the model's gravity fields are left out."""
+    Without `fields`, the model's gravity fields are left out. `patience` is as in `Effort`."""
 
     rtol: float
     miss: float
@@ -37,14 +37,16 @@ class Precision(NamedTuple):
     fields: bool = True
     patience: int = PATIENCE
 
+    def loosened(self) -> "Precision":
+        """For an optimum with relaxed phases, which is only the guess for one at the true ones."""
+        return self._replace(rtol=1e-6, miss=1e-2, residual=1e-5, gain=5e-5)
+
 
 ROUGH = Precision(1e-8, 1e-4, 1e-6, 1e-6, 1e-3, 60, fields=False)
 TENTATIVE = ROUGH._replace(
     patience=25
 )  # for a change to an optimum, which seldom pays if it is far
 BRIEF = ROUGH._replace(iterations=6)
-# An optimum with relaxed phases is only the guess for one at the true phases.
-_RELAXED = {"rtol": 1e-6, "miss": 1e-2, "residual": 1e-5, "gain": 5e-5}
 FINE = Precision(SETTINGS["rtol"], 3e-6, 2e-11, 1e-7, 1e-6, 12)
 
 
@@ -89,7 +91,7 @@ def fits(
     for group in sorted(groups, key=lambda rows: candidates.cost[rows].min()):
         alike = (candidates if group.size == len(candidates) else candidates[group]).trimmed()
         relaxed = np.isfinite(alike.phase_offsets[0]).any()
-        own = precision._replace(**_RELAXED) if relaxed else precision
+        own = precision.loosened() if relaxed else precision
         problems = transcribe(request, alike, own.rtol, own.smoothing)
         effort = effort_for(problems, own)
         for rows, solutions in solve(propagator, problems, effort, rivals, alike.row):
@@ -116,7 +118,8 @@ def effort_for(problem: Problem, precision: Precision) -> Effort:
 
 def _solved(request: Request, candidates: Candidates, solutions: Solutions) -> Candidates:
     """The candidates where the solver left them. One that never met its target stays as it was."""
-    found, legs = solutions.found, list[Candidates]()
+    found = solutions.found
+    legs = list[Candidates]()
     for k, (own, leg) in enumerate(zip(request.legs, candidates.legs, strict=True)):
         leg = _moved(own, leg, solutions, k)
         legs.append(leg.replace(origin_choice=legs[-1].target_choice) if own.shares_origin else leg)
@@ -140,11 +143,13 @@ def _solved(request: Request, candidates: Candidates, solutions: Solutions) -> C
 
 def _moved(request: Request, leg: Candidates, solutions: Solutions, k: int) -> Candidates:
     layout = solutions.layout
-    slots, flown = layout.problem.legs[k], layout.shape.parted(solutions.trajectory)[k]
+    slots = layout.problem.legs[k]
+    flown = layout.shape.parted(solutions.trajectory)[k]
     epoch = flown.epoch[:, None]
     times = flown.ignition + flown.delay
     times = np.where(np.isnan(times), leg.t - leg.t[:, :1], times)
-    t, ignition = solutions.part(layout.problem.epoch)[:, None] + times, epoch + flown.ignition
+    t = solutions.part(layout.problem.epoch)[:, None] + times
+    ignition = epoch + flown.ignition
     if k == 0:  # to the last bit
         ignition[:, 0] = np.where(
             solutions.part(layout.problem.departure.pinned), leg.cases.earliest, ignition[:, 0]
@@ -153,7 +158,8 @@ def _moved(request: Request, leg: Candidates, solutions: Solutions, k: int) -> C
     repeats, timed, sense = repeated_passes(leg)
     late[repeats] = sense * solutions.part(slots.burns.times.value)[timed]
 
-    choices, offsets = [leg.origin_choice, leg.target_choice], leg.phase_offsets.copy()
+    choices = [leg.origin_choice, leg.target_choice]
+    offsets = leg.phase_offsets.copy()
     for side, end, boundary in (
         (0, request.origin, slots.origin),
         (-1, request.target, slots.target),
@@ -166,7 +172,8 @@ def _moved(request: Request, leg: Candidates, solutions: Solutions, k: int) -> C
             offsets[:, side] = offset if relaxed else np.nan
     flyby = leg.flyby
     if slots.cuts.nodes:
-        nodes, tied = solutions.part(slots.cuts.nodes), leg.t == flyby[:, :1]
+        nodes = solutions.part(slots.cuts.nodes)
+        tied = leg.t == flyby[:, :1]
         passed = np.where(
             tied.any(axis=1), (t * tied).sum(axis=1), (epoch + nodes.time.value)[:, 0]
         )

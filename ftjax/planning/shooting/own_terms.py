@@ -43,7 +43,9 @@ def with_own_terms(
     request: Request, candidates: Candidates, problem: Problem, flight: np.ndarray
 ) -> Problem:
     """The `problem` of the least Δv, with the terms of the request's goal."""
-    goal, bare, last = request.goal, problem, len(problem.legs) - 1
+    goal = request.goal
+    bare = problem
+    last = len(problem.legs) - 1
     if goal.objective == "dv" and not (goal.constraints or goal.keep_out):
         return problem
     dynamics = Dynamics.of(request.origin.model, request.options.solver, problem.rtol[0])

@@ -117,7 +117,8 @@ def _watching(
             apart = np.abs(before[:, None] - one.watched)
             moved = (apart == apart.min(axis=0)) & (apart < _SAME_PASS * request.target.period)
             watched = np.append(before[(margins < 0) | moved.any(axis=1)], np.nan)
-            leg, broken[k] = leg.with_rows(np.array([k]), one.replace(watched=watched[None])), True
+            leg = leg.with_rows(np.array([k]), one.replace(watched=watched[None]))
+            broken[k] = True
     return leg, broken
 
 

@@ -69,7 +69,8 @@ def transcribe(request: Request, candidates: Candidates, rtol: float, smoothing:
     reserve = cases.reserve
     if request.goal.objective == "time" or (request.on_the_tank and request.goal.objective != "dv"):
         # With no reserve the ship is never loaded past its tank, so its mass has no kink.
-        tank, reserve = G0 * cases.isp * np.log(cases.mass / reserve), 0 * reserve
+        tank = G0 * cases.isp * np.log(cases.mass / reserve)
+        reserve = 0 * reserve
         constraints["tank"] = OnTheTank(tank, 0.1 * smoothing * total)
     problem = Problem(
         epoch=epoch,
@@ -125,8 +126,10 @@ def _leg(
 ) -> LegProblem:
     """A leg that follows another is not `pinned`, and has None for that."""
     t, cases, firing = candidates.t, candidates.cases, candidates.firing
-    flight, speed = (t[:, -1] - t[:, 0]).clip(60.0), candidates.sizes.sum(axis=1).clip(_LEAST_SCALE)
-    times, next_pass = t - epoch[:, None], np.zeros(t.shape, int)
+    flight = (t[:, -1] - t[:, 0]).clip(60.0)
+    speed = candidates.sizes.sum(axis=1).clip(_LEAST_SCALE)
+    times = t - epoch[:, None]
+    next_pass = np.zeros(t.shape, int)
     repeats, timed, sense = repeated_passes(candidates)
     times[timed], next_pass[timed] = sense * candidates.late[repeats], candidates.laps[repeats]
     (t_origin, leaves_from, leaves_by), (t_target, docks_from, docks_by) = coast_spans(
@@ -157,7 +160,8 @@ def _leg(
         time_scales[t == candidates.flyby[:, :1]] = FLYBY_TIME
     earliest = cases.earliest
     if pinned is None:
-        pinned, earliest = np.zeros(1, bool), earliest - np.inf
+        pinned = np.zeros(1, bool)
+        earliest = earliest - np.inf
     time_scales[:, 0] *= ~pinned
     dv = Unknown(candidates.dv, (0.25 * speed[:, None] * firing)[..., None].repeat(3, axis=2))
     steering = np.where(candidates.turning, Steering.ORBIT, Steering.AIMED * candidates.aimed)

@@ -11,7 +11,7 @@ from ftjax.ephemeris.sources import load_table
 from ftjax.flight.sunlight import shadow_depth
 from ftjax.planning.costs import COST_BOUND, penalised
 from ftjax.planning.families import FAMILIES
-from ftjax.planning.guesses.family import Family
+from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 
@@ -42,14 +42,14 @@ def slots_of(request: Request, routes: Routes) -> np.ndarray:
     return (waits // request.slot).astype(int)
 
 
-def _is_asked(family: Family, request: Request, least: float) -> bool:
+def _is_asked(family: RouteFamily, request: Request, least: float) -> bool:
     """Whether it fits, and might beat the `least` km/s so far."""
     suits = family.tables == (request.options.steering == "free")
     suits &= family.flyby or not request.flyby
     return suits and family.fits(request) and family.least_dv(request) < least
 
 
-def _proposed(family: Family, request: Request) -> Iterator[Routes]:
+def _proposed(family: RouteFamily, request: Request) -> Iterator[Routes]:
     limits = request.limits
     count = 1 + int((limits.latest - limits.earliest) / family.span(request))
     spans = list(itertools.pairwise(np.linspace(limits.earliest, limits.latest, count + 1)))

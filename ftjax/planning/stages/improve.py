@@ -140,7 +140,8 @@ def _with_halved_burns(request: Request, candidates: Candidates) -> Candidates:
         full = own.burns >= request.max_burns
         has_room = ~full | (between.min(axis=1) < _MAKES_WAY * saving)
         rows = np.flatnonzero(may_halve(own) & has_room & (saving >= enough))
-        starts, swapped = own[rows], np.flatnonzero(full[rows])
+        starts = own[rows]
+        swapped = np.flatnonzero(full[rows])
         if swapped.size:
             fewer = starts[swapped].without_burn(between[rows[swapped]].argmin(axis=1))
             starts = starts.with_rows(swapped, fewer)

@@ -30,11 +30,14 @@ def with_split_burns(request: Request, routes: Routes, whole: np.ndarray, search
 
     The passes take time, so the routes to split come from a `search` under narrower limits.
     """
+    has_room = routes.count < request.max_impulses
+    if not has_room.any() and request.journey.ship.max_burn_time is None:
+        return routes[whole]
     losses = routes.losses
     pays = 0.75 * losses.max(axis=1) >= (SPLIT * routes.cost if request.options.tidy else TIE)
     best = least_of_each(routes.row, routes.cost)
     parts = []
-    has_room = (routes.count < request.max_impulses) | (routes.firings.max(axis=1) > 1)
+    has_room |= routes.firings.max(axis=1) > 1
     for k in best[((pays | ~whole) & has_room)[best]]:
         route = routes.only(k)
         for split in _split_routes(request.for_case(route.case[0]), route, search):

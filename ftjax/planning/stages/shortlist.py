@@ -63,7 +63,9 @@ def _searched_again(request: Request) -> Routes:
 
 def _distinct(routes: Routes, count: int, wait: float, flight: float) -> Routes:
     """The cheapest routes that are not near each other, led by the first to arrive of any tie."""
-    costs, depart, flights = routes.cost.copy(), routes.t[:, 0], routes.flight
+    costs = routes.cost.copy()
+    depart = routes.t[:, 0]
+    flights = routes.flight
     best = np.where(costs <= costs.min() + 0.8 * TIE, routes.t[:, -1], np.inf).argmin()
     picked: list[int] = []
     while len(picked) < count and np.isfinite(costs[best]):

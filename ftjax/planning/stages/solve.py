@@ -57,7 +57,8 @@ def _by_continuation(request: Request, guesses: Candidates, sweeps: np.ndarray) 
         return fit(request, start.replace(case=stronger), BRIEF)
 
     level = np.log(sweeps.max(axis=1) / _GENTLE_SWEEP)
-    step, halvings = np.full(level.size, np.log(2.0)), np.zeros(level.size)
+    step = np.full(level.size, np.log(2.0))
+    halvings = np.zeros(level.size)
     found = at(level, 0 * level, guesses, np.arange(level.size))
     while (rows := np.flatnonzero(found.ok & (level > 0))).size:
         lower = np.maximum(level[rows] - step[rows], 0.0)

@@ -69,7 +69,9 @@ def lambert_guess(world: World, propagation: Propagation, end: State) -> tuple[T
 
 def _drift_rates(gm: Scalar, oblateness: Scalar, r: Vector, v: Vector) -> Array:
     """rad/s at which J2 turns an ellipse: about the Earth's pole, and in its own plane."""
-    a, momentum = 1 / (2 / norm(r) - dot(v, v) / gm), cross(r, v)
-    e, motion = norm(cross(v, momentum) / gm - unit(r)), jnp.sqrt(gm / a**3)
+    a = 1 / (2 / norm(r) - dot(v, v) / gm)
+    momentum = cross(r, v)
+    e = norm(cross(v, momentum) / gm - unit(r))
+    motion = jnp.sqrt(gm / a**3)
     mean, node, apsis = secular_rates(oblateness, motion, a, e, unit(momentum)[2])
     return jnp.nan_to_num(jnp.stack([node, apsis + mean - motion]))

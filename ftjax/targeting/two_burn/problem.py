@@ -37,7 +37,8 @@ def two_burn_problem(
     until the second.
     """
     dv = np.array(dv, float)
-    total, no = np.linalg.norm(dv, axis=1).sum(), np.zeros(2, bool)
+    total = np.linalg.norm(dv, axis=1).sum()
+    no = np.zeros(2, bool)
     burns = Burns(
         dv=Unknown(dv, np.full((2, 3), total / 4)),
         times=Unknown(np.array([0.0, flight]), np.array([0.0, flight / 4])),

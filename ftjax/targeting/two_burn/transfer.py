@@ -70,12 +70,14 @@ def transfer(
         floors: As for `plan`. A transfer fails if it goes under one, needs more than the tank
             holds, or breaks a limit of the engine.
     """
-    depart, flight = as_date("depart", depart), as_float("flight", flight, "s")
+    depart = as_date("depart", depart)
+    flight = as_float("flight", flight, "s")
     _require_one_of_each(depart, flight, ship)
     start = _state_of("origin", origin, depart, as_record("model", model, Model))
     end = _state_of("target", target, depart + flight, model)
     mass = ship.full_mass if mass_at(origin) is None else mass_at(origin)
-    solver, world = as_diffrax_solver(solver), World.of(model)
+    solver = as_diffrax_solver(solver)
+    world = World.of(model)
     floors = _under_the_ends(one_record("floors", floors, Floors), world, start, end)
     propagation = Propagation(
         depart, start.r, start.v, mass, flight, NO_BURNS, ship, floors, _rtol(flight)
@@ -95,7 +97,7 @@ def transfer(
 def _solved(solver: Any, world: World, propagation: Propagation, end: State) -> Transfer:
     shoot = by_forward_mode(functools.partial(_shoot, solver))
     dv, propellant, burns, arrive, *counts = shoot(world, propagation, end)
-    return Transfer(dv, propellant, burns, arrive, *(each.astype(np.int32) for each in counts))
+    return Transfer(dv, propellant, burns, arrive, *(count.astype(np.int32) for count in counts))
 
 
 @jax.numpy_rank_promotion("allow")
@@ -125,7 +127,8 @@ def _shoot(solver: Any, world: World, propagation: Propagation, end: State) -> t
     # The solver leaves the cut-off microseconds out, and it may not be late at all.
     burns = first, dataclasses.replace(last, t0=propagation.t + (flight - last.dt))
     dv = norm(root.x[:3]) + norm(root.x[3:6])
-    propellant, rest = propellant_for(dv, mass, ship), flight - first.dt - last.dt
+    propellant = propellant_for(dv, mass, ship)
+    rest = flight - first.dt - last.dt
 
     check = unbounded._replace(schedule=Schedule.of(burns), floors=propagation.floors)
     flown = trace_end(solver, *lax.stop_gradient((world, check))).status
@@ -173,7 +176,8 @@ def _under_the_ends(floors: Floors, world: World, start: State, end: State) -> F
     from_moon = from_earth - world.moon.state(jnp.stack([start.t, end.t]))[0]
     altitudes = {}
     for body, r in zip(BODIES, (from_earth, from_moon), strict=True):
-        floor, lowest = getattr(floors, body), norm(r, axis=0).min() - RADIUS[body] - ROOM
+        floor = getattr(floors, body)
+        lowest = norm(r, axis=0).min() - RADIUS[body] - ROOM
         gives_way = floor == getattr(DEFAULT_FLOORS, body)
         altitudes[body] = jnp.fmin(floor, jnp.maximum(lowest, 0.0)) if gives_way else floor
     return Floors(**altitudes)

@@ -18,7 +18,9 @@ from ftjax.twobody.conics import time_to
 
 def with_ends_chosen(request: Request, body: str) -> Request:
     """`request`, with the sizes, shapes and planes that cost least if time is no object."""
-    t, gm, ends = request.limits.earliest, request.origin.gm(body), (request.origin, request.target)
+    t = request.limits.earliest
+    gm = request.origin.gm(body)
+    ends = (request.origin, request.target)
     states = [end.mean_states(np.asarray(t), body) for end in ends]
     free: dict[int, Any] = {k: end for k, end in enumerate(ends) if end.free_elements}
 

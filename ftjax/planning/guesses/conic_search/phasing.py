@@ -26,7 +26,8 @@ class Phasings(NamedTuple):
     def starts(self, request: Request, body: str, pool: Pool, chosen: np.ndarray) -> np.ndarray:
         """Rows of `SEED` for those that are `chosen`."""
         pool = pool.take(self.row[chosen])
-        starts, route = resumed(pool), pool.route
+        starts = resumed(pool)
+        route = pool.route
         added = self.revolutions[chosen] - pool.start.revolutions
         added = added * np.where(added == 0, 0.0, route.periods)
         coasts = np.diff(route.t) + np.where(pool.start.sense[:, None] > 0, added, added[:, ::-1])
@@ -90,7 +91,9 @@ def _coasts(
     rest *= periods < 1e12
     spare = np.maximum(spare - (rest * periods).sum(axis=1, keepdims=True), 0.0)
     first = turns(0, spare)
-    first, second = first + rest[:, :1], turns(1, spare - first * periods[:, :1]) + rest[:, 1:]
+    second = turns(1, spare - first * periods[:, :1]) + rest[:, 1:]
+    first = first + rest[:, :1]
     keys = np.unique((np.arange(len(bare))[:, None] * 2**20 + first) * 2**20 + second).astype(int)
-    row, revolutions = keys >> 40, np.column_stack([keys >> 20, keys]) % 2**20
+    row = keys >> 40
+    revolutions = np.column_stack([keys >> 20, keys]) % 2**20
     return row, revolutions, (bare[row] + (revolutions * periods[row]).sum(axis=1))[:, None]

@@ -62,7 +62,8 @@ class Pool(NamedTuple):
 
     def leaving_at(self, t: np.ndarray) -> "Pool":
         """The same routes, each timed to begin at its `t` and to end after its own `flight`."""
-        route, routes = self.route, self.routes.copy()
+        route = self.route
+        routes = self.routes.copy()
         # The far end of an untimed route has the target's own clock, so only the shot is trusted.
         first, second = np.diff(route.t).T
         middle = np.where(self.start.sense > 0, first, route.flight - second)
@@ -179,7 +180,8 @@ def on_true_paths(request: Request, body: str, pool: Pool, descent: Descending) 
         own = route.r[:, :3], route.before[:, :3], route.r[:, -3:], route.after[:, -3:]
         gaps = norm(np.stack(own, axis=1) - true) / norm(true)
         # Across a track's manoeuvre, only the velocity shows that the conic is another one.
-        off, adrift = gaps[:, ::2].max(axis=1), ~(gaps.max(axis=1) < _ADRIFT)
+        off = gaps[:, ::2].max(axis=1)
+        adrift = ~(gaps.max(axis=1) < _ADRIFT)
         if refits == _REFITS or not adrift.any():
             break
         again = descended(starts[adrift], descent)

@@ -23,9 +23,11 @@ from ftjax.planning.request import CASE, Request
 
 SOUND = 1.1  # of a route's Δv: what it may cost with its faults mended
 
-_SKETCH, _SHAPE = Descending(False, 5.0, 6), Descending(False, 5.0, 32)
+_SKETCH = Descending(False, 5.0, 6)
+_SHAPE = Descending(False, 5.0, 32)
 _FIRM = Descending(False, 18.0, 50)
-_ROAM, _PHASE = Descending(True, 6.0, 80), Descending(True, 18.0, 50)
+_ROAM = Descending(True, 6.0, 80)
+_PHASE = Descending(True, 18.0, 50)
 _STARTS, _PHASINGS, _SHAPES = 192, 64, 12
 _ROUND = 0.01  # eccentricity: by their symmetry, such orbits need far fewer starts
 _OVERRATED = 3.0  # how many times too high the estimate of a window's extra cost may be
@@ -41,7 +43,8 @@ def shapes_for_free_phase(request: Request, fixed: Request, body: str) -> list[P
     shapes = shapes.take(np.isfinite(shapes.cost))
     if not shapes.cost.size:
         return []
-    least, depart = shapes.cost.min(), first_chances(request, shapes.route)
+    least = shapes.cost.min()
+    depart = first_chances(request, shapes.route)
     soonest = np.where(shapes.cost < least + TIE / 4, depart + shapes.route.flight, np.inf).argmin()
     shapes = shapes.leaving_at(np.minimum(depart, request.limits.latest))
     other = _distinct(shapes).take(slice(1, 2))
@@ -60,7 +63,8 @@ def between_paths(request: Request, body: str) -> Pool:
 
 def between_ellipses(request: Request, body: str, planned: Pool | None) -> Pool:
     """The cheapest shapes, and then their dates. The phases may suit a `planned` one."""
-    rng, thorough = np.random.default_rng(0), request.thorough
+    rng = np.random.default_rng(0)
+    thorough = request.thorough
     easy = not thorough and max(request.origin.eccentricity, request.target.eccentricity) < _ROUND
     shapes = _shapes(request, body, _STARTS // (6 if easy else 1), rng)
     best, bound = _distinct(_tidy(shapes)), shapes.cost.min()
@@ -84,7 +88,8 @@ def between_ellipses(request: Request, body: str, planned: Pool | None) -> Pool:
 
 def _shapes(request: Request, body: str, count: int, rng: np.random.Generator) -> Pool:
     """Optima that may meet the target at any phase. The better half get twice as long."""
-    starts, limits = random_starts(request, body, count, rng), request.limits
+    starts = random_starts(request, body, count, rng)
+    limits = request.limits
     if limits.latest - limits.earliest > request.origin.period:  # then any point will come round
         starts[:, SEED.at.limits][:, :2] = -np.inf, np.inf
     shapes = descended(starts, _SHAPE)
@@ -119,7 +124,8 @@ def _tidy(pool: Pool) -> Pool:
 def _distinct(pool: Pool) -> Pool:
     """The cheapest few that are not one route, and a few more of those with two impulses."""
     pool = pool.take(np.argsort(pool.cost)[: np.isfinite(pool.cost).sum()])
-    third, places = pool.start.third > 0, unit(pool.route.r.reshape(-1, 3, 3)).reshape(-1, 9)
+    third = pool.start.third > 0
+    places = unit(pool.route.r.reshape(-1, 3, 3)).reshape(-1, 9)
     alike = (places @ places.T > 2.97) & (third == third[:, None])
     new = ~np.tril(alike, -1).any(axis=1)
     return pool.take(new & ((new.cumsum() <= _SHAPES) | (~third & ((new & ~third).cumsum() <= 4))))

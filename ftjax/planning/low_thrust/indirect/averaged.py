@@ -5,7 +5,7 @@ import numpy as np
 from ftjax.planning.low_thrust.indirect.extremal import Extremal
 from ftjax.planning.low_thrust.indirect.guess import with_enough_steps
 from ftjax.planning.low_thrust.indirect.hamiltonian import FIRED, STATES, TIME
-from ftjax.planning.low_thrust.indirect.newton import eased, follow, solve
+from ftjax.planning.low_thrust.indirect.newton import continuation, continued_to, solve
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS
 from ftjax.twobody.slow_elements import TURN
 
@@ -16,7 +16,7 @@ _BUSY = 0.8  # duty cycle from which a longer flight is reached by continuation
 def least_time(guess: Extremal) -> Extremal | None:
     """The minimum-time extremal, with the target's phase left free."""
     found = solve(guess) or _by_forcing_homotopy(guess)
-    return eased(found, turn_width=_TURN_WIDTH)
+    return continued_to(found, turn_width=_TURN_WIDTH)
 
 
 def least_propellant(soonest: Extremal, duration: float) -> Extremal | None:
@@ -28,8 +28,8 @@ def least_propellant(soonest: Extremal, duration: float) -> Extremal | None:
             return stretched(last, shorter * (duration / shorter) ** share)
 
         found = solve(_propellant_guess(soonest, shorter))
-        found = found and follow(found, guess_at, 0.3)
-    return eased(found, switch_width=_SWITCH_WIDTHS[1])
+        found = found and continuation(found, guess_at, 0.3)
+    return continued_to(found, switch_width=_SWITCH_WIDTHS[1])
 
 
 def in_phase(free: Extremal) -> Extremal | None:
@@ -43,7 +43,7 @@ def in_phase(free: Extremal) -> Extremal | None:
             target = nearest._replace(values=last.ends[1].values)
             return last.ending(target.shifted(gap + share * (turn - gap)))
 
-        return follow(free, guess_at)
+        return continuation(free, guess_at)
 
     found = meeting(0.0)
     if found is None or found.cost > 1.001 * free.cost:
@@ -57,7 +57,7 @@ def _by_forcing_homotopy(guess: Extremal) -> Extremal | None:
     reached = guess.equations(guess.points[:-1], guess.longitudes[:-1], guess.longitudes[1:]).point
     forcing = (guess.points[1:] - reached)[:, :STATES]
     found = solve(guess._replace(forcing=forcing))
-    found = found and follow(
+    found = found and continuation(
         found, lambda last, share: last._replace(forcing=(1 - share) * forcing), 0.3
     )
     return found and found._replace(forcing=0.0)
@@ -65,8 +65,10 @@ def _by_forcing_homotopy(guess: Extremal) -> Extremal | None:
 
 def _propellant_guess(soonest: Extremal, duration: float) -> Extremal:
     """A guess with the same path, and costates for which the engine runs as long as it did."""
-    width, lean = _SWITCH_WIDTHS[0], np.clip(1.9 * soonest.duration / duration - 1, -0.7, 0.9)
-    gain, points = width * lean / np.sqrt(1 - lean**2), soonest.points.copy()
+    width = _SWITCH_WIDTHS[0]
+    lean = np.clip(1.9 * soonest.duration / duration - 1, -0.7, 0.9)
+    gain = width * lean / np.sqrt(1 - lean**2)
+    points = soonest.points.copy()
     points[:, STATES:] *= 1 + gain
     points[:, STATES + TIME] = 0.5 * (gain + np.hypot(gain, width))
     points[:, STATES + FIRED] = 1.0
@@ -77,7 +79,8 @@ def _propellant_guess(soonest: Extremal, duration: float) -> Extremal:
 
 def stretched(extremal: Extremal, duration: float) -> Extremal:
     """A guess with the same path, flown in `duration` seconds."""
-    ratio, points = duration / extremal.duration, extremal.points.copy()
+    ratio = duration / extremal.duration
+    points = extremal.points.copy()
     points[:, TIME] *= ratio
     last = extremal.longitudes[0] + ratio * TURN * extremal.revolutions
     target = extremal.ends[1].but(SECONDS, duration).but(LONGITUDE, last)

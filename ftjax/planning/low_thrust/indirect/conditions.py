@@ -35,7 +35,8 @@ def linearised(extremal: Extremal) -> tuple[np.ndarray, Any]:
     """The residuals, and their Jacobian as a SciPy sparse array."""
     from scipy.sparse import coo_array  # here, since most programs plan no spiral
 
-    rows, dynamics = np.column_stack(_segments(extremal)), extremal.dynamics
+    rows = np.column_stack(_segments(extremal))
+    dynamics = extremal.dynamics
     perturbed = (rows[:, None] + _DELTA * np.eye(POINT + 3, POINT + 2, -1)).reshape(-1, POINT + 2)
     flown = extremal.equations(perturbed[:, :POINT], perturbed[:, POINT], perturbed[:, POINT + 1])
     both = np.column_stack((flown.point, flown.hamiltonian)).reshape(-1, POINT + 3, POINT + 1)
@@ -54,7 +55,8 @@ def linearised(extremal: Extremal) -> tuple[np.ndarray, Any]:
         )
         blocks.append([part[parts[2] != 0] for part in parts])
 
-    starts, last = POINT * np.arange(len(rows) - 2), extremal.points.size - POINT
+    starts = POINT * np.arange(len(rows) - 2)
+    last = extremal.points.size - POINT
     put(0, 0, np.eye(STATES))
     put(STATES + starts, starts, matrices[:-2, :POINT, :POINT])
     put(STATES + starts, POINT + starts, -np.eye(POINT))
@@ -118,7 +120,8 @@ def _steps(end: Terminus) -> np.ndarray:
 
 def _slopes(end: Terminus, dynamics: Parameters, values: np.ndarray | None = None) -> np.ndarray:
     """The derivatives of an end's elements, with a column for each free value."""
-    steps, values = _steps(end), (end.values if values is None else values)[..., None, :]
+    steps = _steps(end)
+    values = (end.values if values is None else values)[..., None, :]
     ahead, behind = end.elements(dynamics, np.array([values + steps, values - steps]))
     return (ahead - behind).swapaxes(-1, -2) / (2 * steps.sum(axis=1))
 

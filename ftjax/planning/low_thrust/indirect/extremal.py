@@ -78,7 +78,8 @@ class Extremal(NamedTuple):
 
     def stepped(self) -> tuple[np.ndarray, np.ndarray]:
         """The longitude and the point at the start of every step, and at the end."""
-        steps, equations = int(self.dynamics.steps), self.equations.but(steps=1.0)
+        steps = int(self.dynamics.steps)
+        equations = self.equations.but(steps=1.0)
         grid = np.linspace(self.longitudes[:-1], self.longitudes[1:], steps + 1)
         points = [self.points[:-1]]
         for k in range(steps):
@@ -107,7 +108,8 @@ class DenseOutput:
 
     def regridded(self, longitudes: np.ndarray, steps: int) -> Extremal:
         """The extremal with nodes at these `longitudes`, and `steps` steps between two."""
-        points, forcing = self.at(longitudes).point, self.extremal.forcing
+        points = self.at(longitudes).point
+        forcing = self.extremal.forcing
         if np.ndim(forcing):
             sums = np.vstack([np.zeros(STATES), np.cumsum(forcing, axis=0)]).T
             spread = [np.interp(longitudes, self.extremal.longitudes, total) for total in sums]

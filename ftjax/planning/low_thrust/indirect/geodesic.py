@@ -67,7 +67,8 @@ class Geodesic(NamedTuple):
     def stretched_out(self, e: float) -> "Geodesic":
         """With up to `e` more eccentricity mid-way, along the line about which its plane turns."""
         line = (self.path[-1, 3:] - self.path[0, 3:]) + 1e-12
-        bump, path = e * np.sin(np.linspace(0, np.pi, SEGMENTS + 1)), self.path.copy()
+        bump = e * np.sin(np.linspace(0, np.pi, SEGMENTS + 1))
+        path = self.path.copy()
         path[:, 1:3] += (bump * (1 - eccentricity_of(path)))[:, None] * line / np.hypot(*line)
         return self._replace(path=path)
 
@@ -77,7 +78,8 @@ class Geodesic(NamedTuple):
         from scipy.optimize import least_squares
 
         free = np.array([end.free & (np.arange(7) < SECONDS) for end in self.ends])
-        values, inner = np.array([end.values for end in self.ends]), self.path[1:-1].size
+        values = np.array([end.values for end in self.ends])
+        inner = self.path[1:-1].size
         units = np.where(np.arange(7) == 0, values, 1.0)[free]
         size = max(self.length, 1e-6)
 
@@ -153,7 +155,8 @@ def _reach(slow: np.ndarray) -> np.ndarray:
 
 def _efforts(path: np.ndarray) -> np.ndarray:
     """Each step's change of the elements, in axes in which its length is its Δv."""
-    middles, steps = 0.5 * (path[..., 1:, :] + path[..., :-1, :]), np.diff(path, axis=-2)
+    middles = 0.5 * (path[..., 1:, :] + path[..., :-1, :])
+    steps = np.diff(path, axis=-2)
     if not (eccentricity_of(path).max() < 0.99 and path[..., 0].min() > 0):
         return np.full((*steps.shape[:-2], 5 * SEGMENTS), np.nan)
     whitened = np.linalg.solve(np.linalg.cholesky(_reach(middles)), steps[..., None])

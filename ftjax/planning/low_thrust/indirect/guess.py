@@ -36,7 +36,8 @@ def equations_for(request: Request) -> Equations:
     """The true equations of a leg between two orbits of one body."""
     origin, ship, model = request.origin, request.ship, request.origin.model
     body = origin.body or "earth"
-    length, lunar = np.sqrt(origin.radius * request.target.radius), body == "moon"
+    length = np.sqrt(origin.radius * request.target.radius)
+    lunar = body == "moon"
     speed = np.sqrt(origin.gm(body) / length)
     bulges = (model.j2 or model.earth_field is not None) and not lunar
     dynamics = Parameters(
@@ -52,12 +53,13 @@ def equations_for(request: Request) -> Equations:
         gm_sun=model.gm_sun * model.sun,
         floor=(RADIUS[body] + getattr(request.floors, body) + _HEADROOM) / length,
     )
-    shadowed, sky = ship.needs_sunlight, Perturbers(None, None)
+    shadowed = ship.needs_sunlight
+    perturbers = Perturbers(None, None)
     if bulges or model.moon or model.sun or shadowed:
-        sky = Perturbers(
-            *(load_table(model.ephemeris, each)._replace(span=None) for each in Perturbers._fields)
+        perturbers = Perturbers(
+            *(load_table(model.ephemeris, name)._replace(span=None) for name in Perturbers._fields)
         )
-    return Equations(Parameters._make(map(float, dynamics)), sky, shadowed)
+    return Equations(Parameters._make(map(float, dynamics)), perturbers, shadowed)
 
 
 def first_guesses(request: Request, equations: Equations) -> list[Extremal]:
@@ -75,7 +77,7 @@ def first_guesses(request: Request, equations: Equations) -> list[Extremal]:
     # Far out a plane turns cheaply, and an ellipse gets there for less than a circle does.
     if np.hypot(*(found[0].path[-1, 3:] - found[0].path[0, 3:])) > _SHARP_TURN:
         found.append(_in_its_own_time(found[0].stretched_out(0.5), last, found[0].length))
-    return [_along(equations, each) for each in sorted(found, key=lambda each: each.seconds[-1])]
+    return [_along(equations, path) for path in sorted(found, key=lambda path: path.seconds[-1])]
 
 
 def _in_its_own_time(geodesic: Geodesic, last: float, dv: float = 0.0) -> Geodesic:
@@ -107,7 +109,8 @@ def _in_its_own_time(geodesic: Geodesic, last: float, dv: float = 0.0) -> Geodes
 
 def _along(equations: Equations, geodesic: Geodesic) -> Extremal:
     dynamics, (origin, target), path, seconds = geodesic
-    points, drifts = np.zeros((SEGMENTS + 1, POINT)), geodesic.drifts
+    points = np.zeros((SEGMENTS + 1, POINT))
+    drifts = geodesic.drifts
     points[:, :5] = turned(path, drifts)
     points[:, TIME] = points[:, FIRED] = seconds / dynamics.seconds
     left = np.maximum(1 - dynamics.depletion * points[:, FIRED], 1e-3)  # of the mass

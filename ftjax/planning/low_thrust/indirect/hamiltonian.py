@@ -16,7 +16,7 @@ from jax import Array, lax
 from ftjax.core.constants import EARTH_RADIUS
 from ftjax.core.types import Count, Rows, Scalar, Vector
 from ftjax.core.vectors import cross, dot
-from ftjax.ephemeris.table import Table
+from ftjax.ephemeris.table import EphemerisTable
 from ftjax.forces.laws import oblateness, third_body
 from ftjax.numerics.columns import Columns
 from ftjax.runtime.batching import Lanes
@@ -30,7 +30,8 @@ _WIDTH, _CAPACITY = 32, 512  # lanes, and rows in a call
 _SAMPLES = 32  # of a revolution, for its mean
 _CIRCLE = np.exp(2j * np.pi * (np.arange(_SAMPLES) + 0.5) / _SAMPLES).view(float).reshape(-1, 2)
 _POLE = np.array([[0.0], [0.0], [1.0]])
-_NODES, _WEIGHTS = np.array([0.0, 0.5, 0.5, 1.0, 0.0]), np.array([1.0, 2.0, 2.0, 1.0]) / 6
+_NODES = np.array([0.0, 0.5, 0.5, 1.0, 0.0])
+_WEIGHTS = np.array([1.0, 2.0, 2.0, 1.0]) / 6
 
 
 class Parameters(NamedTuple):
@@ -63,8 +64,8 @@ class Parameters(NamedTuple):
 class Perturbers(NamedTuple):
     """The tables that the equations need: `moon` for any perturbation, and `sun` for shadow too."""
 
-    moon: Table | None
-    sun: Table | None
+    moon: EphemerisTable | None
+    sun: EphemerisTable | None
 
 
 class Reached(NamedTuple):
@@ -84,7 +85,7 @@ class Equations(NamedTuple):
     """Integrates rows of points, each from its first longitude to its last, when called."""
 
     dynamics: Parameters
-    sky: Perturbers
+    perturbers: Perturbers
     needs_sunlight: bool
 
     def __call__(self, points: np.ndarray, first: np.ndarray, last: np.ndarray) -> Reached:
@@ -93,7 +94,7 @@ class Equations(NamedTuple):
 
     def prepare(self) -> Lanes:
         """The compiled code, which starts to compile now."""
-        shared = np.array(self.dynamics, float), self.sky
+        shared = np.array(self.dynamics, float), self.perturbers
         return Lanes(_segments, self.needs_sunlight, shared, POINT + 2, _WIDTH, capacity=_CAPACITY)
 
     def but(self, **changes: Scalar) -> "Equations":
@@ -104,12 +105,13 @@ class Equations(NamedTuple):
 @jax.numpy_rank_promotion("allow")
 def _segments(shadowed: bool, shared: tuple[Array, Perturbers], lanes: Array) -> Array:
     """The classic Runge–Kutta rule in equal steps, which keeps the result smooth in its inputs."""
-    dynamics, sky = DYNAMICS.of_lanes(shared[0]), shared[1]
+    dynamics = DYNAMICS.of_lanes(shared[0])
+    perturbers = shared[1]
     start, first, last = lanes[:POINT], lanes[POINT], lanes[POINT + 1]
     size, share = (last - first) / dynamics.steps, dynamics.averaging
 
     def averaged(function: Callable, point: Array, longitude: Scalar, zero: Array) -> Array:
-        bodies = _bodies(dynamics, sky, point[TIME])
+        bodies = _bodies(dynamics, perturbers, point[TIME])
 
         def add(k: Count, total: Array) -> Array:
             angle = lax.cond(
@@ -145,10 +147,12 @@ def _segments(shadowed: bool, shared: tuple[Array, Perturbers], lanes: Array) ->
     return jnp.concatenate([end, averaged(outputs, end, last, jnp.zeros((5, size.size)))])
 
 
-def _bodies(dynamics: Parameters, sky: Perturbers, time: Scalar) -> tuple:
+def _bodies(dynamics: Parameters, perturbers: Perturbers, time: Scalar) -> tuple:
     """That time, and then the km and km/s of the Moon and of the Sun."""
     offset = time * dynamics.seconds
-    return time, *(table and tuple(map(once, table.state(dynamics.epoch, offset))) for table in sky)
+    return time, *(
+        table and tuple(map(once, table.state(dynamics.epoch, offset))) for table in perturbers
+    )
 
 
 def _hamiltonian(

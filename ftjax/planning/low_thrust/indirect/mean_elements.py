@@ -9,7 +9,7 @@ import numpy as np
 
 from ftjax.planning.low_thrust.indirect.extremal import Extremal
 from ftjax.planning.low_thrust.indirect.hamiltonian import POINT, STATES, TIME, Equations
-from ftjax.planning.low_thrust.indirect.newton import follow
+from ftjax.planning.low_thrust.indirect.newton import continuation
 from ftjax.planning.low_thrust.indirect.terminus import Terminus
 from ftjax.twobody.slow_elements import TURN, elements_of
 
@@ -47,18 +47,21 @@ def between_mean_ends(averaged: Extremal) -> tuple[Extremal, float | None]:
         first, second = (end._replace(bias=old.bias + share * step) for end, old, step in ends)
         return last.between(first, second)
 
-    found = follow(averaged, guess_at) or averaged
+    found = continuation(averaged, guess_at) or averaged
     if np.ptp(costs) < _MATTERS * averaged.cost / averaged.revolutions:
         return found, None
     # The ripple keeps to the node.
-    nodes = [np.arctan2(each.points[-1, 4], each.points[-1, 3]) for each in (averaged, found)]
+    nodes = [
+        np.arctan2(extremal.points[-1, 4], extremal.points[-1, 3]) for extremal in (averaged, found)
+    ]
     return found, float(longitudes[costs.argmin()] + nodes[1] - nodes[0])
 
 
 def _biases(equations: Equations, end: Terminus, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean elements less those of an end's path, and the true longitude, at so many phases."""
     dynamics = equations.dynamics
-    path, t = end.chosen(dynamics).orbit(end.time(dynamics)), end.time(dynamics)
+    path = end.chosen(dynamics).orbit(end.time(dynamics))
+    t = end.time(dynamics)
     leads = TURN * np.arange(count) / (count * path.mean_rate)
     true = elements_of(dynamics, np.hstack(path.local_state(np.full(count, t), leads, xp=np)))
     own = (end.elements(dynamics) - end.bias)[:5]

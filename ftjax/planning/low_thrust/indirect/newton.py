@@ -30,20 +30,25 @@ def solve(guess: Extremal, tolerance: float = ROUGH, iterations: int = 40) -> Ex
     Steps are damped by Deuflhard's test, which needs no scaling of the rows. The cost may be
     concave or flat in the ends' free values, so those descend inside a trust radius.
     """
-    extremal, share, radius, before = guess, 1.0, 0.5, np.zeros(1)
+    extremal = guess
+    share = 1.0
+    radius = 0.5
+    before = np.zeros(1)
     stalled = 0
     for iteration in range(iterations):
         values, jacobian = linearised(extremal)
         if not (np.isfinite(values).all() and np.isfinite(jacobian.data).all()):
             return None
-        scales, choices = _scales(extremal), _choices(extremal)
+        scales = _scales(extremal)
+        choices = _choices(extremal)
         try:
             correct, responses = _factorised(jacobian, choices)
         except RuntimeError:  # it is singular
             return None
         held, move = correct(values), np.zeros(choices.size)
         if choices.size and _size(extremal, held / scales) < _SETTLED:
-            rows, scale = jacobian.tocsr()[choices], scales[choices]
+            rows = jacobian.tocsr()[choices]
+            scale = scales[choices]
             gradient = (values[choices] + rows @ held) * scale
             radius *= 0.5 if np.sum(gradient * before) > 0 else 1.0
             hessian = scale[:, None] * (rows @ responses) * scale
@@ -84,7 +89,7 @@ def solve(guess: Extremal, tolerance: float = ROUGH, iterations: int = 40) -> Ex
     return None
 
 
-def follow(
+def continuation(
     start: Extremal,
     guess_at: Callable[[Extremal, float], Extremal],
     stride: float = 1.0,
@@ -106,7 +111,7 @@ def follow(
     return start if partly else None
 
 
-def eased(
+def continued_to(
     extremal: Extremal | None, stride: float = 1.0, *, partly: bool = False, **goal: float
 ) -> Extremal | None:
     """Continue `extremal` to other values of some parameters: geometrically, if none is zero."""
@@ -120,7 +125,7 @@ def eased(
 
         return last.but(**{name: between(first[name], new) for name, new in goal.items()})
 
-    return follow(extremal, guess_at, stride, partly)
+    return continuation(extremal, guess_at, stride, partly)
 
 
 def _factorised(jacobian: Any, choices: np.ndarray) -> tuple[Callable, np.ndarray]:
@@ -131,7 +136,8 @@ def _factorised(jacobian: Any, choices: np.ndarray) -> tuple[Callable, np.ndarra
     kept = ~np.isin(jacobian.row, choices)
     at = np.append(jacobian.row[kept], choices), np.append(jacobian.col[kept], choices)
     entries = np.append(jacobian.data[kept], np.ones(choices.size))
-    factors, rows = splu(csc_array((entries, at), jacobian.shape)), np.arange(jacobian.shape[0])
+    factors = splu(csc_array((entries, at), jacobian.shape))
+    rows = np.arange(jacobian.shape[0])
     others = ~np.isin(rows, choices)
     return lambda values: factors.solve(-values * others), factors.solve(
         1.0 * (rows[:, None] == choices)

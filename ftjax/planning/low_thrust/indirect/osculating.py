@@ -5,7 +5,7 @@ import numpy as np
 from ftjax.planning.low_thrust.indirect.extremal import DenseOutput, Extremal
 from ftjax.planning.low_thrust.indirect.hamiltonian import TIME, Parameters
 from ftjax.planning.low_thrust.indirect.mean_elements import between_mean_ends, ripple
-from ftjax.planning.low_thrust.indirect.newton import eased, follow, solve
+from ftjax.planning.low_thrust.indirect.newton import continuation, continued_to, solve
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE
 from ftjax.twobody.slow_elements import (
     TURN,
@@ -23,7 +23,8 @@ _SHARP_SWITCH = 0.03
 def osculating(averaged: Extremal, true: Parameters) -> Extremal | None:
     """The best extremal of the `true` dynamics near an `averaged` one."""
     averaged, arrival = between_mean_ends(averaged)
-    dense, added = DenseOutput(averaged), [0.0]
+    dense = DenseOutput(averaged)
+    added = [0.0]
     if arrival is not None:
         ahead = (arrival - true_longitude(averaged.points[-1], averaged.longitudes[-1])) / TURN
         added = [ahead % 1 if averaged.soonest else ahead - round(ahead)]
@@ -38,7 +39,7 @@ def osculating(averaged: Extremal, true: Parameters) -> Extremal | None:
         return None
     if averaged.soonest:
         return evenly(best)
-    return eased(evenly(best), partly=True, switch_width=_SHARP_SWITCH)
+    return continued_to(evenly(best), partly=True, switch_width=_SHARP_SWITCH)
 
 
 def evenly(extremal: Extremal) -> Extremal:
@@ -52,14 +53,15 @@ def evenly(extremal: Extremal) -> Extremal:
 def _near(dense: DenseOutput, true: Parameters, added: float) -> Extremal | None:
     """The true extremal with about `added` more revolutions than the averaged one."""
     averaged = dense.extremal
-    guess, tied = _unaveraged(dense, added), averaged.ends[1].tied
+    guess = _unaveraged(dense, added)
+    tied = averaged.ends[1].tied
     bodies = {"gm_other": true.gm_other, "gm_sun": true.gm_sun}
     found = solve(guess.but(**bodies), iterations=15)
     if found is None:
         found = solve(guess, iterations=15) if any(bodies.values()) else None
         if found is None and averaged.revolutions < _FEWEST:
-            found = eased(guess.but(averaging=1 - 1e-9), 0.3, averaging=0.0)
-        found = eased(found, 0.3, **bodies) if any(bodies.values()) else found
+            found = continued_to(guess.but(averaging=1 - 1e-9), 0.3, averaging=0.0)
+        found = continued_to(found, 0.3, **bodies) if any(bodies.values()) else found
     if found is None:
         return None
     if not tied:
@@ -72,13 +74,14 @@ def _near(dense: DenseOutput, true: Parameters, added: float) -> Extremal | None
     def guess_at(last: Extremal, share: float) -> Extremal:
         return last.ending(target._replace(values=last.ends[1].values).shifted((1 - share) * gap))
 
-    return follow(found, guess_at, min(1.0, 1 / max(abs(gap), 1e-9)))
+    return continuation(found, guess_at, min(1.0, 1 / max(abs(gap), 1e-9)))
 
 
 def _unaveraged(dense: DenseOutput, added: float) -> Extremal:
     """A guess for the true equations, with both its longitudes held."""
     averaged = dense.extremal
-    dynamics, means = averaged.dynamics._replace(averaging=0.0), averaged.longitudes[[0, -1]]
+    dynamics = averaged.dynamics._replace(averaging=0.0)
+    means = averaged.longitudes[[0, -1]]
     longitudes = true_longitude(averaged.points[[0, -1]], means + np.array([0.0, added * TURN]))
     origin, target = (
         end.untied(averaged.dynamics).but(LONGITUDE, longitude, free=False)
@@ -86,7 +89,8 @@ def _unaveraged(dense: DenseOutput, added: float) -> Extremal:
     )
     if averaged.ends[0].tied:
         origin = origin.tied_near(dynamics, longitudes[0])
-    origin, target = origin.exact(dynamics), target.exact(dynamics)
+    origin = origin.exact(dynamics)
+    target = target.exact(dynamics)
     nodes, steps = _grid(averaged, origin.elements(dynamics)[LONGITUDE], longitudes[1])
     points = dense.at(np.interp(nodes, nodes[[0, -1]], means)).point.copy()
     # The time runs unevenly round an ellipse.
@@ -101,7 +105,8 @@ def _unaveraged(dense: DenseOutput, added: float) -> Extremal:
 
 def _grid(extremal: Extremal, first: float, last: float) -> tuple[np.ndarray, int]:
     """Nodes from the `first` longitude to the `last`, and the steps between two."""
-    revolutions, e = (last - first) / TURN, eccentricity_of(extremal.points).max()
+    revolutions = (last - first) / TURN
+    e = eccentricity_of(extremal.points).max()
     sharp = extremal.equations.needs_sunlight or not extremal.soonest
     in_a_turn = max(24 if sharp else 16, min(14 / np.sqrt(max(1 - e, 1e-3)), 96), 400 / revolutions)
     count = max(int(np.ceil(revolutions)), min(int(4 * revolutions), 64), 16)

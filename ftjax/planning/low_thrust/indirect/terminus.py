@@ -101,7 +101,8 @@ class Terminus(NamedTuple):
 
     def chosen(self, dynamics: Parameters, lead: float = 0.0) -> Endpoint:
         """The endpoint, with nothing left to choose. A free phase is `lead` seconds ahead."""
-        endpoint, t = self.endpoint, self.time(dynamics)
+        endpoint = self.endpoint
+        t = self.time(dynamics)
         if not endpoint.free_elements:
             return endpoint.settled(t)
         choice = np.append(self.values[:5], endpoint.given[5])
@@ -129,7 +130,8 @@ class Terminus(NamedTuple):
             )
         elapsed = (dynamics.epoch - path.epoch) + values[..., SECONDS]
         node = path.raan + path.node_rate * elapsed
-        periapsis, tilt = node + path.argp + path.argp_rate * elapsed, np.tan(0.5 * path.i)
+        periapsis = node + path.argp + path.argp_rate * elapsed
+        tilt = np.tan(0.5 * path.i)
         size = np.sqrt(dynamics.length / (path.a * (1 - path.e**2))) + 0 * elapsed
         shape = path.e * np.cos(periapsis), path.e * np.sin(periapsis)
         slow = np.stack([size, *shape, tilt * np.cos(node), tilt * np.sin(node)], -1)

@@ -7,10 +7,14 @@ none, so it gives the trend, and is scaled to pass through the leg's own figures
 import numpy as np
 
 from ftjax.core.constants import MAX_FLIGHT
-from ftjax.planning.low_thrust.between_orbits import LEAST_LEISURE, MOST_LEISURE, LowThrustPlanner
+from ftjax.planning.low_thrust.between_orbits import (
+    LEAST_TIME_RATIO,
+    MOST_TIME_RATIO,
+    LowThrustPlanner,
+)
 from ftjax.planning.low_thrust.indirect.averaged import least_propellant, stretched
 from ftjax.planning.low_thrust.indirect.extremal import Extremal
-from ftjax.planning.low_thrust.indirect.newton import FINE, eased, solve
+from ftjax.planning.low_thrust.indirect.newton import FINE, continued_to, solve
 from ftjax.planning.low_thrust.refusal import NoSpiralError
 from ftjax.planning.request import Request
 
@@ -23,24 +27,25 @@ class Trend:
     """That of the spiral for a `request`, which takes `dv` (km/s) and so many `seconds`.
 
     Those are the least if it is `soonest`, and else the ones that it was given. If no limit of the
-    user's set them, it is `at_leisure`: they are a multiple of the least, and change with that.
+    user's set them, it is `untimed`: they are a multiple of the least, and change with that.
     """
 
     def __init__(
-        self, request: Request, dv: float, seconds: float, soonest: bool, at_leisure: bool
+        self, request: Request, dv: float, seconds: float, soonest: bool, untimed: bool
     ) -> None:
         self._request = request.within(max_flight=MAX_FLIGHT, arrive_by=np.inf)
-        ship, self._own = request.ship, np.array([dv, seconds])
+        ship = request.ship
+        self._own = np.array([dv, seconds])
         numbers = np.log([ship.thrust / request.mass, ship.exhaust_speed])
         quickest = self._solved(numbers, None)
         self._share = dv / (ship.exhaust_speed * np.log(request.mass / request.reserve))
-        slowed = seconds > LEAST_LEISURE * quickest.duration
+        slowed = seconds > LEAST_TIME_RATIO * quickest.duration
         self._on_the_tank = soonest and slowed and self._share > _ON_THE_TANK
         given = self._on_the_tank or not soonest
-        self._seconds = max(seconds, LEAST_LEISURE * quickest.duration) if given else None
-        self._leisure = (self._seconds or 0.0) / quickest.duration
-        at_leisure |= self._leisure > _NEARLY * MOST_LEISURE
-        self.at_leisure = at_leisure and not soonest and seconds < _NEARLY * MAX_FLIGHT
+        self._seconds = max(seconds, LEAST_TIME_RATIO * quickest.duration) if given else None
+        self._time_ratio = (self._seconds or 0.0) / quickest.duration
+        untimed |= self._time_ratio > _NEARLY * MOST_TIME_RATIO
+        self.untimed = untimed and not soonest and seconds < _NEARLY * MAX_FLIGHT
         self._scale = self._own / _figures(self._solved(numbers, self._seconds))
 
     def __call__(self, logs: np.ndarray, timed: bool) -> np.ndarray:
@@ -52,14 +57,16 @@ class Trend:
         try:
             if self._on_the_tank:
                 return self._with_the_tank_spent(logs)
-            if self._seconds is None or not (timed or self.at_leisure):
-                jets, time_slopes = self._jets(logs, self._seconds), np.zeros(4)
+            if self._seconds is None or not (timed or self.untimed):
+                jets = self._jets(logs, self._seconds)
+                time_slopes = np.zeros(4)
             elif timed:
                 seconds = self._seconds * np.exp(logs[3]) / self._own[1]
-                jets, time_slopes = self._jets(logs, seconds), np.eye(4)[3]
+                jets = self._jets(logs, seconds)
+                time_slopes = np.eye(4)[3]
             else:
                 least, *slopes, _ = _jets(self._solved(logs, None))[1]
-                jets = self._jets(logs, self._leisure * least)
+                jets = self._jets(logs, self._time_ratio * least)
                 time_slopes = np.array([*slopes, 0, 0]) / least
         except NoSpiralError:
             return np.full((2, 5), np.nan)
@@ -67,7 +74,8 @@ class Trend:
 
     def _with_the_tank_spent(self, logs: np.ndarray) -> np.ndarray:
         """More time takes the place of whatever the tank lacks."""
-        seconds, wanted = self._seconds, self._share * np.exp(logs[2])
+        seconds = self._seconds
+        wanted = self._share * np.exp(logs[2])
         for _ in range(20):
             jets = self._jets(logs, seconds)
             if abs(excess := jets[0, 0] - wanted) < _SAME * wanted:
@@ -80,7 +88,9 @@ class Trend:
         return self._scale[:, None] * _jets(self._solved(logs, seconds))
 
     def _planner(self, logs: np.ndarray) -> LowThrustPlanner:
-        old, mass, (push, exhaust) = self._request.ship, self._request.mass, np.exp(logs[:2])
+        old = self._request.ship
+        mass = self._request.mass
+        push, exhaust = np.exp(logs[:2])
         isp = old.isp * exhaust / old.exhaust_speed
         return LowThrustPlanner(self._request.within(thrust=push * mass, isp=isp))
 
@@ -92,7 +102,7 @@ class Trend:
             found = (
                 least_propellant(planner.free, seconds) if seconds > planner.free.duration else None
             )
-            found = eased(found, switch_width=_SWITCH_WIDTH)
+            found = continued_to(found, switch_width=_SWITCH_WIDTH)
         return _settled(planner.phased_if_it_matters(found))
 
 
@@ -122,5 +132,5 @@ def _jets(extremal: Extremal) -> np.ndarray:
         changed = {"thrust": thrust, "depletion": dynamics.depletion * thrust / isp}
         return _figures(_settled(guess.but(steps=dynamics.steps, **changed)))
 
-    slopes = [(probed(each) - probed(-each)) / (2 * _PROBE) for each in _PROBE * np.eye(3)]
+    slopes = [(probed(probe) - probed(-probe)) / (2 * _PROBE) for probe in _PROBE * np.eye(3)]
     return np.column_stack([_figures(extremal), *slopes])

@@ -1,0 +1,39 @@
+"""The convex family's guesses, against the closed forms for nearby orbits."""
+
+import numpy as np
+import pytest
+
+import ftjax as ft
+from ftjax.core.constants import EARTH_RADIUS, GM_EARTH, HOUR
+from ftjax.planning.guesses.convex import Convex
+from tests.support.requests import CIRCLES, T0, request_of
+
+pytestmark = pytest.mark.usefixtures("quiet")
+
+
+def circle(radius, degrees=0.0):
+    return ft.Orbit(radius, i=0.9, nu=np.radians(degrees), epoch=T0)
+
+
+def cheapest(*ends, **limits):
+    request = request_of(*ends, max_wait=0, **limits)
+    assert Convex().fits(request)
+    (routes,) = Convex().propose(request)
+    return routes.only(routes.cost.argmin())
+
+
+def test_a_small_climb_with_time_to_phase_costs_hohmanns_figure():
+    route = cheapest(circle(7000), circle(7050, 10), max_flight=10 * HOUR)
+    assert route.cost[0] == pytest.approx(float(ft.hohmann(GM_EARTH, 7000, 7050).total), rel=0.01)
+
+
+def test_phasing_over_a_floor_drifts_on_a_lower_circle():
+    # One ellipse would have its perigee under the floor. Two Hohmann transfers cost 174 m/s.
+    ends = circle(EARTH_RADIUS + 400), circle(EARTH_RADIUS + 400, 90)
+    route = cheapest(*ends, max_flight=12 * HOUR)
+    assert route.count[0] > 2
+    assert 0.16 < route.cost[0] < 0.174
+
+
+def test_it_is_not_asked_for_orbits_that_are_far_apart():
+    assert not Convex().fits(request_of(*CIRCLES))
