@@ -32,13 +32,13 @@ class PlanTable:
     that is not `ok`, `status` is NO_SOLUTION and the costs are NaN.
     """
 
-    def __init__(self, journey: Journey, flights: Flights, reason: str | None = None) -> None:
-        self._journey, self._flights, self._given_reason = journey, flights, reason
+    def __init__(self, journey: Journey, rows: Flights, reason: str | None = None) -> None:
+        self._journey, self._flights, self._given_reason = journey, rows, reason
         self.origin, self.target = journey.stops[0].place, journey.stops[-1].place
-        self.depart, self.arrive = flights.depart, flights.arrive
-        self.dv, self.propellant, self.ok = flights.dv, flights.propellant, flights.ok
+        self.depart, self.arrive = rows.depart, rows.arrive
+        self.dv, self.propellant, self.ok = rows.dv, rows.propellant, rows.ok
         self.status = np.where(self.ok, Status.OK.value, Status.NO_SOLUTION.value)
-        self.enough = holds(self._journey_of(flights.row).ship.propellant, self.propellant)
+        self.enough = holds(self._journey_of(rows.row).ship.propellant, self.propellant)
 
     def _journey_of(self, rows: Any) -> Journey:
         return self._journey.only(rows)

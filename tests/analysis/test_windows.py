@@ -91,6 +91,7 @@ def test_a_span_out_of_range_is_refused(days):
         ft.search_windows("leo", "geo", T0, T0 + days * DAY)
 
 
+@pytest.mark.slow
 def test_a_sweep_gives_each_ship_its_own_plan():
     ships = ft.Ship(cargo=np.array([[0.0], [15000.0]]), thrust=np.array([220e3, 120e3, 1.0]))
     sweep = ft.sweep_ships("leo", "geo", T0, ships)

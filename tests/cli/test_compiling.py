@@ -27,6 +27,7 @@ finally:
 """
 
 
+@pytest.mark.slow
 def test_a_second_process_compiles_nothing_and_imports_no_extra(cache_folder):
     unset = {key: value for key, value in os.environ.items() if not key.startswith("JAX_")}
     first, second = (

@@ -2,8 +2,12 @@
 
 from pathlib import Path
 
+import pytest
+
 import ftjax as ft
 from tests.support.spirals import cheapest
+
+pytestmark = pytest.mark.slow
 
 
 def test_sunlight_and_free_steering_have_flags_and_keys(asked):

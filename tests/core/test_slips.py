@@ -36,6 +36,7 @@ def test_a_slip_in_any_argument(function):
     assert only_value_errors(lambda **slip: plainly(function, **slip), CALLS[function]) == []
 
 
+@pytest.mark.slow
 def test_a_slip_in_the_use_of_a_plan(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plan, file = to_geo(), {"path": "file"}

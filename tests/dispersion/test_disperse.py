@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import ftjax as ft
 from ftjax.dispersion import errors as module
 from tests.flight.support import SIMPLE
-from tests.support.flown import TANKER
+from tests.support.flown import SAVED
 from tests.support.routes import planned, to_geo, to_moon
 
 SMALL = {
@@ -23,7 +23,7 @@ USUAL = SMALL | {"thrust_sigma": 1e-3, "pointing_sigma": 1e-3}
 
 @functools.cache
 def two_legs():
-    return ft.plan("leo", "polar", "2026-10-07", via=["geo"], ship=TANKER, max_burns=4)
+    return ft.load_plan(SAVED / "polar_via_geo.json")
 
 
 @pytest.mark.parametrize("route", [to_geo, to_moon, two_legs])

@@ -131,6 +131,7 @@ def test_an_entry_is_judged_by_its_angle_where_the_ship_meets_the_air():
     assert_linear(ft.disperse(plan, samples=500, **SMALL))
 
 
+@pytest.mark.slow
 def test_a_flyby_on_the_floor_is_kept_above_it():
     parking = ft.Orbit(6578.137, i=0.5, epoch="2026-10-07", free=("raan", "nu"))
     plan = ft.plan(

@@ -4,6 +4,7 @@ import pytest
 from experiments import size_engine as experiment
 
 
+@pytest.mark.slow
 def test_the_climb_ends_on_top_of_the_swept_hill(tmp_path):
     outcome = experiment.run(start=400.0, steps=20, sweep=9)
     assert outcome.cargo[-1] > outcome.cargo[0] + 100

@@ -51,6 +51,7 @@ jacobian = jax.jit(jax.jacfwd(outcome))
 ZERO = np.zeros(len(STEPS))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("propellant", [40000.0, 2000.0], ids=["enough", "running dry"])
 def test_the_jacobian_matches_finite_differences(propellant):
     expected = differences(lambda nudges: outcome(nudges, propellant), list(STEPS.values()))

@@ -81,12 +81,14 @@ def test_a_shorter_rest_may_be_asked_for():
     assert ft.plan_from_burns(facing_the_sun(1), burns, **given).ok
 
 
+@pytest.mark.slow
 def test_an_engine_with_a_longest_burn_rests_as_long():
     plan = cases.comsat()
     assert plan.goal.min_coast == plan.ship.max_burn_time
     assert min(rests(plan)) >= plan.ship.max_burn_time
 
 
+@pytest.mark.slow
 def test_it_rests_across_a_stop_and_a_new_plan():
     ship = dataclasses.replace(cases.STRONG, max_burn_time=5000)
     ends = cases.circle(400), cases.circle(3000, free="nu")
@@ -96,6 +98,7 @@ def test_it_rests_across_a_stop_and_a_new_plan():
     assert ft.fly(plan).replan(cut_off + 1).depart >= cut_off + 5000 - 1e-3
 
 
+@pytest.mark.slow
 def test_an_optimum_in_the_shadow_is_no_answer_for_a_ship_that_needs_sunlight():
     start = ft.Orbit.from_state(facing_the_sun(-1))
     target = dataclasses.replace(start, a=8000.0, free="nu")

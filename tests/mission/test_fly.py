@@ -156,6 +156,7 @@ def test_the_path_is_densest_where_it_turns_fastest():
     assert np.diff(path.t).max() > 100 * np.diff(path.t)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", [to_geo, to_moon])
 def test_replanning_from_a_flight_that_would_miss_docks(route):
     plan = nudged(route())
@@ -170,6 +171,7 @@ def test_replanning_from_a_flight_that_would_miss_docks(route):
     assert again.dv + plan.burns[0].dv < route().dv + 0.1
 
 
+@pytest.mark.slow
 def test_replanning_keeps_the_stops_to_come_and_leaves_a_station_by_name():
     plan, flight = two_legs(), ft.fly(two_legs())
     first = plan.legs[0]

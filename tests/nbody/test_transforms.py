@@ -19,6 +19,7 @@ def both_slopes(loss, x, step):
     return both(x)[1], differences(lambda x: both(x)[0], x, step)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["verlet", "dopri8"])
 def test_gradients_in_masses_and_states_agree_with_finite_differences(method):
     def loss(x):

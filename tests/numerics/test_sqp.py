@@ -86,6 +86,7 @@ def test_a_search_that_ends_outside_a_limit_goes_back_to_its_best_point_inside()
     assert 0.2 < found.x[0, 0] < 1
 
 
+@pytest.mark.slow
 def test_the_traced_loop_takes_the_hosts_steps():
     given = [START, np.full(4, np.nan), START + 0.3, START], [150.0, 25.0, 30.0, 25.0]
     traced, found = jax.jit(lambda residual: solve(*given, residual))(1e-12), solve(*given)

@@ -26,6 +26,7 @@ def test_a_free_node_and_phase_cost_no_more_than_hohmann():
     assert "raan" in str(plan)
 
 
+@pytest.mark.slow
 @settings(max_examples=4)
 @given(st.floats(0, 6.2), st.floats(0, 6.2), st.floats(5, 170))
 def test_the_hint_for_a_free_element_changes_nothing(raan, nu, degrees):
@@ -46,6 +47,7 @@ def test_an_origin_that_already_suits_needs_no_burn():
     assert (plan.ok, plan.dv) == (True, 0.0)
 
 
+@pytest.mark.slow
 def test_a_polar_lunar_orbit_is_polar_to_the_moons_equator():
     free = {"epoch": DATE, "free": ("raan", "nu")}
     target = ft.Orbit(MOON_RADIUS + 100, i=np.pi / 2, body="moon", axes="equator", **free)
@@ -93,6 +95,7 @@ def test_an_entry_is_met_with_one_burn_at_the_textbook_cost():
     assert ft.fly(plan).docked
 
 
+@pytest.mark.slow
 def test_a_return_from_the_moon_ends_in_its_corridor():
     plan = ft.plan("llo", ft.Entry(121.92, np.radians(-6)), DATE, ship=STRONG)
     assert_docks(plan)
@@ -126,6 +129,7 @@ def test_keeping_out_on_the_way_up_to_a_hold_point_costs_next_to_nothing(behind)
     assert kept.dv < 1.005 * free.dv
 
 
+@pytest.mark.slow
 def test_a_track_coasts_from_its_last_state_and_can_be_docked_with():
     start, times = circle(700).state(DATE), T0 + np.arange(0, 3 * DAY, 3 * 3600)
     rows = [ft.propagate(start, t - T0).final for t in times]
@@ -138,6 +142,7 @@ def test_a_track_coasts_from_its_last_state_and_can_be_docked_with():
         track.state(T0 - 1)
 
 
+@pytest.mark.slow
 def test_a_stop_is_stayed_at():
     plan = cases.stayed()
     assert_docks(plan)
@@ -145,6 +150,7 @@ def test_a_stop_is_stayed_at():
     assert plan.dv == pytest.approx(hohmann(400, 1500) + hohmann(1500, 3000), rel=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["raised", "deorbited", "held", "stayed"])
 def test_each_kind_of_plan_is_saved_whole_flies_and_is_planned_again(name, tmp_path):
     (plan := getattr(cases, name)()).save(tmp_path / "plan.json")

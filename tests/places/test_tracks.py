@@ -8,6 +8,8 @@ import pytest
 import ftjax as ft
 from tests.support.jobs import DAY, T0, circle
 
+pytestmark = pytest.mark.slow
+
 HOUR = 3600.0
 MODEL = ft.Model()  # in which each best route is one Hohmann transfer, and not a family of ties
 plan_in_model = functools.partial(ft.plan, model=MODEL)

@@ -67,6 +67,7 @@ def test_a_floor_that_binds_is_listed():
     assert "earth_floor 150 km (default)" in str(plan)
 
 
+@pytest.mark.slow
 def test_the_default_floor_gives_way_to_a_low_perilune():
     a = MOON_RADIUS + 57.5
     descent = ft.Orbit(a, 42.5 / a, 0.41, epoch=DATE, body="moon", free=("argp", "nu"))
@@ -75,6 +76,7 @@ def test_the_default_floor_gives_way_to_a_low_perilune():
     assert altitudes(plan, "moon").min() > 14
 
 
+@pytest.mark.slow
 def test_the_default_floor_gives_way_only_next_to_the_low_end(tmp_path):
     entry = ft.Entry(120, np.radians(-1.5))
     plan = ft.plan(circle(250), entry, DATE, via=[circle(250, 4)], max_flight=3 * HOUR)

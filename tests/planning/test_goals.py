@@ -12,6 +12,8 @@ from tests.support import jobs as cases
 from tests.support.jobs import DATE, DAY, STRONG, T0, circle, hohmann
 from tests.support.judge import assert_docks
 
+pytestmark = pytest.mark.slow
+
 LOW, HIGH = circle(400, 20, free="nu"), circle(9000, 20)
 
 
@@ -23,7 +25,6 @@ def coasts(plan):
     return [b.t0 - a.t0 - a.dt for a, b in itertools.pairwise(plan.burns)]
 
 
-@pytest.mark.slow
 def test_an_apogee_engine_reaches_its_slot_in_short_burns_for_next_to_no_loss():
     plan = cases.comsat()
     assert_docks(plan)
@@ -31,7 +32,6 @@ def test_an_apogee_engine_reaches_its_slot_in_short_burns_for_next_to_no_loss():
     assert plan.dv < 1.005 * 1.805  # one impulse at apogee
 
 
-@pytest.mark.slow
 def test_short_burns_and_long_rests_at_both_ends():
     ship = dataclasses.replace(STRONG, thrust=1e5, max_burn_time=400)
     plan = ft.plan(LOW, HIGH, DATE, ship=ship, min_coast=3 * 3600, max_flight=3 * DAY)
@@ -75,7 +75,6 @@ def test_a_users_constraint_does_what_the_built_in_limit_does(tmp_path):
         ft.differentiable(ft.load_plan(tmp_path / "plan.json"))
 
 
-@pytest.mark.slow
 def test_a_constraint_that_cannot_be_met_is_named_with_its_shortfall():
     plan = climb(constraints=[lambda trial: trial.dv, lambda trial: 2.0 - trial.dv])
     assert not plan.ok
@@ -96,7 +95,6 @@ def test_a_users_objective_trades_time_for_dv_as_the_front_does():
     assert_docks(front.best())
 
 
-@pytest.mark.slow
 def test_a_constraint_may_read_the_state_at_any_time():
     def high_early(trial):
         return jnp.linalg.norm(trial.state_at(trial.depart + 1500).r) - 10800

@@ -35,12 +35,12 @@ def test_leo_to_geo_matches_a_hand_guided_pykep_solve():
         ("leo", "polar", 6.040, 0.84),
         ("polar", "geo", 5.978, 0.32),
         ("geo", "leo", 4.790, 0.53),
-        ("leo", "l1", 4.036, 18.5),
+        pytest.param("leo", "l1", 4.036, 18.5, marks=pytest.mark.slow),
         ("polar", "llo", 4.255, 5.6),
-        ("l1", "geo", 1.966, 7.7),
-        ("l1", "llo", 0.851, 4.0),
-        ("llo", "l1", 0.939, 2.0),
-        ("llo", "leo", 4.942, 9.9),
+        pytest.param("l1", "geo", 1.966, 7.7, marks=pytest.mark.slow),
+        pytest.param("l1", "llo", 0.851, 4.0, marks=pytest.mark.slow),
+        pytest.param("llo", "l1", 0.939, 2.0, marks=pytest.mark.slow),
+        pytest.param("llo", "leo", 4.942, 9.9, marks=pytest.mark.slow),
     ],
 )
 def test_no_dearer_and_no_later_than_free_trader(origin, target, dv, days):
@@ -61,6 +61,7 @@ def test_a_raised_apogee_brings_polar_to_geo_within_the_tank(steering):
     assert plan.arrive - plan.depart <= 2 * DAY
 
 
+@pytest.mark.slow
 def test_orbit_steering_about_the_moon_docks_for_less():
     steered = planned("leo", "llo", steering="orbit")
     assert_docks(steered)
@@ -114,6 +115,7 @@ def test_lunar_to_lunar():
     assert plan.dv < 2 * 1.63 * np.sin(np.radians(44 / 2))  # a turn in low orbit alone
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["leo", "geo", "l1"])
 def test_a_few_km_off_a_station_takes_metres_a_second(name):
     there = ft.station(name).state(T0)
@@ -124,12 +126,14 @@ def test_a_few_km_off_a_station_takes_metres_a_second(name):
     assert plan.ship.propellant == 3000
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("v", [[1.0, 0, 0], [0, 5.5, 1]], ids=["straight up", "escaping"])
 def test_a_craft_on_no_orbit_is_recovered(v):
     assert_docks(ft.plan(ft.State(T0, [30000.0, 0, 0], v), "geo", DATE))
 
 
+@pytest.mark.slow
 def test_a_coasting_craft_as_the_target():
     craft = orbit(9000, 0.1, 40, 200).state(T0 - 3600)
     assert_docks(ft.plan("leo", craft, DATE))
@@ -160,6 +164,7 @@ def test_via_holds_a_dock_between_the_legs():
     assert plan.arrive <= T0 + 9 * DAY
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("via", [(), ("polar",)])
 def test_a_plan_past_the_tank_is_for_the_ship_with_what_it_needs(via):
     plan = planned("leo", "geo", 15000.0, via=via)
@@ -193,6 +198,7 @@ def test_a_new_date_ship_or_station_compiles_nothing():
     assert compilations == []
 
 
+@pytest.mark.slow
 def test_the_solver_is_the_users_to_choose(tmp_path):
     options = {"max_burns": 2, "max_wait": 7200}
     usual, plain = (

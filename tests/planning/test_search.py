@@ -115,6 +115,7 @@ def test_a_turn_at_apolune_is_a_chain_of_true_conics_that_ends_on_the_orbit(sens
     np.testing.assert_allclose(on_orbit, [r[end], (after if end else before)[end]], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_the_legs_of_a_journey_share_its_time():
     limits = {"ship": STRONG, "arrive_by": T0 + 2.2 * DAY, "max_flight": 3 * DAY}
     plan = ft.plan("leo", "polar", DATE, via=["geo"], **limits)

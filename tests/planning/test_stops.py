@@ -8,6 +8,8 @@ from ftjax.core.constants import HOUR
 from tests.support.judge import assert_docks
 from tests.support.requests import STRONG, T0, TWO_BODY
 
+pytestmark = pytest.mark.slow
+
 
 def test_two_hops_under_one_limit_share_it_at_one_price():
     # Hurried legs. At the optimum, a minute that one gives the other saves nothing.

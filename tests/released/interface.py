@@ -23,6 +23,7 @@ RETURNED = [
     "Approach", "BPlane", "Estimate", "Event", "LambertSolution", "LeastSquares", "Leg", "Optimum",
     "PlannedBurn", "PlannedFlight", "Sensitivities", "Shooting", "Sweep", "Transfer", "Trial",
 ]  # fmt: skip
+RENAMED = {"Transfer": "ImpulsiveTransfer"}  # from its name in a release
 
 
 def parameters(function):
@@ -53,7 +54,7 @@ def _returned():
     modules = [module for name, module in list(sys.modules.items()) if name.startswith("ftjax.")]
     for module in (each for each in modules if "nbody" not in each.__name__):
         for name in RETURNED:
-            kind = vars(module).get(name)
+            kind = vars(module).get(RENAMED.get(name, name))
             if inspect.isclass(kind) and kind.__module__ == module.__name__:
                 yield name, kind
 

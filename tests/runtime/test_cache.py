@@ -175,7 +175,7 @@ import pathlib, numpy
 from ftjax.core import vectors
 from ftjax.runtime.compiled import Compiled
 source = pathlib.Path(vectors.__file__)
-source.write_text(source.read_text().replace("return a[0] * b[0]", "return 2 * a[0] * b[0]"))
+source.write_text(source.read_text().replace("return ax * bx", "return 2 * ax * bx"))
 print(Compiled(vectors.dot)(numpy.ones(3), numpy.ones(3)))
 """
     settings = {"PYTHONPATH": str(tmp_path), "FTJAX_CACHE_DIR": str(tmp_path / "cache")}

@@ -33,6 +33,7 @@ def test_an_integrators_step_never_asks_the_host(model):
     assert round_trips(traced.jaxpr) == ["while", "while"]
 
 
+@pytest.mark.slow
 def test_a_batch_of_gradients_lowers_for_cuda_with_no_callback():
     solve = ft.differentiable(ft.plan("leo", "geo", "2026-10-07", max_burns=2))
     slopes = jax.vmap(jax.grad(lambda thrust: solve(ship=ft.Ship(thrust=thrust)).propellant))

@@ -79,9 +79,10 @@ PLANS = {
     "via": lambda: planned("geo", "llo", via=("l1",)),
     "via, over the tank": lambda: planned("leo", "geo", via=("polar",)),
 }
+NAMES = [pytest.param(name, marks=[pytest.mark.slow] * ("via" in name)) for name in PLANS]
 
 
-@pytest.mark.parametrize("name", PLANS)
+@pytest.mark.parametrize("name", NAMES)
 def test_with_nothing_changed_it_is_the_plan(name):
     plan = PLANS[name]()
     found = ft.differentiable(plan)()
@@ -93,13 +94,14 @@ def test_with_nothing_changed_it_is_the_plan(name):
     np.testing.assert_allclose(found.burn_dv, [burn.dv for burn in plan.burns], atol=2e-3)
 
 
-@pytest.mark.parametrize("name", PLANS)
+@pytest.mark.parametrize("name", NAMES)
 def test_slopes_in_the_ship_agree_with_solving_again(name):
     plan = PLANS[name]()
     solve = ft.differentiable(plan)
     assert_slopes(lambda z: costs(solve(ship_at(plan, z))), (100.0, 1e3, 1.0), jax.jacrev)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", [to_geo, to_moon])
 def test_the_burns_and_the_times_have_slopes_too(route):
     plan = route()
@@ -150,6 +152,7 @@ def test_slopes_in_every_element_of_an_orbit(end):
     assert_slopes(lambda z: costs(solve(**{end: nudged(TARGET, elements, z)})), [0.5] + [1e-4] * 5)
 
 
+@pytest.mark.slow
 def test_a_pinned_departure_is_kept_and_has_a_slope():
     plan = to_geo()
     solve, late = ft.differentiable(plan), plan.depart + 60.0
@@ -255,6 +258,7 @@ def test_away_from_the_basin_there_is_no_answer(change):
     assert np.isnan(jax.tree.leaves(slopes)).all()
 
 
+@pytest.mark.slow
 def test_a_via_plan_that_crosses_the_tanks_limit_is_loaded_as_a_plan_is():
     plan, ship = PLANS["via"](), ft.Ship(cargo=40_000.0, propellant=5000.0)
     found = ft.differentiable(plan)(ship)
@@ -296,6 +300,7 @@ def test_only_a_plan_with_a_route_will_do(entry):
         entry(to_geo().with_burn(0, prograde=1.0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limit", "via"), [("max_flight", ()), ("arrive_by", ()), ("arrive_by", ("geo",))]
 )

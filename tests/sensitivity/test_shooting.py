@@ -18,9 +18,9 @@ NUDGE = 0.01 * np.array([[1.0, -2.0, 1.0, 3.0], [2.0, 1.0, -1.0, 1.0]])
         (to_geo, 0),
         (to_moon, 0),
         (lambda: to_geo(cargo=30_000.0), 0),
-        (lambda: planned("geo", "llo", via=("l1",)), 1),
-        (lambda: planned("leo", "geo", via=("polar",)), 0),
-        (lambda: planned("leo", "geo", via=("polar",)), 1),
+        pytest.param(lambda: planned("geo", "llo", via=("l1",)), 1, marks=pytest.mark.slow),
+        pytest.param(lambda: planned("leo", "geo", via=("polar",)), 0, marks=pytest.mark.slow),
+        pytest.param(lambda: planned("leo", "geo", via=("polar",)), 1, marks=pytest.mark.slow),
     ],
     ids=["earth", "lunar", "over the tank", "via", "via over the tank", "its last leg"],
 )

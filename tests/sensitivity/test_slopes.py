@@ -13,6 +13,8 @@ from ftjax.core.constants import EARTH_RADIUS, GM_EARTH
 from tests.support import jobs as cases
 from tests.support.jobs import DATE, DAY, STRONG, circle, hohmann
 
+pytestmark = pytest.mark.slow
+
 replace = dataclasses.replace
 
 
@@ -61,7 +63,6 @@ def test_a_slope_agrees_with_solving_again(name):
     assert jax.grad(dv)(x) == pytest.approx(float(secant), rel=0.02)
 
 
-@pytest.mark.slow
 def test_slopes_in_a_slot_and_in_the_longest_burn():
     ship = replace(cases.comsat().ship, max_burn_time=3600)
     solve = ft.differentiable(cases.comsat())
@@ -97,7 +98,6 @@ def climb():
     return ft.plan(circle(400, 20), circle(2000, 20, free="nu"), DATE, ship=STRONG, max_burns=2)
 
 
-@pytest.mark.slow
 def test_second_derivatives_are_hohmanns(climb):
     dv, radius = to_radius(ft.differentiable(climb)), EARTH_RADIUS + 2000
 

@@ -12,6 +12,7 @@ from tests.support.truth import Gravity, axes
 
 DATE = "2026-10-07"
 SAMPLE = Path(__file__).parents[1] / "released" / "data" / "leo_geo_v1.json"
+SAVED = Path(__file__).parent / "data"
 G0 = 9.80665e-3
 TANKER = ft.Ship(propellant=250_000.0, thrust=1.5e6)
 
@@ -35,7 +36,8 @@ def from_moon():
 
 @functools.cache
 def two_legs():
-    return ft.plan("leo", "geo", DATE, via=["polar"], ship=TANKER)
+    """The `TANKER` from leo to geo by way of polar, as it was saved, so that nothing compiles."""
+    return ft.load_plan(SAVED / "geo_via_polar.json")
 
 
 ROUTES = [to_geo, to_moon, from_moon, two_legs]

@@ -66,6 +66,7 @@ def arrival(trajectory):
     return trajectory.ignition[-1] + trajectory.duration[-1]
 
 
+@pytest.mark.slow
 def test_the_plain_case_has_seven_unknowns_and_finds_hohmanns_transfer():
     found = solve_plainly(problem_to(TARGET), MODEL)
     assert (found.found.optimal, found.found.x.size) == (True, 7)
@@ -79,6 +80,7 @@ def nodes_at(times, r, v):
     return Nodes.at(Unknown(times, 0 * times), np.array(r), np.array(v), no, no)
 
 
+@pytest.mark.slow
 def test_more_nodes_give_the_same_optimum_and_lie_on_it():
     problem, times = problem_to(TILTED), FLIGHT * np.array([0.2, 0.5, 0.7])
     plain = solved(problem).trajectory
@@ -119,6 +121,7 @@ def test_the_jacobian_is_that_of_differences_however_the_flight_is_cut(coasts):
     np.testing.assert_allclose(jets[0, :, 1:], (ahead - behind).T / 2e-4, rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_second_derivatives_are_those_of_differences_at_a_lowest_point_too():
     # The first burn dives, so the coast after it has its periapsis on the way.
     problem = problem_to(TILTED)
@@ -226,6 +229,7 @@ def test_an_equality_of_the_users_own():
     assert dv[0] == pytest.approx(dv[1], abs=1e-9)
 
 
+@pytest.mark.slow
 def test_the_optimum_has_its_derivative_in_every_number_of_the_problem():
     problem = solved(constrained(FREE, time=Within(0.7 * FLIGHT))).problem
     # The epoch is only where times are counted from, and the unknowns' values only a guess.

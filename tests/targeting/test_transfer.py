@@ -25,6 +25,7 @@ def docked(origin, target, flight, ship=STRONG, model=SIMPLE):
     return found
 
 
+@pytest.mark.slow
 def test_half_a_turn_between_circles_costs_hohmanns_figure():
     hohmann = ft.hohmann(GM_EARTH, 7000, 12000)
     flight = float(hohmann.tof)

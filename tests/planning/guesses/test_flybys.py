@@ -12,6 +12,8 @@ import ftjax as ft
 from ftjax.core.constants import DAY, EARTH_RADIUS, GM_EARTH, MOON_RADIUS
 from tests.support.judge import assert_docks
 
+pytestmark = pytest.mark.slow
+
 DATE = "2029-05-17"
 ENTRY, STRONG = ft.Entry(121.92, np.radians(-6)), ft.Ship(thrust=2e6)
 
@@ -51,7 +53,6 @@ def test_one_altitude_is_met():
     assert perilune.altitude == pytest.approx(4000, abs=0.2)
 
 
-@pytest.mark.slow
 def test_the_moon_turns_a_steep_orbit_to_the_equator_unasked():
     plan = ft.plan(parking(51.6), "geo", DATE, ship=STRONG, max_wait=15 * DAY, max_flight=20 * DAY)
     assert_docks(plan)
@@ -114,7 +115,6 @@ def test_the_nrho_is_drawn_round_the_moon():
     assert 0 < ring[:, 1].max() < 4000
 
 
-@pytest.mark.slow
 def test_too_little_time_for_a_flyby_is_said():
     plan = ft.plan("leo", "polar", DATE, via=[ft.Flyby()], max_wait=DAY, max_flight=DAY)
     assert not plan.ok
@@ -153,7 +153,6 @@ def test_a_damaged_route_is_refused(change, words, tmp_path):
         ft.load_plan(tmp_path / "plan.json")
 
 
-@pytest.mark.slow
 def test_two_burns_that_meet_at_a_flyby_become_its_one_burn():
     plan = ft.plan("leo", "l1", "2026-10-07", ship=ft.Ship(cargo=5000), model=ft.Model())
     assert (plan.legs[0].route, len(plan.burns)) == ("powered flyby", 3)

@@ -90,6 +90,7 @@ def test_what_needs_one_vector_a_burn_refuses_a_table(use):
     assert np.isnan(cheapest().primer_peak)
 
 
+@pytest.mark.slow
 def test_separate_burns_keep_out_of_the_shadow_too():
     """The perigee, where the cheapest burn would be, is at midnight."""
     sun = np.asarray(ft.body_state("sun", DATE).r)

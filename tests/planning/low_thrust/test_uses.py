@@ -12,6 +12,8 @@ import pytest
 import ftjax as ft
 from tests.support.spirals import DATE, DAY, GEO, GTO, HOUR, TWO_BODY, cheapest, ship, to_geo
 
+pytestmark = pytest.mark.slow
+
 matplotlib.use("agg")
 
 
@@ -104,7 +106,6 @@ def test_the_least_time_falls_as_the_thrust_rises():
     np.testing.assert_allclose(slopes, -values / np.array([6.0, 3.0]), rtol=1e-3)
 
 
-@pytest.mark.slow
 def test_a_larger_tank_buys_time():
     plans = [to_geo(ship(4.0, each), objective="time") for each in (130.0, 134.0)]
     again = ft.differentiable(plans[0])
