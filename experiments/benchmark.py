@@ -149,7 +149,7 @@ def flight() -> Iterator[Row]:
 def plans() -> Iterator[Row]:
     for work, given in (
         ("LEO to GEO in two burns, with no guess", AS_THE_PEER),
-        ("The same in the real sky", AS_THE_PEER | {"model": ft.Model.real()}),
+        ("The same in `Model.real()`", AS_THE_PEER | {"model": ft.Model.real()}),
         ("The same with every default", {"ship": SHIP}),
     ):
         ours, theirs = best(functools.partial(ft.plan, "leo", "geo", DATE, **given), baseline())

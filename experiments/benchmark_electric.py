@@ -101,7 +101,7 @@ def year() -> Iterator[Row]:
     assert ft.fly(plan).docked
     sizes = f"peak {peak():.2f} GB, file {len(plan.to_json()) / 1e6:.2f} MB"
     ours, theirs = seconds(job), seconds(lambda: ft.fly(plan).docked)
-    yield Row(f"A comsat's year in the real sky, {sizes}", ours, "its replay", theirs)
+    yield Row(f"A comsat's year in `Model.real()`, {sizes}", ours, "its replay", theirs)
 
 
 SECTIONS = {"year": year, "growth": growth, "peer": peer}

@@ -2,7 +2,7 @@
 
     python experiments/cislunar_dates.py [--dates 50] [--seed 0] [--only TEXT]
 
-Each of the `JOBS` is planned in the real sky on seeded dates over ten years, with a strong engine
+Each of the `JOBS` is planned in `Model.real()` on seeded dates over ten years, with a strong engine
 and a month to leave in. Each plan is then flown on the other solver, and docks only if that does.
 """
 
