@@ -48,7 +48,7 @@ _OTHER_DIGITS = re.compile(
     rf"| ([1-9]|[12]\d|3[01]){_DAY}{_YEAR}",
     re.VERBOSE,
 )
-_UNIX = 1_577_836_800, 2_208_988_800  # from 2020 to 2040, which as `t` would be 2050 to 2070
+_UNIX = 1_577_836_800, 2_000_000_000  # from 2020 to 2033, which as `t` would be 2050 to 2063
 
 
 def to_seconds(date: Date) -> Scalar:

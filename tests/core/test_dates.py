@@ -137,3 +137,7 @@ def test_any_time_comes_back_through_its_date():
     t = np.r_[rng.uniform(-1.6e9, 3e9, 300), ends_of_months - rng.exponential(1.0, 180)]
     np.testing.assert_allclose(ft.to_seconds(iso_dates(t, 6)), t, rtol=0, atol=1e-6)
     assert ft.to_iso(ft.to_seconds("2026-12-31T23:59:59.9996")) == "2027-01-01T00:00:00.000"
+
+
+def test_round_seconds_late_in_the_century_are_taken_as_they_are():
+    assert one_time("date", 24000 * 86400.0) == 24000 * 86400.0

@@ -164,6 +164,7 @@ class _SequentialConvex:
             "wjk,wjkc->wc", transfers.impulses, effects[:, : transfers.impulses.shape[1]]
         )
         wanted = given + np.hstack([path.miss, -margins])
+        effects[grid > first + span + 1e-9] = 0.0  # an earlier impulse may now be past the arrival
         effects[..., LONGITUDE] *= phased
         wanted[:, LONGITUDE] *= phased
         impulses = least_total_length(np.nan_to_num(effects), np.nan_to_num(wanted), LONGITUDE + 1)

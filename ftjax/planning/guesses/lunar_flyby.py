@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ftjax.core.constants import DAY
+from ftjax.core.constants import DAY, SIDEREAL_MONTH
 from ftjax.core.vectors import cross, dot, from_rtn_frame, norm, unit
 from ftjax.numerics.optimise.evolution import Generations, evolve
 from ftjax.places.endpoint import Endpoint
@@ -27,14 +27,15 @@ from ftjax.planning.routes import Routes
 _SPHERE = 6000.0  # km from the Moon, inside which a conic serves
 _LONGEST_FALL, _STEPS = 10 * DAY, 120
 _TRIALS_A_DAY = 80
-_FALLING = -0.15, 0.45  # km/s toward the Moon, at the end near it
+_FALLING = -0.33, 1.0  # toward the Moon, in speeds of a hyperbola with this excess:
+_EXCESS = 0.2  # km/s
 _SIDEWAYS = 1.5  # of the angular momentum that would graze the sphere, since the tide changes it
 
 
 class LunarFlyby(Assisted):
     """A fan of falls from the end near the Moon, each joined to its cheapest conic leg."""
 
-    tries, allowance = 3, 0.2
+    allowance = 0.2
     flyby = True
 
     def fits(self, request: Request) -> bool:
@@ -85,7 +86,9 @@ class LunarFlyby(Assisted):
 
         days = (stop - start) / DAY
         spread = np.array([0.3 / max(days, 1.0), 0.05, 0.05, 0.05])
-        found = evolve(trial, Generations(int(_TRIALS_A_DAY * max(days, 20)), 4, 16, 50, spread))
+        # Each revolution of a periodic orbit has its own optima.
+        trials = _TRIALS_A_DAY * max(days, 20) * (1 + 0.5 * SIDEREAL_MONTH / (far.cycle or np.inf))
+        found = evolve(trial, Generations(int(trials), 4, 16, 50, spread))
         yield with_useful_burns(request, found)
 
 
@@ -96,7 +99,8 @@ def _falls(far: Endpoint, t: np.ndarray, x: np.ndarray, momentum: float, sense: 
     """
     r, v = far.states(t, "moon")
     sideways = (2 * x[:, 1:] - 1) * (_SIDEWAYS * momentum / norm(r))[:, None]
-    local = np.column_stack([sense * np.interp(x[:, 0], [0, 1], _FALLING), sideways])
+    fastest = np.sqrt(_EXCESS**2 + 2 * far.gm("moon") / norm(r))
+    local = np.column_stack([sense * fastest * np.interp(x[:, 0], [0, 1], _FALLING), sideways])
     return launched(t, r, v, from_rtn_frame(local, r, v) - v, sense)
 
 

@@ -107,17 +107,22 @@ def _in_one_burn(own: Candidates, smallest: np.ndarray) -> Candidates:
 
 
 def _joined(own: Candidates, k: np.ndarray) -> Candidates:
-    """Each with its burn `k` and the next as one. It writes into `own`."""
+    """Each with its burn `k` and the next as one, about the body that turns them the faster."""
     rows = np.arange(len(own))
     pair = rows[:, None], k[:, None] + [0, 1]
-    sizes = own.sizes[pair]
-    own.t[rows, k] = t = np.average(own.t[pair], axis=1, weights=sizes)
-    own.dv[rows, k] = (sizes[:, None] @ own.direction[pair])[:, 0]
-    own.aimed[rows, k] = False
-    # A flyby that they have come to is tied to the burn. Else the two could change places.
-    near = np.abs(own.flyby[:, 0] - t) * norm(own.v[rows, k]) / norm(own.r[rows, k]) < 2 * _TOGETHER
-    own.flyby[near, 0] = t[near]
-    return own.without_burn(k + 1)
+    times = own.t[pair]
+    burns = own.sizes[pair][..., None] * own.direction[pair]
+    rates = norm(own.v[pair]) / norm(own.r[pair])
+    t = np.average(times, axis=1, weights=own.sizes[pair])
+    one = own.without_burn(k + rates.argmin(axis=1))
+    one.t[rows, k] = t
+    one.dv[rows, k] = burns.sum(axis=1)
+    one.aimed[rows, k] = False
+    # A flyby that they have come to is tied to the burn, and its state is from before that.
+    near = np.abs(own.flyby[:, 0] - t) * rates.max(axis=1) < 2 * _TOGETHER
+    made = (burns * (times < own.flyby[:, :1])[..., None]).sum(axis=1)
+    tied = np.column_stack([t, own.flyby[:, 1:4], own.flyby[:, 4:] - made])
+    return one.replace(flyby=np.where(near[:, None], tied, one.flyby))
 
 
 def _with_halved_burns(request: Request, candidates: Candidates) -> Candidates:

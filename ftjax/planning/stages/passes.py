@@ -70,7 +70,8 @@ def in_short_burns(request: Request, routes: Routes) -> list[Candidates]:
 
 def _split_routes(request: Request, best: Routes, search: Search) -> list[Routes]:
     """Routes like the one `best` with their long burns split, if that would save enough."""
-    if best.firings.max() > 1 and (routes := _at_one_point(request, best)):
+    forced = best.firings.max() > 1
+    if forced and (routes := _at_one_point(request, best)):
         return routes
     totals: list[int] = []
     for counts, saving in _more_passes(request, best):
@@ -78,8 +79,10 @@ def _split_routes(request: Request, best: Routes, search: Search) -> list[Routes
         if saving < (share * best.cost[0] if request.options.tidy else TIE):
             break
         totals.append(counts.sum())
-    # More passes take more time, so fall back on fewer until they fit the limits.
-    for total in reversed(totals):
+    # More passes take more time, so fall back on fewer until they fit the limits. An engine that
+    # needs them may also fall back on more, which are easier to time.
+    spare = [totals[-1] + 1, totals[-1] + 2] if forced and totals else []
+    for total in totals[::-1] + spare:
         if (sample := _in_burns(request, best, total)) is None:
             continue
         narrowed = request.leaving_time(
@@ -88,7 +91,9 @@ def _split_routes(request: Request, best: Routes, search: Search) -> list[Routes
         if narrowed.limits.max_flight <= 0 or narrowed.limits.latest < narrowed.limits.earliest:
             continue
         found = search(narrowed)
-        cheap = np.flatnonzero(found.cost < best.cost[0] + 0.5 * best.losses.sum())
+        # Passes that the engine needs are worth a costlier route. Others must win that back.
+        excess = SPLIT * best.cost[0] * forced + 0.5 * best.losses.sum()
+        cheap = np.flatnonzero(found.cost < best.cost[0] + excess)
         alike = filter(None, (_in_burns(request, found.only(k), total) for k in cheap))
         in_time = request.case.allows(*sample.t[0, [0, -1]])
         if routes := list(itertools.islice(alike, 4)) or [sample] * bool(in_time):
@@ -99,21 +104,23 @@ def _split_routes(request: Request, best: Routes, search: Search) -> list[Routes
 def _more_passes(request: Request, route: Routes) -> Iterator[tuple[np.ndarray, float]]:
     """Each burn's passes, as one more is given where it saves the most; and the km/s that does."""
     returns = route.t[0] != route.flyby[0, 0]  # the ship does not come back to a flyby
-    counts = np.where(returns, route.firings[0], 1).astype(int)
+    counts = fewest = np.where(returns, route.firings[0], 1).astype(int)
     losses = route.losses[0] * returns
     if counts.size < counts.sum() <= request.max_impulses:
         yield counts, np.inf
     while counts.sum() < request.max_impulses:
         savings = losses / counts**2 - losses / (counts + 1) ** 2
-        counts = counts + (np.arange(counts.size) == savings.argmax())
-        yield counts, savings.max()
+        # Firings at the engine's limit are all alike, and one more lets them differ to keep time.
+        k = fewest.argmax() if (counts == fewest).all() and fewest.max() > 1 else savings.argmax()
+        counts = counts + (np.arange(counts.size) == k)
+        yield counts, savings[k]
 
 
 def _in_burns(request: Request, route: Routes, total: int) -> Routes | None:
     """One route in that `total` of burns, or None if they could not fly it.
 
     The passes add whole revolutions of the origin before, or of the target after, so the route
-    still meets both.
+    still meets both. If their periods cannot add up to that, they use laps of the longest coast.
     """
     counts = next((own for own, _ in _more_passes(request, route) if own.sum() == total), None)
     if counts is None or (counts < route.passes(request.options.steering)).any():
@@ -122,14 +129,35 @@ def _in_burns(request: Request, route: Routes, total: int) -> Routes | None:
     periods = np.array([request.target.period, request.origin.period])
     for k in reversed(np.flatnonzero(counts > 1)):
         early = int(k <= middle if np.isfinite(periods).all() else np.isfinite(periods[1]))
-        if route.firings[0, k] > 1:
-            between = next(_timed_firings(request, route, k, counts[k], 0.0, periods[early]), None)
+        if between := _between_passes(request, route, k, counts[k], periods[early]):
+            route = _with_passes(route, k, between, early)
+        elif k - middle in (0, 1) and (
+            inside := _in_the_coast(request, route, k, counts[k], middle)
+        ):
+            route = inside
         else:
-            between = _even_passes(request, route, k, counts[k], periods[early])
-        if between is None:
             return None
-        route = _with_passes(route, k, between, early)
     return route
+
+
+def _between_passes(
+    request: Request, route: Routes, k: int, count: int, revolution: float
+) -> Between | None:
+    if route.firings[0, k] > 1:
+        return next(_timed_firings(request, route, k, count, 0.0, revolution), None)
+    return _even_passes(request, route, k, count, revolution)
+
+
+def _in_the_coast(request: Request, route: Routes, k: int, count: int, coast: int) -> Routes | None:
+    """`route` with impulse k in passes, which take whole laps from the `coast` beside it."""
+    lap = period(request.gm(route.lunar[0, coast]), route.r[0, coast], route.after[0, coast])
+    between = _between_passes(request, route, k, count, lap) if np.isfinite(lap) else None
+    if not between or between[1].sum() + request.case.min_coast > np.diff(route.t)[0, coast]:
+        return None
+    split = _with_passes(route, k, between, early=k > coast)
+    split.t[0, :k] = route.t[0, :k]
+    split.t[0, k + count :] = route.t[0, k + 1 :]
+    return split
 
 
 def _impulse(request: Request, route: Routes, k: int) -> tuple[np.ndarray, ...]:

@@ -50,3 +50,15 @@ def test_a_burn_that_is_too_long_for_the_engine_is_split():
     best = found[found.cost.argsort()[:1]]
     assert best.burns[0] > 2
     assert best.cases.burn_times(best.sizes)[0].max() < 121
+
+
+@pytest.mark.parametrize("longitude", [19.2, -101.0, 60.0])
+def test_firings_with_long_rests_are_timed_for_any_slot(longitude):
+    gto = ft.Orbit(36503, 0.8184, *np.radians([22.5, 340, 180]), epoch=T0)
+    ship = ft.Ship(2200, 2300, 0, 450, 320, max_burn_time=3600)
+    limits = {"min_coast": 36000, "max_flight": 14 * DAY, "model": ft.Model.real()}
+    request = request_of(gto, ft.geo_slot(np.radians(longitude)), ship=ship, **limits)
+    found = shortlist(request, guesses(request))
+    best = found[found.cost.argsort()[:1]].trimmed()
+    assert best.cost[0] < 1.62  # two impulses cost 1.586
+    assert np.diff(best.t).min() > 36000
