@@ -1,23 +1,22 @@
 """Every family of routes. The quick ones come first, since their costs may rule a slow one out."""
 
-from ftjax.planning.guesses.apolune_turn import ApoluneTurn
 from ftjax.planning.guesses.ballistic import Ballistic
 from ftjax.planning.guesses.conic import Conics
 from ftjax.planning.guesses.convex import Convex
 from ftjax.planning.guesses.earth_flyby import EarthFlyby
 from ftjax.planning.guesses.entry import ToEntry
 from ftjax.planning.guesses.family import RouteFamily
-from ftjax.planning.guesses.injection import Capture, Injection
+from ftjax.planning.guesses.injection import Injection
 from ftjax.planning.guesses.lunar_flyby import LunarFlyby
 from ftjax.planning.guesses.meeting import Meeting
+from ftjax.planning.guesses.translunar import Translunar
 from ftjax.planning.low_thrust.family import LowThrust
 
 FAMILIES: list[RouteFamily] = [
     Conics(),
     Convex(),
     Injection(),
-    Capture(),
-    ApoluneTurn(),
+    Translunar(),
     ToEntry(),
     EarthFlyby(),
     Ballistic(),

@@ -22,6 +22,7 @@ from ftjax.planning.guesses.conic_search.search import (
 from ftjax.planning.guesses.convex import Convex
 from ftjax.planning.guesses.family import RouteFamily, ellipse_body
 from ftjax.planning.guesses.injection import parking_ends
+from ftjax.planning.guesses.translunar import Translunar
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 
@@ -65,10 +66,11 @@ class Conics(RouteFamily):
 
 
 def _bodies(request: Request) -> Iterator[str]:
+    crosses = Translunar().fits(request)
     for body in BODIES:
         visited = request.origin.visits(body) and request.target.visits(body)
         if ellipse_body(request) == body or (
-            visited and (request.thorough or not any(parking_ends(request)))
+            visited and (request.thorough or not (crosses or any(parking_ends(request))))
         ):
             yield body
 

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from ftjax.core.vectors import angle_between, norm, unit
-from ftjax.planning.guesses.fan import Assisted, earth_ends
+from ftjax.planning.guesses.fan import Assisted, earth_ends, passing
 from ftjax.planning.guesses.flyby_legs import (
     SAVED,
     SHORTEST,
     STEP,
     earth_legs,
-    passing,
     perilunes,
     with_useful_burns,
 )

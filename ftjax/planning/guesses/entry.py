@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from ftjax.core.constants import DAY, EARTH_RADIUS
+from ftjax.core.table import rows_alike
 from ftjax.core.vectors import cross, dot, norm, rotate, unit
 from ftjax.forces.model import Floors
 from ftjax.places.endpoint import Endpoint
 from ftjax.places.orbits.orbit import Orbit
-from ftjax.planning.guesses.apolune_turn import ApoluneTurn
 from ftjax.planning.guesses.family import FARTHEST, RouteFamily
-from ftjax.planning.guesses.injection import Capture, Injection
+from ftjax.planning.guesses.injection import Injection
+from ftjax.planning.guesses.translunar import Translunar
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 from ftjax.twobody.conics import period, time_to
@@ -44,9 +45,11 @@ def _from_the_moon(request: Request) -> Iterator[Routes]:
         floors=Floors(0.0, request.options.floors.moon), max_burns=burns
     )
     parked = request.replace(target=parking_for(request), journey=journey)
-    for family in (Injection(), Capture(), ApoluneTurn()):
+    for family in (Injection(), Translunar()):
         for routes in family.propose(parked) if family.fits(parked) else ():
-            yield cut_short(request, routes.replace(cost=routes.cost - routes.sizes[:, -1]))
+            for alike in rows_alike(routes.count[:, None]):
+                own = routes[alike].impulses(slice(routes.count[alike[0]]))
+                yield cut_short(request, own.replace(cost=own.cost - own.sizes[:, -1]))
 
 
 def parking_for(request: Request) -> Endpoint:

@@ -23,6 +23,8 @@ from ftjax.planning.routes import Routes
 _HITS = {"earth": Status.HIT_EARTH, "moon": Status.HIT_MOON}
 _RTOL, _SOLVER = 1e-6, "dopri8"
 _LOOSE = 20_000.0  # km from the Moon
+UNPOWERED = 0.03  # km/s of mismatch at the Moon, which the solver can take out by the dates
+_EARLY = 0.05  # radians before the perilune, so that it lies inside an arc and not between two
 _NEAREST_MOON = 0.85 * MOON_DISTANCE  # km that an apogee must reach
 
 
@@ -167,4 +169,17 @@ def launches_from(
     launches = launched(t, r, v, speed[:, None] * unit(v) - v, sense)
     return (
         launches.replace(phase_offsets=np.column_stack([offset, offset])) if any_phase else launches
+    )
+
+
+def passing(t: np.ndarray, r: np.ndarray, before: np.ndarray, after: np.ndarray) -> Routes:
+    """The impulses at perilunes, each with its flyby. They are not costed."""
+    unpowered = (norm(after - before) < UNPOWERED)[:, None]
+    v = np.where(
+        unpowered, 0.5 * (norm(before) + norm(after))[:, None] * unit(before + after), before
+    )
+    pole = unit(cross(r, v))
+    flyby = np.column_stack([t, rotate(r, pole, -_EARLY), rotate(v, pole, -0.5 * _EARLY)])
+    return Routes.of(t[:, None], r[:, None], before[:, None], after[:, None], True, 0 * t).replace(
+        flyby=flyby
     )

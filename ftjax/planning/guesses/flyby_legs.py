@@ -10,6 +10,7 @@ from ftjax.impulsive.injection import Ends, InjectionRules
 from ftjax.places.endpoint import Endpoint
 from ftjax.places.via import HIGHEST
 from ftjax.planning.guesses.entry import cut_short, parking_for
+from ftjax.planning.guesses.fan import UNPOWERED
 from ftjax.planning.guesses.injection import costed, has_phase_to_spare
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
@@ -20,9 +21,7 @@ SAVED = 0.2 * DAY  # by the Moon's pull, on each leg that conics time
 
 _LONGEST, _LENGTHS = 11 * DAY, 10
 _HEADROOM = 20.0  # km over the floor
-_UNPOWERED = 0.03  # km/s of mismatch at the Moon, which the solver can take out by the dates
-_SLIGHT = 0.015  # km/s of a mid-course burn, likewise
-_EARLY = 0.05  # radians before the perilune, so that it lies inside an arc and not between two
+_SLIGHT = 0.015  # km/s of a mid-course burn, which the solver can take out by the dates
 
 
 class EarthLegs(NamedTuple):
@@ -81,23 +80,10 @@ def perilunes(request: Request) -> tuple[float, float]:
     return MOON_RADIUS + low, MOON_RADIUS + max(low, high)
 
 
-def passing(t: np.ndarray, r: np.ndarray, before: np.ndarray, after: np.ndarray) -> Routes:
-    """The impulses at perilunes, each with its flyby. They are not costed."""
-    unpowered = (norm(after - before) < _UNPOWERED)[:, None]
-    v = np.where(
-        unpowered, 0.5 * (norm(before) + norm(after))[:, None] * unit(before + after), before
-    )
-    pole = unit(cross(r, v))
-    flyby = np.column_stack([t, rotate(r, pole, -_EARLY), rotate(v, pole, -0.5 * _EARLY)])
-    return Routes.of(t[:, None], r[:, None], before[:, None], after[:, None], True, 0 * t).replace(
-        flyby=flyby
-    )
-
-
 def with_useful_burns(request: Request, routes: Routes) -> Routes:
     """`routes` by a flyby, with only those burns on the way that are worth trying and allowed."""
     routes = cut_short(request, routes)
-    need = routes.sizes / np.where(routes.t == routes.flyby[:, :1], _UNPOWERED, _SLIGHT)
+    need = routes.sizes / np.where(routes.t == routes.flyby[:, :1], UNPOWERED, _SLIGHT)
     need[:, [0, -1]] = np.inf
     return routes.keeping(
         (need > 1) & ((-need).argsort(axis=1).argsort(axis=1) < request.max_impulses)

@@ -22,7 +22,6 @@ _REACH = {"earth": np.inf, "moon": 1.3 * MOON_SPHERE}  # km within which a body'
 _SLOWER = 5.0  # the ratio of periods from which an orbit counts as far
 _LONGEST_PERIOD = 1.6 * DAY  # of a parking orbit whose phase can be left free
 _STEP = DAY / 8  # between departures, or three times that where the solver can slide them
-_WINDOW = 5 * DAY  # of departures that lead to one optimum at the Moon
 _SLIGHT = 0.005  # of the cost
 _MOST_CELLS = 4096  # pairs of a departure and a flight time
 
@@ -34,13 +33,12 @@ class Injection(RouteFamily):
     """
 
     tries, tolerance = 8, 0.3
-    captures = False
 
     def fits(self, request: Request) -> bool:
-        return any(self._ways(request))
+        return any(parking_ends(request))
 
     def propose(self, request: Request) -> Iterator[Routes]:
-        for body, sense in self._ways(request):
+        for body, sense in parking_ends(request):
             yield from injections(request, body, sense)
 
     def spacing(self, request: Request) -> tuple[float, float]:
@@ -54,27 +52,6 @@ class Injection(RouteFamily):
     def room(self, request: Request) -> int:
         # With both planes free, the cost changes little from day to day, and has few dips.
         return 2 if request.origin.free_plane and request.target.free_plane else self.tries
-
-    def _ways(self, request: Request) -> Iterator[tuple[str, int]]:
-        for body, sense in parking_ends(request):
-            far = request.target if sense > 0 else request.origin
-            if self.captures == (body == "earth" and far.body == "moon"):
-                yield body, sense
-
-
-class Capture(Injection):
-    """TLI and LOI, or TEI and its capture. Patched conics cost these well.
-
-    Each time that the Moon crosses the parking orbit's plane there is one optimum.
-    """
-
-    tolerance = 0.04
-    captures = True
-
-    def spacing(self, request: Request) -> tuple[float, float]:
-        limits = request.limits
-        wait = min(_WINDOW, (limits.latest - limits.earliest) / 4 + 1)
-        return wait, limits.max_flight * max(wait / _WINDOW, 0.2)
 
 
 def has_phase_to_spare(request: Request, parking: Endpoint, sense: int) -> bool:
@@ -90,8 +67,7 @@ def parking_ends(request: Request) -> Iterator[tuple[str, int]]:
         if (body := parking.body) is None or ellipse_body(request) == body:
             continue
         slow = far.body != body or far.period > _SLOWER * parking.period
-        reaches = far.visits(body) and slow and parking.period < _LONGEST_PERIOD
-        if reaches or (body == "earth" and far.body == "moon"):
+        if far.visits(body) and slow and parking.period < _LONGEST_PERIOD:
             yield body, sense
 
 

@@ -10,13 +10,12 @@ from ftjax.core.vectors import cross, dot, from_rtn_frame, norm, unit
 from ftjax.numerics.optimise.evolution import Generations, evolve
 from ftjax.places.endpoint import Endpoint
 from ftjax.places.via import HIGHEST
-from ftjax.planning.guesses.fan import Assisted, earth_ends, fall_to, launched
+from ftjax.planning.guesses.fan import Assisted, earth_ends, fall_to, launched, passing
 from ftjax.planning.guesses.flyby_legs import (
     SAVED,
     SHORTEST,
     STEP,
     earth_legs,
-    passing,
     perilunes,
     with_useful_burns,
 )

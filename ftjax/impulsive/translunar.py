@@ -1,0 +1,308 @@
+"""Up to five impulses from an Earth orbit to a lunar one, on patched conics, and their optimum.
+
+About the Earth, one coast may be shot and another is fitted to the Moon's centre. About the Moon,
+up to two are shot backward from the orbit there, and the hyperbola of the approach joins them.
+Faults are charged as Δv, as between the orbits of one body. A return is this with time reversed.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ftjax.core.types import Rows, Scalar, Vector
+from ftjax.core.vectors import cross, dot
+from ftjax.impulsive.coasts import (
+    Shot,
+    conic_state,
+    fitted_to,
+    shot_from,
+    slid,
+    spun,
+    squared_impulse,
+    strays,
+    total_dv,
+)
+from ftjax.numerics.columns import Columns
+from ftjax.numerics.optimise.quasi_newton import descend
+from ftjax.runtime.idioms import if_needed, once
+
+IMPULSES = 5  # two about the Earth, and then three about the Moon
+_REACH = 100_000.0  # km from which the Moon's pull hastens the approach
+_TIDAL_SHARE = 0.55  # of a thin loop's time, for which the tide at its apolune has the same torque
+
+
+class TranslunarShape(NamedTuple):
+    """The unknowns, which are first those about the Earth and then those about the Moon.
+
+    `leave`, `meet` and `join` are radians of anomaly along the Earth orbit, the Moon's path and
+    the lunar orbit. A free node turns by its `spin`. `outward`, `last` and `middle` are each a
+    `Shot`, and `turn` and `skew` are as for `fitted_to`.
+    """
+
+    leave: Scalar
+    spin: Scalar
+    outward: Any
+    meet: Scalar
+    turn: Scalar
+    skew: Scalar
+    join: Scalar
+    lunar_spin: Scalar
+    last: Any
+    middle: Any
+
+
+class OrbitEnd(NamedTuple):
+    """An orbit about `gm` at `t`, `r` and `v`, with so many `shots` between it and the crossing.
+
+    The route is there from `opens` to `closes`, at its true phase if it is `timed`, and keeps
+    between the `radii`. Its node turns about the `pole`: if it is `free`, and at a `drift` (rad/s).
+    """
+
+    t: Scalar
+    r: Vector
+    v: Vector
+    gm: Scalar
+    shots: Scalar
+    timed: Scalar
+    opens: Scalar
+    closes: Scalar
+    radii: Any
+    pole: Vector
+    free: Scalar
+    drift: Scalar
+
+
+class TranslunarSeed(NamedTuple):
+    """A `shape` to descend from, between two rows of `ORBIT_END`, by the Moon's state at time 0.
+
+    A fault of 1 km/s counts as `stiffness` km/s.
+    """
+
+    shape: Any
+    parking: Any
+    lunar: Any
+    moon_r: Vector
+    moon_v: Vector
+    max_flight: Scalar
+    stiffness: Scalar
+    iterations: Scalar
+
+
+class TranslunarRoute(NamedTuple):
+    """An optimum: its `shape`, its `dv`, and what it will `cost` once its faults are mended.
+
+    Its conic `meets` the Moon's centre at that time, and its ends are `ahead` of their true phases
+    by so many seconds. An impulse that it does not make has no size.
+    """
+
+    shape: Any
+    cost: Scalar
+    dv: Scalar
+    meets: Scalar
+    ahead: Any
+    t: Any
+    r: Any
+    before: Any
+    after: Any
+
+
+SHAPE = Columns(TranslunarShape, outward=4, last=4, middle=4)
+ORBIT_END = Columns(OrbitEnd, r=3, v=3, radii=2, pole=3)
+SEED = Columns(
+    TranslunarSeed,
+    shape=SHAPE.size,
+    parking=ORBIT_END.size,
+    lunar=ORBIT_END.size,
+    moon_r=3,
+    moon_v=3,
+)
+_VECTORS = dict.fromkeys(("r", "before", "after"), 3 * IMPULSES)
+ROUTE = Columns(TranslunarRoute, shape=SHAPE.size, ahead=2, t=IMPULSES, **_VECTORS)
+
+
+class _Side(NamedTuple):
+    """The part of a route about one body, in km and s.
+
+    It is at its orbit at that orbit's own `clock`, `flight` seconds from its other end. There it
+    has the time `t`, `r` and `v`. `squares` are those of its two impulses, and `faults` the sum
+    of the squares of its faults.
+    """
+
+    clock: Scalar
+    flight: Scalar
+    t: Scalar
+    r: Vector
+    v: Vector
+    squares: Any
+    faults: Scalar
+
+
+_SIDE = Columns(_Side, r=3, v=3, squares=2)
+
+
+@jax.numpy_rank_promotion("allow")
+def optimise_translunar(_: None, __: None, lanes: Array) -> Array:
+    """The `ROUTE` near the `SEED` in each lane."""
+    seed = SEED.of_lanes(lanes[:, None])
+    size = ROUTE.size - ROUTE.at.dv
+    cost = functools.partial(_cost, seed)
+    shape, merit, details = descend(cost, seed.shape[:, 0], size, seed.iterations.max())
+    # At the optimum, half of what a fault saves is charged for. So the whole is this.
+    return jnp.concatenate([shape, merit[None] ** 2 / details[0], details])
+
+
+def _cost(seed: TranslunarSeed, x: Array) -> tuple[Scalar, Rows]:
+    parking = ORBIT_END.of_lanes(seed.parking)
+    orbit = ORBIT_END.of_lanes(seed.lunar)
+    # Each side is flown only at the points of the difference that move its own unknowns.
+    split = 1 + SHAPE.at.join
+    own = jnp.concatenate([x[:, :1], x[:, split:]], 1)
+    out, early = _about_the_earth(seed, parking, SHAPE.of_lanes(x[:, :split]))
+    back, late = _about_the_moon(orbit, SHAPE.of_lanes(own), out[:, :1], parking.gm)
+    out = jnp.concatenate([out, out[:, :1].repeat(own.shape[1] - 1, 1)], 1)
+    back = jnp.concatenate([back[:, :1].repeat(split, 1), back[:, 1:]], 1)
+    earth, moon = _SIDE.of_lanes(once(out)), _SIDE.of_lanes(once(back))
+
+    arriving, lead, dip = _approach(orbit, earth.v, moon.r)
+    dv = total_dv([*earth.squares, squared_impulse(arriving, moon.v), *moon.squares])
+    depart = earth.t - earth.flight
+    arrive = earth.t + lead + moon.flight
+    haste = once(
+        jnp.sqrt(2 * parking.gm / dot(earth.r, earth.r, axis=0) ** 0.5) / jnp.abs(earth.flight)
+    )
+    faults = earth.faults + moon.faults + dip**2
+    faults += (haste * jnp.maximum(arrive - depart - seed.max_flight, 0.0)) ** 2
+    faults += _timing_faults(parking, earth.clock, depart, haste)
+    faults += _timing_faults(orbit, moon.clock, arrive, haste)
+    merit = jnp.sqrt(dv**2 + seed.stiffness**2 * faults)
+
+    def first(*fields: Array) -> list[Array]:
+        return [field[..., 0, :].reshape(-1, x.shape[-1]) for field in fields]
+
+    numbers = first(dv, earth.t, earth.clock - depart, moon.clock - arrive)
+    times = first(depart, depart[:1] + early[0][0, :1], earth.t + lead)
+    times += [numbers[1] + lead[:1] + since for since in first(late[0])]
+    hyperbola = moon.r, arriving, moon.v
+    vectors = (first(*parts) for parts in zip(early[1:], hyperbola, late[1:], strict=True))
+    return merit, jnp.concatenate([*numbers, *times, *(part for own in vectors for part in own)])
+
+
+def _timing_faults(end: OrbitEnd, clock: Scalar, t: Scalar, haste: Scalar) -> Scalar:
+    """Their squares, for a route that is at an `end` at `t`, where its own time is the `clock`."""
+    held = jnp.where(end.timed > 0, clock, t)
+    outside = jnp.maximum(jnp.maximum(end.opens - held, held - end.closes), 0.0)
+    pull = end.gm / dot(end.r, end.r, axis=0)
+    return (end.timed * (clock - t) * haste) ** 2 + (
+        outside * (haste + 0.3 * end.timed * pull)
+    ) ** 2
+
+
+def _about_the_earth(
+    seed: TranslunarSeed, end: OrbitEnd, shape: TranslunarShape
+) -> tuple[Array, Any]:
+    """Its `_SIDE`, whose `v` is from the Moon. And the first coast's time, and the two impulses."""
+    root = jnp.sqrt(end.gm)
+    met = slid(conic_state(0.0 * root, seed.moon_r, seed.moon_v / root), shape.meet)
+    spin = end.free * shape.spin + end.drift * met.t / root
+    left = slid(spun(conic_state(root * end.t, end.r, end.v / root), end.pole, spin), shape.leave)
+    fires = end.shots > 0
+    outward = Shot._make(shape.outward)
+    shot = shot_from(left, outward, 0.0, fires)
+    fitted, askew = fitted_to(shot.end, met, shape.turn, shape.skew, 0.0)
+    speed = jnp.sqrt(2 / (shot.end.radius + met.radius))
+    flight = fitted.end.t - left.t
+    excesses = (
+        (left.t - shot.end.t) * speed / jnp.abs(flight),
+        strays(shot, fires & (outward.sweep > 2 * np.pi), end.radii),
+        strays(fitted, False, end.radii),
+    )
+    faults = (askew * speed) ** 2 + sum(jnp.maximum(excess, 0.0) ** 2 for excess in excesses)
+    before = root * jnp.stack([left.v, shot.end.v])
+    after = root * jnp.stack([shot.start.v, fitted.start.v])
+    squares = squared_impulse(before.swapaxes(0, 1), after.swapaxes(0, 1))
+    times = left.t / root, flight / root, met.t / root
+    side = _Side(*times, met.r, root * (fitted.end.v - met.v), squares, end.gm * faults)
+    coast = (shot.end.t - left.t)[None] / root
+    return once(_SIDE.to_lanes(jnp, side)), (coast, jnp.stack([left.r, shot.end.r]), before, after)
+
+
+def _about_the_moon(
+    end: OrbitEnd, shape: TranslunarShape, earth_side: Array, gm_earth: Scalar
+) -> tuple[Array, Any]:
+    """Its `_SIDE`. And its two impulses, with their times from the end of the approach."""
+    root = jnp.sqrt(end.gm)
+    there = spun(
+        conic_state(-root * end.t, end.r, -end.v / root), end.pole, end.free * shape.lunar_spin
+    )
+    joined = slid(there, shape.join)
+
+    def loop(state: Array, given: tuple[Scalar, Array]) -> tuple[Array, Array]:
+        k, shot = given
+        fires = end.shots > k
+
+        def flown() -> Array:
+            coast = shot_from(
+                conic_state(state[0], state[1:4], state[4:]), Shot._make(shot), 0.0, fires
+            )
+            backward = jnp.maximum(-shot[3], 0.0) * fires / jnp.sqrt(coast.end.radius)
+            fault = (
+                jnp.maximum(strays(coast, fires & (shot[3] > 2 * np.pi), end.radii), 0.0) + backward
+            )
+            return jnp.concatenate(
+                [coast.end.t[None], coast.end.r, coast.end.v, coast.start.v, fault[None]]
+            )
+
+        found = if_needed(fires.any(), flown, jnp.concatenate([state, state[4:], 0 * state[:1]]))
+        return found[:7], found
+
+    start = jnp.concatenate([joined.t[None], joined.r, joined.v])
+    first, (turned, ended) = lax.scan(
+        loop, start, (np.arange(2), jnp.stack([shape.last, shape.middle]))
+    )
+    flight = (first[0] - joined.t) / root
+    since = (first[0] - turned[0]) / root
+    moon = _SIDE.of_lanes(earth_side).r
+    kick = 0.5 * (end.shots > 1) * _TIDAL_SHARE * flight * _tide(gm_earth, moon, turned[1:4])
+    before = jnp.stack([kick - root * ended[7:10], -root * turned[7:10]])
+    after = jnp.stack([-kick - root * turned[4:7], -root * joined.v])
+    squares = squared_impulse(before.swapaxes(0, 1), after.swapaxes(0, 1))
+    faults = end.gm * (turned[10] ** 2 + ended[10] ** 2)
+    side = _Side(-joined.t / root, flight, since, first[1:4], -root * first[4:], squares, faults)
+    impulses = jnp.stack([since, flight]), jnp.stack([turned[1:4], joined.r]), before, after
+    return once(_SIDE.to_lanes(jnp, side)), impulses
+
+
+def _tide(gm_earth: Scalar, moon: Vector, r: Vector) -> Vector:
+    """km/s² of the Earth's tide across the radius `r` from the Moon."""
+    square = dot(moon, moon, axis=0)
+    along = dot(r, moon, axis=0)
+    across = moon - along / dot(r, r, axis=0) * r
+    return 3 * gm_earth * along / (square**2 * jnp.sqrt(square)) * across
+
+
+def _approach(end: OrbitEnd, excess: Vector, r: Vector) -> tuple[Vector, Scalar, Scalar]:
+    """The hyperbola with this `excess` velocity that comes to `r` (Battin, section 11.2).
+
+    That is its velocity there, the seconds since it would have met a Moon with no pull, and about
+    the km/s that would lift it over the floor.
+    """
+    square = dot(excess, excess, axis=0)
+    speed = once(jnp.sqrt(square))
+    radius = once(jnp.sqrt(dot(r, r, axis=0)))
+    pull = once(jnp.sqrt(end.gm / (radius - dot(r, excess, axis=0) / speed) + 0.25 * square))
+    v = once((pull / speed + 0.5) * excess - (pull - 0.5 * speed) / radius * r)
+    rise = once(dot(r, v, axis=0))
+    momentum = cross(r, v, axis=0)
+    latus = once(dot(momentum, momentum, axis=0) / end.gm)
+    e_squared = 1 + latus * square / end.gm
+    growth = (
+        (1 + (radius * square + rise * speed) / end.gm) * 2 * _REACH * square / (end.gm * e_squared)
+    )
+    lead = (rise - end.gm / speed * (jnp.log(growth) - 1)) / square
+    lowest = jnp.where(rise > 0, latus / (1 + jnp.sqrt(e_squared)), radius)
+    dip = 0.5 * jnp.maximum(1 - lowest / end.radii[0], 0.0) * jnp.sqrt(end.gm / end.radii[0])
+    return v, once(lead), dip
