@@ -17,33 +17,26 @@ from ftjax.twobody.lambert import lambert
 _FAN = np.arange(8) - 3.5  # each round of a phase search tries these multiples of its step
 _NARROWING = 4.5
 
-# The share of the flight at the mid-course burn, and the share of the approach's tilt out of the
-# lunar orbit's plane that it takes out.
-_MID_COURSE = np.array([[0.35, 0.0], [0.6, 0.0], [0.8, 0.0], [0.8, 0.6]])
+_MID_COURSE = np.array([0.35, 0.6, 0.8])  # shares of the flight
 
 
 class InjectionRules(NamedTuple):
-    """The central body's and the Moon's GM, the floor's radius, and four flags as numbers."""
+    """The central body's GM, the floor's radius, and two flags as numbers."""
 
     gm: Scalar
-    gm_moon: Scalar
     floor: Scalar
     parking_free: Scalar
-    far_free: Scalar
-    captures: Scalar
     mid_course: Scalar
 
 
 class Ends(NamedTuple):
-    """The parking orbit on leaving. On arriving, the far point, and any lunar orbit there."""
+    """The parking orbit on leaving. And the far point, on arriving."""
 
     flight: Scalar
     parking_r: Vector
     parking_v: Vector
     aim_r: Vector
     aim_v: Vector
-    lunar_r: Vector
-    lunar_v: Vector
 
 
 class ThreeImpulses(NamedTuple):
@@ -74,26 +67,21 @@ def cost_injection(shared: Array, ends: Ends) -> ThreeImpulses:
 
         first, (r, v, v1, v2) = _least(leave)
 
-        def finish(option: Rows) -> tuple[Scalar, Any]:
-            when = option[0] * ends.flight
-            untilt = option[1] * rules.captures * rules.mid_course
+        def finish(share: Scalar) -> tuple[Scalar, Any]:
+            when = share * ends.flight
             turn = height / (ends.flight - when) * pole
-            excess = v2 + turn - ends.aim_v
-            lunar_pole = unit(cross(ends.lunar_r, ends.lunar_v))
-            tilt = untilt * dot(excess, lunar_pole) * lunar_pole
-            last, arrival = _arrive(rules, ends, excess - tilt)
-            return first + norm(turn - tilt) + last, (r, v, v1, when, turn - tilt, *arrival)
+            return first + norm(turn) + norm(v2 + turn - ends.aim_v), (r, v, v1, when, turn, v2)
 
         return _cheapest(*jax.vmap(finish)(_MID_COURSE))
 
     cost, found = _cheapest(*jax.vmap(by_share)(jnp.array([0.0, 1.0])))
-    r, v, v1, when, turn, last_r, arriving, arrived = found
+    r, v, v1, when, turn, v2 = found
     mid_r, mid_v = kepler(rules.gm, r, v1, when)
     return ThreeImpulses(
         t=jnp.array([0.0, when, ends.flight]),
-        r=jnp.array([r, mid_r, last_r]),
-        before=jnp.array([v, mid_v, arriving]),
-        after=jnp.array([v1, mid_v + turn, arrived]),
+        r=jnp.array([r, mid_r, ends.aim_r]),
+        before=jnp.array([v, mid_v, v2 + turn]),
+        after=jnp.array([v1, mid_v + turn, ends.aim_v]),
         cost=cost,
     )
 
@@ -102,23 +90,6 @@ def _dip_cost(lowest: Scalar, floor: Scalar) -> Scalar:
     """km/s for passing `lowest` km from the centre. The solver can lift a shallow dip."""
     depth = 1 - lowest / floor
     return jnp.where(depth > 0.15, jnp.inf, 8 * jnp.maximum(depth, 0.0))
-
-
-def _arrive(rules: InjectionRules, ends: Ends, excess: Vector) -> tuple[Scalar, Any]:
-    """The last impulse's size, place and velocities, for this velocity past the far point."""
-
-    def capture(angle: Scalar) -> tuple[Scalar, Any]:
-        r, v = _swept(rules.gm_moon, ends.lunar_r, ends.lunar_v, angle * rules.far_free)
-        # The hyperbola through r with this approach (Battin, section 11.2, with time reversed).
-        speed, behind = norm(excess), -unit(excess)
-        pull = jnp.sqrt(rules.gm_moon / (norm(r) + dot(r, behind)) + 0.25 * speed**2)
-        arriving = -(pull + 0.5 * speed) * behind - (pull - 0.5 * speed) * unit(r)
-        return norm(v - arriving), (r, arriving, v)
-
-    def meet() -> tuple[Scalar, Any]:
-        return norm(excess), (ends.aim_r, ends.aim_v + excess, ends.aim_v)
-
-    return lax.cond(rules.captures > 0, lambda: _least(capture), meet)
 
 
 def _swept(gm: Scalar, r: Vector, v: Vector, angle: Scalar) -> tuple[Vector, Vector]:

@@ -32,6 +32,9 @@ from ftjax.runtime.idioms import if_needed, once
 
 IMPULSES = 5  # two about the Earth, and then three about the Moon
 _REACH = 100_000.0  # km from which the Moon's pull hastens the approach
+_LEAST_COAST = 40_000.0  # seconds, since nearer to the Moon a burn is not about the Earth
+_NODE_SPEED = 2.0  # km/s of fault, for each radian by which a node is off its own drift
+_UNWANTED = 8.0  # times its square is added to an impulse that the tide should make alone
 _TIDAL_SHARE = 0.55  # of a thin loop's time, for which the tide at its apolune has the same torque
 
 
@@ -39,7 +42,7 @@ class TranslunarShape(NamedTuple):
     """The unknowns, which are first those about the Earth and then those about the Moon.
 
     `leave`, `meet` and `join` are radians of anomaly along the Earth orbit, the Moon's path and
-    the lunar orbit. A free node turns by its `spin`. `outward`, `last` and `middle` are each a
+    the lunar orbit. Each orbit's node turns by its `spin`. `outward`, `last` and `middle` are each a
     `Shot`, and `turn` and `skew` are as for `fitted_to`.
     """
 
@@ -58,6 +61,7 @@ class TranslunarShape(NamedTuple):
 class OrbitEnd(NamedTuple):
     """An orbit about `gm` at `t`, `r` and `v`, with so many `shots` between it and the crossing.
 
+    Three stand for two about the Moon, of which the tide must make the one at the apolune.
     The route is there from `opens` to `closes`, at its true phase if it is `timed`, and keeps
     between the `radii`. Its node turns about the `pole`: if it is `free`, and at a `drift` (rad/s).
     """
@@ -127,13 +131,14 @@ ROUTE = Columns(TranslunarRoute, shape=SHAPE.size, ahead=2, t=IMPULSES, **_VECTO
 class _Side(NamedTuple):
     """The part of a route about one body, in km and s.
 
-    It is at its orbit at that orbit's own `clock`, `flight` seconds from its other end. There it
-    has the time `t`, `r` and `v`. `squares` are those of its two impulses, and `faults` the sum
-    of the squares of its faults.
+    It is at its orbit at that orbit's own `clock`, `flight` seconds from its other end, and
+    its `coast` to that end is the last. There it has the time `t`, `r` and `v`. `squares` are those
+    of its two impulses, and `faults` the sum of the squares of its faults.
     """
 
     clock: Scalar
     flight: Scalar
+    coast: Scalar
     t: Scalar
     r: Vector
     v: Vector
@@ -176,6 +181,9 @@ def _cost(seed: TranslunarSeed, x: Array) -> tuple[Scalar, Rows]:
     )
     faults = earth.faults + moon.faults + dip**2
     faults += (haste * jnp.maximum(arrive - depart - seed.max_flight, 0.0)) ** 2
+    faults += (3 * haste * parking.shots * jnp.maximum(_LEAST_COAST - earth.coast - lead, 0.0)) ** 2
+    turned = SHAPE.of_lanes(x).spin - parking.drift * (depart - parking.t)
+    faults += ((1 - parking.free) * _NODE_SPEED * turned) ** 2
     faults += _timing_faults(parking, earth.clock, depart, haste)
     faults += _timing_faults(orbit, moon.clock, arrive, haste)
     merit = jnp.sqrt(dv**2 + seed.stiffness**2 * faults)
@@ -197,7 +205,7 @@ def _timing_faults(end: OrbitEnd, clock: Scalar, t: Scalar, haste: Scalar) -> Sc
     outside = jnp.maximum(jnp.maximum(end.opens - held, held - end.closes), 0.0)
     pull = end.gm / dot(end.r, end.r, axis=0)
     return (end.timed * (clock - t) * haste) ** 2 + (
-        outside * (haste + 0.3 * end.timed * pull)
+        outside * (3 * haste + 0.3 * end.timed * pull)
     ) ** 2
 
 
@@ -207,8 +215,9 @@ def _about_the_earth(
     """Its `_SIDE`, whose `v` is from the Moon. And the first coast's time, and the two impulses."""
     root = jnp.sqrt(end.gm)
     met = slid(conic_state(0.0 * root, seed.moon_r, seed.moon_v / root), shape.meet)
-    spin = end.free * shape.spin + end.drift * met.t / root
-    left = slid(spun(conic_state(root * end.t, end.r, end.v / root), end.pole, spin), shape.leave)
+    left = slid(
+        spun(conic_state(root * end.t, end.r, end.v / root), end.pole, shape.spin), shape.leave
+    )
     fires = end.shots > 0
     outward = Shot._make(shape.outward)
     shot = shot_from(left, outward, 0.0, fires)
@@ -224,7 +233,7 @@ def _about_the_earth(
     before = root * jnp.stack([left.v, shot.end.v])
     after = root * jnp.stack([shot.start.v, fitted.start.v])
     squares = squared_impulse(before.swapaxes(0, 1), after.swapaxes(0, 1))
-    times = left.t / root, flight / root, met.t / root
+    times = left.t / root, flight / root, (fitted.end.t - shot.end.t) / root, met.t / root
     side = _Side(*times, met.r, root * (fitted.end.v - met.v), squares, end.gm * faults)
     coast = (shot.end.t - left.t)[None] / root
     return once(_SIDE.to_lanes(jnp, side)), (coast, jnp.stack([left.r, shot.end.r]), before, after)
@@ -270,8 +279,11 @@ def _about_the_moon(
     before = jnp.stack([kick - root * ended[7:10], -root * turned[7:10]])
     after = jnp.stack([-kick - root * turned[4:7], -root * joined.v])
     squares = squared_impulse(before.swapaxes(0, 1), after.swapaxes(0, 1))
+    squares *= jnp.stack([1 + _UNWANTED * (end.shots > 2), 1 + 0 * end.shots])
     faults = end.gm * (turned[10] ** 2 + ended[10] ** 2)
-    side = _Side(-joined.t / root, flight, since, first[1:4], -root * first[4:], squares, faults)
+    side = _Side(
+        -joined.t / root, flight, since, 0 * since, first[1:4], -root * first[4:], squares, faults
+    )
     impulses = jnp.stack([since, flight]), jnp.stack([turned[1:4], joined.r]), before, after
     return once(_SIDE.to_lanes(jnp, side)), impulses
 

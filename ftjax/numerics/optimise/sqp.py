@@ -21,10 +21,12 @@ from ftjax.numerics.optimise.trust_region import Quadratic
 from ftjax.runtime.idioms import once
 
 BROKEN = 1e-8  # an inequality that is violated by more than this is broken
+_AT_A_LIMIT = 2e-5  # and one with less slack than this binds
 _LATER_RESTORATION = 7  # evaluations allowed to meet them again after a trial step
 
 _MAX_RADIUS = 3.0  # of the trust region, in the scaled unknowns
 _MIN_RADIUS = 1e-7  # the search stops when the trust region shrinks to this
+_RESUMED, _LEAST_RESUMED = 0.1, 1e-3  # the radius to repair a last step in: a share of it, at least
 _LEEWAY = 3e-3  # the residual that a step may leave while there is much to gain
 _NOISE = 300.0  # tolerances within which a residual that stops shrinking is taken as met
 _PROBE = 1e-6  # the step of a difference of gradients
@@ -67,8 +69,14 @@ def _restored(search: Search, jets: Array, restoring: Flag) -> tuple[Search, Fla
     """The search after one more evaluation of its restoration, and whether that has ended."""
     old, left, leeway = search.restoration
     tolerance = search.effort.residual
+    # An optimum that is only to be closed keeps the limits that it is at.
+    closes = (search.effort.iterations == 0) & (search.record.evaluations == 0)
+    held = closes & search.slack & (jnp.abs(jets[:, 0]) < _AT_A_LIMIT)
+    held &= held.sum() <= search.freedom
+    aims = jnp.where(held, jets[:, 0].clip(min=0.0), old.linear.aims)
     # Probe results make no step, and the restoration before them is over.
-    descent, better = old.tell(old.linear._replace(jets=jets, chosen=old.linear.chosen & restoring))
+    chosen = (old.linear.chosen | held) & restoring
+    descent, better = old.tell(old.linear._replace(jets=jets, chosen=chosen, aims=aims))
     found = Iterate(descent.x, descent.linear.jets, descent.size, descent.trial - descent.x, False)
     size = found.size
     linear = descent.linear
@@ -106,8 +114,21 @@ def _after_restoration(search: Search, found: Iterate, ended: Flag) -> Search:
     # Limits that conflict cannot all be held, and the equalities can still be met without them.
     retries = ~search.is_in(Phase.CLOSING) & ~found.met & trust.multipliers.any()
     retreats = retries & search.is_in(Phase.HOLDING) & search.fallback.exists
+    # If its looseness hides all that there is to gain, a point must be restored in full.
+    restarts = trying & ~moved & trust.probed & (_merit_error(search) > trust.expected)
+    restarts &= at.size > search.effort.residual
+    # The last step, which is taken on trust, may break a limit that curves.
+    breaks = (search.slack & (found.values < -BROKEN)).any()
+    resumes = finishing & found.met & breaks & record.optimal
+    resumes &= record.iterations < search.effort.iterations
+    radius = jnp.where(
+        resumes,
+        jnp.maximum(_RESUMED * taken, _LEAST_RESUMED),
+        jnp.where(trying & ~restarts, radius, trust.radius),
+    )
     phase = _first_of(
-        (trying | (starting & optimises), Phase.MODELLING),
+        (restarts, Phase.STARTING),
+        (trying | (starting & optimises) | resumes, Phase.MODELLING),
         (starting, Phase.STOPPING),
         (finishing & retreats, Phase.RETREATING),
         (finishing & retries, Phase.CLOSING),
@@ -119,12 +140,12 @@ def _after_restoration(search: Search, found: Iterate, ended: Flag) -> Search:
         phase=phase,
         at=_select(moved, found, at)._replace(met=met),
         trust=trust._replace(
-            radius=jnp.where(trying, radius, trust.radius),
-            predicted=jnp.where(trying, predicted, trust.predicted),
+            radius=radius,
+            predicted=jnp.where(trying, predicted, trust.predicted) | restarts | resumes,
             probed=trust.probed & ~moved,
         ),
         record=record._replace(
-            iterations=record.iterations + trying,
+            iterations=record.iterations + (trying | resumes),
             optimal=record.optimal & ~search.is_in(Phase.RETREATING),
         ),
         ask=search.ask._replace(moved=moved),

@@ -1,4 +1,4 @@
-"""From an orbit near a body out to something far and slow, as by TLI to L1 or the Moon.
+"""From an orbit near a body out to something far and slow, as to L1 or the NRHO.
 
 The parking orbit's phase is left free, since another revolution costs little time.
 A route inward is the same route with time reversed.
@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ftjax.core.constants import DAY, MOON_DISTANCE, MOON_SPHERE
-from ftjax.core.vectors import cross, dot, norm, unit
+from ftjax.core.constants import DAY, MOON_SPHERE
+from ftjax.core.vectors import cross, norm, unit
 from ftjax.impulsive.injection import Ends, InjectionRules, cost_injection
 from ftjax.places.endpoint import Endpoint
 from ftjax.planning.guesses.family import RouteFamily, ellipse_body
@@ -39,7 +39,7 @@ class Injection(RouteFamily):
 
     def propose(self, request: Request) -> Iterator[Routes]:
         for body, sense in parking_ends(request):
-            yield from injections(request, body, sense)
+            yield from _injections(request, body, sense)
 
     def spacing(self, request: Request) -> tuple[float, float]:
         limits = request.limits
@@ -76,68 +76,31 @@ def costed(rules: InjectionRules, ends: Ends, t: np.ndarray, sense: int, lunar: 
 
     Those of `sense` −1 are costed as flown backward, and given as flown forward.
     """
-    backward = {name: sense * getattr(ends, name) for name in ("parking_v", "aim_v", "lunar_v")}
+    backward = {name: sense * getattr(ends, name) for name in ("parking_v", "aim_v")}
     found = map_rows(
         cost_injection, np.array(rules, float), ends._replace(**backward), worth_spreading(t.size)
     )
     offsets = np.full((t.size, 2), np.nan)
     if rules.parking_free:
         offsets[:, 0] = time_to(rules.gm, ends.parking_r, ends.parking_v, found.r[:, 0])
-    if rules.far_free:
-        offsets[:, 1] = time_to(rules.gm_moon, ends.lunar_r, ends.lunar_v, found.r[:, 2])
-    about_moon = [lunar, lunar, lunar or bool(rules.captures)]
-    routes = Routes.of(
-        sense * t[:, None] + found.t,
-        found.r,
-        found.before,
-        found.after,
-        about_moon,
-        found.cost,
-        offsets,
-    )
+    impulses = sense * t[:, None] + found.t, found.r, found.before, found.after
+    routes = Routes.of(*impulses, lunar, found.cost, offsets)
     return routes if sense > 0 else routes.reversed()
 
 
-def injections(request: Request, body: str, sense: int, docks: bool = True) -> Iterator[Routes]:
-    """The injections about `body`, in a table for each count of impulses.
-
-    Unless it `docks`, a route to a lunar orbit only meets the Moon, as if that had no pull.
-    """
+def _injections(request: Request, body: str, sense: int) -> Iterator[Routes]:
+    """The injections about `body`, in a table for each count of impulses."""
     parking, far = (request.origin, request.target)[::sense]
-    to_moon = body == "earth" and far.body == "moon"
-    captures = to_moon and docks
-    wait = request.limits.latest - request.limits.earliest
     free = has_phase_to_spare(request, parking, sense)
-    far_free = captures and (sense > 0 or far.free_phase or far.period < wait)
-    depart, arrive = _times(
-        request, parking, far, body, free and (sense > 0 or far_free or not captures)
-    )
+    depart, arrive = _times(request, parking, far, body, free)
     if not depart.size:
         return
 
     t_parking, t_far = (depart, arrive)[::sense]
-    aim = far.moon(t_far) if to_moon else far.states(t_far, body)
-    pole = unit(cross(*aim))
-    lunar = far.states(t_far, "moon") if captures else aim
-    ends = Ends(arrive - depart, *parking.facing(t_parking, aim[0], pole), *aim, *lunar)
+    aim = far.states(t_far, body)
+    ends = Ends(arrive - depart, *parking.facing(t_parking, aim[0], unit(cross(*aim))), *aim)
     mid_course = request.max_impulses > 2
-    rules = InjectionRules(
-        parking.gm(body),
-        far.gm("moon"),
-        request.floor_radius(body),
-        free,
-        far_free,
-        captures,
-        mid_course,
-    )
-    if captures and far.free_elements:
-        # The approach, which the lunar orbit is turned to face, hardly depends on that orbit.
-        met = costed(rules._replace(captures=False, far_free=False), ends, t_parking, sense, False)
-        behind = (met.after - met.before)[:, -1 if sense > 0 else 0]
-        low = far.radius * (1 - far.eccentricity)
-        bend = -sense * np.arccos(1 / (1 + low * dot(behind, behind) / far.gm("moon")))
-        lunar_r, lunar_v = far.facing(t_far, behind, pole, bend)
-        ends = ends._replace(lunar_r=lunar_r, lunar_v=lunar_v)
+    rules = InjectionRules(parking.gm(body), request.floor_radius(body), free, mid_course)
     routes = costed(rules, ends, t_parking, sense, body == "moon")[norm(aim[0]) < _REACH[body]]
     if body == "earth" and far.body is None:  # the Moon speeds a ship up on its way to such an end
         distance = norm(far.states(routes.t[:, -(sense > 0)], "moon")[0])
@@ -156,8 +119,7 @@ def _times(
 ) -> tuple[np.ndarray, ...]:
     """Departures and arrivals to try."""
     earliest, latest, max_flight, arrive_by = request.limits
-    reach = MOON_DISTANCE if body == "earth" and far.body == "moon" else far.radius
-    natural = float(half_period(parking.gm(body), parking.radius, reach))
+    natural = float(half_period(parking.gm(body), parking.radius, far.radius))
     if body == "moon" and far.body != "moon":
         natural = 2.5 * DAY  # the Earth's tide slows a fall from the sphere's edge
     longest = min(1.7 * natural, max_flight)

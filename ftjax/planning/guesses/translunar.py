@@ -32,14 +32,22 @@ from ftjax.planning.routes import Routes
 from ftjax.runtime.batching import Lanes, worth_spreading
 from ftjax.twobody.conics import time_to
 
-# The shots about the Earth and about the Moon, of each form. It has two more impulses than that.
-_FORMS = np.array([[0, 0], [1, 0], [0, 1], [1, 1], [0, 2], [1, 2]])
-_FARTHEST = {"earth": 1.6 * MOON_DISTANCE, "moon": 0.7 * MOON_SPHERE}  # km, for a conic to hold
+# Each form's shots about the Earth and about the Moon, and then how many impulses it has.
+_FORMS = np.array(
+    [[earth, moon, 2 + earth + (0, 1, 2, 1)[moon]] for moon in range(4) for earth in range(2)]
+)
+_LUNAR = np.arange(IMPULSES) > 1
+_FARTHEST = {"earth": 1.6 * MOON_DISTANCE, "moon": 0.9 * MOON_SPHERE}  # km, for a conic to hold
 _LONGEST = 12 * DAY  # of a start's flight
 _CELL = 3 * DAY  # of departures that lead to one optimum
+_CROSSING_CELL = 1.5 * DAY  # and of flights to the Moon, or of loops about it
 _STARTS, _PARENTS, _CHILDREN = 48, 8, 4  # of each form
 _ROUNDS = 2
-_LOOSE, _FIRM = (5.0, 30), (18.0, 60)  # the stiffness and the iterations of a descent
+_LOOSE, _BRIEF, _FIRM = (
+    (6.0, 30),
+    (12.0, 35),
+    (18.0, 60),
+)  # the stiffness and the iterations of a descent
 _HOPELESS = 1.3  # of the least cost
 _VANISHED = 0.003  # of the Δv
 _WIDTH = 8  # lanes
@@ -48,7 +56,7 @@ _WIDTH = 8  # lanes
 class Translunar(RouteFamily):
     """Each time that the Moon crosses the Earth orbit's plane, each form has an optimum or two."""
 
-    tries, tolerance = 6, 0.02
+    tries, tolerance = 6, 0.025
 
     def fits(self, request: Request) -> bool:
         bodies = {request.origin.body, request.target.body}
@@ -59,7 +67,7 @@ class Translunar(RouteFamily):
         found = search.descended(search.starts(), _LOOSE)
         for _ in range(_ROUNDS):
             best = search.best(found)
-            found = search.descended(_Starts.concatenate([best, search.children(best)]), _LOOSE)
+            found = search.descended(_Starts.concatenate([best, search.children(best)]), _BRIEF)
         for _ in range(2):
             found = search.descended(search.best(found), _FIRM)
         yield search.routes(found)
@@ -89,6 +97,13 @@ class _Starts(Table):
         return self.route[:, ROUTE.at.cost]
 
 
+def _leaders(found: _Starts, count: int) -> _Starts:
+    """So many of the cheapest of each form."""
+    order = np.argsort(found.cost)
+    alike = (found.shots[order, None] == _FORMS[:, :2]).all(axis=2)
+    return found[order[alike.cumsum(axis=0)[alike] <= count]]
+
+
 class _Crossing:
     """The steps of the search, for one `request`. Its `sense` is 1 outward and −1 on a return."""
 
@@ -100,7 +115,9 @@ class _Crossing:
             has_phase_to_spare(request, end, way)
             for end, way in zip(self.ends, (sense, -sense), strict=True)
         ]
-        self.forms = _FORMS[_FORMS.sum(axis=1) <= max(request.max_impulses - 2, 0)]
+        self.forms = _FORMS[_FORMS[:, 2] <= max(request.max_impulses, 2), :2]
+        if request.max_impulses > 4:  # the tide's turn is then only a case of the burn's
+            self.forms = self.forms[self.forms[:, 1] < 3]
         self.cell = min(request.slot, _CELL)
         self.rng = np.random.default_rng(0)
 
@@ -123,7 +140,7 @@ class _Crossing:
         arrive = depart + shares * np.minimum(min(max_flight, _LONGEST), arrive_by - depart)
         first, last = self.sense * np.array([depart, arrive])[:: self.sense]
         shots = self.forms[np.arange(count) % len(self.forms)]
-        meets = last - (last - first) * (shots[:, 1] > 1) * rng.uniform(0.15, 0.45, count)
+        meets = last - (last - first) * (shots[:, 1] > 1) * rng.uniform(0.1, 0.6, count)
         r, v = self._mirrored(parking.moon(self.sense * meets))
 
         shape = np.zeros((count, SHAPE.size))
@@ -144,30 +161,26 @@ class _Crossing:
         )
 
     def children(self, parents: _Starts) -> _Starts:
-        """The cheapest of each form on the Earth's side, with others on the Moon's."""
-        order = np.argsort(parents.cost)
-        ranks = (parents.shots[order, None] == self.forms).all(axis=2).cumsum(axis=0)
-        own = ranks[(parents.shots[order, None] == self.forms).all(axis=2)]
-        most = np.inf if np.isfinite(self.request.slot) else _PARENTS
-        children = parents[order[own <= most].repeat(_CHILDREN)]
-        room = (
-            self.forms[:, 1].max()
-            if len(self.forms) == len(_FORMS)
-            else self.forms.sum(axis=1).max() - children.shots[:, 0]
-        )
-        drawn = np.maximum(children.shots[:, 1], self.rng.integers(0, 1 + room, len(children)))
-        children.shots[:, 1] = np.where(
-            self.rng.random(len(children)) < 0.5, drawn, children.shots[:, 1]
-        )
+        """The cheapest of each form with other burns at the Moon, and half of them in other forms."""
+        if not np.isfinite(self.request.slot):
+            parents = _leaders(parents, _PARENTS)
+        children = parents[np.arange(len(parents)).repeat(_CHILDREN)]
+        forms = self.forms[self.rng.integers(len(self.forms), size=len(children))]
+        changes = forms[:, 0] == children.shots[:, 0]
+        children.shots[changes] = forms[changes]
         return self._with_new_captures(children)
 
     def best(self, found: _Starts) -> _Starts:
-        """The cheapest of each form that leave in each cell of time, short or long in flight."""
+        """The cheapest of each form that leave in each cell of time, and cross in each other."""
         found = found[found.cost < min(_HOPELESS * found.cost.min(initial=np.inf), COST_BOUND)]
-        depart = (self.sense * found.t[:, ::2]).min(axis=1).clip(*found.window.T - [[0], [1e-3]])
+        opens, closes = found.window.T
+        depart = (
+            (self.sense * found.t[:, ::2]).min(axis=1).clip(opens, np.maximum(opens, closes - 1e-3))
+        )
         cells = (depart - self.request.limits.earliest) // self.cell
-        slow = np.diff(found.t[:, :2])[:, 0] > 5.5 * DAY
-        return found[least_of_each(12 * cells + 6 * slow + found.shots @ [3, 1], found.cost)]
+        crossing, loop = (np.diff(found.t) // _CROSSING_CELL).clip(0, 15).T
+        kinds = 8 * (16 * (16 * cells + crossing) + loop) + found.shots @ [4, 1]
+        return found[least_of_each(kinds, found.cost)]
 
     def descended(self, starts: _Starts, descent: tuple[float, int]) -> _Starts:
         """The local optimum near each start, between the true orbits of its times."""
@@ -185,13 +198,14 @@ class _Crossing:
         rows = Lanes(optimise_translunar, None, None, SEED.size, _WIDTH, 8 * _WIDTH, spread)
         found = rows(SEED.to_rows(seed, meets.shape), heavy=True).copy()
         route = ROUTE.of_rows(found)
-        route.t[:] += meets[:, None]
+        # An end that is timed is met by its own clock, since a minute there is a long way.
+        late = route.ahead * np.logical_not(self.relaxed)
+        route.t[:] += meets[:, None] + late[:, 1 * _LUNAR]
         route.cost[~(np.abs(route.meets) < _LONGEST)] = np.inf
         r, before, after = (
             field.reshape(-1, IMPULSES, 3) for field in (route.r, route.before, route.after)
         )
         t = np.column_stack([route.t[:, 0], meets + route.meets, route.t[:, -1]])
-        t[:, ::2] += route.ahead * np.logical_not(self.relaxed)
         line = r[:, [0, -1]]
         pole = unit(cross(line, np.stack([after[:, 0], before[:, -1]], 1)))
         return starts.replace(shape=route.shape, t=t, line=line, pole=pole, route=found)[
@@ -204,12 +218,11 @@ class _Crossing:
         route = ROUTE.of_rows(found.route)
         vectors = (field.reshape(-1, IMPULSES, 3) for field in (route.r, route.before, route.after))
         offsets = np.where(self.relaxed, self.sense * route.ahead, np.nan)
-        routes = Routes.of(route.t, *vectors, np.arange(IMPULSES) > 1, route.cost, offsets)
+        routes = Routes.of(route.t, *vectors, _LUNAR, route.cost, offsets)
         kept = routes.sizes > _VANISHED * route.dv[:, None]
         rows = np.arange(len(routes))
-        kept[rows, 1 - found.shots[:, 0]] = kept[
-            rows, 2 + np.array([0, 2, 2])[found.shots[:, 1]]
-        ] = True
+        kept[rows, 1 - found.shots[:, 0]] = kept[rows, 2 + 2 * (found.shots[:, 1] > 0)] = True
+        kept[:, 3] &= found.shots[:, 1] == 2
         routes = routes if self.sense > 0 else routes.reversed()
         # A loop about the Moon is too sensitive to be flown in one piece with the approach.
         loops = (found.shots[:, 1] > 1) & kept[:, 2]
@@ -249,7 +262,7 @@ class _Crossing:
         t, line, pole = starts.t[:, 2 * side], starts.line[:, side], sense * starts.pole[:, side]
         if self.relaxed[side]:
             t = t + sense * time_to(end.gm(body), *end.facing(sense * t, -line, pole), line)
-        r, v = self._mirrored(end.facing(sense * t, -line, pole))
+        r, v = self._mirrored(end.mean_of(*end.facing(sense * t, -line, pole), body))
         leaves = (side == 0) == (sense > 0)
         span = (
             starts.window.T

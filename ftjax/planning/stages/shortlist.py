@@ -74,6 +74,7 @@ def _distinct(routes: Routes, count: int, wait: float, flight: float) -> Routes:
         # Flybys on opposite sides of the Moon differ, as do direct routes with more burns.
         side = routes.flyby[:, 1:4] @ routes.flyby[best, 1:4]
         alike = np.where(np.isnan(side), routes.count == routes.count[best], side > 0)
+        near &= ~(np.abs(routes.flyby[:, 0] - routes.flyby[best, 0]) > 0.5 * flight)
         costs[near & alike] = np.inf
         best = costs.argmin()
     own = routes[np.array(picked)]
