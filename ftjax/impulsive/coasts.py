@@ -75,6 +75,13 @@ def slid(end: ConicState, anomaly: Scalar) -> ConicState:
     return _coasted(end, alpha, anomaly * jnp.sqrt(1 / jnp.maximum(alpha, 0.05 / end.radius)))
 
 
+def partway(coast: Coast, share: float) -> ConicState:
+    """At that `share` of the anomaly of a coast of under a revolution."""
+    start, end = coast.start, coast.end
+    rise = dot(end.r, end.v, axis=0) - dot(start.r, start.v, axis=0)
+    return _coasted(start, coast.alpha, share * (coast.alpha * (end.t - start.t) + rise))
+
+
 def _coasted(start: ConicState, alpha: Scalar, chi: Scalar) -> ConicState:
     """After the universal anomaly `chi`, which is at most about a revolution's."""
     z = alpha * chi**2

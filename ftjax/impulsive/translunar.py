@@ -19,6 +19,7 @@ from ftjax.impulsive.coasts import (
     Shot,
     conic_state,
     fitted_to,
+    partway,
     shot_from,
     slid,
     spun,
@@ -30,20 +31,20 @@ from ftjax.numerics.columns import Columns
 from ftjax.numerics.optimise.quasi_newton import descend
 from ftjax.runtime.idioms import if_needed, once
 
-IMPULSES = 5  # two about the Earth, and then three about the Moon
+IMPULSES = 6  # two about the Earth, an empty one in mid-course, and three about the Moon
+_MID_COURSE = 0.7  # of the anomaly of the coast to the Moon
 _REACH = 100_000.0  # km from which the Moon's pull hastens the approach
 _LEAST_COAST = 40_000.0  # seconds, since nearer to the Moon a burn is not about the Earth
 _NODE_SPEED = 2.0  # km/s of fault, for each radian by which a node is off its own drift
-_UNWANTED = 8.0  # times its square is added to an impulse that the tide should make alone
-_TIDAL_SHARE = 0.55  # of a thin loop's time, for which the tide at its apolune has the same torque
+_TIDAL_SHARE = 0.5  # of a thin loop's time, for which the tide at apolune has the same torque
 
 
 class TranslunarShape(NamedTuple):
     """The unknowns, which are first those about the Earth and then those about the Moon.
 
     `leave`, `meet` and `join` are radians of anomaly along the Earth orbit, the Moon's path and
-    the lunar orbit. Each orbit's node turns by its `spin`. `outward`, `last` and `middle` are each a
-    `Shot`, and `turn` and `skew` are as for `fitted_to`.
+    the lunar orbit. Each orbit's node turns by its `spin`. `outward`, `last` and `middle` are each
+    a `Shot`, and `turn` and `skew` are as for `fitted_to`.
     """
 
     leave: Scalar
@@ -99,8 +100,8 @@ class TranslunarSeed(NamedTuple):
 class TranslunarRoute(NamedTuple):
     """An optimum: its `shape`, its `dv`, and what it will `cost` once its faults are mended.
 
-    Its conic `meets` the Moon's centre at that time, and its ends are `ahead` of their true phases
-    by so many seconds. An impulse that it does not make has no size.
+    Its conic `meets` the Moon's centre at that time, with an `excess` velocity. Its ends are
+    `ahead` of their true phases by so many seconds. An impulse that it does not make has no size.
     """
 
     shape: Any
@@ -108,6 +109,7 @@ class TranslunarRoute(NamedTuple):
     dv: Scalar
     meets: Scalar
     ahead: Any
+    excess: Any
     t: Any
     r: Any
     before: Any
@@ -125,7 +127,7 @@ SEED = Columns(
     moon_v=3,
 )
 _VECTORS = dict.fromkeys(("r", "before", "after"), 3 * IMPULSES)
-ROUTE = Columns(TranslunarRoute, shape=SHAPE.size, ahead=2, t=IMPULSES, **_VECTORS)
+ROUTE = Columns(TranslunarRoute, shape=SHAPE.size, ahead=2, excess=3, t=IMPULSES, **_VECTORS)
 
 
 class _Side(NamedTuple):
@@ -191,8 +193,8 @@ def _cost(seed: TranslunarSeed, x: Array) -> tuple[Scalar, Rows]:
     def first(*fields: Array) -> list[Array]:
         return [field[..., 0, :].reshape(-1, x.shape[-1]) for field in fields]
 
-    numbers = first(dv, earth.t, earth.clock - depart, moon.clock - arrive)
-    times = first(depart, depart[:1] + early[0][0, :1], earth.t + lead)
+    numbers = first(dv, earth.t, earth.clock - depart, moon.clock - arrive, earth.v)
+    times = first(depart[:1] + early[0], earth.t + lead)
     times += [numbers[1] + lead[:1] + since for since in first(late[0])]
     hyperbola = moon.r, arriving, moon.v
     vectors = (first(*parts) for parts in zip(early[1:], hyperbola, late[1:], strict=True))
@@ -212,7 +214,7 @@ def _timing_faults(end: OrbitEnd, clock: Scalar, t: Scalar, haste: Scalar) -> Sc
 def _about_the_earth(
     seed: TranslunarSeed, end: OrbitEnd, shape: TranslunarShape
 ) -> tuple[Array, Any]:
-    """Its `_SIDE`, whose `v` is from the Moon. And the first coast's time, and the two impulses."""
+    """Its `_SIDE`, whose `v` is from the Moon. And its impulses, timed from the first."""
     root = jnp.sqrt(end.gm)
     met = slid(conic_state(0.0 * root, seed.moon_r, seed.moon_v / root), shape.meet)
     left = slid(
@@ -235,8 +237,14 @@ def _about_the_earth(
     squares = squared_impulse(before.swapaxes(0, 1), after.swapaxes(0, 1))
     times = left.t / root, flight / root, (fitted.end.t - shot.end.t) / root, met.t / root
     side = _Side(*times, met.r, root * (fitted.end.v - met.v), squares, end.gm * faults)
-    coast = (shot.end.t - left.t)[None] / root
-    return once(_SIDE.to_lanes(jnp, side)), (coast, jnp.stack([left.r, shot.end.r]), before, after)
+    left, second, fitted = jax.tree.map(lambda field: field[..., :1, :], (left, shot.end, fitted))
+    middle = partway(fitted, _MID_COURSE)
+    impulses = (
+        (jnp.stack([left.t, second.t, middle.t]) - left.t) / root,
+        jnp.stack([left.r, second.r, middle.r]),
+        *(jnp.concatenate([v[:, :, :1], root * middle.v[None]]) for v in (before, after)),
+    )
+    return once(_SIDE.to_lanes(jnp, side)), impulses
 
 
 def _about_the_moon(
@@ -279,8 +287,7 @@ def _about_the_moon(
     before = jnp.stack([kick - root * ended[7:10], -root * turned[7:10]])
     after = jnp.stack([-kick - root * turned[4:7], -root * joined.v])
     squares = squared_impulse(before.swapaxes(0, 1), after.swapaxes(0, 1))
-    squares *= jnp.stack([1 + _UNWANTED * (end.shots > 2), 1 + 0 * end.shots])
-    faults = end.gm * (turned[10] ** 2 + ended[10] ** 2)
+    faults = end.gm * (turned[10] ** 2 + ended[10] ** 2) + (end.shots > 2) * squares[0]
     side = _Side(
         -joined.t / root, flight, since, 0 * since, first[1:4], -root * first[4:], squares, faults
     )

@@ -21,7 +21,7 @@ from ftjax.numerics.optimise.trust_region import Quadratic
 from ftjax.runtime.idioms import once
 
 BROKEN = 1e-8  # an inequality that is violated by more than this is broken
-_AT_A_LIMIT = 2e-5  # and one with less slack than this binds
+_AT_A_LIMIT = 5e-6  # and one with less slack than this binds
 _LATER_RESTORATION = 7  # evaluations allowed to meet them again after a trial step
 
 _MAX_RADIUS = 3.0  # of the trust region, in the scaled unknowns

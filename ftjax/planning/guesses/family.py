@@ -4,6 +4,8 @@ import abc
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from ftjax.core.constants import DAY, MOON_DISTANCE, MOON_SPHERE, RADIUS
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
@@ -36,6 +38,10 @@ class RouteFamily(abc.ABC):
     def least_dv(self, request: Request) -> float:
         """km/s that none of its routes is under. It is not asked if another's is cheaper."""
         return 0.0
+
+    def promise(self, routes: Routes) -> np.ndarray:
+        """The least km/s that each of its routes might come to."""
+        return routes.cost / (1 + self.tolerance) - self.allowance
 
     def span(self, request: Request) -> float:
         """Seconds of departures that it searches at once."""

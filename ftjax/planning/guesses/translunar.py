@@ -11,7 +11,7 @@ import numpy as np
 
 from ftjax.core.constants import DAY, MOON_DISTANCE, MOON_SPHERE
 from ftjax.core.table import Table, least_of_each
-from ftjax.core.vectors import cross, rotate, unit
+from ftjax.core.vectors import cross, dot, norm, rotate, unit
 from ftjax.impulsive.translunar import (
     IMPULSES,
     ORBIT_END,
@@ -22,7 +22,7 @@ from ftjax.impulsive.translunar import (
     TranslunarSeed,
     optimise_translunar,
 )
-from ftjax.planning.costs import BURN, COST_BOUND
+from ftjax.planning.costs import BURN, COST_BOUND, SPLIT
 from ftjax.planning.guesses.conic_search.perturbations import precession
 from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.guesses.fan import passing
@@ -36,27 +36,32 @@ from ftjax.twobody.conics import time_to
 _FORMS = np.array(
     [[earth, moon, 2 + earth + (0, 1, 2, 1)[moon]] for moon in range(4) for earth in range(2)]
 )
-_LUNAR = np.arange(IMPULSES) > 1
+_MID_COURSE, _CAPTURE, _APOLUNE = 2, 3, 4  # places among the impulses
+_LUNAR = np.arange(IMPULSES) >= _CAPTURE
 _FARTHEST = {"earth": 1.6 * MOON_DISTANCE, "moon": 0.9 * MOON_SPHERE}  # km, for a conic to hold
 _LONGEST = 12 * DAY  # of a start's flight
 _CELL = 3 * DAY  # of departures that lead to one optimum
+_EDGE = 0.03  # of a slot: a limit is soft, and must not let a route slip into the next
 _CROSSING_CELL = 1.5 * DAY  # and of flights to the Moon, or of loops about it
-_STARTS, _PARENTS, _CHILDREN = 48, 8, 4  # of each form
-_ROUNDS = 2
+_STARTS, _CHILDREN = 48, 3  # of each form, and of each parent
+_ROUND = 0.01  # eccentricity: by their symmetry, such orbits need fewer starts
+_STARTS_A_ROUND = 24  # of trying the best again
 _LOOSE, _BRIEF, _FIRM = (
     (6.0, 30),
     (12.0, 35),
     (18.0, 60),
 )  # the stiffness and the iterations of a descent
+_MARGINS = np.array([2, 2, 4, 12])  # prices of a burn that each form at the Moon must save
 _HOPELESS = 1.3  # of the least cost
 _VANISHED = 0.003  # of the Δv
-_WIDTH = 8  # lanes
+_LEFT_TO_THE_TIDE = 0.025  # km/s of an apolune's impulse, which the solver can take out
+_WIDTH = 16  # lanes
 
 
 class Translunar(RouteFamily):
     """Each time that the Moon crosses the Earth orbit's plane, each form has an optimum or two."""
 
-    tries, tolerance = 6, 0.025
+    tries, allowance = 6, 0.025
 
     def fits(self, request: Request) -> bool:
         bodies = {request.origin.body, request.target.body}
@@ -65,12 +70,15 @@ class Translunar(RouteFamily):
     def propose(self, request: Request) -> Iterator[Routes]:
         search = _Crossing(request)
         found = search.descended(search.starts(), _LOOSE)
-        for _ in range(_ROUNDS):
+        for _ in range(search.effort // _STARTS_A_ROUND):
             best = search.best(found)
             found = search.descended(_Starts.concatenate([best, search.children(best)]), _BRIEF)
         for _ in range(2):
             found = search.descended(search.best(found), _FIRM)
         yield search.routes(found)
+
+    def promise(self, routes: Routes) -> np.ndarray:
+        return routes.cost - self.allowance * (1 + (routes.kind > 1))  # a loop's tide is rough too
 
     def spacing(self, request: Request) -> tuple[float, float]:
         limits = request.limits
@@ -97,13 +105,6 @@ class _Starts(Table):
         return self.route[:, ROUTE.at.cost]
 
 
-def _leaders(found: _Starts, count: int) -> _Starts:
-    """So many of the cheapest of each form."""
-    order = np.argsort(found.cost)
-    alike = (found.shots[order, None] == _FORMS[:, :2]).all(axis=2)
-    return found[order[alike.cumsum(axis=0)[alike] <= count]]
-
-
 class _Crossing:
     """The steps of the search, for one `request`. Its `sense` is 1 outward and −1 on a return."""
 
@@ -119,6 +120,8 @@ class _Crossing:
         if request.max_impulses > 4:  # the tide's turn is then only a case of the burn's
             self.forms = self.forms[self.forms[:, 1] < 3]
         self.cell = min(request.slot, _CELL)
+        rounded = max(end.eccentricity for end in self.ends) < _ROUND and all(self.relaxed)
+        self.effort = _STARTS * (1 + request.thorough) // (1 + rounded)
         self.rng = np.random.default_rng(0)
 
     def starts(self) -> _Starts:
@@ -126,14 +129,13 @@ class _Crossing:
         request, rng, parking = self.request, self.rng, self.ends[0]
         earliest, latest, max_flight, arrive_by = request.limits
         latest = max(min(latest, arrive_by - min(DAY, 0.5 * max_flight)), earliest)
-        count = len(self.forms) * max(
-            _STARTS * (1 + 2 * request.thorough), int(5 * (latest - earliest) / self.cell)
-        )
+        count = len(self.forms) * max(self.effort, int(2 * (latest - earliest) / self.cell))
         depart = earliest + (latest - earliest) * (np.arange(count) + 0.5) / count
         window = np.tile([earliest, request.limits.latest], (count, 1))
         if np.isfinite(request.slot):
             opens = earliest + (depart - earliest) // request.slot * request.slot
-            window = np.column_stack([opens, np.minimum(opens + request.slot, window[:, 1])])
+            inside = opens[:, None] + request.slot * np.array([_EDGE, 1 - _EDGE])
+            window = np.minimum(inside, request.limits.latest)
         # A craft on its way has no typical time to go.
         underway = self.sense > 0 and parking.period > 4 * DAY
         shares = 100 ** -rng.random(count) if underway else rng.uniform(0.45, 1.0, count)
@@ -156,14 +158,13 @@ class _Crossing:
         pole = rotate(unit(cross(r, v)), unit(r), rng.normal(0.0, 0.7, count))
         t = np.column_stack([first, meets, last])
         vectors = (np.stack([own, own], 1) for own in (line, pole))
-        return self._with_new_captures(
-            _Starts(shots, shape, window, t, *vectors, np.zeros((count, ROUTE.size)))
-        )
+        route = np.zeros((count, ROUTE.size))
+        route[:, ROUTE.at.excess] = rng.normal(0.0, 0.3, (count, 1)) * unit(r) - 0.8 * v
+        return self._with_new_captures(_Starts(shots, shape, window, t, *vectors, route))
 
     def children(self, parents: _Starts) -> _Starts:
-        """The cheapest of each form with other burns at the Moon, and half of them in other forms."""
-        if not np.isfinite(self.request.slot):
-            parents = _leaders(parents, _PARENTS)
+        """The cheapest of each form with other burns at the Moon, some of them in other forms."""
+        parents = self._leaders(parents, self.effort // 6)
         children = parents[np.arange(len(parents)).repeat(_CHILDREN)]
         forms = self.forms[self.rng.integers(len(self.forms), size=len(children))]
         changes = forms[:, 0] == children.shots[:, 0]
@@ -173,14 +174,11 @@ class _Crossing:
     def best(self, found: _Starts) -> _Starts:
         """The cheapest of each form that leave in each cell of time, and cross in each other."""
         found = found[found.cost < min(_HOPELESS * found.cost.min(initial=np.inf), COST_BOUND)]
-        opens, closes = found.window.T
-        depart = (
-            (self.sense * found.t[:, ::2]).min(axis=1).clip(opens, np.maximum(opens, closes - 1e-3))
-        )
+        depart = (self.sense * found.t[:, ::2]).min(axis=1).clip(*found.window.T)
         cells = (depart - self.request.limits.earliest) // self.cell
         crossing, loop = (np.diff(found.t) // _CROSSING_CELL).clip(0, 15).T
         kinds = 8 * (16 * (16 * cells + crossing) + loop) + found.shots @ [4, 1]
-        return found[least_of_each(kinds, found.cost)]
+        return self._leaders(found[least_of_each(kinds, found.cost)], self.effort // 3)
 
     def descended(self, starts: _Starts, descent: tuple[float, int]) -> _Starts:
         """The local optimum near each start, between the true orbits of its times."""
@@ -219,22 +217,42 @@ class _Crossing:
         vectors = (field.reshape(-1, IMPULSES, 3) for field in (route.r, route.before, route.after))
         offsets = np.where(self.relaxed, self.sense * route.ahead, np.nan)
         routes = Routes.of(route.t, *vectors, _LUNAR, route.cost, offsets)
+        early, late = found.shots.T
+        rows = np.arange(len(found))
         kept = routes.sizes > _VANISHED * route.dv[:, None]
-        rows = np.arange(len(routes))
-        kept[rows, 1 - found.shots[:, 0]] = kept[rows, 2 + 2 * (found.shots[:, 1] > 0)] = True
-        kept[:, 3] &= found.shots[:, 1] == 2
+        kept[rows, 1 - early] = kept[rows, np.where(late, -1, _CAPTURE)] = True
+        kept[:, _APOLUNE] &= late == 2
+        sound = (late < 3) | (routes.sizes[:, _APOLUNE] < _LEFT_TO_THE_TIDE)
         routes = routes if self.sense > 0 else routes.reversed()
-        # A loop about the Moon is too sensitive to be flown in one piece with the approach.
-        loops = (found.shots[:, 1] > 1) & kept[:, 2]
-        flyby = passing(
-            *(field[:, 2] for field in (routes.t, routes.r, routes.before, routes.after))
-        ).flyby
-        routes = routes.replace(flyby=np.where(loops[:, None], flyby, np.nan), kind=1 * loops)
-        routes = routes.keeping(kept[:, :: self.sense])
+
+        counts = kept.sum(axis=1)
         near = np.abs(routes.t[:, 0] - routes.t[:, :1]) < 0.5 * self.cell
-        fewer = routes.count < routes.count[:, None]
-        beaten = (near & fewer & (routes.cost < (1 + 2 * BURN) * routes.cost[:, None])).any(axis=1)
-        return routes[~beaten]
+        as_cheap = routes.cost < ((1 + BURN * _MARGINS[late]) * routes.cost)[:, None]
+        sound &= ~(near & as_cheap & sound & (counts < counts[:, None])).any(axis=1)
+        # A crossing of half a turn cannot change its plane to meet the true phases, but this can.
+        turns = any(end.free_plane for end in self.ends)
+        kept[:, _MID_COURSE] = (counts == 2) & (self.request.max_impulses > 2) & (not turns)
+        # A loop about the Moon is too sensitive to be flown in one piece with the approach.
+        loops = (late > 1) & kept[:, _CAPTURE]
+        capture = routes.impulses(slice(None, None, self.sense)).impulses([_CAPTURE])
+        flyby = passing(capture.t[:, 0], capture.r[:, 0], capture.before[:, 0], capture.after[:, 0])
+        routes = routes.replace(
+            flyby=np.where(loops[:, None], flyby.flyby, np.nan), kind=np.where(loops, 2, counts > 2)
+        )
+        routes = routes.keeping(kept[:, :: self.sense])[sound]
+        # A greater loss than this would be cut by splitting the burn.
+        losses = routes.flown_in(self.request).losses.sum(axis=1)
+        return routes.replace(cost=routes.cost + np.minimum(losses, SPLIT * routes.cost))
+
+    def _leaders(self, found: _Starts, count: int) -> _Starts:
+        """So many of the cheapest of each form, or else each window's cheapest."""
+        if np.isfinite(self.request.slot):
+            return found[
+                least_of_each(found.window[:, 0] + 1j * (found.shots @ [4, 1]), found.cost)
+            ]
+        order = np.argsort(found.cost)
+        alike = (found.shots[order, None] == self.forms).all(axis=2)
+        return found[order[alike.cumsum(axis=0)[alike] <= count]]
 
     def _with_new_captures(self, starts: _Starts) -> _Starts:
         """With random unknowns about the Moon. A loop takes what time it has, or else some."""
@@ -245,15 +263,35 @@ class _Crossing:
         apolune = 2 * np.cbrt(orbit.gm("moon") * (half_loop / np.pi) ** 2)
         raised = np.log(apolune / (orbit.radius * (1 + orbit.eccentricity))).clip(0.0)
         last, middle = rng.normal(
-            0.0, [[[0.1, 0.01, 0.02, 0.2]], [[0.1, 0.01, 1.2, 0.0]]], (2, count, 4)
+            0.0, [[[0.1, 0.01, 0.02, 0.2]], [[0.1, 0.01, 0.0, 0.0]]], (2, count, 4)
         )
         loops = starts.shots[:, 1] > 1
         last[:, 0] += raised * np.where(loops, 1.0, rng.random(count))
         last[:, 3] += np.where(loops, np.pi, rng.uniform(1.0, 6.5, count))
         middle[:, 3] = np.pi
         starts.shape[:, SHAPE.at.last], starts.shape[:, SHAPE.at.middle] = last, middle
-        starts.line[:, 1], starts.pole[:, 1] = unit(rng.standard_normal((2, count, 3)))
+        starts.line[:, 1], starts.pole[:, 1], tilt = self._perilunes(starts)
+        starts.shape[:, SHAPE.at.middle][:, 2] = tilt
         return starts
+
+    def _perilunes(self, starts: _Starts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A line in the lunar orbit's plane, that plane's pole, and the tilt of the approach to it.
+
+        The approach's perilunes lie on a cone round it, and the line is near to that cone.
+        """
+        rng, orbit, count = self.rng, self.ends[1], len(starts)
+        excess = starts.route[:, ROUTE.at.excess]
+        wanted = unit(rng.standard_normal((count, 3)))
+        pole = unit(
+            cross(*self._mirrored(orbit.facing(self.sense * starts.t[:, 2], excess, wanted)))
+        )
+        flat = unit(excess) - dot(unit(excess), pole)[:, None] * pole
+        eccentricity = 1 + orbit.radius * dot(excess, excess) / orbit.gm("moon")
+        angle = np.arccos(np.minimum(1 / (eccentricity * norm(flat)), 1.0))
+        angle *= rng.choice([-1, 1], count, p=[0.7, 0.3])
+        angle += rng.normal(0.0, 0.2 + 3 * orbit.eccentricity, count)
+        line = rotate(unit(flat), pole, angle)
+        return line, pole, np.arctan2(-dot(excess, pole), dot(excess, cross(pole, line)))
 
     def _end(self, starts: _Starts, side: int) -> np.ndarray:
         """Rows of `ORBIT_END` for the Earth orbit, or on `side` 1 the lunar one."""

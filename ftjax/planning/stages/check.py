@@ -45,7 +45,7 @@ def _polished(request: Request, rough: Candidates) -> Candidates:
     total = sum(leg.total for leg in rough.legs)
     settled = rough.optimal & (sizes.min(axis=1) > _UNSMOOTHED * ROUGH.smoothing * total)
     settled &= request.goal.objective == "dv"
-    closed = refit(request, rough, settled, FINE._replace(iterations=0))
+    closed = refit(request, rough, settled, FINE._replace(iterations=0, patience=6))
     again = np.flatnonzero(~(settled & (sum(leg.total for leg in closed.legs) < total + _CLOSING)))
     return closed.with_rows(again, fit(request, rough[again], FINE)) if again.size else closed
 

@@ -29,7 +29,7 @@ def guesses(request: Request, quick: bool = False) -> Routes:
             if skipped or not _is_asked(family, nominal, least):
                 continue
             for routes in filter(len, _proposed(family, nominal)):
-                promise = routes.cost / (1 + family.tolerance) - family.allowance
+                promise = family.promise(routes)
                 found.append(routes.replace(family=np.full(len(routes), index), promise=promise))
                 least = min(least, routes.cost.min())
     return Routes.concatenate(found)
@@ -59,7 +59,9 @@ def _proposed(family: RouteFamily, request: Request) -> Iterator[Routes]:
             routes = routes if family.tables else routes[_is_flyable(request, routes)]
             if np.isfinite(request.slot):  # a long span has too many to keep
                 routes = routes[
-                    least_of_each(slots_of(request, routes) + 1 / routes.count, routes.cost)
+                    least_of_each(
+                        slots_of(request, routes) + 1 / routes.count + 1j * routes.kind, routes.cost
+                    )
                 ]
             yield routes.replace(cost=penalised(routes.cost, routes.count, routes.flight))
 

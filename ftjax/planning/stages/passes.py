@@ -30,7 +30,10 @@ def with_split_burns(request: Request, routes: Routes, whole: np.ndarray, search
 
     The passes take time, so the routes to split come from a `search` under narrower limits.
     """
-    has_room = routes.count < request.max_impulses
+    # An empty burn in mid-course makes way, if the route is on its best date and so may do without.
+    used = (routes.sizes > 0).sum(axis=1)
+    spare = (used > 1) & (used < routes.count) & (routes.cost < (1 + BURN) * routes.cost.min())
+    has_room = (routes.count < request.max_impulses) | spare
     if not has_room.any() and request.journey.ship.max_burn_time is None:
         return routes[whole]
     losses = routes.losses
@@ -40,6 +43,8 @@ def with_split_burns(request: Request, routes: Routes, whole: np.ndarray, search
     has_room |= routes.firings.max(axis=1) > 1
     for k in best[((pays | ~whole) & has_room)[best]]:
         route = routes.only(k)
+        if route.count[0] >= request.max_impulses and spare[k]:
+            route = route.keeping(route.sizes > 0)
         for split in _split_routes(request.for_case(route.case[0]), route, search):
             cost = np.minimum(split.cost, route.cost)
             parts.append(split.replace(row=route.row, case=route.case, cost=cost, promise=cost))
@@ -85,6 +90,9 @@ def _split_routes(request: Request, best: Routes, search: Search) -> list[Routes
     for total in totals[::-1] + spare:
         if (sample := _in_burns(request, best, total)) is None:
             continue
+        in_time = request.case.allows(*sample.t[0, [0, -1]])
+        if in_time and np.isfinite(best.phase_offsets).all():  # the solver will find its date
+            return [sample]
         narrowed = request.leaving_time(
             best.t[0, 0] - sample.t[0, 0], sample.t[0, -1] - best.t[0, -1]
         )
@@ -95,7 +103,6 @@ def _split_routes(request: Request, best: Routes, search: Search) -> list[Routes
         excess = SPLIT * best.cost[0] * forced + 0.5 * best.losses.sum()
         cheap = np.flatnonzero(found.cost < best.cost[0] + excess)
         alike = filter(None, (_in_burns(request, found.only(k), total) for k in cheap))
-        in_time = request.case.allows(*sample.t[0, [0, -1]])
         if routes := list(itertools.islice(alike, 4)) or [sample] * bool(in_time):
             return routes
     return []

@@ -16,6 +16,8 @@ _EARLIER = np.array(list(itertools.product([-1, 0, 1], [0, 1, 2])))
 _TRIED = 3  # ways, if the likeliest disappoints
 _AS_GOOD = 1.0005, 1.002  # of the relaxed Δv: after a shift of hours, and after a short one
 _SPOILT = 1.005  # of the relaxed Δv
+_SMALL = 0.05  # of the Δv
+_SHIFTED = ROUGH._replace(patience=20)  # a way that needs more is seldom the best
 _SLOW = 3 * HOUR  # a revolution from which an end is fixed alone, so that the other can follow it
 _OVERRUN = 30.0  # seconds of shift that strain a route as much as one outside its limits
 
@@ -35,7 +37,7 @@ def at_true_phases(request: Request, relaxed: Candidates) -> Candidates:
         rows, options = (which & np.isfinite(strain)).nonzero()
         if not rows.size:
             return best
-        found = fit(request, _shifted(starts[rows], shifts[rows, options]), ROUGH, rivals)
+        found = fit(request, _shifted(starts[rows], shifts[rows, options]), _SHIFTED, rivals)
         to_beat = group_minimum(best.row, best.total, len(relaxed))[found.row]
         partly = np.isfinite(found.phase_offsets).any(axis=1) & (found.total < to_beat)
         if (rows := np.flatnonzero(partly)).size:
@@ -53,7 +55,8 @@ def at_true_phases(request: Request, relaxed: Candidates) -> Candidates:
     best = tried(racing, others & (ranks > 0) & worse[:, None], best)
     # A middle burn that sits close to an end suits that end's relaxed phase, and no other.
     spoilt = worse & (best.total > _SPOILT * relaxed.total) & (relaxed.count == 3)
-    if (spoilt := spoilt & (relaxed.sizes[:, 1:2].sum(axis=1) < best.total - relaxed.total)).any():
+    middle = relaxed.sizes[:, 1:2].sum(axis=1)
+    if (spoilt := spoilt & (middle < _SMALL * relaxed.total)).any():
         bare = racing.burns_at(np.array([[0, 2]]), np.full(len(racing), 2))
         best = tried(bare, others & spoilt[:, None], best)
     return best.replace(row=relaxed.row)

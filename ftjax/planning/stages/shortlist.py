@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ftjax.core.constants import DAY
 from ftjax.core.table import least_of_each, rows_alike
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import LAST_RESORT, TIE
@@ -84,14 +83,15 @@ def _distinct(routes: Routes, count: int, wait: float, flight: float) -> Routes:
 
 def _windows(request: Request, routes: Routes) -> Routes:
     """For each slot that is near the cheapest of all, each family's best, under its own limits."""
-    slots = slots_of(request, routes)
-    routes = routes[least_of_each(slots * len(FAMILIES) + routes.family, routes.cost)]
     routes = routes[routes.cost <= (1 + (request.options.windows or 0.0)) * routes.cost.min()]
-    routes = routes[~_is_detour(routes, request.slot)].flown_in(request)
+    routes = routes[~_is_detour(routes, request.slot)]
+    kinds = slots_of(request, routes) * len(FAMILIES) + routes.family + 1j * routes.kind
+    routes = routes[least_of_each(kinds, routes.cost)].flown_in(request)
     earliest, latest = request.limits.earliest, request.limits.latest
     middle = routes.t[:, 0].clip(earliest, latest)
-    if request.origin.free_phase:  # it can leave at any moment, so it has no window but its day
-        middle = earliest + ((middle - earliest) // DAY + 0.5) * DAY
+    # One that can leave on any revolution has no window but its slot.
+    any_time = request.origin.free_phase | np.isfinite(routes.phase_offsets[:, 0])
+    middle = np.where(any_time, earliest + (slots_of(request, routes) + 0.5) * request.slot, middle)
     opens, closes = (middle + np.array([[-0.5], [0.5]]) * request.slot).clip(earliest, latest)
     cases = changed(routes.case, earliest=opens, latest=closes)
     rows = np.unique(slots_of(request, routes), return_inverse=True)[1]
@@ -105,8 +105,10 @@ def _is_detour(routes: Routes, slot: float) -> np.ndarray:
     """
     arrive = routes.t[:, -1]
     detour = np.zeros(len(routes), bool)
-    for k in np.flatnonzero(routes.count > routes.count.min()):
-        rivals = (np.abs(arrive - arrive[k]) < 0.5 * slot) & (routes.count < routes.count[k])
+    burns = (routes.sizes > 0).sum(axis=1)
+    for k in np.flatnonzero(burns > burns.min()):
+        rivals = (np.abs(arrive - arrive[k]) < 0.5 * slot) & (burns < burns[k])
+        rivals &= routes.t[:, 0] > routes.t[k, 0] + 0.5 * slot
         detour[k] = (routes.cost[rivals] < _AS_CHEAP * routes.cost[k]).any()
     return detour
 
