@@ -142,10 +142,12 @@ def _cost(
     origin = jnp.where(seed.sense > 0, left.radius, met.radius)
     earliest, latest, max_flight, arrive_by = root * seed.limits
     early = jnp.maximum(earliest - depart, depart - latest)
-    late = jnp.maximum(flight - max_flight, seed.timed * (arrive - arrive_by))
+    target = jnp.where(seed.sense > 0, met.radius, left.radius)
+    overdue = seed.timed * jnp.maximum(arrive - depart - max_flight, arrive - arrive_by)
     excesses = [
         early * (haste + 0.3 / origin**2),
-        late * haste,
+        (flight - max_flight) * haste,
+        overdue * (haste + 0.3 / target**2),
         (left.t - shot.end.t) * haste,
         strays(shot, (seed.revolutions[0] > 0) | third & (shape.sweep > 2 * np.pi), seed.radii),
         strays(fitted, seed.revolutions[1] > 0, seed.radii),

@@ -287,7 +287,7 @@ def _about_the_moon(
     before = jnp.stack([kick - root * ended[7:10], -root * turned[7:10]])
     after = jnp.stack([-kick - root * turned[4:7], -root * joined.v])
     squares = squared_impulse(before.swapaxes(0, 1), after.swapaxes(0, 1))
-    faults = end.gm * (turned[10] ** 2 + ended[10] ** 2) + (end.shots > 2) * squares[0]
+    faults = end.gm * (turned[10] ** 2 + ended[10] ** 2) + 0.5 * (end.shots > 2) * squares[0]
     side = _Side(
         -joined.t / root, flight, since, 0 * since, first[1:4], -root * first[4:], squares, faults
     )

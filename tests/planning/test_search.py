@@ -6,7 +6,6 @@ from scipy.optimize import minimize_scalar
 
 import ftjax as ft
 from ftjax.core.constants import DAY, GM_EARTH, GM_MOON, HOUR
-from ftjax.planning.guesses.apolune_turn import ApoluneTurn
 from ftjax.planning.journey import Journey
 from ftjax.planning.options import Options
 from ftjax.planning.request import Request

@@ -19,6 +19,7 @@ from ftjax.runtime.idioms import once
 
 _PASSES = 16
 _RANK = 1e-7  # radians, within which two limits' normals count as parallel
+_LOOSE = 1e-8  # the distance from a limit at which it is not being held
 _MAX_MULTIPLIER = 1e5  # conflicting limits are violated as little as this penalty allows
 _SHORTEST = 0.88  # of the radius: a step this long has reached the region's edge
 _LONGEST = 1.1  # of the radius: a step this long still counts as inside
@@ -67,10 +68,13 @@ def trust_step(model: Quadratic, radius: Scalar, held: Flag) -> tuple[Rows, Rows
     def revise(active: _ActiveSet) -> _ActiveSet:
         p, multipliers = _along_limits(model, radius, active.held)
         room = distances + times(model.normals, p) + 1e-14 / steepness
+        # Of two limits that are parallel only the tighter can be held, and the other has room.
+        spare = once(jnp.where(active.held & (room > _LOOSE), -room, 0.0))
+        useless = jnp.where(spare.min() < 0, spare, multipliers)
         room = once(jnp.where(model.limits & ~active.held, room, 0.0))
         # Limits are released only in the early passes, since a non-convex model can cycle.
-        releases = (multipliers.min() < 0) & (active.turn < _PASSES // 2)
-        criterion = once(jnp.where(releases, multipliers, room))
+        releases = (useless.min() < 0) & (active.turn < _PASSES // 2)
+        criterion = once(jnp.where(releases, useless, room))
         worst = jnp.where(criterion == criterion.min(), rows, rows.size).min()
         changed = criterion.min() < 0
         return _ActiveSet(active.held ^ (rows == worst), p, multipliers, changed, active.turn + 1)

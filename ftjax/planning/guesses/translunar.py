@@ -22,7 +22,7 @@ from ftjax.impulsive.translunar import (
     TranslunarSeed,
     optimise_translunar,
 )
-from ftjax.planning.costs import BURN, COST_BOUND, SPLIT
+from ftjax.planning.costs import BURN, COST_BOUND, MOST_LOSS
 from ftjax.planning.guesses.conic_search.perturbations import precession
 from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.guesses.fan import passing
@@ -54,7 +54,6 @@ _LOOSE, _BRIEF, _FIRM = (
 _MARGINS = np.array([2, 2, 4, 12])  # prices of a burn that each form at the Moon must save
 _HOPELESS = 1.3  # of the least cost
 _VANISHED = 0.003  # of the Δv
-_LEFT_TO_THE_TIDE = 0.025  # km/s of an apolune's impulse, which the solver can take out
 _WIDTH = 16  # lanes
 
 
@@ -211,7 +210,7 @@ class _Crossing:
         ]
 
     def routes(self, found: _Starts) -> Routes:
-        """Those that are sound, and have no impulse that fails to pay for itself."""
+        """Those that have no impulse that fails to pay for itself."""
         found = self.best(found)
         route = ROUTE.of_rows(found.route)
         vectors = (field.reshape(-1, IMPULSES, 3) for field in (route.r, route.before, route.after))
@@ -222,13 +221,12 @@ class _Crossing:
         kept = routes.sizes > _VANISHED * route.dv[:, None]
         kept[rows, 1 - early] = kept[rows, np.where(late, -1, _CAPTURE)] = True
         kept[:, _APOLUNE] &= late == 2
-        sound = (late < 3) | (routes.sizes[:, _APOLUNE] < _LEFT_TO_THE_TIDE)
         routes = routes if self.sense > 0 else routes.reversed()
 
         counts = kept.sum(axis=1)
         near = np.abs(routes.t[:, 0] - routes.t[:, :1]) < 0.5 * self.cell
         as_cheap = routes.cost < ((1 + BURN * _MARGINS[late]) * routes.cost)[:, None]
-        sound &= ~(near & as_cheap & sound & (counts < counts[:, None])).any(axis=1)
+        pays = ~(near & as_cheap & (counts < counts[:, None])).any(axis=1)
         # A crossing of half a turn cannot change its plane to meet the true phases, but this can.
         turns = any(end.free_plane for end in self.ends)
         kept[:, _MID_COURSE] = (counts == 2) & (self.request.max_impulses > 2) & (not turns)
@@ -239,10 +237,10 @@ class _Crossing:
         routes = routes.replace(
             flyby=np.where(loops[:, None], flyby.flyby, np.nan), kind=np.where(loops, 2, counts > 2)
         )
-        routes = routes.keeping(kept[:, :: self.sense])[sound]
+        routes = routes.keeping(kept[:, :: self.sense])[pays]
         # A greater loss than this would be cut by splitting the burn.
         losses = routes.flown_in(self.request).losses.sum(axis=1)
-        return routes.replace(cost=routes.cost + np.minimum(losses, SPLIT * routes.cost))
+        return routes.replace(cost=routes.cost + np.minimum(losses, MOST_LOSS * routes.cost))
 
     def _leaders(self, found: _Starts, count: int) -> _Starts:
         """So many of the cheapest of each form, or else each window's cheapest."""

@@ -8,7 +8,7 @@ import numpy as np
 from ftjax.core.table import least_of_each
 from ftjax.core.vectors import angle_between, cross, norm, rotate, unit
 from ftjax.planning.candidates import Candidates
-from ftjax.planning.costs import BURN, LAST_RESORT, SPLIT, TIE, least_in_row
+from ftjax.planning.costs import BURN, LAST_RESORT, MOST_LOSS, SPLIT, TIE, least_in_row
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 from ftjax.twobody.conics import period
@@ -59,7 +59,7 @@ def with_split_burns(request: Request, routes: Routes, whole: np.ndarray, search
 def in_short_burns(request: Request, routes: Routes) -> list[Candidates]:
     """As a last resort, the cheapest routes with each overlong burn in parts on one pass."""
     total = routes.firings.sum(axis=1)
-    cheap = routes.cost < least_in_row(routes.row, routes.cost) * (1 + SPLIT)
+    cheap = routes.cost < least_in_row(routes.row, routes.cost) * (1 + MOST_LOSS)
     if not len(routes := routes[cheap & (routes.count < total) & (total <= request.max_impulses)]):
         return []
     counts = routes.firings.astype(int)
@@ -100,7 +100,7 @@ def _split_routes(request: Request, best: Routes, search: Search) -> list[Routes
             continue
         found = search(narrowed)
         # Passes that the engine needs are worth a costlier route. Others must win that back.
-        excess = SPLIT * best.cost[0] * forced + 0.5 * best.losses.sum()
+        excess = MOST_LOSS * best.cost[0] * forced + 0.5 * best.losses.sum()
         cheap = np.flatnonzero(found.cost < best.cost[0] + excess)
         alike = filter(None, (_in_burns(request, found.only(k), total) for k in cheap))
         if routes := list(itertools.islice(alike, 4)) or [sample] * bool(in_time):
@@ -132,7 +132,7 @@ def _in_burns(request: Request, route: Routes, total: int) -> Routes | None:
     counts = next((own for own, _ in _more_passes(request, route) if own.sum() == total), None)
     if counts is None or (counts < route.passes(request.options.steering)).any():
         return None
-    middle = np.diff(route.t).argmax()
+    middle = int(np.diff(route.t).argmax())
     periods = np.array([request.target.period, request.origin.period])
     for k in reversed(np.flatnonzero(counts > 1)):
         early = int(k <= middle if np.isfinite(periods).all() else np.isfinite(periods[1]))
@@ -158,7 +158,7 @@ def _between_passes(
 def _in_the_coast(request: Request, route: Routes, k: int, count: int, coast: int) -> Routes | None:
     """`route` with impulse k in passes, which take whole laps from the `coast` beside it."""
     lap = period(request.gm(route.lunar[0, coast]), route.r[0, coast], route.after[0, coast])
-    between = _between_passes(request, route, k, count, lap) if np.isfinite(lap) else None
+    between = _between_passes(request, route, k, count, float(lap)) if np.isfinite(lap) else None
     if not between or between[1].sum() + request.case.min_coast > np.diff(route.t)[0, coast]:
         return None
     split = _with_passes(route, k, between, early=k > coast)

@@ -54,7 +54,8 @@ def phasings(
     wanted = np.rint(
         (depart + flight - arrive) / target + spread * rng.standard_normal(flight.shape)
     )
-    last = np.floor((np.minimum(depart + 1.02 * max_flight, arrive_by) - arrive) / target)
+    longest = max_flight + 0.02 * min(max_flight, target)
+    last = np.floor((np.minimum(depart + longest, arrive_by) - arrive) / target)
     first = np.floor((depart - arrive) / target) + 1
     arrive = arrive + target * np.maximum(np.minimum(wanted, last), first)
     bent = np.abs(np.log((arrive - depart) / flight)) + np.maximum(arrive - arrive_by, 0) / flight

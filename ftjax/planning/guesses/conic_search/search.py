@@ -75,8 +75,10 @@ def between_ellipses(request: Request, body: str, planned: Pool | None) -> Pool:
     best = best if planned is None else planned.joined(best)
     found = _phased(request, body, best, _PHASINGS // (4 if easy else 1), rng)
     enough = COST_BOUND if request.options.rough else _NEAR * bound + TIE / 2
+    # J2 may turn a plane for nothing on a long coast. A route under the bound shows that.
+    least = 0.0 if request.options.rough else bound / _NEAR
     for turn in range(4 if thorough else 2):
-        if not thorough and found.cost.min(initial=np.inf) < enough:
+        if not thorough and least < found.cost.min(initial=np.inf) < enough:
             break
         best = _distinct(found) if turn else _distinct(shapes)
         found = found.joined(_phased(request, body, best, _PHASINGS, rng))
