@@ -93,5 +93,7 @@ def sweep_ships(
     flights = Flights.concatenate(parts)
     untried = np.where(flights.ok, 0.0, np.nan)
     return Sweep(
-        journey, flights.replace(depart=flights.depart + untried, arrive=flights.arrive + untried)
+        journey,
+        flights.replace(depart=flights.depart + untried, arrive=flights.arrive + untried),
+        None,
     )

@@ -32,7 +32,7 @@ class PlanTable:
     that is not `ok`, `status` is NO_SOLUTION and the costs are NaN.
     """
 
-    def __init__(self, journey: Journey, rows: Flights, reason: str | None = None) -> None:
+    def __init__(self, journey: Journey, rows: Flights, reason: str | None) -> None:
         self._journey, self._flights, self._given_reason = journey, rows, reason
         self.origin, self.target = journey.stops[0].place, journey.stops[-1].place
         self.depart, self.arrive = rows.depart, rows.arrive

@@ -88,7 +88,7 @@ def search_windows(
     if len(flights) == 1 and isinstance(flights.fault[0], str) and np.isnan(flights.depart[0]):
         return Windows(journey, flights[:0], flights.fault[0])
     if len(flights) == 1 and flights.fault[0]:
-        return Windows(journey, flights)
+        return Windows(journey, flights, None)
     limits = journey.first_leg().limits()
     reason = (
         f"{no_route(journey)} was found that leaves from {to_iso(journey.date)[:16]} to "

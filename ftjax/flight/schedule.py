@@ -23,6 +23,7 @@ from ftjax.flight.chain import PROGRESS, Progress, chain_flyer, fly_chains, trac
 from ftjax.forces.model import Floors
 from ftjax.forces.world import World
 
+_STEPS_OF_A_BURN, _STEPS_A_SECOND = 20_000, 20
 _ROUNDING = 1e-6  # seconds of overlap that the rounding of `t` may cause
 
 
@@ -212,6 +213,8 @@ def arcs_of(xp: Any, world: World, propagation: Propagation) -> Arc:
         pairs = xp.stack([coasts, burns], -1)
         return pairs.reshape(*pairs.shape[:-2], -1)[..., :-1]
 
+    # A retrograde burn in the orbit frame that stops the ship would turn about at every step.
+    most_steps = _STEPS_OF_A_BURN + _STEPS_A_SECOND * length
     arcs = np.arange(2 * entry.shape[-1] - 1)
     fires = arcs % 2
     burn = np.minimum(arcs // 2, entry.shape[-1] - 2)
@@ -227,6 +230,9 @@ def arcs_of(xp: Any, world: World, propagation: Propagation) -> Arc:
         mass_flow=flow * fires,
         steering=frame[..., burn] * fires,
         lunar=lunar[..., burn] * fires,
+        max_steps=xp.minimum(
+            coast.max_steps, alternating(xp.full_like(length, np.inf), most_steps)
+        ),
     )
 
 

@@ -149,3 +149,11 @@ def test_a_failed_flights_derivatives_are_nan_unless_it_is_masked():
         assert not ok
     flown = ft.propagate(ft.State(T0, [7000, 0, 0], [0, 7.6, 0]), 3000.0, model=TWO_BODY)
     assert jax.grad(of_those_that_fly)(3000.0) == pytest.approx(float(flown.final.v[0]))
+
+
+def test_a_retrograde_burn_that_stops_the_ship_fails_at_once():
+    slow = ft.State("2026-10-07", [200_000.0, 0.0, 0.0], [0.0, 0.1, 0.0])
+    burn = ft.Burn(slow.t, 300.0, [-1.0, 0.0, 0.0], frame="orbit")
+    flight = ft.propagate(slow, 400.0, burns=[burn])
+    assert not flight.ok
+    assert flight.steps < 50_000

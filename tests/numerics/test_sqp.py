@@ -163,3 +163,11 @@ def test_a_step_solves_its_quadratic_program_even_with_repeated_limits(seed):
     np.testing.assert_allclose(
         step, np.linalg.solve(hessian, normals @ multipliers - gradient), atol=1e-7
     )
+
+
+def test_of_two_parallel_limits_only_the_tighter_is_held():
+    normals = np.array([[1.0, 0.0], [1.0, 0.0]])
+    model = Quadratic(np.ones(2), np.eye(2), np.array([1e-5, -1e-5]), normals, np.ones(2, bool), 2)
+    p, multipliers = one_step(model, 10.0, np.ones(2, bool))
+    np.testing.assert_allclose(p, [1e-5, -1.0], atol=1e-10)
+    np.testing.assert_allclose(multipliers, [0.0, 1.0], atol=1e-4)

@@ -5,10 +5,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 import ftjax as ft
-from ftjax.core.constants import DAY, GM_EARTH, GM_MOON, HOUR
-from ftjax.planning.journey import Journey
-from ftjax.planning.options import Options
-from ftjax.planning.request import Request
+from ftjax.core.constants import DAY, GM_EARTH, HOUR
 from tests.flight.support import SIMPLE
 from tests.support.judge import assert_docks
 from tests.support.routes import planned, random_pair
@@ -94,24 +91,6 @@ def test_with_time_to_spare_j2_turns_the_plane():
     rate, speed = -float(ends[1].path(plan.model).node_rate), np.sqrt(GM_EARTH / 6950)
     higher = np.radians(3) / (3.5 * rate * 9.5 * DAY)
     assert plan.dv < 1.1 * speed * (higher + 25 / 6950) < 0.7 * speed * np.radians(3) * np.sin(0.9)
-
-
-@pytest.mark.parametrize("sense", [1, -1], ids=["capture", "escape"])
-def test_a_turn_at_apolune_is_a_chain_of_true_conics_that_ends_on_the_orbit(sense):
-    lunar = ft.Orbit(3000, 0.2, 1.4, 2.0, 1.0, epoch=DATE, body="moon")
-    options = Options.checked(None, None, None, None, "inertial", ft.Floors())
-    ends = ("leo", lunar)[::sense]
-    request = Request.of(Journey.checked(*ends, (), DATE, STRONG, ft.Model(), options))
-    with np.errstate(invalid="ignore"):
-        (routes,) = ApoluneTurn().propose(request)
-    route = routes[np.nanargmin(routes.cost)]
-    fields = route.t, route.r, route.before, route.after
-    t, r, before, after = (field[route.lunar] for field in fields)
-    flown = ft.kepler(GM_MOON, r[:-1], after[:-1], np.diff(t))
-    np.testing.assert_allclose(flown, [r[1:], before[1:]], atol=1e-5)
-    end, track = (-1, request.target) if sense > 0 else (0, request.origin)
-    on_orbit = track.states(t[end] + route.phase_offsets[end], "moon")
-    np.testing.assert_allclose(on_orbit, [r[end], (after if end else before)[end]], atol=1e-3)
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.integrate import solve_ivp
 
 import ftjax as ft
+from tests.support.routes import DIRECT
 from tests.support.truth import Gravity, axes
 
 DATE = "2026-10-07"
@@ -25,13 +26,13 @@ def to_geo():
 
 @functools.cache
 def to_moon():
-    return ft.plan("leo", "llo", DATE)
+    return ft.plan("leo", "llo", DATE, **DIRECT)
 
 
 @functools.cache
 def from_moon():
     """Its first and last burns turn with the orbit."""
-    return ft.plan("llo", "leo", DATE, steering="orbit")
+    return ft.plan("llo", "leo", DATE, steering="orbit", **DIRECT)
 
 
 @functools.cache

@@ -6,6 +6,8 @@ import numpy as np
 
 import ftjax as ft
 
+DIRECT = {"max_burns": 2}  # TLI and LOI, with no loop about the Moon
+
 
 @functools.cache
 def planned(origin, target, cargo=5000.0, **options):
@@ -19,7 +21,7 @@ def to_geo(cargo=5000.0):
 
 
 def to_moon():
-    return planned("leo", "llo")
+    return planned("leo", "llo", **DIRECT)
 
 
 def random_pair(seed):

@@ -281,7 +281,7 @@ def _with_next_points(search: Search, proposed: _Next, renewed: Flag) -> Search:
     retreating = search.is_in(Phase.RETREATING)
     fallback = search.fallback
     binding = jnp.where(retreating, fallback.bind, trust.multipliers > 0)
-    binding &= search.slack & ~search.is_in(Phase.CLOSING)
+    binding &= search.slack & ~search.is_in(Phase.CLOSING) & ~search.is_in(Phase.STARTING)
     x = once(jnp.where(trying, proposed.x, jnp.where(retreating, fallback.x, at.x + last)))
     aims = jnp.where(trying, proposed.aims, ~retreating * at.values.clip(max=0))
     linear = search.restoration.descent.linear._replace(

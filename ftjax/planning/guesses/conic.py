@@ -9,7 +9,7 @@ from ftjax.core.constants import BODIES
 from ftjax.core.table import group_minimum
 from ftjax.core.vectors import NORTH, cross, norm, rotate, unit
 from ftjax.impulsive.three_impulse import ConicRoute
-from ftjax.planning.costs import BURN, MOST_LOSS
+from ftjax.planning.costs import BURN, SPLIT
 from ftjax.planning.guesses.conic_search.free_ends import with_ends_chosen, with_phases_for
 from ftjax.planning.guesses.conic_search.perturbations import precessions, tide
 from ftjax.planning.guesses.conic_search.pool import Pool
@@ -116,7 +116,7 @@ def _as_routes(request: Request, body: str, pool: Pool) -> Routes:
     routes = Routes.of(route.t, r, before, after, body == "moon", route.cost, offsets)
     routes = routes.keeping(~two[:, None] | (np.arange(3) != least[:, None]))[two | three]
     # A greater loss than this would be cut by splitting the burn.
-    loss = np.minimum(routes.flown_in(request).losses.sum(axis=1), MOST_LOSS * routes.cost)
+    loss = np.minimum(routes.flown_in(request).losses.sum(axis=1), SPLIT * routes.cost)
     return routes.replace(cost=routes.cost + loss)
 
 

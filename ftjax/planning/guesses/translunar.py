@@ -22,7 +22,7 @@ from ftjax.impulsive.translunar import (
     TranslunarSeed,
     optimise_translunar,
 )
-from ftjax.planning.costs import BURN, COST_BOUND, MOST_LOSS
+from ftjax.planning.costs import BURN, COST_BOUND, SPLIT
 from ftjax.planning.guesses.conic_search.perturbations import precession
 from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.guesses.fan import passing
@@ -154,7 +154,7 @@ class _Crossing:
         shape[:, at.outward][:, [0, 3]] += np.column_stack([energy, sweep])
         shape[:, at.skew] = rng.normal(0.0, 0.25, count)
         line = -unit(r) + rng.normal(0.0, 0.2, (count, 3)) / np.where(direct, 1.0, 0.1)[:, None]
-        pole = rotate(unit(cross(r, v)), unit(r), rng.normal(0.0, 0.7, count))
+        pole = rotate(unit(cross(r, v)), unit(r), rng.normal(0.0, 0.8, count) ** 3)
         t = np.column_stack([first, meets, last])
         vectors = (np.stack([own, own], 1) for own in (line, pole))
         route = np.zeros((count, ROUTE.size))
@@ -240,7 +240,7 @@ class _Crossing:
         routes = routes.keeping(kept[:, :: self.sense])[pays]
         # A greater loss than this would be cut by splitting the burn.
         losses = routes.flown_in(self.request).losses.sum(axis=1)
-        return routes.replace(cost=routes.cost + np.minimum(losses, MOST_LOSS * routes.cost))
+        return routes.replace(cost=routes.cost + np.minimum(losses, SPLIT * routes.cost))
 
     def _leaders(self, found: _Starts, count: int) -> _Starts:
         """So many of the cheapest of each form, or else each window's cheapest."""

@@ -19,6 +19,7 @@ from ftjax.forces.model import SURFACE, Floors
 from ftjax.numerics.packing import row_of
 from ftjax.places.endpoint import Endpoint
 from ftjax.planning.candidates import Candidates
+from ftjax.planning.journey import can_fly_by
 from ftjax.planning.request import Request
 from ftjax.planning.shooting.cuts import match_points
 from ftjax.plans.records import SETTINGS, Leg, PlannedBurn
@@ -245,7 +246,8 @@ def docked_leg(request: Request, candidate: Candidates, found: OpenLoop) -> Dock
 
 
 def _route(request: Request, candidate: Candidates) -> dict[str, Any]:
-    if np.isnan(t := candidate.flyby[0, 0]):
+    # The perilune of a capture is a node like a flyby's, but the ship stays at the Moon.
+    if np.isnan(t := candidate.flyby[0, 0]) or not can_fly_by(request.origin, request.target):
         return {"route": "ballistic" if candidate.ballistic[0] else "direct"}
     if (at_it := candidate.t == t).any():
         return {"route": "powered flyby", "flyby_time": float(candidate.ignition[at_it][0])}

@@ -8,7 +8,7 @@ import numpy as np
 from ftjax.core.table import least_of_each
 from ftjax.core.vectors import angle_between, cross, norm, rotate, unit
 from ftjax.planning.candidates import Candidates
-from ftjax.planning.costs import BURN, LAST_RESORT, MOST_LOSS, SPLIT, TIE, least_in_row
+from ftjax.planning.costs import BURN, LAST_RESORT, SPLIT, TIE, least_in_row
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 from ftjax.twobody.conics import period
@@ -59,7 +59,7 @@ def with_split_burns(request: Request, routes: Routes, whole: np.ndarray, search
 def in_short_burns(request: Request, routes: Routes) -> list[Candidates]:
     """As a last resort, the cheapest routes with each overlong burn in parts on one pass."""
     total = routes.firings.sum(axis=1)
-    cheap = routes.cost < least_in_row(routes.row, routes.cost) * (1 + MOST_LOSS)
+    cheap = routes.cost < least_in_row(routes.row, routes.cost) * (1 + SPLIT)
     if not len(routes := routes[cheap & (routes.count < total) & (total <= request.max_impulses)]):
         return []
     counts = routes.firings.astype(int)
@@ -100,7 +100,7 @@ def _split_routes(request: Request, best: Routes, search: Search) -> list[Routes
             continue
         found = search(narrowed)
         # Passes that the engine needs are worth a costlier route. Others must win that back.
-        excess = MOST_LOSS * best.cost[0] * forced + 0.5 * best.losses.sum()
+        excess = SPLIT * best.cost[0] * forced + 0.5 * best.losses.sum()
         cheap = np.flatnonzero(found.cost < best.cost[0] + excess)
         alike = filter(None, (_in_burns(request, found.only(k), total) for k in cheap))
         if routes := list(itertools.islice(alike, 4)) or [sample] * bool(in_time):
