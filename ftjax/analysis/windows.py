@@ -28,6 +28,25 @@ _SAME = 60.0  # seconds within which two rows are one plan
 class Windows(PlanTable):
     """The departure windows of a route, in order of departure."""
 
+    @property
+    def left_out(self) -> dict[str, int]:
+        """How many slots of the span have no row, by the reason.
+
+        A slot is `too_costly` if it has no route within the margin, a `detour` if its route only
+        waits for a later window, and a `duplicate` if its plan is the one in the row before.
+        """
+        return {reason: count for reason, count in self._journey.options.left_out.items() if count}
+
+    def __str__(self) -> str:
+        margin = f"{100 * (self._journey.options.windows or 0):g}%"
+        reasons = {
+            "too_costly": f"with no route within {margin} of the cheapest",
+            "detour": "whose route only waits for a later window",
+            "duplicate": "whose plan is another row's",
+        }
+        counts = "; ".join(f"{count:,} {reasons[name]}" for name, count in self.left_out.items())
+        return super().__str__() + f"\n\nSlots left out: {counts}." * bool(counts)
+
     def _reason_of(self, i: int) -> str:
         if self._flights.fault[i]:
             return super()._reason_of(i)
@@ -95,7 +114,10 @@ def search_windows(
         f"{to_iso(limits.latest)[:16]} and flies for at most "
         f"{limits.max_flight / DAY:.3g} days. Widen the span, or raise max_flight."
     )
-    return Windows(journey, _distinct(journey, flights[np.isfinite(flights.depart)]), reason)
+    flights = flights[np.isfinite(flights.depart)]
+    distinct = _distinct(journey, flights)
+    journey.options.left_out["duplicate"] = len(flights) - len(distinct)
+    return Windows(journey, distinct, reason)
 
 
 def _distinct(journey: Journey, flights: Flights) -> Flights:

@@ -42,6 +42,7 @@ class Options:
     windows: float | None = None  # a row for each window that is within this share of the best
     progress: bool = True  # whether a long search may show a bar
     work: Counter[str] = dataclasses.field(default_factory=Counter)  # the solver's, so far
+    left_out: dict[str, int] = dataclasses.field(default_factory=dict)  # slots, by the reason
     traced: dict[Any, Any] = dataclasses.field(default_factory=dict)  # the user's functions
 
     @classmethod

@@ -8,6 +8,7 @@ import ftjax as ft
 from ftjax.core.constants import DAY
 from ftjax.planning import pipeline
 from tests.support.judge import assert_docks
+from tests.support.requests import request_of
 from tests.support.routes import planned
 
 T0 = ft.to_seconds("2026-10-07")
@@ -105,3 +106,17 @@ def test_a_sweep_gives_each_ship_its_own_plan():
 def test_too_many_ships_are_refused():
     with pytest.raises(ValueError, match="100,000"):
         ft.sweep_ships("leo", "geo", T0, ft.Ship(cargo=np.zeros((1000, 1)), isp=np.ones(1000)))
+
+
+def test_every_slot_is_a_row_or_is_left_out_for_a_reason():
+    windows = ft.search_windows("leo", "geo", T0, T0 + DAY, ship=SHIP, margin=0.02)
+    slots = np.ceil(DAY / (0.5 * request_of("leo", "geo", model=ft.Model.real()).origin.period))
+    assert len(windows) + sum(windows.left_out.values()) == slots
+    assert f"{windows.left_out['too_costly']} with no route within 2%" in str(windows)
+
+
+def test_a_plan_to_the_moon_is_the_best_of_its_windows():
+    given = {"ship": ft.Ship(thrust=1e7), "max_flight": 7 * DAY}
+    best = ft.search_windows("leo", "llo", T0, T0 + 12 * DAY, margin=0.02, **given).best()
+    plan = ft.plan("leo", "llo", T0, max_wait=12 * DAY, **given)
+    assert plan.dv == pytest.approx(best.dv, abs=0.002)

@@ -6,7 +6,7 @@ import numpy as np
 
 import ftjax as ft
 
-DIRECT = {"max_burns": 2}  # TLI and LOI, with no loop about the Moon
+DIRECT = {"max_burns": 3, "max_flight": 5 * 86400.0}  # with no time for a loop about the Moon
 
 
 @functools.cache

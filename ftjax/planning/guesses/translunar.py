@@ -60,7 +60,7 @@ _WIDTH = 16  # lanes
 class Translunar(RouteFamily):
     """Each time that the Moon crosses the Earth orbit's plane, each form has an optimum or two."""
 
-    tries, allowance = 6, 0.025
+    tries, allowance = 6, 0.02
 
     def fits(self, request: Request) -> bool:
         bodies = {request.origin.body, request.target.body}
@@ -215,7 +215,8 @@ class _Crossing:
         route = ROUTE.of_rows(found.route)
         vectors = (field.reshape(-1, IMPULSES, 3) for field in (route.r, route.before, route.after))
         offsets = np.where(self.relaxed, self.sense * route.ahead, np.nan)
-        routes = Routes.of(route.t, *vectors, _LUNAR, route.cost, offsets)
+        routes = Routes.of(route.t, *vectors, _LUNAR, None, offsets)
+        routes = routes.replace(cost=routes.cost + route.cost - route.dv)  # with no smoothing
         early, late = found.shots.T
         rows = np.arange(len(found))
         kept = routes.sizes > _VANISHED * route.dv[:, None]

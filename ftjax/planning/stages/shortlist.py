@@ -1,5 +1,7 @@
 """The third stage: from thousands of costed routes to the few candidates that might win."""
 
+import math
+
 import numpy as np
 
 from ftjax.core.table import least_of_each, rows_alike
@@ -84,6 +86,7 @@ def _distinct(routes: Routes, count: int, wait: float, flight: float) -> Routes:
 def _windows(request: Request, routes: Routes) -> Routes:
     """For each slot that is near the cheapest of all, each family's best, under its own limits."""
     routes = routes[routes.cost <= (1 + (request.options.windows or 0.0)) * routes.cost.min()]
+    cheap = np.unique(slots_of(request, routes)).size
     routes = routes[~_is_detour(routes, request.slot)]
     kinds = slots_of(request, routes) * len(FAMILIES) + routes.family + 1j * routes.kind
     routes = routes[least_of_each(kinds, routes.cost)].flown_in(request)
@@ -95,6 +98,8 @@ def _windows(request: Request, routes: Routes) -> Routes:
     opens, closes = (middle + np.array([[-0.5], [0.5]]) * request.slot).clip(earliest, latest)
     cases = changed(routes.case, earliest=opens, latest=closes)
     rows = np.unique(slots_of(request, routes), return_inverse=True)[1]
+    slots = max(math.ceil((latest - earliest) / request.slot), cheap)
+    request.options.left_out.update(too_costly=slots - cheap, detour=cheap - int(rows.max()) - 1)
     return routes.replace(row=rows, case=cases)
 
 
