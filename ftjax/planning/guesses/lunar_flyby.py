@@ -34,7 +34,7 @@ _SIDEWAYS = 1.5  # of the angular momentum that would graze the sphere, since th
 class LunarFlyby(Assisted):
     """A fan of falls from the end near the Moon, each joined to its cheapest conic leg."""
 
-    allowance = 0.2
+    allowance = 0.3
     flyby = True
 
     def fits(self, request: Request) -> bool:
@@ -87,7 +87,7 @@ class LunarFlyby(Assisted):
         spread = np.array([0.3 / max(days, 1.0), 0.05, 0.05, 0.05])
         # Each revolution of a periodic orbit has its own optima.
         trials = _TRIALS_A_DAY * max(days, 20) * (1 + 0.5 * SIDEREAL_MONTH / (far.cycle or np.inf))
-        found = evolve(trial, Generations(int(trials), 4, 16, 50, spread))
+        found = evolve(trial, Generations(int(trials), 4, 28, 30, spread))
         yield with_useful_burns(request, found)
 
 
