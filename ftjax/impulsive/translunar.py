@@ -1,4 +1,4 @@
-"""Up to five impulses from an Earth orbit to a lunar one, on patched conics, and their optimum.
+"""Two to five impulses from an Earth orbit to a lunar one, on patched conics, and their optimum.
 
 About the Earth, one coast may be shot and another is fitted to the Moon's centre. About the Moon,
 up to two are shot backward from the orbit there, and the hyperbola of the approach joins them.
@@ -32,7 +32,10 @@ from ftjax.numerics.optimise.quasi_newton import descend
 from ftjax.runtime.idioms import if_needed, once
 
 IMPULSES = 6  # two about the Earth, an empty one in mid-course, and three about the Moon
-_MID_COURSE = 0.7  # of the anomaly of the coast to the Moon
+MID_COURSE, CAPTURE, APOLUNE = 2, 3, 4  # places among them
+LUNAR = np.arange(IMPULSES) >= CAPTURE
+LOOP, TIDAL_LOOP = 2, 3  # shots about the Moon: two, with a burn at the apolune or with none
+_PARTWAY = 0.7  # of the anomaly of the coast to the Moon, where the mid-course impulse is
 _REACH = 100_000.0  # km from which the Moon's pull hastens the approach
 _LEAST_COAST = 40_000.0  # seconds, since nearer to the Moon a burn is not about the Earth
 _NODE_SPEED = 2.0  # km/s of fault, for each radian by which a node is off its own drift
@@ -62,7 +65,6 @@ class TranslunarShape(NamedTuple):
 class OrbitEnd(NamedTuple):
     """An orbit about `gm` at `t`, `r` and `v`, with so many `shots` between it and the crossing.
 
-    Three stand for two about the Moon, of which the tide must make the one at the apolune.
     The route is there from `opens` to `closes`, at its true phase if it is `timed`, and keeps
     between the `radii`. Its node turns about the `pole`: if it is `free`, and at a `drift` (rad/s).
     """
@@ -148,7 +150,18 @@ class _Side(NamedTuple):
     faults: Scalar
 
 
+class _Shooting(NamedTuple):
+    """The end of a coast, the velocity that it was `shot` with, and its `fault`."""
+
+    t: Scalar
+    r: Vector
+    v: Vector
+    shot: Vector
+    fault: Scalar
+
+
 _SIDE = Columns(_Side, r=3, v=3, squares=2)
+_SHOOTING = Columns(_Shooting, r=3, v=3, shot=3)
 
 
 @jax.numpy_rank_promotion("allow")
@@ -178,9 +191,8 @@ def _cost(seed: TranslunarSeed, x: Array) -> tuple[Scalar, Rows]:
     dv = total_dv([*earth.squares, squared_impulse(arriving, moon.v), *moon.squares])
     depart = earth.t - earth.flight
     arrive = earth.t + lead + moon.flight
-    haste = once(
-        jnp.sqrt(2 * parking.gm / dot(earth.r, earth.r, axis=0) ** 0.5) / jnp.abs(earth.flight)
-    )
+    speed = jnp.sqrt(2 * parking.gm / jnp.sqrt(dot(earth.r, earth.r, axis=0)))
+    haste = once(speed / jnp.abs(earth.flight))  # km/s that a second's change in the flight costs
     faults = earth.faults + moon.faults + dip**2
     faults += (haste * jnp.maximum(arrive - depart - seed.max_flight, 0.0)) ** 2
     faults += (3 * haste * parking.shots * jnp.maximum(_LEAST_COAST - earth.coast - lead, 0.0)) ** 2
@@ -206,9 +218,9 @@ def _timing_faults(end: OrbitEnd, clock: Scalar, t: Scalar, haste: Scalar) -> Sc
     held = jnp.where(end.timed > 0, clock, t)
     outside = jnp.maximum(jnp.maximum(end.opens - held, held - end.closes), 0.0)
     pull = end.gm / dot(end.r, end.r, axis=0)
-    return (end.timed * (clock - t) * haste) ** 2 + (
-        outside * (3 * haste + 0.3 * end.timed * pull)
-    ) ** 2
+    # A second outside its limits is a second of the orbit's own turn, if its phase is true.
+    weight = 3 * haste + 0.3 * end.timed * pull
+    return (end.timed * (clock - t) * haste) ** 2 + (outside * weight) ** 2
 
 
 def _about_the_earth(
@@ -217,9 +229,8 @@ def _about_the_earth(
     """Its `_SIDE`, whose `v` is from the Moon. And its impulses, timed from the first."""
     root = jnp.sqrt(end.gm)
     met = slid(conic_state(0.0 * root, seed.moon_r, seed.moon_v / root), shape.meet)
-    left = slid(
-        spun(conic_state(root * end.t, end.r, end.v / root), end.pole, shape.spin), shape.leave
-    )
+    parked = conic_state(root * end.t, end.r, end.v / root)
+    left = slid(spun(parked, end.pole, shape.spin), shape.leave)
     fires = end.shots > 0
     outward = Shot._make(shape.outward)
     shot = shot_from(left, outward, 0.0, fires)
@@ -238,7 +249,7 @@ def _about_the_earth(
     times = left.t / root, flight / root, (fitted.end.t - shot.end.t) / root, met.t / root
     side = _Side(*times, met.r, root * (fitted.end.v - met.v), squares, end.gm * faults)
     left, second, fitted = jax.tree.map(lambda field: field[..., :1, :], (left, shot.end, fitted))
-    middle = partway(fitted, _MID_COURSE)
+    middle = partway(fitted, _PARTWAY)
     impulses = (
         (jnp.stack([left.t, second.t, middle.t]) - left.t) / root,
         jnp.stack([left.r, second.r, middle.r]),
@@ -252,46 +263,38 @@ def _about_the_moon(
 ) -> tuple[Array, Any]:
     """Its `_SIDE`. And its two impulses, with their times from the end of the approach."""
     root = jnp.sqrt(end.gm)
-    there = spun(
-        conic_state(-root * end.t, end.r, -end.v / root), end.pole, end.free * shape.lunar_spin
-    )
-    joined = slid(there, shape.join)
+    backward = conic_state(-root * end.t, end.r, -end.v / root)
+    joined = slid(spun(backward, end.pole, end.free * shape.lunar_spin), shape.join)
 
-    def loop(state: Array, given: tuple[Scalar, Array]) -> tuple[Array, Array]:
-        k, shot = given
-        fires = end.shots > k
+    def shoot(before: Array, given: tuple[Scalar, Array]) -> tuple[Array, Array]:
+        at, fires, shot = _SHOOTING.of_lanes(before), end.shots > given[0], Shot._make(given[1])
 
         def flown() -> Array:
-            coast = shot_from(
-                conic_state(state[0], state[1:4], state[4:]), Shot._make(shot), 0.0, fires
-            )
-            backward = jnp.maximum(-shot[3], 0.0) * fires / jnp.sqrt(coast.end.radius)
-            fault = (
-                jnp.maximum(strays(coast, fires & (shot[3] > 2 * np.pi), end.radii), 0.0) + backward
-            )
-            return jnp.concatenate(
-                [coast.end.t[None], coast.end.r, coast.end.v, coast.start.v, fault[None]]
-            )
+            coast = shot_from(conic_state(at.t, at.r, at.v), shot, 0.0, fires)
+            fault = jnp.maximum(strays(coast, fires & (shot.sweep > 2 * np.pi), end.radii), 0.0)
+            fault += jnp.maximum(-shot.sweep, 0.0) * fires / jnp.sqrt(coast.end.radius)
+            reached = _Shooting(coast.end.t, coast.end.r, coast.end.v, coast.start.v, fault)
+            return _SHOOTING.to_lanes(jnp, reached)
 
-        found = if_needed(fires.any(), flown, jnp.concatenate([state, state[4:], 0 * state[:1]]))
-        return found[:7], found
+        idle = _SHOOTING.to_lanes(jnp, at._replace(shot=at.v, fault=0 * at.fault))
+        after = if_needed(fires.any(), flown, idle)
+        return after, after
 
-    start = jnp.concatenate([joined.t[None], joined.r, joined.v])
-    first, (turned, ended) = lax.scan(
-        loop, start, (np.arange(2), jnp.stack([shape.last, shape.middle]))
-    )
-    flight = (first[0] - joined.t) / root
-    since = (first[0] - turned[0]) / root
-    moon = _SIDE.of_lanes(earth_side).r
-    kick = 0.5 * (end.shots > 1) * _TIDAL_SHARE * flight * _tide(gm_earth, moon, turned[1:4])
-    before = jnp.stack([kick - root * ended[7:10], -root * turned[7:10]])
-    after = jnp.stack([-kick - root * turned[4:7], -root * joined.v])
+    start = _SHOOTING.to_lanes(jnp, _Shooting(joined.t, joined.r, joined.v, joined.v, 0 * joined.t))
+    _, coasts = lax.scan(shoot, start, (jnp.arange(2), jnp.stack([shape.last, shape.middle])))
+    apolune, first = map(_SHOOTING.of_lanes, coasts)
+    flight = (first.t - joined.t) / root
+    since = (first.t - apolune.t) / root
+    tide = _tide(gm_earth, _SIDE.of_lanes(earth_side).r, apolune.r)
+    kick = 0.5 * (end.shots >= LOOP) * _TIDAL_SHARE * flight * tide  # on each side of the impulse
+    before = jnp.stack([kick - root * first.shot, -root * apolune.shot])
+    after = jnp.stack([-kick - root * apolune.v, -root * joined.v])
     squares = squared_impulse(before.swapaxes(0, 1), after.swapaxes(0, 1))
-    faults = end.gm * (turned[10] ** 2 + ended[10] ** 2) + 0.5 * (end.shots > 2) * squares[0]
-    side = _Side(
-        -joined.t / root, flight, since, 0 * since, first[1:4], -root * first[4:], squares, faults
-    )
-    impulses = jnp.stack([since, flight]), jnp.stack([turned[1:4], joined.r]), before, after
+    faults = end.gm * (apolune.fault**2 + first.fault**2)
+    faults += 0.5 * (end.shots == TIDAL_LOOP) * squares[0]
+    clock = -joined.t / root
+    side = _Side(clock, flight, since, 0 * since, first.r, -root * first.v, squares, faults)
+    impulses = jnp.stack([since, flight]), jnp.stack([apolune.r, joined.r]), before, after
     return once(_SIDE.to_lanes(jnp, side)), impulses
 
 
@@ -318,9 +321,8 @@ def _approach(end: OrbitEnd, excess: Vector, r: Vector) -> tuple[Vector, Scalar,
     momentum = cross(r, v, axis=0)
     latus = once(dot(momentum, momentum, axis=0) / end.gm)
     e_squared = 1 + latus * square / end.gm
-    growth = (
-        (1 + (radius * square + rise * speed) / end.gm) * 2 * _REACH * square / (end.gm * e_squared)
-    )
+    growth = 1 + (radius * square + rise * speed) / end.gm  # e·exp(H), of the hyperbolic anomaly
+    growth *= 2 * _REACH * square / (end.gm * e_squared)
     lead = (rise - end.gm / speed * (jnp.log(growth) - 1)) / square
     lowest = jnp.where(rise > 0, latus / (1 + jnp.sqrt(e_squared)), radius)
     dip = 0.5 * jnp.maximum(1 - lowest / end.radii[0], 0.0) * jnp.sqrt(end.gm / end.radii[0])

@@ -9,7 +9,7 @@ from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.guesses.injection import Injection
 from ftjax.planning.guesses.lunar_flyby import LunarFlyby
 from ftjax.planning.guesses.meeting import Meeting
-from ftjax.planning.guesses.translunar import Translunar
+from ftjax.planning.guesses.translunar.search import Translunar
 from ftjax.planning.low_thrust.family import LowThrust
 
 FAMILIES: list[RouteFamily] = [

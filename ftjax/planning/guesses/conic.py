@@ -22,7 +22,7 @@ from ftjax.planning.guesses.conic_search.search import (
 from ftjax.planning.guesses.convex import Convex
 from ftjax.planning.guesses.family import RouteFamily, ellipse_body
 from ftjax.planning.guesses.injection import parking_ends
-from ftjax.planning.guesses.translunar import Translunar
+from ftjax.planning.guesses.translunar.search import Translunar
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 

@@ -12,7 +12,7 @@ from ftjax.places.endpoint import Endpoint
 from ftjax.places.orbits.orbit import Orbit
 from ftjax.planning.guesses.family import FARTHEST, RouteFamily
 from ftjax.planning.guesses.injection import Injection
-from ftjax.planning.guesses.translunar import Translunar
+from ftjax.planning.guesses.translunar.search import Translunar
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 from ftjax.twobody.conics import period, time_to

@@ -5,7 +5,7 @@ import pytest
 
 import ftjax as ft
 from ftjax.core.constants import DAY, GM_EARTH, GM_MOON, MOON_RADIUS
-from ftjax.planning.guesses.translunar import Translunar
+from ftjax.planning.guesses.translunar.search import Translunar
 from tests.flight.support import SIMPLE
 from tests.support.judge import assert_docks
 from tests.support.requests import STRONG, T0, request_of
@@ -82,3 +82,9 @@ def test_a_turn_at_apolune_saves_most_of_a_plane_change(sense):
     assert_docks(looped)
     assert looped.legs[0].route == "direct"
     assert looped.dv - flat.dv < 0.5 * (direct.dv - flat.dv)
+
+
+@BOTH_WAYS
+def test_a_flight_that_is_far_too_short_has_no_route(sense):
+    _, routes = proposed(*(PARKING, STEEP)[::sense], max_flight=600.0)
+    assert not len(routes)

@@ -1,0 +1,126 @@
+"""`Translunar`: the family of direct routes between an Earth orbit and a lunar one.
+
+A route may have a second burn about the Earth, and about the Moon up to three, which turn its
+plane at a high apolune. Random starts of each form descend on patched conics. The best of each
+date and form go on, and are tried again with other burns at the Moon.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ftjax.core.constants import DAY
+from ftjax.core.table import least_of_each
+from ftjax.impulsive.translunar import APOLUNE, CAPTURE, LOOP, LUNAR, MID_COURSE, ROUTE
+from ftjax.planning.costs import BURN, COST_BOUND, SPLIT
+from ftjax.planning.guesses.family import RouteFamily
+from ftjax.planning.guesses.fan import passing
+from ftjax.planning.guesses.translunar.crossing import CELL, Crossings, Descent, Outward
+from ftjax.planning.guesses.translunar.starts import children_of, random_starts
+from ftjax.planning.request import Request
+from ftjax.planning.routes import Routes
+
+# More starts take longer and miss fewer optima, which the tests of the laws would notice.
+_STARTS = 48  # of each form
+_STARTS_A_ROUND = 24  # for each round of trying the best again
+_ROUND = 0.01  # eccentricity: by their symmetry, such orbits need half of the starts
+_LOOSE, _BRIEF, _FIRM = Descent(6.0, 30), Descent(12.0, 35), Descent(18.0, 60)
+_FLIGHT_CELL = 1.5 * DAY  # of flights to the Moon, or of loops about it, that are alike
+_HOPELESS = 1.3  # of the least cost
+_VANISHED = 0.003  # of the Δv
+# What each form at the Moon must save over fewer burns. The rougher its estimate, the more.
+_MARGINS = BURN * np.array([2, 2, 4, 12])
+_WITH_A_LOOP = 2  # the kind of such a route. The others have 0 for two impulses, and else 1.
+
+
+class Translunar(RouteFamily):
+    """Each time that the Moon crosses the Earth orbit's plane, each form has an optimum or two."""
+
+    tries, allowance = 6, 0.02
+
+    def fits(self, request: Request) -> bool:
+        bodies = {request.origin.body, request.target.body}
+        return bodies == {"earth", "moon"} and not request.target.passive
+
+    def propose(self, request: Request) -> Iterator[Routes]:
+        outward, rng = Outward(request), np.random.default_rng(0)
+        easy = max(end.eccentricity for end in outward.ends) < _ROUND and all(outward.relaxed)
+        count = _STARTS * (1 + request.thorough) // (1 + easy)
+
+        def best(starts: Crossings, descent: Descent) -> Crossings:
+            return _leaders(
+                outward, _distinct(outward, outward.descended(starts, descent)), count // 3
+            )
+
+        found = best(random_starts(outward, count, rng), _LOOSE)
+        for _ in range(count // _STARTS_A_ROUND):
+            children = children_of(outward, _leaders(outward, found, count // 6), rng)
+            found = best(Crossings.concatenate([found, children]), _BRIEF)
+        # The second descent is between the orbits as they are on the dates that the first found.
+        yield _as_routes(outward, best(best(found, _FIRM), _FIRM))
+
+    def promise(self, routes: Routes) -> np.ndarray:
+        return routes.cost - self.allowance * (1 + (routes.kind == _WITH_A_LOOP))
+
+    def spacing(self, request: Request) -> tuple[float, float]:
+        limits = request.limits
+        return min(CELL, (limits.latest - limits.earliest) / 4 + 1), limits.max_flight / 3
+
+
+def _distinct(outward: Outward, found: Crossings) -> Crossings:
+    """The cheapest of each form for each cell of departures, of flights and of loops."""
+    found = found[found.cost < min(_HOPELESS * found.cost.min(initial=np.inf), COST_BOUND)]
+    depart = (outward.sense * found.t[:, ::2]).min(axis=1).clip(*found.window.T)
+    cells = (depart - outward.request.limits.earliest) // outward.cell
+    keys = np.column_stack([cells, (np.diff(found.t) // _FLIGHT_CELL).clip(0), found.form])
+    return found[least_of_each(np.unique(keys, return_inverse=True, axis=0)[1].ravel(), found.cost)]
+
+
+def _leaders(outward: Outward, found: Crossings, count: int) -> Crossings:
+    """So many of the cheapest of each form, or in a search of windows each window's cheapest."""
+    if np.isfinite(outward.request.slot):
+        return found[least_of_each(found.window[:, 0] + 1j * found.form, found.cost)]
+    order = np.argsort(found.cost)
+    alike = (found.shots[order, None] == outward.forms).all(axis=2)
+    return found[order[alike.cumsum(axis=0)[alike] <= count]]
+
+
+def _as_routes(outward: Outward, found: Crossings) -> Routes:
+    """Those whose impulses all pay for themselves, as they are flown."""
+    request, sense = outward.request, outward.sense
+    route = ROUTE.of_rows(found.route)
+    r, before, after = map(found.vectors, ("r", "before", "after"))
+    offsets = np.where(outward.relaxed, sense * route.ahead, np.nan)
+    routes = Routes.of(route.t, r, before, after, LUNAR, None, offsets)
+    routes = routes.replace(cost=routes.cost + route.cost - route.dv)  # with no smoothing
+    kept = _made(found, routes.sizes > _VANISHED * route.dv[:, None])
+    counts, lunar_shots = kept.sum(axis=1), found.shots[:, 1]
+    routes = routes if sense > 0 else routes.reversed()
+
+    near = np.abs(routes.t[:, 0] - routes.t[:, :1]) < 0.5 * outward.cell
+    as_cheap = routes.cost < ((1 + _MARGINS[lunar_shots]) * routes.cost)[:, None]
+    pays = ~(near & as_cheap & (counts < counts[:, None])).any(axis=1)
+    # A crossing of half a turn cannot change its plane to meet the true phases, but this burn can.
+    fixed_planes = not any(end.free_plane for end in outward.ends)
+    kept[:, MID_COURSE] = (counts == 2) & (request.max_impulses > 2) & fixed_planes
+    # A loop about the Moon is too sensitive to be flown in one piece with the approach.
+    loops = (lunar_shots >= LOOP) & kept[:, CAPTURE]
+    k = CAPTURE if sense > 0 else -1 - CAPTURE
+    node = passing(routes.t[:, k], routes.r[:, k], routes.before[:, k], routes.after[:, k]).flyby
+    routes = routes.replace(
+        flyby=np.where(loops[:, None], node, np.nan), kind=np.where(loops, _WITH_A_LOOP, counts > 2)
+    )
+    routes = routes.keeping(kept[:, ::sense])[pays]
+    # A greater loss than this would be cut by splitting the burn.
+    losses = routes.flown_in(request).losses.sum(axis=1)
+    return routes.replace(cost=routes.cost + np.minimum(losses, SPLIT * routes.cost))
+
+
+def _made(found: Crossings, sizeable: np.ndarray) -> np.ndarray:
+    """Which impulses each makes: those at its two orbits, and any `sizeable` one of its form."""
+    earth_shots, lunar_shots = found.shots.T
+    rows = np.arange(len(found))
+    made = sizeable.copy()
+    made[rows, 1 - earth_shots] = made[rows, np.where(lunar_shots, -1, CAPTURE)] = True
+    made[:, APOLUNE] &= lunar_shots == LOOP
+    return made
