@@ -10,7 +10,7 @@ import pytest
 import ftjax as ft
 from tests.flight.support import SIMPLE
 from tests.support.quick import quick_jit
-from tests.support.routes import planned, to_geo, to_moon
+from tests.support.routes import DIRECT, planned, to_geo, to_moon
 
 DAY = 86400.0
 HURRIED = 20_200.0  # seconds: a minute under the best flight in the first hours' one window
@@ -55,7 +55,7 @@ def test_the_sensitivities_have_the_slope_that_pykep_gives():
 
 
 @pytest.mark.parametrize(
-    ("route", "options"), [(to_geo, {"max_burns": 2}), (to_moon, {})], ids=["geo", "llo"]
+    ("route", "options"), [(to_geo, {"max_burns": 2}), (to_moon, DIRECT)], ids=["geo", "llo"]
 )
 def test_the_sensitivities_agree_with_planning_afresh(route, options):
     plan = route()
