@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ftjax.core.vectors import norm
+from ftjax.core.vectors import dot, norm, unit
 from ftjax.flight.arc import ARC
 from ftjax.flight.pieces import Pieces, in_pieces, started
 from ftjax.flight.schedule import Propagation, arcs_of
@@ -14,6 +14,8 @@ from ftjax.targeting.terms import Trajectory
 from ftjax.targeting.transcription import Propagator
 
 _RTOL = 1e-11
+_COSTATE_ERROR = 1e-4  # of the costates at a match point, as a share of their size
+_BURN_ERROR = 0.02  # how far from one the primer's length may be at a finite burn's ignition
 
 
 class Primer(NamedTuple):
@@ -72,14 +74,19 @@ def primer_of(
         held[[arc, arc + 1 - 2 * backward]] = floors[2 * burn : 2 * burn + 2]
     # A node parts the costates, so each match point's multipliers serve up to the nodes round it.
     edges = np.searchsorted(pieces.source, [0, *starts, len(arcs)])
-    at_matches = defects.reshape(-1, 6) / np.repeat([cuts.length, cuts.speed], 3)
-    spans = [edges[2 * match : 2 * match + 3] for match in range(len(at_matches))]
-    costates = np.concatenate(
-        [_costates(pieces, *pair, held) for pair in zip(spans, at_matches, strict=True)]
-    )
+    per_state = -solution.problem.objective.unit / np.repeat([cuts.length, cuts.speed], 3)
+    held *= -solution.problem.objective.unit
     piece = ARC.of_rows(pieces.arcs)
-    vector = -solution.problem.objective.unit * costates[:, 3:]
     firing = piece.thrust > 0
+    ignites = firing & ~np.roll(firing, 1)
+    ignites[0] = firing[0]
+    parts = []
+    for match, at_match in enumerate(defects.reshape(-1, 6)):
+        span = edges[2 * match : 2 * match + 3]
+        errors = np.diag(_COSTATE_ERROR * np.linalg.norm(at_match) * per_state)
+        rows = _costates(pieces, span, np.vstack([at_match * per_state, errors]), held)[..., 3:]
+        parts.append(_unit_at_burns(rows[:, 0], rows[:, 1:], ignites[span[0] : span[2]]))
+    vector = np.concatenate(parts)
     coasting = ~(firing | np.roll(firing, 1))
     return Primer(piece.epoch + piece.start, vector, piece.r, piece.v, coasting)
 
@@ -94,23 +101,36 @@ def cut_times(cuts: Cuts, trajectory: Trajectory) -> np.ndarray:
 
 
 def _costates(
-    pieces: Pieces, span: np.ndarray, costate: np.ndarray, floors: np.ndarray
+    pieces: Pieces, span: np.ndarray, known_rows: np.ndarray, floors: np.ndarray
 ) -> np.ndarray:
-    """The cost's gradient in the state at the start of each piece of a `span`: its first piece,
-    the one at which it is this `costate`, and the one after its last.
+    """Rows of costates at the start of each piece of a `span`: its first piece, the one at which
+    they are the `known_rows`, and the one after its last.
 
-    It jumps where the flight touches a floor, by that arc's multiplier in `floors`.
+    The first row jumps where the flight touches a floor, by that arc's multiplier in `floors`.
+    The others are variations of it.
     """
-    jumps = np.zeros((len(pieces.source), 6))
+    jumps = np.zeros((len(pieces.source), *known_rows.shape))
     first, known, stop = span
     for touching in np.flatnonzero(floors):
         lowest = np.where(pieces.source == touching, pieces.clearance[:, 0], np.inf).argmin()
-        jumps[lowest] = floors[touching] * pieces.clearance[lowest, 1:]
+        jumps[lowest, 0] = floors[touching] * pieces.clearance[lowest, 1:]
     costates = np.empty_like(jumps)
     inverses = np.linalg.inv(pieces.matrix)
-    costates[known] = costate
+    costates[known] = known_rows
     for k in range(known - 1, first - 1, -1):
         costates[k] = costates[k + 1] @ pieces.matrix[k] - jumps[k]
     for k in range(known, stop - 1):
         costates[k + 1] = (costates[k] + jumps[k]) @ inverses[k]
     return costates[first:stop]
+
+
+def _unit_at_burns(vector: np.ndarray, errors: np.ndarray, ignites: np.ndarray) -> np.ndarray:
+    """The primer, moved within its `errors` toward a length of one wherever a burn `ignites`.
+
+    Each close pass of a body multiplies the multipliers' error, by 10⁵ over a lunar capture's
+    loops. Lawden's condition at the burns beyond takes that error out, and moves nothing else.
+    """
+    lengths = norm(vector[ignites])
+    slopes = dot(errors[ignites], unit(vector[ignites])[:, None])
+    gram = slopes.T @ slopes + _BURN_ERROR**2 * np.eye(errors.shape[1])
+    return vector + np.linalg.solve(gram, slopes.T @ (1 - lengths)) @ errors

@@ -8,7 +8,7 @@ from ftjax.core.constants import GM_EARTH, HOUR
 from ftjax.planning import pipeline
 from ftjax.planning.stages import improve
 from tests.support.judge import assert_docks
-from tests.support.routes import DIRECT, planned, random_pair
+from tests.support.routes import planned, random_pair
 
 DATE = "2026-10-07"
 STRONG = ft.Ship(thrust=1e7)
@@ -19,13 +19,9 @@ def at(primer, t):
     return np.array([np.interp(t, primer.t, component) for component in primer.vector.T])
 
 
-@pytest.mark.parametrize(
-    ("ends", "limits"),
-    [(APART, {}), (("geo", "llo"), DIRECT)],
-    ids=["about the Earth", "to the Moon"],
-)
-def test_it_is_each_burns_unit_direction_and_shorter_between(ends, limits):
-    plan = ft.plan(*ends, DATE, ship=STRONG, **limits)
+@pytest.mark.parametrize("ends", [APART, ("geo", "llo")], ids=["about the Earth", "to the Moon"])
+def test_it_is_each_burns_unit_direction_and_shorter_between(ends):
+    plan = ft.plan(*ends, DATE, ship=STRONG)
     primer = ft.primer(plan)
     for burn in plan.burns:
         np.testing.assert_allclose(at(primer, burn.t0 + burn.dt / 2), burn.heading, atol=0.01)
