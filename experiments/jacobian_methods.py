@@ -2,7 +2,7 @@
 
     python experiments/jacobian_methods.py
 
-The three burns of a lunar plan are disturbed, and Levenberg–Marquardt makes them dock again. It
+The two burns of a lunar plan are disturbed, and Levenberg–Marquardt makes them dock again. It
 does so from the same starts with each kind of Jacobian: autodiff, and forward and central
 differences over a range of steps. Every loop is compiled whole, and timed warm.
 """
@@ -55,7 +55,8 @@ def run(
     seed: int = 0,
 ) -> list[Row]:
     """A row for autodiff, then one for each of `methods` at each of `steps`."""
-    block = ft.shooting(ft.plan("leo", "llo", "2026-10-07", ship=ft.Ship(cargo=5000.0)))
+    plan = ft.plan("leo", "llo", "2026-10-07", ship=ft.Ship(cargo=5000.0), max_burns=2)
+    block = ft.shooting(plan)
     guesses = np.random.default_rng(seed).normal(0.0, DISTURBANCE, (starts, block.x0.size))
 
     def residual(x: Array) -> Array:

@@ -10,16 +10,13 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax import lax
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from ftjax.core.inputs import is_traced
 from ftjax.runtime.compiled import CPU_OPTIONS
 from ftjax.runtime.settings import with_present_settings
 
 _ROWS = PartitionSpec("rows")
-_in_callback = contextvars.ContextVar("in_callback", default=False)
 _held_on_host = contextvars.ContextVar("held_on_host", default=False)
 _TABLE = 1000  # numbers: an array this large is kept on its device
 
@@ -38,44 +35,8 @@ def on_host() -> Iterator[None]:
         _held_on_host.reset(token)
 
 
-def host_call(function: Callable[[np.ndarray], np.ndarray], result: Any, vector: Any) -> Any:
-    """The NumPy `function` of a float64 `vector` that may be traced, in the shape of `result`.
-
-    `function` takes a matrix, whose rows are `vmap`'s, and gives its result a leading axis too.
-    It has no derivative until the caller gives it one, by `custom_jvp`.
-    """
-
-    def call(vectors: Any) -> Any:
-        with on_host():
-            results = function(np.asarray(vectors).reshape(-1, vectors.shape[-1]))
-        return results.reshape(vectors.shape[:-1] + results.shape[1:])
-
-    def from_compiled_code(words: Any) -> np.ndarray:
-        # XLA runs this thread's calls inline. Another thread's might wait on this callback.
-        token = _in_callback.set(True)
-        try:
-            results = call(np.ascontiguousarray(words).view(np.float64)[..., 0])
-        finally:
-            _in_callback.reset(token)
-        return np.ascontiguousarray(results, np.float64)[..., None].view(np.uint32)
-
-    if not is_traced(vector):
-        return call(vector)
-    # On XLA's own thread float64 may be off, and JAX would round the numbers on their way in and
-    # out. So each crosses as two words.
-    words = jax.pure_callback(
-        with_present_settings(from_compiled_code),
-        jax.ShapeDtypeStruct((*result.shape, 2), np.uint32),
-        lax.bitcast_convert_type(vector, np.uint32),
-        vmap_method="broadcast_all",
-    )
-    return lax.bitcast_convert_type(words, np.float64)
-
-
 def cores() -> int:
     """How many threads can work at once."""
-    if _in_callback.get():
-        return 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -93,3 +93,14 @@ ad.deflinear2(_once, lambda cotangent, _: [cotangent])
 batching.defvectorized(_once)
 mlir.register_lowering(_once, lambda _, array: [array])
 mlir.register_lowering(_once, mlir.lower_fun(_kept_apart, multiple_results=False), platform="cpu")
+
+
+def while_loop(
+    xp: Any, going: Callable[[Any], Any], advance: Callable[[Any], Any], state: Any
+) -> Any:
+    """`lax.while_loop`, or a Python loop if `xp` is NumPy."""
+    if xp is jnp:
+        return lax.while_loop(going, advance, state)
+    while going(state):
+        state = advance(state)
+    return state

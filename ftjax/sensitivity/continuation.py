@@ -1,12 +1,10 @@
 """The optimum of a changed problem, found from that of the problem as it was."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax import lax
 
 from ftjax.core.inputs import arrays_for
 from ftjax.core.status import Status
@@ -15,6 +13,7 @@ from ftjax.forces.world import World
 from ftjax.numerics.optimise.program import Effort, Race
 from ftjax.numerics.packing import Packing, with_columns
 from ftjax.places.path import Path
+from ftjax.runtime.idioms import while_loop
 from ftjax.targeting.layout import Layout
 from ftjax.targeting.linearise import Linearising
 from ftjax.targeting.solve import minima
@@ -90,9 +89,8 @@ class Following:
         found = xp.zeros((len(rows), self.size))
         flags, first = (zero == 0, zero > 0, zero > 0), zero + _FIRST_STRIDE
         begun = _Continuation(*flags, guess, xp.zeros_like(guess), zero, first, zero, found)
-        loop: Callable[..., _Continuation] = _while_loop if xp is np else lax.while_loop
-        end = loop(
-            lambda at: at.going.any(), lambda at: self._solve(world, goals, change, at), begun
+        end = while_loop(
+            xp, lambda at: at.going.any(), lambda at: self._solve(world, goals, change, at), begun
         )
         return end.found
 
@@ -131,13 +129,6 @@ class Following:
             strides=strides,
             found=xp.where(direct[:, None], xp.concatenate(parts, 1, dtype=float), at.found),
         )
-
-
-def _while_loop(going: Callable[[Any], Flag], advance: Callable[[Any], Any], state: Any) -> Any:
-    """`lax.while_loop` on the host."""
-    while going(state):
-        state = advance(state)
-    return state
 
 
 def _aligned(layout: Layout, starts: Rows, goals: Rows) -> Rows:

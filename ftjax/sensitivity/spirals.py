@@ -1,10 +1,8 @@
 """A plan of spirals as a traced function of its ship and its deadline."""
 
-import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -16,7 +14,7 @@ from ftjax.planning.low_thrust.passage import by_the_moon, orbit_through
 from ftjax.planning.low_thrust.refusal import NoSpiralError, time_allowed
 from ftjax.plans.records import PlanRecord
 from ftjax.replay.legs import Replay
-from ftjax.runtime.devices import host_call, on_host
+from ftjax.runtime.devices import on_host
 from ftjax.sensitivity.reopen import request_of
 from ftjax.sensitivity.spiral_trend import Trend
 
@@ -35,7 +33,7 @@ class Spirals(NamedTuple):
 class _SpiralLeg(NamedTuple):
     """A `trend`, which leaves out `dv` and `seconds` by the Moon, and has `allowed` seconds."""
 
-    trend: Callable[[Array, bool], Array]
+    trend: Trend
     dv: float
     seconds: float
     allowed: float
@@ -53,11 +51,11 @@ def spirals_of(plan: PlanRecord) -> Callable[[Ship, Scalar | None], Spirals]:
         mass, arrive, found, dvs = ship.full_mass, plan.arrive, True, []
         for leg in legs:
             tank = ship.exhaust_speed * jnp.log(mass / ship.empty_mass) - leg.dv
-            timed, allowed = False, leg.allowed
+            given, allowed = None, leg.allowed
             if deadline is not None and leg is legs[-1]:
-                timed, allowed = True, leg.seconds + (deadline - arrive)
-            given = [ship.thrust / mass, ship.exhaust_speed, jnp.maximum(tank, 1e-9), allowed]
-            dv, seconds = leg.trend(jnp.log(jnp.array(given)), timed)
+                given = allowed = leg.seconds + (deadline - arrive)
+            engine = ship.thrust / mass, ship.exhaust_speed
+            dv, seconds = leg.trend(*engine, jnp.maximum(tank, 1e-9), given)
             dvs.append(dv + leg.dv)
             mass = mass * jnp.exp(-dvs[-1] / ship.exhaust_speed)
             arrive = arrive + (seconds - leg.seconds)
@@ -96,29 +94,4 @@ def _leg(plan: PlanRecord, k: int) -> _SpiralLeg:
             f"plan has no averaged optimum near leg {k}, so no derivatives. Compare two plans."
         ) from None
     allowed = MAX_FLIGHT if trend.untimed else allowed
-    return _SpiralLeg(_traced(trend), leg.dv - dv, end - begin, allowed)
-
-
-def _traced(trend: Trend) -> Callable[[Array, bool], Array]:
-    @functools.lru_cache(16)
-    def once(timed: bool, *logs: float) -> np.ndarray:
-        return trend(np.array(logs), timed) if np.isfinite(logs).all() else np.full((2, 5), np.nan)
-
-    @functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
-    def jets(logs: Array, timed: bool) -> Array:
-        shape = jax.ShapeDtypeStruct((2, 5), float)
-        return host_call(lambda rows: np.array([once(timed, *row) for row in rows]), shape, logs)
-
-    def first(timed: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
-        found = jets(*primals, timed)
-        return found[:, 0], found[:, 1:] @ tangents[0]
-
-    def second(*_: Any) -> Any:
-        raise NotImplementedError(
-            "A spiral has first derivatives only. Take differences of those for second ones."
-        )
-
-    values = jax.custom_jvp(lambda logs, timed: jets(logs, timed)[:, 0], nondiff_argnums=(1,))
-    values.defjvp(first)
-    jets.defjvp(second)
-    return values
+    return _SpiralLeg(trend, leg.dv - dv, end - begin, allowed)

@@ -22,6 +22,6 @@ def test_a_random_pair_costs_no_more_than_brute_force_finds(k, family):
 def test_a_turn_at_apolune_beats_every_direct_route_from_a_steep_lunar_orbit():
     pair = random_routes.random_pair(12, 5, "Earth–Moon")
     given = {"ship": random_routes.STRONG, "model": ft.Model()}
-    turned, direct = (ft.plan(*pair, max_burns=count, **given) for count in (None, 3))
+    turned, direct = (ft.plan(*pair, max_burns=count, **given) for count in (None, 2))
     assert_docks(turned)
     assert turned.dv < 0.95 * direct.dv

@@ -109,5 +109,6 @@ def test_the_legs_of_a_journey_share_its_time():
 def test_a_first_leg_waits_for_the_window_of_the_second():
     plan = ft.plan("leo", "llo", DATE, via=["geo"], max_wait=20 * DAY, max_flight=7 * DAY)
     assert_docks(plan)
-    assert plan.legs[1].dv < 1.02 * planned("geo", "llo").dv
+    onward = plan.legs[1]
+    assert onward.dv < 1.02 * planned("geo", "llo", max_flight=onward.end - onward.burns[0].t0).dv
     assert plan.arrive - plan.depart <= 7 * DAY

@@ -3,7 +3,6 @@
 import threading
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -48,15 +47,3 @@ def test_a_batch_is_in_float64():
     np.testing.assert_array_equal(batching.map_rows(scaled, 2.0, NUMBERS), 2 * NUMBERS)
     lanes = batching.Lanes(scaled, None, 2.0, columns=1, width=4)
     np.testing.assert_array_equal(lanes(NUMBERS[:, None])[:, 0], 2 * NUMBERS)
-
-
-@pytest.mark.usefixtures("float64_in_this_thread_alone")
-def test_a_call_from_compiled_code_is_in_float64():
-    def doubled(rows):
-        return np.asarray(2 * jnp.asarray(rows))
-
-    x = jnp.asarray(NUMBERS)
-    program = jax.jit(lambda x: devices.host_call(doubled, x, x)).lower(x).compile()
-    with jax.enable_x64(False):  # as on a thread of XLA's, which it takes only for some programs
-        found = np.asarray(program(x))
-    np.testing.assert_array_equal(found, 2 * NUMBERS)

@@ -99,10 +99,15 @@ class FreeOrbitEndpoint(StationEndpoint):
         self._phase = next((k for k, does in sets_phase.items() if does and self.free[k]), None)
         self.free_phase = self._phase is not None
 
+    @property
+    def setting(self) -> tuple[Any, ...]:
+        """The arguments of `ellipse_path` that come before and after the elements."""
+        return self.gm(self.body), self.place.epoch, self._own_axes, self._j2, self.body == "moon"
+
     def path_of(self, choice: Choice) -> Path:
         """The path with these elements."""
-        setting = self.place.epoch, self._own_axes, self._j2, self.body == "moon"
-        return ellipse_path(np, self.gm(self.body), choice, *setting)
+        gm, *setting = self.setting
+        return ellipse_path(np, gm, choice, *setting)
 
     def boundary(self, t: float, choice: Choice) -> Boundary:
         return self._on_ellipse(t, choice, self.free_phase)

@@ -101,9 +101,18 @@ def test_the_least_time_falls_as_the_thrust_rises():
     def hours(thrust):
         return (again(ship(thrust)).arrive - plan.depart) / HOUR
 
-    values, slopes = jax.jit(jax.vmap(jax.value_and_grad(hours)))(np.array([6.0, 3.0]))
+    thrusts = np.array([6.0, 3.0])
+    traced = jax.jit(jax.vmap(jax.value_and_grad(hours))).trace(thrusts)
+    assert "callback" not in traced.lower(lowering_platforms=("cuda",)).as_text()
+    values, slopes = traced.lower().compile()(thrusts)
     np.testing.assert_allclose(values, [141.2, 282.4], rtol=0.005)  # thrust × time is constant
-    np.testing.assert_allclose(slopes, -values / np.array([6.0, 3.0]), rtol=1e-3)
+    np.testing.assert_allclose(slopes, -values / thrusts, rtol=1e-3)
+
+
+def test_it_has_second_derivatives(long):
+    again = ft.differentiable(long)
+    slope = jax.grad(lambda thrust: again(ship(thrust)).propellant)
+    np.testing.assert_allclose(jax.grad(slope)(2.0), (slope(2.01) - slope(1.99)) / 0.02, rtol=1e-3)
 
 
 def test_a_larger_tank_buys_time():

@@ -8,6 +8,7 @@ from ftjax.planning.low_thrust.indirect.extremal import Extremal
 from ftjax.planning.low_thrust.indirect.geodesic import SEGMENTS, Geodesic, drift_of, summed, turned
 from ftjax.planning.low_thrust.indirect.hamiltonian import (
     FIRED,
+    MOST_STEPS,
     POINT,
     STATES,
     TIME,
@@ -130,7 +131,7 @@ def with_enough_steps(averaged: Extremal) -> Extremal:
     """An averaged extremal, with steps that follow the drift of its orbit."""
     seconds = averaged.points[:, TIME] * averaged.dynamics.seconds
     drifts = np.diff(summed(np.abs(drift_of(averaged.dynamics, averaged.points)), seconds), axis=0)
-    return averaged.but(steps=float(np.clip(np.ceil(drifts.max() / _DRIFT_STEP), 1, 20)))
+    return averaged.but(steps=float(np.clip(np.ceil(drifts.max() / _DRIFT_STEP), 1, MOST_STEPS)))
 
 
 def _nearest(end: Terminus, dynamics: Parameters, other: np.ndarray) -> Terminus:

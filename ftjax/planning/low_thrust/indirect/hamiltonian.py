@@ -6,7 +6,7 @@ the propellant. Both rules are smoothed, and so is the Earth's shadow, for Newto
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +25,7 @@ from ftjax.twobody.equinoctial import plane_axes
 
 STATES, POINT = 7, 14
 TIME, FIRED = 5, 6
+MOST_STEPS = 20  # in a segment of the averaged equations
 
 _WIDTH, _CAPACITY = 32, 512  # lanes, and rows in a call
 _SAMPLES = 32  # of a revolution, for its mean
@@ -95,7 +96,7 @@ class Equations(NamedTuple):
     def prepare(self) -> Lanes:
         """The compiled code, which starts to compile now."""
         shared = np.array(self.dynamics, float), self.perturbers
-        return Lanes(_segments, self.needs_sunlight, shared, POINT + 2, _WIDTH, capacity=_CAPACITY)
+        return Lanes(segments, self.needs_sunlight, shared, POINT + 2, _WIDTH, capacity=_CAPACITY)
 
     def but(self, **changes: Scalar) -> "Equations":
         """These equations, with some of their parameters changed."""
@@ -103,7 +104,7 @@ class Equations(NamedTuple):
 
 
 @jax.numpy_rank_promotion("allow")
-def _segments(shadowed: bool, shared: tuple[Array, Perturbers], lanes: Array) -> Array:
+def segments(shadowed: bool, shared: tuple[Any, Perturbers], lanes: Array) -> Array:
     """The classic Runge–Kutta rule in equal steps, which keeps the result smooth in its inputs."""
     dynamics = DYNAMICS.of_lanes(shared[0])
     perturbers = shared[1]
@@ -178,16 +179,18 @@ def _hamiltonian(
         first, second = plane_axes(h, k)
         axes = cos * first + sin * second, cos * second - sin * first, cross(first, second, axis=0)
         r, since = dynamics.length * root * lever * axes[0], (time - bodies[0]) * dynamics.seconds
-        moon, sun = (at + since * velocity for at, velocity in bodies[1:])
+        moon, sun = (once(at + since * velocity) for at, velocity in bodies[1:])
+        r = once(r)
         pull = _perturbation(dynamics, r, moon, sun) * (dynamics.seconds / dynamics.speed)
-        pulls = [dot(pull, axis, axis=0) for axis in axes]
+        pulls = [once(dot(once(pull), once(axis), axis=0)) for axis in axes]
         running += outward * pulls[0] + transverse * pulls[1] + normal * pulls[2]
         turning += lever * height * pulls[2]
         if shadowed:
             light = _sunlight(r + dynamics.lunar * moon, sun, dynamics.shadow_width)
 
     accel = dynamics.thrust / (1 - dynamics.depletion * fired)
-    in_plane, slowness = outward**2 + transverse**2, 1 / turning
+    in_plane, slowness = once(outward**2 + transverse**2), once(1 / turning)
+    normal, running = once(normal), once(running)
 
     def thrusting(normal: Scalar) -> tuple[Scalar, Scalar]:
         gain = jnp.sqrt(accel**2 * (in_plane + normal**2) + dynamics.turn_width**2) - of_fired

@@ -128,14 +128,19 @@ class Terminus(NamedTuple):
             path = self.endpoint.path_of(
                 [*np.moveaxis(values[..., :5], -1, 0), self.endpoint.given[5]]
             )
-        elapsed = (dynamics.epoch - path.epoch) + values[..., SECONDS]
-        node = path.raan + path.node_rate * elapsed
-        periapsis = node + path.argp + path.argp_rate * elapsed
-        tilt = np.tan(0.5 * path.i)
-        size = np.sqrt(dynamics.length / (path.a * (1 - path.e**2))) + 0 * elapsed
-        shape = path.e * np.cos(periapsis), path.e * np.sin(periapsis)
-        slow = np.stack([size, *shape, tilt * np.cos(node), tilt * np.sin(node)], -1)
-        return slow, periapsis + path.mean_anomaly + path.mean_rate * elapsed
+        return slow_on(np, path, dynamics, values[..., SECONDS])
+
+
+def slow_on(xp: Any, path: Path, dynamics: Parameters, seconds: Any) -> tuple[Any, Any]:
+    """The five slow elements of a `path` and its mean longitude, `seconds` after the epoch."""
+    elapsed = (dynamics.epoch - path.epoch) + seconds
+    node = path.raan + path.node_rate * elapsed
+    periapsis = node + path.argp + path.argp_rate * elapsed
+    tilt = xp.tan(0.5 * path.i)
+    size = xp.sqrt(dynamics.length / (path.a * (1 - path.e**2))) + 0 * elapsed
+    shape = path.e * xp.cos(periapsis), path.e * xp.sin(periapsis)
+    slow = xp.stack([size, *shape, tilt * xp.cos(node), tilt * xp.sin(node)], -1)
+    return slow, periapsis + path.mean_anomaly + path.mean_rate * elapsed
 
 
 def centre_of(endpoint: Endpoint, dynamics: Parameters, t: np.ndarray | float) -> np.ndarray:
