@@ -24,7 +24,7 @@ ROUTES = {
 
 
 def budget(plan: ft.Plan, **more: object) -> str:
-    cloud = ft.disperse(plan, **ERRORS | more)
+    cloud = ft.disperse(plan, arrive_by=plan.arrive + DAY, **ERRORS | more)
     extra = 1e3 * (np.array([cloud.dv_budget(), *cloud.dv_budget_interval()]) - plan.dv)
     return "{:.1%} | {:.0f} ({:.0f} to {:.0f})".format(cloud.probability, *extra)
 

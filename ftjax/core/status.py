@@ -30,6 +30,8 @@ class Status(enum.IntEnum):
     BURN_TOO_LONG = 15
     REST_TOO_SHORT = 16
     OUT_OF_PROPELLANT = 17
+    MISSED_DEADLINE = 18
+    INSIDE_KEEP_OUT = 19
 
     @property
     def message(self) -> str:
@@ -56,6 +58,8 @@ _MESSAGES = {
     Status.BURN_TOO_LONG: "The engine runs for longer than the ship's max_burn_time.",
     Status.REST_TOO_SHORT: "The engine rests between two burns for less than min_coast.",
     Status.OUT_OF_PROPELLANT: "The tank runs dry.",
+    Status.MISSED_DEADLINE: "The ship docks after its deadline.",
+    Status.INSIDE_KEEP_OUT: "The ship is inside the keep-out sphere.",
 }
 
 

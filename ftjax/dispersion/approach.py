@@ -8,7 +8,7 @@ import numpy as np
 from ftjax.core.constants import SIDEREAL_MONTH
 from ftjax.core.status import Status
 from ftjax.core.vectors import norm
-from ftjax.dispersion.design import PAUSE
+from ftjax.dispersion.limits import PAUSE
 from ftjax.dispersion.ports import Ports, captured
 from ftjax.dispersion.samples import Samples
 from ftjax.dispersion.stages import CLOCK, MASS, THRUST, R, Stages, V
@@ -21,6 +21,8 @@ LOST = 1.0  # km/s: a ship that needs more to get back on its plan is given up
 _SHORT = 1800.0  # seconds of an approach, unless it would then close faster than `_DRIFT`
 _DRIFT = 0.002  # km/s of closing speed
 _FIRING = 0.4  # the greatest share of an approach for which the engine should run
+# Of the time to the deadline, at the most. The rest is for the last burn, or for another try.
+_PAUSE_SHARE, _HURRIED = 0.05, 0.8
 _NO_LEVERAGE = 0.4, 0.7  # of a period: half an orbit on, a burn cannot move a ship sideways
 _STEP = 1e-6  # km/s, for differences
 _TOLERANCE = 1e-6  # km/s: an acceptable miss
@@ -46,7 +48,9 @@ def close_in(
     first = np.zeros(len(chosen))
     second = np.zeros(len(chosen))
     dv = np.zeros((len(chosen), 2, 3))
-    first[chosen] = estimated[chosen, CLOCK] + PAUSE
+    left = samples.limits.deadline - estimated[:, CLOCK]
+    pause = np.clip(_PAUSE_SHARE * left, 0.0, PAUSE)
+    first[chosen] = np.maximum(estimated[:, CLOCK] + pause, samples.rested)[chosen]
     estimated[chosen] = samples.flyer.coast(estimated[chosen], first[chosen], samples.floors).x
     second[chosen], dv[chosen], aimed = _aim(samples, ports, estimated[chosen])
     chosen[chosen] = aimed
@@ -55,6 +59,7 @@ def close_in(
         (first, second), dv.swapaxes(0, 1), errors, strict=True
     ):
         samples.coast(t + late, chosen)
+        samples.ignite(chosen)
         estimated[:, MASS] = samples.x[:, MASS]
         spent += samples.burn(Stages.coasts(0.0)._replace(dv=vectors), estimated, pointing, chosen)
     return spent
@@ -64,7 +69,10 @@ def _aim(samples: Samples, ports: Ports, x: np.ndarray) -> tuple[np.ndarray, ...
     """Each ship's second ignition, its two Δv vectors, and whether those meet the target."""
     flyer = samples.flyer
     misses = ports.misses(x)
-    seconds = _length(misses, 1e-3 * flyer.ship.thrust / x[:, MASS], ports.target)
+    left = samples.limits.deadline - x[:, CLOCK]
+    seconds = _length(
+        misses, 1e-3 * flyer.ship.thrust / x[:, MASS], ports.target, samples.limits.rest, left
+    )
     scales = np.repeat(np.column_stack([seconds, np.ones(len(x))]), 3, axis=1)
 
     def missed(rows: np.ndarray, dv: np.ndarray) -> np.ndarray:
@@ -87,16 +95,24 @@ def _aim(samples: Samples, ports: Ports, x: np.ndarray) -> tuple[np.ndarray, ...
     )
 
 
-def _length(misses: np.ndarray, acceleration: np.ndarray, target: Endpoint) -> np.ndarray:
-    """Seconds between the two ignitions, so that straight-line burns would fit."""
+def _length(
+    misses: np.ndarray, acceleration: np.ndarray, target: Endpoint, rest: float, left: np.ndarray
+) -> np.ndarray:
+    """Seconds between the two ignitions, so that straight-line burns and a rest would fit.
+
+    The approach is hurried if few seconds are `left` before the deadline.
+    """
     usable = _FIRING * acceleration
     speed = norm(misses[:, V])
     needed = (speed + np.sqrt(speed**2 + 8 * usable * norm(misses[:, R]))) / (2 * usable)
     period = min(target.period, target.cycle or SIDEREAL_MONTH)
     slow = np.maximum(norm(misses[:, R]) / _DRIFT, _SHORT)
-    seconds = np.fmax(needed, np.fmin(slow, period / 6))
+    slow = np.where(left > 0, np.fmin(slow, _HURRIED * left), slow)
+    seconds = np.fmax(needed + rest, np.fmin(slow, period / 6))
     low, high = np.multiply(_NO_LEVERAGE, period)
-    return np.where(seconds > low, high, seconds)
+    # Each half of a revolution on, a burn has no leverage again.
+    halves = np.ceil((rest + needed - high) / (0.5 * period)).clip(min=0) * bool(rest)
+    return np.where(seconds > low, high + 0.5 * period * halves, seconds)
 
 
 class _Aiming:

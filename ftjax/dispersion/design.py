@@ -21,10 +21,9 @@ from ftjax.dispersion.gains import (
     sweep,
     with_dv_costs,
 )
+from ftjax.dispersion.limits import PAUSE
 from ftjax.dispersion.reference import ReferenceTrajectory
 from ftjax.dispersion.stages import CONTROL, STATE, WAIT, R, V
-
-PAUSE = 120.0  # seconds: the least room that is left round a correction
 
 _TRACKING = 0.02, 12 * HOUR  # before a coast's first correction: its share, capped at these seconds
 _MISS = 5.0  # a miss costs this many times the Δv that closes it in `_CLOSING`
@@ -79,7 +78,7 @@ class Designer:
         self.tables = tables
         self._start = start
         self._costs = fixed_costs(reference)
-        self._widest = _widest_margins(reference.clearances[:, 0], enter)
+        self._widest = _widest_margins(reference, enter)
         self._covariance = Covariance(reference, sigmas, self._costs, strains(reference), tables)
 
     def arrival(self, root: np.ndarray) -> np.ndarray:
@@ -116,7 +115,9 @@ class Designer:
         room = clearances[rows] / (found.clearance[rows] + _SMALL)
         least = np.full(len(rows), -np.inf)
         near = np.argsort(room)[:_MONITORED]
-        if (near := near[room[near] < _NEAR]).size:
+        # A ship that hurries to keep a deadline strays farther than its errors alone would take it.
+        hurries = self.reference.timed and room[-1] < _NEAR
+        if (near := near[(room[near] < _NEAR) | hurries]).size:
             given = design.decides, design.gains.feedback, found.corrections
             strays = self._covariance.prediction_error(rows[: near.max() + 1], *given)[near]
             margins = np.minimum(_MARGIN * strays, _MARGIN * found.unpredicted[rows][near] + _SPARE)
@@ -163,16 +164,16 @@ class Designer:
     def _slots(self) -> Iterator[tuple[np.ndarray, int]]:
         """Each coast's stages that may begin with a correction, and how many coasts it equals."""
         times = self.reference.times
+        rest = self.reference.limits.rest
         coasts = self.reference.stages.burn < 0
         edges = np.flatnonzero(np.diff(coasts, prepend=False, append=False))
         for first, stop in edges.reshape(-1, 2):
             since = times[first:stop] - times[first]
             left = times[stop] - times[first:stop]
             tracked = max(PAUSE, min(_TRACKING[0] * left[0], _TRACKING[1]))
-            yield (
-                first + np.flatnonzero((since >= tracked) & (left >= PAUSE)),
-                math.ceil(left[0] / _LONG_COAST),
-            )
+            slots = np.flatnonzero((since >= max(tracked, PAUSE + rest)) & (left >= PAUSE + rest))
+            slots = _spaced(slots, since, PAUSE + rest) if rest else slots
+            yield first + slots, math.ceil(left[0] / _LONG_COAST)
 
     def _reweighted(
         self, decides: np.ndarray, iterations: int
@@ -206,6 +207,7 @@ class Designer:
             climb = (
                 np.minimum(_MARGIN * found.clearance, self._widest[:, None]) - heights[:, :1]
             ).clip(min=0)
+            climb[reference.by_the_sphere] = 0.0  # a path may follow it, so no one aim would do
             shared = _CLIMB * climb / np.maximum((climb > 0).sum(axis=0), 1)
             held = np.maximum(0.5 * held, np.sqrt(shared) / (found.clearance + 1e-9))
         planned = norm(dv)[:, None]
@@ -218,12 +220,25 @@ class Designer:
         )
 
 
-def _widest_margins(clearances: np.ndarray, enter: bool) -> np.ndarray:
+def _spaced(slots: np.ndarray, times: np.ndarray, apart: float) -> np.ndarray:
+    """The first of the `slots`, and each that is so many seconds from the last one taken."""
+    taken = list(slots[:1])
+    for slot in slots[1:]:
+        if times[slot] - times[taken[-1]] >= apart:
+            taken.append(slot)
+    return np.array(taken, int)
+
+
+def _widest_margins(reference: ReferenceTrajectory, enter: bool) -> np.ndarray:
     """The most radii to keep at each stage, so that the target is still in reach."""
-    if not enter:
-        return np.full(clearances.size, 0.5 * max(clearances[-2:].min(), 0.0))
-    last_descent = np.minimum.accumulate(np.append(np.diff(clearances) < 0, True)[::-1])[::-1]
-    return np.where(last_descent, 0.0, np.inf)
+    timed = reference.timed
+    clearances = reference.clearances[: -1 if timed else None, 0]
+    if enter:
+        last_descent = np.minimum.accumulate(np.append(np.diff(clearances) < 0, True)[::-1])[::-1]
+        widest = np.where(last_descent, 0.0, np.inf)
+    else:
+        widest = np.full(clearances.size, 0.5 * max(clearances[-2:].min(initial=np.inf), 0.0))
+    return np.append(widest, np.inf) if timed else widest
 
 
 def _first(found: Spread) -> Spread:

@@ -35,6 +35,7 @@ def disperse(
     navigation_sigma: tuple[float, float] = (0.0, 0.0),
     cutoff: str = "time",
     corrections: int | Sequence[Date] = 0,
+    arrive_by: Date | None = None,
 ) -> Dispersion:
     """Fly `plan` many times with normal errors. The same `seed` gives the same flights.
 
@@ -49,6 +50,7 @@ def disperse(
         corrections: How many to place on each coast, where they are cheapest; or their dates.
             Each solves the rest of the leg again. On a spiral, it is how many times in each
             revolution the steering is solved again. 0 flies open loop.
+        arrive_by: A deadline for the flights, in place of any that the plan was given.
     """
     if not isinstance(plan, Plan):
         raise ValueError(f"plan is {plan!r}. Give a Plan, from ftjax.plan or ftjax.load_plan.")
@@ -57,6 +59,12 @@ def disperse(
     samples = as_count("samples", samples, 1, MAX_SAMPLES)
     seed = as_count("seed", seed, 0, 2**64 - 1)
     asked = _as_corrections(corrections, plan)
+    deadline = None if arrive_by is None else one_time("arrive_by", arrive_by)
+    if deadline is not None and deadline < plan.arrive:
+        raise ValueError(
+            f"arrive_by is {to_iso(deadline)}, before the plan arrives. Give a date from "
+            f"{to_iso(plan.arrive)}, or plan again with this one."
+        )
     given = thrust_sigma, pointing_sigma, timing_sigma, position_sigma, velocity_sigma
     sigmas = Sigmas.checked(given, navigation_sigma, cutoff)
     if any(sigmas.navigation) and not asked:
@@ -67,7 +75,7 @@ def disperse(
 
     blocks = []
     with progress_bar("Flights", samples) as advance:
-        laws = [GuidanceLaw(plan, index, sigmas, asked) for index in range(len(plan.legs))]
+        laws = [GuidanceLaw(plan, k, sigmas, asked, deadline) for k in range(len(plan.legs))]
         for draws in Draws.in_blocks(sigmas, seed, samples, _GUIDED_BLOCK if asked else _BLOCK):
             blocks.append(_fly_legs(plan, laws, draws))
             advance(draws.size)
@@ -77,7 +85,8 @@ def disperse(
         for correction, own in zip(_corrections(laws), spent.T, strict=True)
     )
     count, times = (asked, ()) if isinstance(asked, int) else (len(asked), asked)
-    return Dispersion(plan, sigmas, count, offset, leg, dv, propellant, status, burns, times)
+    flights = offset, leg, dv, propellant, status
+    return Dispersion(plan, sigmas, count, *flights, burns, times, deadline)
 
 
 def _fly_legs(plan: Plan, laws: list[GuidanceLaw], draws: Draws) -> tuple[np.ndarray, ...]:

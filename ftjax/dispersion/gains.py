@@ -81,7 +81,7 @@ def controlled(reference: ReferenceTrajectory, corrects: np.ndarray) -> np.ndarr
     shape = len(reference), *[1] * (corrects.ndim - 1)
     columns = np.ones((*corrects.shape, 1, CONTROL + STATE))
     columns[..., 0, DV] = (corrects | (stages.burn >= 0).reshape(shape))[..., None]
-    columns[..., 0, WAIT] = (stages.seconds >= 1.0).reshape(shape)
+    columns[..., 0, WAIT] = reference.stretches.reshape(shape)
     return reference.transitions.reshape(*shape, STATE, -1) * columns
 
 
@@ -108,7 +108,7 @@ def fixed_costs(reference: ReferenceTrajectory) -> np.ndarray:
     stretches = (reference.stages.burn < 0) | reference.stages.swing.any(axis=1)
     stiffness = share * speed / tau**2 + stretches * _STRETCH / np.maximum(seconds, 1.0) ** 2
     costs[:, _LENGTH] = np.sqrt(stiffness)[:, None] * longer
-    costs[:, _NO_WAIT, WAIT] = reference.stages.seconds < 1.0
+    costs[:, _NO_WAIT, WAIT] = ~reference.stretches
     return costs
 
 

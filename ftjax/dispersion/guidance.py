@@ -6,18 +6,20 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ftjax.core.status import Status
+from ftjax.core.status import Status, first_failure
 from ftjax.core.types import Scalar
 from ftjax.core.vectors import norm
 from ftjax.dispersion.approach import LOST, close_in
 from ftjax.dispersion.covariance import undocking
 from ftjax.dispersion.design import Designer
 from ftjax.dispersion.errors import Draws, Sigmas
+from ftjax.dispersion.limits import FlightLimits
 from ftjax.dispersion.ports import Ports, captured
 from ftjax.dispersion.reference import reference_of
 from ftjax.dispersion.retarget import Arrival, Retargeter
 from ftjax.dispersion.samples import Samples
 from ftjax.dispersion.stages import CLOCK, CONTROL, DV, MASS, STATE, THRUST, Flyer, Y
+from ftjax.flight.engine_limits import TOLERANCE
 from ftjax.forces.model import Floors
 from ftjax.forces.world import World
 from ftjax.mission.plan import Plan
@@ -43,7 +45,14 @@ class Ships(NamedTuple):
 class GuidanceLaw:
     """The guidance for the leg of `plan` at `index`, for ships with these errors."""
 
-    def __init__(self, plan: Plan, index: int, sigmas: Sigmas, corrections: Corrections) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        index: int,
+        sigmas: Sigmas,
+        corrections: Corrections,
+        arrive_by: float | None,
+    ) -> None:
         self.plan = plan
         self.index = index
         self.sigmas = sigmas
@@ -52,6 +61,7 @@ class GuidanceLaw:
         world = World.of(plan.model)
         rtol = (SETTINGS | plan.settings)["rtol"]
         self.ports = Ports(plan, leg, world)
+        self.limits = FlightLimits.of(plan, self.ports, arrive_by)
         self.guided = bool(corrections)
         flyer = Flyer(world, plan.solver, rtol, plan.ship, self.ports.epoch, leg.steered)
         floors = plan.floors_of(leg)
@@ -62,7 +72,7 @@ class GuidanceLaw:
             )
         self.approaches = _APPROACHES if self.guided and not self.enters else 0
         stops = () if isinstance(corrections, int) else corrections
-        self.reference = reference_of(flyer, leg, floors, self.guided, stops)
+        self.reference = reference_of(flyer, leg, floors, self.limits, self.guided, stops)
         self.decisions = np.zeros(0, int)
         if self.guided:
             self.design = self._designer.design(self._decides(corrections))
@@ -110,12 +120,14 @@ class GuidanceLaw:
             estimated = reference.states[k] + z[:, CONTROL:]
             estimated[:, MASS] *= mass_ratio
             if stage.burn >= 0:
+                samples.ignite(reference.ignitions[k])
                 samples.burn(stage, estimated, planned(int(stage.burn))[0])
             else:
                 if k in self.corrections:
                     pointing, late = next(more)
                     there = samples.flying
                     samples.coast(estimated[:, CLOCK] + late)
+                    samples.ignite()
                     spent.append(np.where(there, samples.burn(stage, estimated, pointing), np.nan))
                 until = reference.times[k + 1] + commanded[k + 1 - since, :, CONTROL + CLOCK]
                 number = reference.waits_for[k]
@@ -135,12 +147,14 @@ class GuidanceLaw:
     def _undocked(self, ships: Ships, draws: Draws) -> Samples:
         x = np.zeros((draws.size, STATE))
         floors = self.plan.floors
-        x[:, CLOCK] = np.maximum(draws.burn(self.index, 0)[1], ships.t - self.ports.epoch)
+        ready = ships.t + self.limits.rest - self.ports.epoch
+        x[:, CLOCK] = np.maximum(draws.burn(self.index, 0)[1], ready)
         x[:, Y] = self.ports.departures(x[:, CLOCK]) + draws.undocking(self.index)
         x[:, MASS] = ships.mass
         x[:, THRUST] = draws.thrust()
         surface = Floors(min(floors.earth, 0.0), min(floors.moon, 0.0))
-        samples = Samples(self.reference.flyer, x, ships.status.copy(), surface, self.sigmas.cutoff)
+        flyer, status = self.reference.flyer, ships.status.copy()
+        samples = Samples(flyer, x, status, surface, self.limits, self.sigmas.cutoff)
         # For a budget the tank never empties, unless the plan itself is short of propellant.
         samples.empty_mass = 0.0 if self.plan.enough else float(self.plan.ship.empty_mass)
         return samples
@@ -175,7 +189,10 @@ class GuidanceLaw:
         offset[rows] = (
             (samples.x[rows] - self.reference.states[-1])[:, Y] if self.enters else misses
         )
-        samples.status[rows] = np.where(captured(misses), Status.OK, Status.MISSED_DOCK)
+        late = samples.x[rows, CLOCK] > self.limits.deadline + TOLERANCE
+        samples.status[rows] = first_failure(
+            (~captured(misses), Status.MISSED_DOCK), (late, Status.MISSED_DEADLINE)
+        )
         t = np.where(samples.flying, self.ports.epoch + samples.x[:, CLOCK], -np.inf)
         return Ships(t, samples.x[:, MASS], samples.status, offset)
 

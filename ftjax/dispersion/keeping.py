@@ -169,7 +169,9 @@ def _hold(
     x = np.tile(reference.states[0], (draws.size, 1))
     x[:, Y] += draws.undocking(0)
     x[:, THRUST] = draws.thrust()
-    samples = Samples(reference.flyer, x, np.zeros(draws.size, np.int32), SURFACE, "time")
+    samples = Samples(
+        reference.flyer, x, np.zeros(draws.size, np.int32), SURFACE, reference.limits, "time"
+    )
     samples.free[:] = -np.inf
     spent = []
     distances = []

@@ -43,16 +43,23 @@ class Ports:
             misses[:, 0] = radius - self.target.radius
             misses[:, 3] = speed * (angle - self.target.place.angle)
             return misses
-        t = self.epoch + x[:, CLOCK]
-        known = (abs(t - self.leg.end) < _LATEST) & self.target.world.covers(t)
-        there = _states(self.target, np.append(np.where(known, t, self.leg.end), self.leg.end))
-        # A craft's rough coast is shifted to be exact at the planned time.
-        there = there[:-1] + (np.concatenate(self.target.state(self.leg.end)) - there[-1])
-        return np.where(known[:, None], x[:, Y] - there, np.nan)
+        return x[:, Y] - self._near_arrival(self.target, x[:, CLOCK], _LATEST)
+
+    def craft_states(self, clock: np.ndarray) -> np.ndarray:
+        """km and km/s of the craft that the target stands beside."""
+        return self._near_arrival(self.target.craft, clock, self.leg.end - self.epoch + _LATEST)
 
     def jacobian(self, x: np.ndarray) -> np.ndarray:
         """The derivative of one state's `misses`."""
         return differences(self.misses, x.reshape(1, STATE), _STEPS)[0, :, 1:]
+
+    def _near_arrival(self, endpoint: Endpoint, clock: np.ndarray, within: float) -> np.ndarray:
+        t = self.epoch + clock
+        known = (abs(t - self.leg.end) < within) & endpoint.world.covers(t)
+        there = _states(endpoint, np.append(np.where(known, t, self.leg.end), self.leg.end))
+        # A craft's rough coast is shifted to be exact at the planned time.
+        there = there[:-1] + (np.concatenate(endpoint.state(self.leg.end)) - there[-1])
+        return np.where(known[:, None], there, np.nan)
 
 
 def captured(misses: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ftjax.core.vectors import norm
+from ftjax.dispersion.limits import UNLIMITED, FlightLimits
 from ftjax.dispersion.stages import CLOCK, CONTROL, MASS, STATE, Flyer, R, Stages, V, Y
 from ftjax.flight.schedule import Schedule
 from ftjax.forces.model import Floors
@@ -25,7 +26,7 @@ class ReferenceTrajectory:
     """`stages`, and the `states` at the start of each and at the end.
 
     `jumps` takes each stage's end to the next state, and is zero except at a plan's nodes.
-    Clearances are above the `floors`.
+    Clearances are above the `floors`, or within the other `limits` where those leave less room.
     """
 
     flyer: Flyer
@@ -33,6 +34,7 @@ class ReferenceTrajectory:
     states: np.ndarray
     jumps: np.ndarray
     floors: Floors
+    limits: FlightLimits = UNLIMITED
 
     def __len__(self) -> int:
         return len(self.jumps)
@@ -46,10 +48,44 @@ class ReferenceTrajectory:
         """The derivative of each stage's last state, in its control and then its first state."""
         return np.ascontiguousarray(self._jets[:, :STATE, 1:])
 
+    @functools.cached_property
+    def limited(self) -> np.ndarray:
+        """The stages whose clearance is a margin of the `limits`."""
+        arrives = np.arange(len(self)) == len(self) - 1
+        margins = self.limits.margins(self.states[:-1], self.states[1:], arrives)
+        brief = np.diff(self.times) < 2 * self.limits.longest_arc
+        timed = arrives & np.isfinite(self.limits.deadline)
+        return timed | (brief & (margins < self._jets[:, STATE, 0]))
+
     @property
+    def by_the_sphere(self) -> np.ndarray:
+        """The stages whose clearance is their margin to a keep-out sphere."""
+        return np.append(self.limited[:-1], self.limited[-1] and not self.timed)
+
+    @property
+    def stretches(self) -> np.ndarray:
+        """The stages whose length guidance may change.
+
+        Beside a keep-out sphere that would only slide a stage's nearest point into its neighbour.
+        """
+        return (self.stages.seconds >= 1.0) & ~self.by_the_sphere
+
+    @property
+    def timed(self) -> bool:
+        """Whether the last stage's clearance is its margin to a deadline."""
+        return bool(np.isfinite(self.limits.deadline))
+
+    @functools.cached_property
     def clearances(self) -> np.ndarray:
         """The jet of each stage's least clearance, in radii and in the same numbers."""
-        return self._jets[:, STATE]
+        jets = self._jets[:, STATE].copy()
+        rows = np.flatnonzero(self.limited)
+        stages = self.states[rows], self.states[rows + 1], rows == len(self) - 1
+        in_start, in_end = self.limits.slopes(*stages)
+        jets[rows, 0] = self.limits.margins(*stages)
+        jets[rows, 1:] = (in_end[:, None] @ self.transitions[rows])[:, 0]
+        jets[rows, 1 + CONTROL :] += in_start
+        return jets
 
     @property
     def times(self) -> np.ndarray:
@@ -86,9 +122,10 @@ class ReferenceTrajectory:
         index = np.repeat(np.arange(len(self))[rows], z.shape[1])
         flat = z.reshape(index.size, -1)
         stages = self.stages.take(index).steered_by(flat[:, :CONTROL])
-        ends, clearances = self.flyer.step(
-            self.states[index] + flat[:, CONTROL:], stages, self.floors
-        )
+        starts = self.states[index] + flat[:, CONTROL:]
+        ends, clearances = self.flyer.step(starts, stages, self.floors)
+        own = self.limited[index]
+        clearances[own] = self.limits.margins(starts[own], ends[own], index[own] == len(self) - 1)
         deviation = ends + self.jumps[index] - self.states[index + 1]
         return deviation.reshape(*z.shape[:2], STATE), clearances.reshape(z.shape[:2])
 
@@ -109,7 +146,7 @@ def scales_of(world: World, epoch: float, x: np.ndarray) -> tuple[np.ndarray, ..
 
 
 def reference_of(
-    flyer: Flyer, leg: Leg, floors: Floors, fine: bool, stops: Sequence[float] = ()
+    flyer: Flyer, leg: Leg, floors: Floors, limits: FlightLimits, fine: bool, stops: Sequence[float]
 ) -> ReferenceTrajectory:
     """The leg, which starts at the flyer's epoch. A stage begins at each node and each of `stops`.
 
@@ -130,7 +167,7 @@ def reference_of(
     layout.coast(leg.end - flyer.epoch)
     stages = Stages._make(map(np.array, zip(*layout.stages, strict=True)))
     return ReferenceTrajectory(
-        flyer, stages, np.array(layout.states), np.array(layout.jumps), floors
+        flyer, stages, np.array(layout.states), np.array(layout.jumps), floors, limits
     )
 
 

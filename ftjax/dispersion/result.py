@@ -17,6 +17,8 @@ from ftjax.twobody.rocket import holds
 _FAILURES = {
     "OUT_OF_PROPELLANT": "need more propellant than the tank holds",
     "MISSED_DOCK": "miss a dock",
+    "MISSED_DEADLINE": "dock after the deadline",
+    "INSIDE_KEEP_OUT": "enter the keep-out sphere",
     "NOT_CONVERGED": "are too far off the plan to be corrected",
     "HIT_EARTH": "hit the Earth or its floor",
     "HIT_MOON": "hit the Moon or its floor",
@@ -62,7 +64,7 @@ class Dispersion:
     state minus that target's (km and km/s, J2000), and is NaN if it never got there, as after an
     impact. `status` is OK if every dock was in reach, and `dv` (km/s) and `propellant` (kg) are
     all that it burned. `correction_burns` are in order of time, and `correction_times` are those
-    that were asked for, if any were.
+    that were asked for, if any were. `arrive_by` is any deadline in place of the plan's.
     """
 
     plan: Plan = dataclasses.field(repr=False)
@@ -75,6 +77,7 @@ class Dispersion:
     status: np.ndarray
     correction_burns: tuple[Correction, ...] = dataclasses.field(default=(), repr=False)
     correction_times: tuple[float, ...] = ()
+    arrive_by: float | None = None
 
     def __len__(self) -> int:
         return len(self.status)
@@ -143,7 +146,7 @@ class Dispersion:
         count = len(self.plan.legs)
         index = as_count("leg", leg, -count, count - 1) % count
         corrections = self.correction_times or self.corrections
-        return GuidanceLaw(self.plan, index, self.sigmas, corrections).covariance()
+        return GuidanceLaw(self.plan, index, self.sigmas, corrections, self.arrive_by).covariance()
 
     @property
     def _needed(self) -> np.ndarray:

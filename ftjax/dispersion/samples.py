@@ -4,25 +4,38 @@ import numpy as np
 
 from ftjax.core.status import Status
 from ftjax.core.vectors import cross, norm, unit
+from ftjax.dispersion.limits import FlightLimits
 from ftjax.dispersion.stages import CLOCK, MASS, THRUST, Flown, Flyer, Stages
+from ftjax.flight.engine_limits import TOLERANCE
 from ftjax.forces.model import Floors
+
+_METRE = 1e-3  # by which a plan that touches its keep-out sphere may seem to be inside
 
 
 class Samples:
     """Ships in the states `x`, which change as they fly. The `floors` end a flight.
 
-    One whose `status` is not OK stays where it stopped. Each engine is `free` from a time. A
-    ship that burns down to the `empty_mass` fails.
+    One whose `status` is not OK stays where it stopped. A ship that burns down to the `empty_mass`
+    or enters the keep-out sphere fails. Its engine is `free` from its last cut-off, then rests,
+    and is cut at its `max_burn_time`.
     """
 
     def __init__(
-        self, flyer: Flyer, x: np.ndarray, status: np.ndarray, floors: Floors, cutoff: str
+        self,
+        flyer: Flyer,
+        x: np.ndarray,
+        status: np.ndarray,
+        floors: Floors,
+        limits: FlightLimits,
+        cutoff: str,
     ) -> None:
         self.flyer = flyer
         self.x = x
         self.status = status
         self.floors = floors
+        self.limits = limits
         self.free = x[:, CLOCK].copy()
+        self._lit = np.full(len(x), -np.inf)  # the clock at the latest ignition
         self._timed = cutoff == "time"
         self.empty_mass = 0.0
 
@@ -31,11 +44,24 @@ class Samples:
         """Which have not failed."""
         return self.status == Status.OK
 
+    @property
+    def rested(self) -> np.ndarray:
+        """The clock from which each engine may be lit."""
+        return self.free + self.limits.rest * np.isfinite(self._lit)
+
+    def ignite(self, chosen: np.ndarray | bool = True) -> None:
+        """Start a burn of one or more stages, once the engine has rested."""
+        self.coast(self.rested, chosen & (self.x[:, CLOCK] < self.rested - TOLERANCE))
+        self._lit = np.where(chosen, self.x[:, CLOCK], self._lit)
+
     def coast(self, until: np.ndarray, chosen: np.ndarray | bool = True) -> None:
         """Fly the `chosen` ones to these times, or to the ends of their last burns if later."""
-        if (rows := self.flying & chosen).any():
-            until = np.maximum(until, self.free)[rows]
-            self._moved(rows, self.flyer.coast(self.x[rows], until, self.floors, solid=True))
+        until = np.maximum(until, self.free)
+        rows = self.flying & chosen
+        while rows.any():
+            end = np.minimum(until, self.x[:, CLOCK] + self.limits.longest_arc)
+            self._moved(rows, self.flyer.coast(self.x[rows], end[rows], self.floors, solid=True))
+            rows &= self.flying & (end < until)
 
     def burn(
         self,
@@ -57,7 +83,11 @@ class Samples:
             if self._timed:
                 share = self.flyer.burned(dv, estimated[:, MASS]) / x[:, MASS]
                 share *= (1 + x[:, THRUST]) / (1 + estimated[:, THRUST])
-                size = -self.flyer.ship.exhaust_speed * np.log1p(-np.minimum(share, 1 - 1e-9))
+                size = self._dv_of(share)
+            if (longest := self.flyer.ship.max_burn_time) is not None:
+                seconds = (self._lit[rows] + longest - x[:, CLOCK]).clip(min=0.0)
+                share = seconds * self.flyer.ship.mass_flow * (1 + x[:, THRUST]) / x[:, MASS]
+                size = np.minimum(size, self._dv_of(share))
             with np.errstate(divide="ignore"):
                 left = self.flyer.ship.exhaust_speed * np.log(x[:, MASS] / self.empty_mass)
             aim = unit(dv + cross(pointing[rows], dv))
@@ -69,5 +99,12 @@ class Samples:
             self.free[rows] = self.x[rows, CLOCK]
         return np.asarray(self.flyer.ship.exhaust_speed * np.log(before / self.x[:, MASS]))
 
+    def _dv_of(self, share: np.ndarray) -> np.ndarray:
+        return -self.flyer.ship.exhaust_speed * np.log1p(-np.minimum(share, 1 - 1e-9))
+
     def _moved(self, rows: np.ndarray, flown: Flown) -> None:
-        self.x[rows], self.status[rows] = flown.x, flown.status
+        status = flown.status
+        if self.limits.keep_out:
+            inside = self.limits.least_range(self.x[rows], flown.x) < self.limits.keep_out - _METRE
+            status = np.where(inside & (status == Status.OK), Status.INSIDE_KEEP_OUT, status)
+        self.x[rows], self.status[rows] = flown.x, status

@@ -68,7 +68,6 @@ def plan_of(
     records = (
         dataclasses.replace(leg.record, stay=0.0 if leg.staging else next(stays)) for leg in legs
     )
-    shared = len(journey.stops) > 2 and options.max_flight is not None
     return kind(
         ok=bool(legs),
         reason=reason,
@@ -84,7 +83,7 @@ def plan_of(
         settings=SETTINGS | {"solver": options.solver},
         goal=dataclasses.replace(options.goal, min_coast=float(options.goal.min_coast)),
         binding=binding_limits(journey, legs) if legs else None,
-        max_flight=float(options.max_flight) if shared else None,
+        max_flight=None if options.max_flight is None else float(options.max_flight),
     )
 
 

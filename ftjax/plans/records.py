@@ -175,7 +175,7 @@ class PlanRecord:
     stats: dict[str, float] = dataclasses.field(default_factory=dict)
     goal: Goal = Goal()
     binding: tuple[BindingLimit, ...] | None = None
-    max_flight: float | None = None  # seconds that several legs share, if that was asked for
+    max_flight: float | None = None  # seconds that all the legs share, if that was asked for
 
     def floors_of(self, leg: Leg) -> Floors:
         """The floors that hold for the whole of one of its legs."""

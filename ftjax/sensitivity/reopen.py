@@ -102,7 +102,8 @@ def reopen(plan: PlanRecord, legs: Sequence[int], goal: Goal) -> Reopened:
     for j, (k, following) in enumerate(itertools.pairwise(legs)):
         dwell = sum(max(leg.stay, goal.min_coast) for leg in plan.legs[k:following])
         requests[j] = requests[j].replace(dwell=dwell)
-    request = Request.chained(requests).replace(total_flight=plan.max_flight or np.inf)
+    shared = plan.max_flight if len(plan.legs) > 1 else None
+    request = Request.chained(requests).replace(total_flight=shared or np.inf)
     candidate = Candidates.chained(candidates)
     return Reopened(
         request, candidate, row_of(transcribe(request, candidate, AGAIN.rtol, AGAIN.smoothing), 0)
