@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ftjax.core.constants import BODIES, DAY
+from ftjax.core.constants import BODIES
 from ftjax.core.records import FRAMES
 from ftjax.core.table import Table
 from ftjax.core.vectors import angle_between, dot, norm, orbit_axes, unit
@@ -16,7 +16,6 @@ from ftjax.twobody.conics import period
 
 RADIAL = 0.05  # radians between r and v, under which the orbit frame is too sensitive to aim by
 SUNS_REACH = 700_000.0  # km from the Earth that a ballistic route goes beyond
-SHORTEST_BALLISTIC = 50 * DAY
 
 _PER_BURN = "t dv r v aimed turning lunar laps late ignition duration direction mass".split()  # noqa: SIM905
 
@@ -127,7 +126,6 @@ class Candidates(Table):
         last, behind = request.target.choices(
             t[:, -1], r[:, -1], routes.after[:, -1], offsets[:, 1]
         )
-        far_out = (routes.flight > SHORTEST_BALLISTIC) & (norm(r).max(axis=1) > SUNS_REACH)
         candidates = cls.guessed(
             request,
             routes.row,
@@ -147,7 +145,7 @@ class Candidates(Table):
             late=np.where(np.hstack([none, repeats]), 0.0, np.nan),
             phase_offsets=np.column_stack([ahead, behind]),
             flyby=routes.flyby,
-            ballistic=far_out & np.isnan(flyby[:, 0]),
+            ballistic=routes.ballistic,
             origin_choice=first,
             target_choice=last,
         )

@@ -7,6 +7,7 @@ from ftjax.planning.guesses.earth_flyby import EarthFlyby
 from ftjax.planning.guesses.entry import ToEntry
 from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.guesses.injection import Injection
+from ftjax.planning.guesses.lapping import Lapping
 from ftjax.planning.guesses.lunar_flyby import LunarFlyby
 from ftjax.planning.guesses.meeting import Meeting
 from ftjax.planning.guesses.translunar.search import Translunar
@@ -20,6 +21,7 @@ FAMILIES: list[RouteFamily] = [
     ToEntry(),
     EarthFlyby(),
     Ballistic(),
+    Lapping(),
     LunarFlyby(),
     Meeting(),
     LowThrust(),

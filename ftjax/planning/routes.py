@@ -20,7 +20,8 @@ class Routes(Table):
     `r` (km) and the velocities `before` and `after` (km/s) are from the Moon where `lunar`, and
     else from the Earth. `phase_offsets` are the seconds by which the origin's and the target's
     phases are ahead of the true ones: NaN at an end that the route meets as it is. A `flyby` is
-    t, r and v from the Moon, before any burn then, or else NaN. `cost` is about the total Δv.
+    t, r and v from the Moon, before any burn then, or else NaN. A `ballistic` route coasts for
+    weeks, far from both bodies. `cost` is about the total Δv.
 
     The pipeline fills in the rest. Each `family`, and each `kind` within it, has its own places on
     the shortlist. `promise` is the least that the route might cost for the `case` of its `row`.
@@ -34,6 +35,7 @@ class Routes(Table):
     count: np.ndarray
     phase_offsets: np.ndarray
     flyby: np.ndarray
+    ballistic: np.ndarray
     cost: np.ndarray
     kind: np.ndarray
     family: Any = None
@@ -58,7 +60,7 @@ class Routes(Table):
         impulses = t, r, before, after, np.full(t.shape, lunar), np.full(rows, t.shape[1])
         offsets = np.full((rows, 2), phase_offsets)
         flyby = np.full((rows, 7), np.nan)
-        return cls(*impulses, offsets, flyby, cost, np.zeros(rows, int))
+        return cls(*impulses, offsets, flyby, np.zeros(rows, bool), cost, np.zeros(rows, int))
 
     def flown_in(self, request: Request) -> "Routes":
         """These routes, for the first row of `request`."""

@@ -11,7 +11,7 @@ from ftjax.core.vectors import cross, dot, norm, unit
 from ftjax.flight.sampling import coast_through
 from ftjax.numerics.optimise.evolution import Generations, evolve
 from ftjax.places.endpoint import ROUGH, Endpoint
-from ftjax.planning.candidates import SHORTEST_BALLISTIC, SUNS_REACH
+from ftjax.planning.candidates import SUNS_REACH
 from ftjax.planning.guesses.entry import cut_short, parking_for
 from ftjax.planning.guesses.fan import (
     Assisted,
@@ -26,7 +26,7 @@ from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 from ftjax.twobody.conics import time_to
 
-_LONGEST, _STEPS = 180 * DAY, 260
+_SHORTEST, _LONGEST, _STEPS = 50 * DAY, 180 * DAY, 260
 _TRIALS_A_DAY = 250
 _SPHERE, _FARTHEST = 120_000.0, 1_500_000.0  # km from the Earth
 # At these energies a ship leaves a lunar orbit slowly, past L1 or L2.
@@ -41,7 +41,7 @@ class Ballistic(Assisted):
     def fits(self, request: Request) -> bool:
         sense = 1 if request.origin.body == "earth" else -1
         parking = request.origin if sense > 0 else request.target
-        has_time = request.limits.max_flight > 1.2 * SHORTEST_BALLISTIC and request.origin.model.sun
+        has_time = request.limits.max_flight > 1.2 * _SHORTEST and request.origin.model.sun
         can_wait = parking.passive or has_phase_to_spare(request, parking, sense)
         return earth_ends(request) == 1 and has_time and can_wait and request.max_impulses > 1
 
@@ -53,7 +53,7 @@ class Ballistic(Assisted):
         stop = latest
         longest = min(max_flight, _LONGEST)
         if sense > 0:
-            start = earliest + min(1.4 * SHORTEST_BALLISTIC, longest)
+            start = earliest + min(1.4 * _SHORTEST, longest)
             stop = min(latest + longest, arrive_by)
         if stop < start:
             return
@@ -88,7 +88,7 @@ class Ballistic(Assisted):
                 + _LATE * np.maximum(over, 0.0).sum(axis=0)
                 - request.target.passive * parked.cost
             )
-            cost[~((apogee > SUNS_REACH) & (routes.flight > SHORTEST_BALLISTIC))] = np.inf
+            cost[~((apogee > SUNS_REACH) & (routes.flight > _SHORTEST))] = np.inf
             kinds = 1000 * ((depart - earliest) // (3 * DAY)) + (arrive - earliest) // (5 * DAY)
             return rows, (depart - earliest) // DAY if windows else kinds, routes.replace(cost=cost)
 
@@ -98,7 +98,7 @@ class Ballistic(Assisted):
         routes = evolve(trial, generations)[: None if windows else generations.parents]
         for k in range(len(routes)):
             _find_apogee(far, routes, k, sense)
-        yield cut_short(request, routes)
+        yield cut_short(request, routes.replace(ballistic=np.ones(len(routes), bool)))
 
 
 def _parked(

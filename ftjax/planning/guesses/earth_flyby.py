@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ftjax.core.vectors import angle_between, norm, unit
 from ftjax.planning.guesses.fan import Assisted, earth_ends, passing
 from ftjax.planning.guesses.flyby_legs import (
     SAVED,
     SHORTEST,
     STEP,
     earth_legs,
-    perilunes,
+    flybys_between,
     with_useful_burns,
 )
 from ftjax.planning.request import Request
@@ -35,29 +34,14 @@ class EarthFlyby(Assisted):
             return
         out = earth_legs(request, dates, 1, longest)
         back = earth_legs(request, dates, -1, longest)
-        gm = request.origin.gm("moon")
-        coming = out.excess[:, :, None]
-        going = back.excess[:, None]
-        speeds = np.broadcast_arrays(norm(coming), norm(going))
-        turn = angle_between(coming, going)
-        radius = (gm / (speeds[0] * speeds[1]) * (1 / np.sin(0.5 * turn) - 1)).clip(
-            *perilunes(request)
-        )
-        before, after = np.sqrt(np.square(speeds) + 2 * gm / radius)
-        unmet = turn - np.arcsin(1 / (1 + radius * np.square(speeds) / gm)).sum(axis=0)
-        cost = (
-            out.cost[:, :, None] + back.cost[:, None] + np.hypot(before - after, unmet * speeds[1])
-        )
+        flybys = flybys_between(request, out.excess[:, :, None], back.excess[:, None])
+        cost = out.cost[:, :, None] + back.cost[:, None] + flybys.cost
         in_time = back.t[:, None] - out.t[:, :, None] < max_flight + 2 * SAVED
         cost = np.where(np.isfinite(cost) & in_time, cost, np.inf)
 
         days = np.arange(dates.size)
         first, last = np.divmod(cost.reshape(dates.size, -1).argmin(axis=1), cost.shape[2])
-        ahead = unit(out.excess[days, first])
-        behind = unit(back.excess[days, last])
         best = (days, first, last)
-        r = radius[best][:, None] * unit(ahead - behind)
-        along = unit(ahead + behind)
-        flyby = passing(dates, r, before[best][:, None] * along, after[best][:, None] * along)
+        flyby = passing(dates, *(field[best] for field in flybys[:3]))
         routes = out.routes[out.at[days, first]].then(flyby).then(back.routes[back.at[days, last]])
         yield with_useful_burns(request, routes.replace(cost=cost[best])[np.isfinite(cost[best])])

@@ -1,11 +1,12 @@
 """Conic legs between an end near the Earth and a flyby of the Moon, and the flyby between two."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ftjax.core.constants import DAY, HOUR, MOON_RADIUS
-from ftjax.core.vectors import cross, norm, rotate, unit
+from ftjax.core.vectors import angle_between, cross, norm, rotate, unit
 from ftjax.impulsive.injection import Ends, InjectionRules
 from ftjax.places.endpoint import Endpoint
 from ftjax.places.via import HIGHEST
@@ -71,6 +72,31 @@ def earth_legs(request: Request, dates: np.ndarray, sense: int, longest: float) 
     return EarthLegs(routes, at, np.where(cells, cost[at], np.inf), excess[at], t)
 
 
+class Flybys(NamedTuple):
+    """Flybys: each one's perilune `r`, its velocities `before` and `after` any burn there, and the
+    `cost` of that burn and of any turn that the Moon cannot give."""
+
+    r: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+    cost: np.ndarray
+
+
+def flybys_between(request: Request, coming: np.ndarray, going: np.ndarray) -> Flybys:
+    """The flybys that turn each excess velocity into another. The two are broadcast."""
+    gm = request.origin.gm("moon")
+    speeds = np.broadcast_arrays(norm(coming), norm(going))
+    turn = angle_between(coming, going)
+    radius = gm / (speeds[0] * speeds[1]) * (1 / np.sin(0.5 * turn) - 1)
+    radius = radius.clip(*perilunes(request))
+    before, after = np.sqrt(np.square(speeds) + 2 * gm / radius)
+    unmet = turn - np.arcsin(1 / (1 + radius * np.square(speeds) / gm)).sum(axis=0)
+    along = unit(unit(coming) + unit(going))
+    r = radius[..., None] * unit(unit(coming) - unit(going))
+    cost = np.hypot(before - after, unmet * speeds[1])
+    return Flybys(r, before[..., None] * along, after[..., None] * along, cost)
+
+
 def perilunes(request: Request) -> tuple[float, float]:
     """The least and the greatest km of a flyby from the Moon's centre."""
     low, high = request.flyby.altitude if request.flyby else (0.0, HIGHEST)
@@ -78,10 +104,14 @@ def perilunes(request: Request) -> tuple[float, float]:
     return MOON_RADIUS + low, MOON_RADIUS + max(low, high)
 
 
-def with_useful_burns(request: Request, routes: Routes) -> Routes:
-    """`routes` by a flyby, with only those burns on the way that are worth trying and allowed."""
+def with_useful_burns(request: Request, routes: Routes, wanted: Sequence[int] = ()) -> Routes:
+    """`routes` by a flyby, with only those burns on the way that are worth trying and allowed.
+
+    Those that are `wanted` are worth trying however small they are.
+    """
     routes = cut_short(request, routes)
     need = routes.sizes / np.where(routes.t == routes.flyby[:, :1], UNPOWERED, _SLIGHT)
+    need[:, wanted] = need[:, wanted].clip(min=2.0)
     need[:, [0, -1]] = np.inf
     return routes.keeping(
         (need > 1) & ((-need).argsort(axis=1).argsort(axis=1) < request.max_impulses)

@@ -246,13 +246,15 @@ def docked_leg(request: Request, candidate: Candidates, found: OpenLoop) -> Dock
 
 
 def _route(request: Request, candidate: Candidates) -> dict[str, Any]:
+    ballistic, t = candidate.ballistic[0], candidate.flyby[0, 0]
     # The perilune of a capture is a node like a flyby's, but the ship stays at the Moon.
-    if np.isnan(t := candidate.flyby[0, 0]) or not can_fly_by(request.origin, request.target):
-        return {"route": "ballistic" if candidate.ballistic[0] else "direct"}
-    if (at_it := candidate.t == t).any():
-        return {"route": "powered flyby", "flyby_time": float(candidate.ignition[at_it][0])}
+    if np.isnan(t) or not (ballistic or can_fly_by(request.origin, request.target)):
+        return {"route": "ballistic" if ballistic else "direct"}
     free = request.target.passive and request.origin.body == "earth" and candidate.burns[0] == 1
-    return {"route": "free return" if free else "unpowered flyby", "flyby_time": float(t)}
+    route = "free return" if free else "unpowered flyby"
+    if (at_it := candidate.t == t).any():
+        route, t = "powered flyby", candidate.ignition[at_it][0]
+    return {"route": "ballistic" if ballistic else route, "flyby_time": float(t)}
 
 
 def asked_of(request: Request) -> tuple[Any, Any]:
