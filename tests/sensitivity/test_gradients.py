@@ -128,6 +128,7 @@ def test_a_burns_direction_has_a_slope():
 
 
 @pytest.mark.slow
+@pytest.mark.slowest
 def test_slopes_in_the_model():
     solve = ft.differentiable(to_moon())
     gms = "gm_earth", "gm_moon"
@@ -135,6 +136,7 @@ def test_slopes_in_the_model():
 
 
 @pytest.mark.slow
+@pytest.mark.slowest
 def test_slopes_in_the_numbers_of_a_force():
     def model(z):
         return ft.Model(forces=[ft.RadiationPressure(area=1e5 * (1 + z[0]), cr=1.3 + z[1])])

@@ -98,6 +98,7 @@ def climb():
     return ft.plan(circle(400, 20), circle(2000, 20, free="nu"), DATE, ship=STRONG, max_burns=2)
 
 
+@pytest.mark.slowest
 def test_second_derivatives_are_hohmanns(climb):
     dv, radius = to_radius(ft.differentiable(climb)), EARTH_RADIUS + 2000
 

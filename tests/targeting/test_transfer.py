@@ -102,6 +102,7 @@ def test_bad_input_is_named(changes, words):
 
 
 @pytest.mark.slow
+@pytest.mark.slowest
 def test_a_batch_has_true_gradients_and_a_failed_row_spoils_no_other():
     def cost(late):
         return ft.transfer(LOW, HIGH, T0 + late, 4000.0, model=SIMPLE).dv

@@ -109,6 +109,7 @@ def test_the_least_time_falls_as_the_thrust_rises():
     np.testing.assert_allclose(slopes, -values / thrusts, rtol=1e-3)
 
 
+@pytest.mark.slowest
 def test_it_has_second_derivatives(long):
     again = ft.differentiable(long)
     slope = jax.grad(lambda thrust: again(ship(thrust)).propellant)
