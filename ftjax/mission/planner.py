@@ -51,7 +51,7 @@ def plan(
             Earth orbits (at least half a day), else 10 days.
         arrive_by: The last date to dock. It takes the place of both of those defaults.
         max_burns: Of all legs: by default 8 a leg, or 40 for a ship with a `max_burn_time`. A long
-            burn is then split only to save 1.5%, and with any other count to save 1 m/s.
+            burn is then split only to save 0.5%, and with any other count to save 1 m/s.
         steering: "inertial" holds each burn's direction. "orbit" turns the first and the last
             with the orbit, and those between where that is cheaper. "free" plans a spiral, whose
             burns follow tables, and which seldom waits. By default it is "inertial", or "free"

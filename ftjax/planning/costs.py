@@ -10,7 +10,7 @@ from ftjax.core.table import group_minimum, least_of_each
 BURN = 1e-3  # of the Δv
 DAY_OF_FLIGHT = 1e-4  # of the Δv
 _MOST_FOR_TIME = 0.003  # and for any number of days
-SPLIT = 0.015  # of the Δv, for a burn that is only a second pass of a long one
+SPLIT = 0.005  # of the Δv, for a burn that is only a second pass of a long one
 TIE = 0.001  # km/s within which the earlier arrival wins
 COST_BOUND = 20.0  # km/s from which a route is not tried
 LAST_RESORT = 1e3  # km/s added to a candidate that is tried only if no other docks

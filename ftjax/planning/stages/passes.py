@@ -14,6 +14,7 @@ from ftjax.planning.routes import Routes
 from ftjax.twobody.conics import period
 
 _ANOTHER_PASS = 2 * BURN  # of the Δv, once a burn has been split
+_FOR_THE_ENGINE = 0.015  # of the Δv: how much dearer a route may be, if the engine can fly it
 _FASTEST = {False: 0.985, True: 0.95}  # of the escape speed between passes: Earth's, Moon's
 _FULLEST = 0.98  # of the longest burn
 _MOST_UNEVEN = 0.7  # of a firing's mean length
@@ -59,7 +60,7 @@ def with_split_burns(request: Request, routes: Routes, whole: np.ndarray, search
 def in_short_burns(request: Request, routes: Routes) -> list[Candidates]:
     """As a last resort, the cheapest routes with each overlong burn in parts on one pass."""
     total = routes.firings.sum(axis=1)
-    cheap = routes.cost < least_in_row(routes.row, routes.cost) * (1 + SPLIT)
+    cheap = routes.cost < least_in_row(routes.row, routes.cost) * (1 + _FOR_THE_ENGINE)
     if not len(routes := routes[cheap & (routes.count < total) & (total <= request.max_impulses)]):
         return []
     counts = routes.firings.astype(int)
@@ -100,7 +101,7 @@ def _split_routes(request: Request, best: Routes, search: Search) -> list[Routes
             continue
         found = search(narrowed)
         # Passes that the engine needs are worth a costlier route. Others must win that back.
-        excess = SPLIT * best.cost[0] * forced + 0.5 * best.losses.sum()
+        excess = _FOR_THE_ENGINE * best.cost[0] * forced + 0.5 * best.losses.sum()
         cheap = np.flatnonzero(found.cost < best.cost[0] + excess)
         alike = filter(None, (_in_burns(request, found.only(k), total) for k in cheap))
         if routes := list(itertools.islice(alike, 4)) or [sample] * bool(in_time):
