@@ -155,5 +155,9 @@ def test_a_damaged_route_is_refused(change, words, tmp_path):
 
 def test_two_burns_that_meet_at_a_flyby_become_its_one_burn():
     plan = ft.plan("leo", "l1", "2026-10-07", ship=ft.Ship(cargo=5000), model=ft.Model())
-    assert (plan.legs[0].route, len(plan.burns)) == ("powered flyby", 3)
+    (leg,) = plan.legs
+    assert leg.route == "powered flyby"
+    assert [burn.t0 for burn in leg.burns if burn.t0 > leg.flyby_time - DAY][:-1] == [
+        leg.flyby_time
+    ]
     assert plan.dv < 3.91  # the direct route costs 3.99
