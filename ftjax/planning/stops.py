@@ -22,6 +22,7 @@ from ftjax.planning.stages.check import check
 from ftjax.twobody.rocket import holds
 
 _STEP = 1 / 6  # between the shares of time that are compared
+_ROOM = 0.25  # of the time, for a first leg whose date the later ones set
 _ROUNDS = 3  # of comparing them, each at half the step
 
 
@@ -96,7 +97,7 @@ def _sharing_the_time(journey: Journey) -> Legs:
         return []
     tried = {1.0: _starting_with(quick, quick.first_leg())[0]}
     if not cost_of(tried[1.0][1:]) < cost_of(rest) + TIE:
-        tried[np.inf] = _just_before(quick, rest)
+        tried[np.inf] = _just_before(quick, _leaving_room(quick, rest))
         shares = np.arange(_STEP, 1 - _STEP / 2, _STEP)
         for step in _STEP / 2 ** np.arange(1, _ROUNDS + 1):
             tried.update(zip(shares, _starting_with(quick, quick.first_leg(shares)), strict=True))
@@ -105,6 +106,14 @@ def _sharing_the_time(journey: Journey) -> Legs:
                 break
     legs = min(tried.values(), key=cost_of)
     return min(_with_the_rest(journey, legs[:1]), legs, key=cost_of)
+
+
+def _leaving_room(journey: Journey, rest: Legs) -> Legs:
+    """The `rest` of the legs, planned again if they leave the first too little of `max_flight`."""
+    most = (1 - _ROOM) * (journey.options.max_flight or np.inf)
+    if rest[-1].record.end - rest[0].record.start.t <= most:
+        return rest
+    return _in_turn(journey.beyond().with_options(max_flight=most)) or rest
 
 
 def _just_before(journey: Journey, rest: Legs) -> Legs:

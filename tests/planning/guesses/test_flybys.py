@@ -161,3 +161,4 @@ def test_two_burns_that_meet_at_a_flyby_become_its_one_burn():
         leg.flyby_time
     ]
     assert plan.dv < 3.91  # the direct route costs 3.99
+    assert [approach.body for approach in plan.approaches] == ["moon"]  # though TLI is split
