@@ -9,7 +9,7 @@ import ftjax as ft
 from ftjax.core.constants import DAY
 
 DATE = "2026-10-07"
-ERRORS = {"thrust_sigma": 0.001, "pointing_sigma": 0.001, "timing_sigma": 0.5, "corrections": 2}
+ERRORS = {"thrust_sigma": 0.001, "pointing_sigma": 0.001, "timing_sigma": 0.5}
 PARKING = ft.Orbit(6578.137, i=0.5, epoch=DATE, free=("raan", "nu"))
 GTO = ft.Orbit(24363.6, 0.73062, 0.12, epoch=DATE)
 SPIRAL = {"ship": ft.Ship(1000, 500, 0, 6, 2000), "steering": "free", "max_flight": 8 * DAY}
@@ -24,6 +24,7 @@ ROUTES = {
 
 
 def budget(plan: ft.Plan, **more: object) -> str:
+    more["corrections"] = 3 if plan.legs[0].route == "ballistic" else 2  # one is for its flyby
     cloud = ft.disperse(plan, arrive_by=plan.arrive + DAY, **ERRORS | more)
     extra = 1e3 * (np.array([cloud.dv_budget(), *cloud.dv_budget_interval()]) - plan.dv)
     return "{:.1%} | {:.0f} ({:.0f} to {:.0f})".format(cloud.probability, *extra)
