@@ -107,7 +107,7 @@ class _Solved(NamedTuple):
         return points, jnp.stack([origin.values, arrival]) + moves.reshape(2, -1) * sizes, sizes
 
 
-class _Continuation(NamedTuple):
+class _Strides(NamedTuple):
     """The `unknowns` at a share of the change that is `done`, and the `trial` one `stride` on."""
 
     unknowns: Rows
@@ -168,18 +168,18 @@ def _follow(shadowed: bool, solved: _Solved, logs: Rows) -> Rows:
     xp = arrays_for(logs)
     change = xp.asarray(logs) - solved.logs
 
-    def going(at: _Continuation) -> Flag:
+    def going(at: _Strides) -> Flag:
         in_reach = (at.stride >= _LEAST_STRIDE) & (at.iterations < _MOST_ITERATIONS)
         return (at.done < 1) & in_reach & xp.isfinite(change).all()
 
-    def advance(at: _Continuation) -> _Continuation:
+    def advance(at: _Strides) -> _Strides:
         share = xp.minimum(at.done + at.stride, 1.0)
         step = _newton(shadowed, solved, at.trial, solved.logs + share * change)[:, 0]
         size = xp.abs(step).max()
         converged = size < xp.where(share < 1, _ON_THE_WAY, _CONVERGED)
         failed = ~converged & ~(size < at.last_step)
         trial = xp.where(failed, at.unknowns, at.trial + step)
-        return _Continuation(
+        return _Strides(
             unknowns=xp.where(converged, trial, at.unknowns),
             done=xp.where(converged, share, at.done),
             stride=(share - at.done) * xp.where(converged, 2.0, xp.where(failed, 0.35, 1.0)),
@@ -190,7 +190,7 @@ def _follow(shadowed: bool, solved: _Solved, logs: Rows) -> Rows:
 
     start = np.zeros(solved.points.size + 14)
     zero, one, longest = np.array([0.0, 1.0, _LONGEST_STEP])
-    end = while_loop(xp, going, advance, _Continuation(start, zero, one, start, longest, zero))
+    end = while_loop(xp, going, advance, _Strides(start, zero, one, start, longest, zero))
     return xp.where(end.done == 1, end.unknowns, np.nan)
 
 

@@ -39,7 +39,7 @@ _FORMS = np.array([[earth, moon] for moon in range(TIDAL_LOOP + 1) for earth in 
 _FORM_IMPULSES = 2 + _FORMS[:, 0] + np.where(_FORMS[:, 1] == TIDAL_LOOP, 1, _FORMS[:, 1])
 
 
-class Descent(NamedTuple):
+class Refinement(NamedTuple):
     """How firmly to hold each condition, and for how long."""
 
     stiffness: float
@@ -109,7 +109,7 @@ class Outward:
         r, v = self.ends[side].facing(self.sense * t, line, self.sense * pole)
         return r, self.sense * v
 
-    def descended(self, starts: Crossings, descent: Descent) -> Crossings:
+    def descended(self, starts: Crossings, descent: Refinement) -> Crossings:
         """The local optimum near each start, between the true orbits of its times."""
         if not len(starts):
             return starts
@@ -131,7 +131,7 @@ class Outward:
         )
         return found[(route.cost < np.inf) & (np.abs(route.meets) < LONGEST)]
 
-    def _seeds(self, starts: Crossings, descent: Descent) -> np.ndarray:
+    def _seeds(self, starts: Crossings, descent: Refinement) -> np.ndarray:
         at = SHAPE.at
         shape = starts.shape.copy()
         shape[:, [at.leave, at.spin, at.meet, at.join, at.lunar_spin]] = 0.0

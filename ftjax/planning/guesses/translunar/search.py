@@ -15,7 +15,7 @@ from ftjax.impulsive.translunar import APOLUNE, CAPTURE, LOOP, LUNAR, MID_COURSE
 from ftjax.planning.costs import BURN, COST_BOUND, SPLIT
 from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.guesses.fan import passing
-from ftjax.planning.guesses.translunar.crossing import CELL, Crossings, Descent, Outward
+from ftjax.planning.guesses.translunar.crossing import CELL, Crossings, Outward, Refinement
 from ftjax.planning.guesses.translunar.starts import children_of, random_starts
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
@@ -24,7 +24,7 @@ from ftjax.planning.routes import Routes
 _STARTS = 48  # of each form
 _STARTS_A_ROUND = 24  # for each round of trying the best again
 _ROUND = 0.01  # eccentricity: by their symmetry, such orbits need half of the starts
-_LOOSE, _BRIEF, _FIRM = Descent(6.0, 30), Descent(12.0, 35), Descent(18.0, 60)
+_LOOSE, _BRIEF, _FIRM = Refinement(6.0, 30), Refinement(12.0, 35), Refinement(18.0, 60)
 _FLIGHT_CELL = 1.5 * DAY  # of flights to the Moon, or of loops about it, that are alike
 _HOPELESS = 1.3  # of the least cost
 _VANISHED = 0.003  # of the Δv
@@ -47,7 +47,7 @@ class Translunar(RouteFamily):
         easy = max(end.eccentricity for end in outward.ends) < _ROUND and all(outward.relaxed)
         count = _STARTS * (1 + request.thorough) // (1 + easy)
 
-        def best(starts: Crossings, descent: Descent) -> Crossings:
+        def best(starts: Crossings, descent: Refinement) -> Crossings:
             return _leaders(
                 outward, _distinct(outward, outward.descended(starts, descent)), count // 3
             )
