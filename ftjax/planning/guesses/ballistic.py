@@ -1,16 +1,12 @@
 """Ballistic routes: far out, the Sun's tide lifts the perigee to the Moon, which then captures."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from ftjax.core.constants import DAY
-from ftjax.core.records import DEFAULT_SHIP
 from ftjax.core.vectors import cross, dot, norm, unit
-from ftjax.flight.sampling import coast_through
-from ftjax.numerics.optimise.evolution import Generations, evolve
-from ftjax.places.endpoint import ROUGH, Endpoint
+from ftjax.places.endpoint import Endpoint
 from ftjax.planning.candidates import SUNS_REACH
 from ftjax.planning.guesses.entry import cut_short, parking_for
 from ftjax.planning.guesses.fan import (
@@ -22,11 +18,12 @@ from ftjax.planning.guesses.fan import (
     launches_from,
 )
 from ftjax.planning.guesses.injection import has_phase_to_spare
+from ftjax.planning.guesses.long_coasts import LONGEST, cheapest_ballistic, coast_from_the_moon
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 from ftjax.twobody.conics import time_to
 
-_SHORTEST, _LONGEST, _STEPS = 50 * DAY, 180 * DAY, 260
+_SHORTEST, _STEPS = 50 * DAY, 260
 _TRIALS_A_DAY = 250
 _SPHERE, _FARTHEST = 120_000.0, 1_500_000.0  # km from the Earth
 # At these energies a ship leaves a lunar orbit slowly, past L1 or L2.
@@ -51,15 +48,14 @@ class Ballistic(Assisted):
         parking, far = (request.origin, parking_for(request))[::sense]
         start = earliest
         stop = latest
-        longest = min(max_flight, _LONGEST)
+        longest = min(max_flight, LONGEST)
         if sense > 0:
             start = earliest + min(1.4 * _SHORTEST, longest)
             stop = min(latest + longest, arrive_by)
         if stop < start:
             return
-        windows = np.isfinite(request.slot)
 
-        def trial(x: np.ndarray) -> tuple[Any, ...]:
+        def trial(x: np.ndarray) -> tuple[np.ndarray, Routes]:
             launches = launches_from(far, start + x[:, 0] * (stop - start), x[:, 1:], sense, _REACH)
             t = launches.t[:, 0]
             flight = np.minimum(longest, t - earliest if sense > 0 else arrive_by - t) + 3 * DAY
@@ -89,16 +85,12 @@ class Ballistic(Assisted):
                 - request.target.passive * parked.cost
             )
             cost[~((apogee > SUNS_REACH) & (routes.flight > _SHORTEST))] = np.inf
-            kinds = 1000 * ((depart - earliest) // (3 * DAY)) + (arrive - earliest) // (5 * DAY)
-            return rows, (depart - earliest) // DAY if windows else kinds, routes.replace(cost=cost)
+            return rows, routes.replace(cost=cost)
 
-        days = (stop - start) / DAY
-        spread = np.array([0.3 / max(days, 1.0), 0.02, 0.02, 0.02])
-        generations = Generations(int(_TRIALS_A_DAY * max(days, 60)), 6, 24, 100, spread)
-        routes = evolve(trial, generations)[: None if windows else generations.parents]
+        routes = cheapest_ballistic(request, trial, stop - start, _TRIALS_A_DAY)
         for k in range(len(routes)):
             _find_apogee(far, routes, k, sense)
-        yield cut_short(request, routes.replace(ballistic=np.ones(len(routes), bool)))
+        yield cut_short(request, routes)
 
 
 def _parked(
@@ -121,15 +113,8 @@ def _parked(
 
 def _find_apogee(far: Endpoint, routes: Routes, k: int, sense: int) -> None:
     """Put the middle impulse of route `k` at its apogee, by flying from its end at the Moon."""
-    at_earth, at_moon = (0, 2)[::sense]
-    t = routes.t[k, at_moon]
     twist = routes.r[k, 1].copy()
-    own = routes.r[k, at_moon], (routes.before if sense > 0 else routes.after)[k, at_moon]
-    r, v = np.add(own, far.moon(t))
-    times = np.linspace(t, routes.t[k, at_earth], 60)[:-2]
-    r, v = coast_through(
-        far.world.without_fields(), (t, r, v, DEFAULT_SHIP.full_mass), times, ROUGH
-    )
+    times, r, v = coast_from_the_moon(far, routes, k, sense, routes.t[k, 0 if sense > 0 else -1])
     top = np.nan_to_num(norm(r)).argmax()
     earthward = v[top] + cross(twist, r[top]) / dot(r[top], r[top])
     routes.t[k, 1], routes.r[k, 1] = times[top], r[top]

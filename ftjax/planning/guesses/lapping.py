@@ -5,18 +5,14 @@ burn at apogee, take away the speed that the capture would have to.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from ftjax.core.constants import DAY
-from ftjax.core.records import DEFAULT_SHIP
 from ftjax.core.status import Status
 from ftjax.core.vectors import dot, norm, unit
-from ftjax.flight.sampling import coast_through
 from ftjax.forces.model import Floors
-from ftjax.numerics.optimise.evolution import Generations, evolve
-from ftjax.places.endpoint import ROUGH, Endpoint
+from ftjax.places.endpoint import Endpoint
 from ftjax.planning.guesses.fan import (
     Assisted,
     Periapses,
@@ -35,10 +31,11 @@ from ftjax.planning.guesses.flyby_legs import (
     flybys_between,
     with_useful_burns,
 )
+from ftjax.planning.guesses.long_coasts import LONGEST, cheapest_ballistic, coast_from_the_moon
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 
-_SHORTEST_LAP, _LONGEST, _STEPS = 20 * DAY, 180 * DAY, 200
+_SHORTEST_LAP, _STEPS = 20 * DAY, 200
 _TRIALS_A_DAY = 150
 _AWAY = 0.3  # of the time for laps, before which a return is a part of leaving the Moon
 _SPHERE = 60_000.0  # km from the Moon
@@ -58,7 +55,7 @@ class Lapping(Assisted):
     def propose(self, request: Request) -> Iterator[Routes]:
         earliest, latest, max_flight, arrive_by = request.limits
         sense = 1 if request.origin.body == "earth" else -1
-        longest = min(max_flight, _LONGEST)
+        longest = min(max_flight, LONGEST)
         far, start, stop = request.origin, earliest, latest
         passing_dates = earliest + _SHORTEST_LAP, min(latest + longest, arrive_by) - SHORTEST
         if sense > 0:
@@ -70,7 +67,7 @@ class Lapping(Assisted):
         legs = earth_legs(request, dates, sense, 3 * SHORTEST)
         gm = far.gm("moon")
 
-        def trial(x: np.ndarray) -> tuple[Any, ...]:
+        def trial(x: np.ndarray) -> tuple[np.ndarray, Routes]:
             launches = launches_from(far, start + x[:, 0] * (stop - start), x[:, 1:], sense, _REACH)
             t = launches.t[:, 0]
             least, most = (sense * (t - dates[[-1, 0], None]))[::sense]
@@ -89,20 +86,12 @@ class Lapping(Assisted):
             first, last = (legs.routes[legs.at[date, best[1]]], launches)[::sense]
             flyby = passing(dates[date], *(field[best] for field in flybys[:3]))
             routes = first.then(flyby).then(last)
-            depart, arrive = (routes.t[:, [0, -1]] - earliest).T
-            kinds = 1000 * (depart // (3 * DAY)) + arrive // (5 * DAY)
-            kinds = depart // DAY if np.isfinite(request.slot) else kinds
-            return rows, kinds, routes.replace(cost=cost[best] + launches.cost)
+            return rows, routes.replace(cost=cost[best] + launches.cost)
 
-        days = (stop - start) / DAY
-        spread = np.array([0.3 / max(days, 1.0), 0.02, 0.02, 0.02])
-        generations = Generations(int(_TRIALS_A_DAY * max(days, 60)), 6, 24, 100, spread)
-        routes = evolve(trial, generations)
-        routes = routes[: None if np.isfinite(request.slot) else generations.parents]
+        routes = cheapest_ballistic(request, trial, stop - start, _TRIALS_A_DAY)
         if len(routes):
             apogee = 2 + sense
             routes = _with_apogee_burns(far, routes, apogee, sense)
-            routes = routes.replace(ballistic=np.ones(len(routes), bool))
             yield with_useful_burns(request, routes, [apogee])
 
 
@@ -130,15 +119,9 @@ def _asymptote(gm: float, r: np.ndarray, v: np.ndarray, sense: int) -> np.ndarra
 
 def _with_apogee_burns(far: Endpoint, routes: Routes, k: int, sense: int) -> Routes:
     """`routes` with an empty impulse `k` at the highest point of their laps."""
-    at_moon = -1 if sense > 0 else 0
     routes = routes.impulses(np.insert(np.arange(4), k, k))
     for row in range(len(routes)):
-        t = routes.t[row, at_moon]
-        own = routes.r[row, at_moon], (routes.before if sense > 0 else routes.after)[row, at_moon]
-        r, v = np.add(own, far.moon(t))
-        times = np.linspace(t, routes.flyby[row, 0], 60)[:-2]
-        start = t, r, v, DEFAULT_SHIP.full_mass
-        r, v = coast_through(far.world.without_fields(), start, times, ROUGH)
+        times, r, v = coast_from_the_moon(far, routes, row, sense, routes.flyby[row, 0])
         top = 2 + np.nan_to_num(norm(r))[2:].argmax()
         routes.t[row, k], routes.r[row, k], routes.lunar[row, k] = times[top], r[top], False
         routes.before[row, k] = routes.after[row, k] = v[top]
