@@ -34,6 +34,7 @@ from ftjax.mission.from_burns import plan_from_burns
 from ftjax.mission.load import load_flight, load_plan
 from ftjax.mission.plan import Plan
 from ftjax.mission.planner import plan
+from ftjax.mission.sight import contacts, eclipses, sunlight
 from ftjax.numerics.optimise.least_squares import levenberg_marquardt
 from ftjax.places.body_fixed import BodyFixed
 from ftjax.places.catalogue import station
@@ -43,9 +44,11 @@ from ftjax.places.orbits.orbit import Orbit
 from ftjax.places.orbits.slot import geo_slot
 from ftjax.places.orbits.sun_synchronous import sun_synchronous
 from ftjax.places.periodic.tracks import dro, halo, nrho
+from ftjax.places.site import Site
 from ftjax.places.station import body_state
 from ftjax.places.tracks.track import Track
 from ftjax.places.via import Flyby, Stop
+from ftjax.replay.sight.tables import Contacts, Eclipses
 from ftjax.runtime.cache import use_cache
 from ftjax.sensitivity.gradients import differentiable, sensitivities
 from ftjax.sensitivity.primer import primer
@@ -64,8 +67,10 @@ __version__ = "0.2.0"
 __all__ = [
     "BodyFixed",
     "Burn",
+    "Contacts",
     "Dispersion",
     "Drag",
+    "Eclipses",
     "Elements",
     "Entry",
     "Equinoctial",
@@ -84,6 +89,7 @@ __all__ = [
     "Relativity",
     "Scenario",
     "Ship",
+    "Site",
     "Sky",
     "State",
     "StationKeeping",
@@ -97,10 +103,12 @@ __all__ = [
     "burn_duration",
     "burn_dv",
     "centroid_delay",
+    "contacts",
     "cr3bp",
     "differentiable",
     "disperse",
     "dro",
+    "eclipses",
     "elements_from_state",
     "equinoctial_from_state",
     "estimate",
@@ -138,6 +146,7 @@ __all__ = [
     "station",
     "station_keeping",
     "sun_synchronous",
+    "sunlight",
     "sweep_ships",
     "to_iso",
     "to_seconds",

@@ -1,8 +1,6 @@
 """Many plans of one route, as a table of arrays."""
 
-import csv
 import functools
-import io
 from typing import Any
 
 import jax
@@ -11,6 +9,7 @@ import numpy as np
 from ftjax.core.constants import DAY
 from ftjax.core.files import PathLike, write_text
 from ftjax.core.status import Status
+from ftjax.core.tabular import csv_text, utc_column
 from ftjax.core.time import to_iso
 from ftjax.mission.plan import Plan
 from ftjax.places.given import name_of
@@ -82,12 +81,7 @@ class PlanTable:
 
     def to_csv(self) -> str:
         """The table as CSV, with UTC dates and units in the header. A missing number is blank."""
-        text, columns = io.StringIO(), self._columns()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(columns)
-        for row in zip(*columns.values(), strict=True):
-            writer.writerow("" if value != value else value for value in row)
-        return text.getvalue()
+        return csv_text(self._columns())
 
     def write_csv(self, path: PathLike) -> None:
         """Write `to_csv`, atomically."""
@@ -114,12 +108,9 @@ class PlanTable:
         return "\n".join([title, model, "", _HEADER, *lines])
 
     def _columns(self) -> dict[str, list[Any]]:
-        def dates(times: np.ndarray) -> list[str]:
-            return [to_iso(t) if np.isfinite(t) else "" for t in times]
-
         return {
-            "depart_utc": dates(self.depart),
-            "arrive_utc": dates(self.arrive),
+            "depart_utc": utc_column(self.depart),
+            "arrive_utc": utc_column(self.arrive),
             "flight_days": ((self.arrive - self.depart) / DAY).tolist(),
             "dv_km_s": self.dv.tolist(),
             "propellant_kg": self.propellant.tolist(),

@@ -7,9 +7,10 @@ import typer
 
 from ftjax.cli.extras import Extras
 from ftjax.cli.outputs import check_outputs, deliver
-from ftjax.cli.terminal import DONE, FAILED, columns, tell
+from ftjax.cli.terminal import DONE, FAILED, tell
 from ftjax.cli.values import date_or_now
 from ftjax.core.records import State
+from ftjax.core.tabular import aligned
 from ftjax.core.time import to_iso
 from ftjax.mission import flight as flying
 from ftjax.mission.load import load_plan
@@ -84,7 +85,7 @@ def _report(flight: flying.PlannedFlight) -> list[str]:
         outcome.append(short_tank(plan))
     return [
         f"Flight from {name_of(plan.origin)} to {name_of(plan.target)}\nModel: {plan.model}",
-        columns([("UTC", "Event", "Mass (kg)"), *events], words=2),
+        aligned([("UTC", "Event", "Mass (kg)"), *events], words=2),
         "\n".join(outcome),
     ]
 
@@ -95,4 +96,4 @@ def _state(state: State) -> str:
         ("Velocity (km/s)", *(f"{x:z.6f}" for x in state.v)),
         ("Mass (kg)", f"{state.mass:.1f}", "", ""),
     ]
-    return f"State at {to_iso(state.t)}, Earth-centred J2000\n{columns(rows, words=1)}"
+    return f"State at {to_iso(state.t)}, Earth-centred J2000\n{aligned(rows, words=1)}"

@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from ftjax.cli.flags import ScenarioFile, SkyFlags
-from ftjax.cli.terminal import DONE, columns
+from ftjax.cli.terminal import DONE
 from ftjax.cli.values import date_or_now
 from ftjax.core.records import State
+from ftjax.core.tabular import aligned
 from ftjax.core.time import to_iso
 from ftjax.io.scenario.load import Scenario, load_scenario
 from ftjax.places.given import place_of
@@ -39,9 +40,9 @@ def stations(
     orbits = [(name, *place.catalogue_row(model)) for name, place in places.items()]
     stations = {name: place for name, place in places.items() if place.is_station(model)}
     states = [(name, *_state(place.state(t, model))) for name, place in stations.items()]
-    typer.echo(columns([_ORBIT, *orbits], words=2))
+    typer.echo(aligned([_ORBIT, *orbits], words=2))
     typer.echo(f"\nAt {to_iso(t, decimals=0)} UTC, Earth-centred J2000\nModel: {model}")
-    typer.echo(columns([_STATE, *states], words=1))
+    typer.echo(aligned([_STATE, *states], words=1))
     return DONE
 
 

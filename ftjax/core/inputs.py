@@ -89,6 +89,30 @@ def as_angle(name: str, value: Any) -> Any:
     return angle
 
 
+def angle_within(name: str, value: Any, most: float) -> Any:
+    """`as_number` in radians, which if concrete is at most `most` either way."""
+    angle = as_number(name, value, "rad")
+    if not is_traced(angle) and (far := np.extract(abs(angle) > most + 1e-12, angle)).size:
+        raise ValueError(f"{name} is {far[0]:g} rad. Give radians, within ±{most / np.pi:g}π.")
+    return angle
+
+
+def angle_range(name: str, value: Any, most: float) -> Any:
+    """Two of `angle_within`, the lower first."""
+    angles = angle_within(name, value, most)
+    if angles.shape != (2,) or (not is_traced(angles) and angles[0] > angles[1]):
+        raise ValueError(
+            f"{name} is {value!r:.80}, which is no range. Give (low, high) in radians, with the "
+            "lower first."
+        )
+    return angles
+
+
+def printable(text: str) -> str:
+    """Text may come from a file, and a terminal would obey its control characters."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
 def as_scalar(
     name: str, value: Any, unit: str = "", *, least: str = "any", most: float = math.inf
 ) -> float:

@@ -14,9 +14,10 @@ from ftjax.core.types import Count, Flag
 from ftjax.ephemeris.sources import load_table
 from ftjax.ephemeris.table import EphemerisTable
 from ftjax.flight.schedule import Propagation, Schedule, trace_log
-from ftjax.flight.sunlight import ALLOWED_DEPTH, depth_in_shadow
+from ftjax.flight.sunlight import ALLOWED_DEPTH
 from ftjax.forces.model import Model
 from ftjax.forces.world import World
+from ftjax.frames.shadow import depth_in_shadow
 
 TOLERANCE = 1e-3  # seconds by which a burn may be too long, or a rest too short
 

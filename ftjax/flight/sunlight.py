@@ -1,16 +1,13 @@
 """Whether an engine runs in the Earth's shadow, where the Earth's sphere hides the Sun's centre."""
 
-from typing import Any
-
 import numpy as np
 
-from ftjax.core.constants import EARTH_RADIUS
-from ftjax.core.types import Rows
 from ftjax.core.vectors import norm
 from ftjax.ephemeris.table import EphemerisTable
 from ftjax.flight.nodes import NodeFlight
 from ftjax.flight.schedule import Propagation, fly_all
 from ftjax.forces.world import World
+from ftjax.frames.shadow import depth_in_shadow
 
 ALLOWED_DEPTH = 0.25  # km into the shadow, and km within which that is known
 _SHORT = 0.3  # radians over which a ship's speed changes little
@@ -21,14 +18,6 @@ _AT_ONCE = 8192  # flights
 def shadow_depth(sun: EphemerisTable, t: np.ndarray, r: np.ndarray) -> np.ndarray:
     """km by which `r` from the Earth is inside its shadow. Outside, it is minus the distance."""
     return depth_in_shadow(np, sun.states(t)[0], r)
-
-
-def depth_in_shadow(xp: Any, sun: Rows, r: Rows) -> Rows:
-    """`shadow_depth`, with the Sun at these km from the Earth."""
-    toward = (sun - r) / xp.linalg.norm(sun - r, axis=-1, keepdims=True)
-    sunward = xp.vecdot(r, toward)
-    depth = EARTH_RADIUS - xp.linalg.norm(r - sunward[..., None] * toward, axis=-1)
-    return xp.where(sunward > 0, -xp.hypot(sunward, xp.minimum(depth, 0.0)), depth)
 
 
 def thrust_in_shadow(

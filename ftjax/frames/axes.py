@@ -13,7 +13,7 @@ from ftjax.core.constants import OBLIQUITY
 from ftjax.core.inputs import arrays_for, is_traced
 from ftjax.core.types import Rows, Scalar, Vector
 from ftjax.ephemeris.table import FIRST, PIECE, EphemerisTable, fit_table
-from ftjax.frames.theories import ROTATION, SPIN
+from ftjax.frames.theories import ROTATION, SPIN, TO_PRINCIPAL
 from ftjax.runtime.kernel import on_cpu
 
 _TERMS = 7  # the Moon's quickest libration is then right to 1e-9 rad
@@ -83,3 +83,12 @@ def _unspun(xp: Any, x: Scalar, y: Scalar) -> tuple[tuple[Scalar, ...], ...]:
     z = xp.sqrt(1 - x * x - y * y)
     k = 1 / (1 + z)
     return (1 - k * x * x, -k * x * y, -x), (-k * x * y, 1 - k * y * y, -y), (x, y, z)
+
+
+def map_axes(body: str, t: Scalar) -> Rows:
+    """`body_axes` of the frame that latitudes and longitudes are given in."""
+    axes = body_axes(body, t)
+    if body == "earth":
+        return axes
+    # Term by term, since a kernel cannot hold a library's product of matrices.
+    return sum(TO_PRINCIPAL[k][:, None] * axes[..., k : k + 1, :] for k in range(3))

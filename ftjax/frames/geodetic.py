@@ -7,7 +7,7 @@ from ftjax.core.constants import RADIUS
 from ftjax.core.inputs import arrays_for
 from ftjax.core.types import Scalar, Vector
 
-_FLATTENING = {"earth": 1 / 298.257223563, "moon": 0.0}
+FLATTENING = {"earth": 1 / 298.257223563, "moon": 0.0}
 _ROUNDS = 3  # of Bowring's iteration, which is then exact to rounding from 1,000 km off the centre
 
 
@@ -16,7 +16,7 @@ def to_geodetic(body: str, r: Vector) -> tuple[Scalar, Scalar, Scalar]:
     """The latitude, the east longitude from −π to π, and the km of altitude of a body-fixed `r`."""
     xp = arrays_for(r)
     a = RADIUS[body]
-    axis_ratio = 1 - _FLATTENING[body]
+    axis_ratio = 1 - FLATTENING[body]
     x, y, z = r[..., 0], r[..., 1], r[..., 2]
     e2 = 1 - axis_ratio**2
     # The altitude has a derivative on the axis, where this square root has none.
@@ -33,7 +33,7 @@ def to_geodetic(body: str, r: Vector) -> tuple[Scalar, Scalar, Scalar]:
 def from_geodetic(body: str, latitude: Scalar, longitude: Scalar, altitude: Scalar) -> Vector:
     """The inverse of `to_geodetic`."""
     xp = arrays_for((latitude, longitude, altitude))
-    axis_ratio = 1 - _FLATTENING[body]
+    axis_ratio = 1 - FLATTENING[body]
     cos, sin = xp.cos(latitude), xp.sin(latitude)
     normal = RADIUS[body] / xp.hypot(cos, axis_ratio * sin)  # km from the surface to the axis
     p = (normal + altitude) * cos

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 
 from ftjax.core.constants import BODIES, DAY, HOUR
+from ftjax.core.inputs import printable
 from ftjax.core.time import to_iso
 from ftjax.core.types import Scalar
 from ftjax.places.given import name_of, place_of
@@ -80,12 +81,7 @@ def _notes(plan: PlanRecord) -> list[str]:
 def _heading(plan: PlanRecord) -> list[str]:
     notes = ", ".join(_notes(plan) if plan.legs else ["no route"])
     title = f"Plan from {_route(plan)}" + f": {notes}" * bool(notes)
-    return [title, _printable(plan.reason)] if plan.reason else [title]
-
-
-def _printable(text: str) -> str:
-    """Text may come from a file, and a terminal would obey its control characters."""
-    return "".join(c if c.isprintable() else " " for c in text)
+    return [title, printable(plan.reason)] if plan.reason else [title]
 
 
 def _totals(plan: PlanRecord) -> list[tuple[str, str]]:
@@ -112,7 +108,7 @@ def _totals(plan: PlanRecord) -> list[tuple[str, str]]:
 def _limits(plan: PlanRecord) -> Iterator[tuple[str, str]]:
     """Those that bind, and any floor that gave way."""
     if plan.binding is not None:
-        yield "Bound by", _printable(", ".join(map(_limit, plan.binding))) or "no limit"
+        yield "Bound by", printable(", ".join(map(_limit, plan.binding))) or "no limit"
     for body in BODIES:
         least = min(float(getattr(plan.floors_of(leg), body)) for leg in plan.legs)
         if least < getattr(plan.floors, body):

@@ -237,6 +237,14 @@ def replay_of(plan: Plan) -> Replay:
     return Replay(plan, own_tank=True)
 
 
+def replay_for(subject: Plan | PlannedFlight) -> Replay:
+    """That of a flight; or of a plan as it was found, even if its tank is too small for that."""
+    if isinstance(subject, PlannedFlight):
+        return subject._forecast.replay
+    require_legs(subject)
+    return Replay(subject)
+
+
 def require_legs(plan: Plan) -> None:
     """Refuse what is not a plan with something to fly."""
     if not isinstance(plan, Plan):

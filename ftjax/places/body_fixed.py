@@ -4,7 +4,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from ftjax.core.inputs import as_choice, as_number, as_record, as_vector, is_traced
+from ftjax.core.inputs import angle_within, as_choice, as_number, as_record, as_vector
 from ftjax.core.records import State
 from ftjax.core.time import Date, as_time
 from ftjax.core.types import Scalar, Vector
@@ -56,15 +56,12 @@ class BodyFixed(eqx.Module):
         frame: str = "itrf",
     ) -> "BodyFixed":
         """The point at rest at that `latitude`, east `longitude` and `altitude` (km)."""
-        latitude = as_number("latitude", latitude, "rad")
-        longitude = as_number("longitude", longitude, "rad")
+        latitude = angle_within("latitude", latitude, np.pi / 2)
+        longitude = angle_within("longitude", longitude, 2 * np.pi)
         altitude = as_number("altitude", altitude, "km")
         _require_broadcast(
             latitude=latitude.shape, longitude=longitude.shape, altitude=altitude.shape
         )
-        for name, angle, most in (("latitude", latitude, 0.5), ("longitude", longitude, 2)):
-            if not is_traced(angle) and (far := np.extract(abs(angle) > most * np.pi, angle)).size:
-                raise ValueError(f"{name} is {far[0]:g} rad. Give radians, within ±{most}π.")
         body = BODY_OF[as_choice("frame", frame, BODY_OF)]
         return cls(t, from_geodetic(body, latitude, longitude, altitude), frame=frame)
 

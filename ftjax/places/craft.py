@@ -28,6 +28,7 @@ from ftjax.twobody.conics import eccentricity, period
 # Past these, a craft was given in metres.
 _FASTEST = 100.0  # km/s
 _FARTHEST = 4 * EARTH_SPHERE
+_PATH_RTOL = 1e-13
 
 
 class StateEntry(Open):
@@ -124,6 +125,9 @@ class CraftEndpoint(Endpoint):
     def state(self, t: Scalar) -> States:
         r, v = self._exact(float(t))
         return r[0], v[0]
+
+    def path_states(self, t: np.ndarray) -> States:
+        return self._coast(t, _PATH_RTOL)
 
     def boundary(self, t: float, choice: Choice) -> Boundary:
         return Coasting(np.float64(t), *self.state(t))

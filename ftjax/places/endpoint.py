@@ -79,6 +79,11 @@ class Endpoint(abc.ABC):
         r, v = np.stack([self.state(time) for time in t], axis=1)
         return r, v
 
+    def path_states(self, t: np.ndarray) -> States:
+        """`exact_states` at very many times in order, which need not match any others to the
+        bit."""
+        return self.exact_states(t)
+
     def mean_states(self, t: np.ndarray, about: str) -> States:
         """`states` less J2's short-period terms, which a search on conics would take for real."""
         return self.mean_of(*self.states(t, about), about)

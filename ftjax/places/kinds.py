@@ -17,14 +17,24 @@ from ftjax.places.orbits.orbit import Orbit
 from ftjax.places.orbits.slot import GeoSlot
 from ftjax.places.periodic.station import PeriodicStation
 from ftjax.places.place import Place
+from ftjax.places.site import Site
 from ftjax.places.tracks.track import Track
 from ftjax.runtime.devices import on_host
 
 # The first whose key is in a document reads it. A track may stand beside any other, so it is last.
-KINDS: list[type[Place]] = [PeriodicStation, Offset, Orbit, CoastingCraft, Entry, GeoSlot, Track]
+KINDS: list[type[Place]] = [
+    PeriodicStation,
+    Offset,
+    Orbit,
+    CoastingCraft,
+    Entry,
+    Site,
+    GeoSlot,
+    Track,
+]
 
 _WANTED = 'a station\'s id, or an object with an "orbit", a "state", a "track" or an "entry"'
-_KNOWN_TO_ANY_READER = {"orbit", "state", "track", "entry"}
+_KNOWN_TO_ANY_READER = {"orbit", "state", "track", "entry", "site"}
 _SAMPLES = 65
 
 PlaceDocument: TypeAlias = Annotated[str | dict[str, Any], Meta(description=_WANTED)]

@@ -188,6 +188,9 @@ class OffsetEndpoint(Endpoint):
     def exact_states(self, t: np.ndarray) -> States:
         return self._beside(t, *self._base.exact_states(t))
 
+    def path_states(self, t: np.ndarray) -> States:
+        return self._beside(t, *self._base.path_states(t))
+
     def orbit(self, t: Scalar) -> Path:
         return self._base.orbit(t)
 

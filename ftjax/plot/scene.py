@@ -9,12 +9,11 @@ from ftjax.core.inputs import as_choice
 from ftjax.core.records import Burn
 from ftjax.core.vectors import cross, dot, norm, unit
 from ftjax.forces.world import World
-from ftjax.mission.flight import PlannedFlight, flight_along, require_legs
+from ftjax.mission.flight import PlannedFlight, flight_along, replay_for
 from ftjax.mission.plan import Plan
 from ftjax.places.endpoint import Endpoint
 from ftjax.places.given import endpoint_of, id_or
 from ftjax.plot.style import route
-from ftjax.replay.legs import Replay
 
 FRAMES = {
     "inertial": "Earth-centred inertial",
@@ -28,17 +27,11 @@ _POINTS_A_BURN = 100  # more samples for each burn
 _MOST_MARKED = 40  # burns
 
 
-def _as_planned(plan: Plan) -> PlannedFlight:
-    """A plan is drawn as it was found, even if its ship's tank is too small for that."""
-    require_legs(plan)
-    return flight_along(Replay(plan))
-
-
 class SampledFlight:
     """A flight's sampled path, with the Moon's km and km/s at each of its times."""
 
     def __init__(self, plan: Plan | PlannedFlight) -> None:
-        self.flight = plan if isinstance(plan, PlannedFlight) else _as_planned(plan)
+        self.flight = plan if isinstance(plan, PlannedFlight) else flight_along(replay_for(plan))
         self.plan = plan = self.flight.plan
         path = self.flight.path(
             None if plan.steered else _POINTS + _POINTS_A_BURN * len(plan.burns)

@@ -10,6 +10,7 @@ from ftjax.core.records import State
 from ftjax.core.status import Status
 from ftjax.core.time import to_iso
 from ftjax.core.vectors import dot, norm
+from ftjax.numerics.roots import zeros
 from ftjax.replay.legs import IMPACTS, FlownLeg, Ride, SampledStates
 from ftjax.replay.survey import Survey, pace
 
@@ -20,8 +21,6 @@ _MISSES = (
     Status.BURN_TOO_LONG,
     Status.REST_TOO_SHORT,
 )
-_ON_TIME = 1e-5  # seconds
-_MOST_ITERATIONS = 40
 _LEVEL = 1e-6  # radians of climb under which an orbit is a circle, with no apsis
 _BURN_MARKS = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])  # shares of a burn
 
@@ -162,21 +161,5 @@ def _of_the_bodies(survey: Survey) -> Iterator[tuple]:
 
 
 def _zeros(survey: Survey, measure: Measure, early: np.ndarray, late: np.ndarray) -> np.ndarray:
-    """When `measure` is zero in each bracket, by the Illinois form of false position."""
-    if not early.size:
-        return early
-    kept, last = early.copy(), late.copy()
-    at_kept = measure(survey.states(kept))
-    at_last = measure(survey.states(last))
-    rows = np.flatnonzero(at_kept * at_last < 0)
-    for _ in range(_MOST_ITERATIONS):
-        if not rows.size:
-            break
-        step = at_last[rows] * (kept[rows] - last[rows]) / (at_last[rows] - at_kept[rows])
-        value = measure(survey.states(last[rows] + step))
-        crossed = value * at_last[rows] < 0
-        kept[rows] = np.where(crossed, last[rows], kept[rows])
-        at_kept[rows] = np.where(crossed, at_last[rows], 0.5 * at_kept[rows])
-        last[rows], at_last[rows] = last[rows] + step, value
-        rows = rows[(np.abs(step) > _ON_TIME) & (value != 0)]
-    return last
+    """When `measure` is zero in each bracket."""
+    return zeros(lambda _, t: measure(survey.states(t)), np.zeros(early.size, int), early, late)
