@@ -48,6 +48,7 @@ from ftjax.places.site import Site
 from ftjax.places.station import body_state
 from ftjax.places.tracks.track import Track
 from ftjax.places.via import Flyby, Stop
+from ftjax.plans.sight import InView, MaxEclipse
 from ftjax.replay.sight.tables import Contacts, Eclipses
 from ftjax.runtime.cache import use_cache
 from ftjax.sensitivity.gradients import differentiable, sensitivities
@@ -80,6 +81,8 @@ __all__ = [
     "Force",
     "Front",
     "GravityField",
+    "InView",
+    "MaxEclipse",
     "Model",
     "Offset",
     "Orbit",

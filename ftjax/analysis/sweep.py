@@ -60,7 +60,7 @@ def sweep_ships(
     floors: Floors = DEFAULT_FLOORS,
     solver: str = "dopri8",
     objective: str | Callable[[Any], Any] = "dv",
-    constraints: Sequence[Callable[[Any], Any]] = (),
+    constraints: Sequence[Any] = (),
     min_coast: float | None = None,
     keep_out: float = 0.0,
     progress: bool = True,

@@ -8,7 +8,15 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from ftjax.core.constants import EARTH_FLOOR, GM_EARTH, GM_MOON, GM_SUN, MOON_FLOOR
+from ftjax.core.constants import (
+    EARTH_FLOOR,
+    EARTH_RADIUS,
+    GM_EARTH,
+    GM_MOON,
+    GM_SUN,
+    MOON_FLOOR,
+    MOON_RADIUS,
+)
 from ftjax.core.files import PathLike
 from ftjax.core.inputs import as_flag, as_items, as_number, as_record
 from ftjax.core.pytree import Fields
@@ -158,3 +166,5 @@ def _force(force: Force) -> Force:
 DEFAULT_MODEL = Model.real()
 DEFAULT_FLOORS = Floors()
 SURFACE = Floors(0.0, 0.0)
+# A trial may pass underground on the way to one that does not.
+DEPTHS = Floors(-0.8 * EARTH_RADIUS, -0.8 * MOON_RADIUS)

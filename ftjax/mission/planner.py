@@ -32,7 +32,7 @@ def plan(
     floors: Floors = DEFAULT_FLOORS,
     solver: str = "dopri8",
     objective: str | Callable[[Any], Any] = "dv",
-    constraints: Sequence[Callable[[Any], Any]] = (),
+    constraints: Sequence[Any] = (),
     min_coast: float | None = None,
     keep_out: float = 0.0,
 ) -> Plan:
@@ -64,7 +64,8 @@ def plan(
         solver: The integrator: "dopri8", or "dopri5", which takes several times as long.
         objective: "dv"; "time", for the earliest arrival on the tank; or a JAX function of a
             trial, as `shooting` gives one, to make least on the last leg.
-        constraints: JAX functions of a leg's trial, none of whose values may be negative.
+        constraints: `InView`, `MaxEclipse`, or JAX functions of a leg's trial, none of whose values
+            may be negative.
         min_coast: The least seconds between two burns: by default the ship's `max_burn_time`.
         keep_out: The least km from the craft that an `Offset` target stands beside.
     """

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from msgspec import Meta
 
-from ftjax.core.constants import BODIES, EARTH_RADIUS, MOON_RADIUS, RADIUS
+from ftjax.core.constants import BODIES, RADIUS
 from ftjax.core.inputs import (
     angle_range,
     angle_within,
@@ -22,19 +22,20 @@ from ftjax.core.inputs import (
 from ftjax.core.records import State
 from ftjax.core.schema import Number, Open, Strict, fields_of
 from ftjax.core.time import Date
-from ftjax.core.types import Flag, Rows, Scalar, Vector
+from ftjax.core.types import Rows, Scalar, Vector
 from ftjax.core.vectors import angle_between, dot, unit
 from ftjax.forces.model import DEFAULT_MODEL, Model
 from ftjax.forces.world import World
 from ftjax.frames.axes import map_axes
 from ftjax.frames.fixed import from_fixed
 from ftjax.frames.geodetic import from_geodetic
-from ftjax.frames.sight import sight_margin
+from ftjax.frames.sight import OTHER_BODY, sight_margin
 from ftjax.places.body_fixed import BodyFixed
 from ftjax.places.boundary import Boundary
 from ftjax.places.endpoint import Choice, Endpoint, States
 from ftjax.places.place import Place
 from ftjax.places.station import body_state
+from ftjax.runtime.idioms import once
 
 MAP_FRAME = {"earth": "itrf", "moon": "moon_me"}
 MAX_SITES = 1000
@@ -214,35 +215,39 @@ def as_sites(name: str, sites: Any, least: int = 1) -> tuple[Site, ...]:
 
 
 class Network(NamedTuple):
-    """Sites as arrays, with a row for each: `Site.position`, `up` and `mask`, and if it is
-    `lunar`."""
+    """Sites as arrays, with a row for each: `Site.position`, `up` and `mask`.
+
+    Unless all are on the Earth, each is flagged if it is `lunar`.
+    """
 
     position: Rows
     up: Rows
     mask: Rows
-    lunar: Rows
+    lunar: Rows | None
 
     @classmethod
     def of(cls, sites: Iterable[Site]) -> "Network":
         """That of these concrete `sites`."""
         rows = [(site.position, site.up, site.mask, site.body == "moon") for site in sites]
-        return cls._make(map(np.array, zip(*rows, strict=True)))
+        position, up, mask, lunar = map(np.array, zip(*rows, strict=True))
+        return cls(position, up, mask, lunar if lunar.any() else None)
 
     @jax.numpy_rank_promotion("allow")
-    def margins(self, t: Rows, r: Rows, moon: Rows, has_moon: Flag) -> Rows:
-        """Each site's `sight_margin`, on a new last axis, for a craft at `r` with the `moon` there.
+    def margins(self, t: Rows, r: Rows, moon: Rows, has_moon: bool) -> Rows:
+        """Each site's `sight_margin`, on a new last axis, for a craft at `r` and the `moon` there.
 
         It is traced. A model that does not have the Moon hides nothing behind it.
         """
-        xp = arrays_for((self, t, r))
-        lunar = self.lunar[:, None]
 
-        def in_own_axes(from_earth: Rows, from_moon: Rows) -> Rows:
-            pairs = (axes["earth"], from_earth), (axes["moon"], from_moon)
-            earth, other = (dot(own, vector[..., None, :])[..., None, :] for own, vector in pairs)
-            return xp.where(lunar, other, earth)
+        def from_the(body: str, centre: Rows, other: Rows) -> Rows:
+            axes = once(map_axes(body, t))
+            craft, far = (
+                once(dot(axes, (x - centre)[..., None, :]))[..., None, :] for x in (r, other)
+            )
+            radius = RADIUS[OTHER_BODY[body]] * has_moon
+            return sight_margin(craft - self.position, self.up, self.mask, radius, far - craft)
 
-        axes = {body: map_axes(body, t) for body in BODIES}
-        line = in_own_axes(r, r - moon) - self.position
-        radius = xp.where(self.lunar, EARTH_RADIUS, MOON_RADIUS * has_moon)
-        return sight_margin(line, self.up, self.mask, radius, in_own_axes(moon - r, -r))
+        margins = from_the("earth", 0.0, moon)
+        if self.lunar is None:
+            return margins
+        return arrays_for(margins).where(self.lunar, from_the("moon", moon, 0 * moon), margins)

@@ -1,6 +1,8 @@
 """`Flights`: the table of what was flown for each row, and of what failed."""
 
+import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -9,8 +11,10 @@ import numpy as np
 from ftjax.core.table import Table
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import penalised, preferred
+from ftjax.planning.journey import Journey
 from ftjax.planning.request import Request
 from ftjax.planning.shooting.docking import DockedLeg, OpenLoop, docked_leg
+from ftjax.plans.records import SETTINGS, AnyPlan
 
 Legs: TypeAlias = list[DockedLeg]
 
@@ -104,3 +108,30 @@ def cost_of(legs: Legs) -> float:
 def _legs(request: Request, candidates: Candidates, flown: Sequence[OpenLoop], k: int) -> Legs:
     parts = zip(request.legs, candidates[k : k + 1].legs, flown, strict=True)
     return [docked_leg(own, candidate, found[k : k + 1]) for own, candidate, found in parts]
+
+
+def record_of(kind: type[AnyPlan], journey: Journey, legs: Legs) -> AnyPlan:
+    """That of one row's docked `legs`, or of none."""
+    options = journey.options
+    origin = legs[0].ends[0] if legs else journey.stops[0]
+    target = legs[-1].ends[1] if legs else journey.stops[-1]
+    stays = iter(journey.stays[1:])
+    records = (
+        dataclasses.replace(leg.record, stay=0.0 if leg.staging else next(stays)) for leg in legs
+    )
+    return kind(
+        ok=bool(legs),
+        reason=None,
+        origin=origin.place,
+        target=target.place,
+        model=origin.model,
+        ship=journey.ship,
+        floors=options.floors,
+        requested=journey.date,
+        legs=tuple(records),
+        miss=max((leg.miss for leg in legs), default=math.nan),
+        closing=max((leg.closing for leg in legs), default=math.nan),
+        settings=SETTINGS | {"solver": options.solver},
+        goal=dataclasses.replace(options.goal, min_coast=float(options.goal.min_coast)),
+        max_flight=None if options.max_flight is None else float(options.max_flight),
+    )

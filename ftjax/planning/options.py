@@ -11,6 +11,7 @@ from ftjax.core.time import Date, one_time
 from ftjax.forces.model import DEFAULT_FLOORS, Floors
 from ftjax.numerics.ode.runge_kutta import SOLVERS
 from ftjax.plans.records import OBJECTIVES, SETTINGS, Goal
+from ftjax.plans.sight import SightLimit
 from ftjax.targeting.path import PathConstraint
 from ftjax.targeting.terms import Constraint, Objective
 
@@ -39,6 +40,7 @@ class Options:
     tidy: bool = True  # whether a burn past the fewest must save much, as by default
     remedies: bool = True  # whether a failure is followed by the slower attempts
     rough: bool = False  # whether any route that docks will do
+    holds_sight: bool = True  # or else a limit on what the ship sees only guides the search
     windows: float | None = None  # a row for each window that is within this share of the best
     progress: bool = True  # whether a long search may show a bar
     work: Counter[str] = dataclasses.field(default_factory=Counter)  # the solver's, so far
@@ -63,10 +65,12 @@ class Options:
         """The options of `plan`, or a ValueError that names the bad one."""
         rest = 0.0 if min_coast is None else min_coast
         own = callable(objective) or isinstance(objective, Objective)
-        kinds: Any = Callable | Constraint | PathConstraint
+        kinds: Any = Callable | SightLimit | Constraint | PathConstraint
         goal = Goal(
             objective if own else as_choice("objective", objective, OBJECTIVES),
-            as_items("constraints", constraints, kinds, "functions of a trial"),
+            as_items(
+                "constraints", constraints, kinds, "InView, MaxEclipse or functions of a trial"
+            ),
             as_scalar("min_coast", rest, "s", least="zero", most=MAX_FLIGHT),
             as_scalar("keep_out", keep_out, "km", least="zero"),
         )

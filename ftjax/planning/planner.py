@@ -1,7 +1,6 @@
 """Every row of a journey: its flight, or the reason why it has none."""
 
 import dataclasses
-import math
 from typing import Any
 
 import numpy as np
@@ -11,17 +10,17 @@ from ftjax.flight.chain import chain_flyer
 from ftjax.flight.linear import LinearArcs
 from ftjax.numerics.optimise import minimise
 from ftjax.planning.binding import binding_limits
-from ftjax.planning.flights import Flights, Legs
+from ftjax.planning.flights import Flights, Legs, record_of
 from ftjax.planning.guesses.conic import Conics
 from ftjax.planning.guesses.conic_search.pool import optimiser
 from ftjax.planning.journey import Journey
 from ftjax.planning.low_thrust.need import SpiralNeed, why_no_spiral
 from ftjax.planning.objectives import pursued
-from ftjax.planning.refusal import explain, obstacle, too_small_a_tank
+from ftjax.planning.refusal import explain, obstacle, out_of_sight, too_small_a_tank
 from ftjax.planning.request import CASE, Request
 from ftjax.planning.stops import fits_the_tank, travel
 from ftjax.planning.wording import no_route
-from ftjax.plans.records import SETTINGS, AnyPlan
+from ftjax.plans.records import AnyPlan
 from ftjax.runtime.devices import on_host
 
 _SOUND_ISP = 200.0  # seconds, above which no obstacle depends on it
@@ -43,6 +42,10 @@ def flights_of(journey: Journey) -> Flights:
         found = found[:0].joined(
             *(_with_objective(one, found[k : k + 1]) for k, one in enumerate(own))
         )
+    if journey.options.goal.max_eclipse < np.inf and len(journey.stops) > 2:
+        found = found[:0].joined(
+            *(_lit_at_stops(journey, found[k : k + 1]) for k in range(len(found)))
+        )
     return blocked.joined(found, Flights.failed(rows)).best()
 
 
@@ -61,29 +64,9 @@ def plan_of(
     kind: type[AnyPlan], journey: Journey, legs: Legs, reason: str | None = None
 ) -> AnyPlan:
     """The record of one row's docked `legs`, or of the `reason` why there are none."""
-    options = journey.options
-    origin = legs[0].ends[0] if legs else journey.stops[0]
-    target = legs[-1].ends[1] if legs else journey.stops[-1]
-    stays = iter(journey.stays[1:])
-    records = (
-        dataclasses.replace(leg.record, stay=0.0 if leg.staging else next(stays)) for leg in legs
-    )
-    return kind(
-        ok=bool(legs),
-        reason=reason,
-        origin=origin.place,
-        target=target.place,
-        model=origin.model,
-        ship=journey.ship,
-        floors=options.floors,
-        requested=journey.date,
-        legs=tuple(records),
-        miss=max((leg.miss for leg in legs), default=math.nan),
-        closing=max((leg.closing for leg in legs), default=math.nan),
-        settings=SETTINGS | {"solver": options.solver},
-        goal=dataclasses.replace(options.goal, min_coast=float(options.goal.min_coast)),
-        binding=binding_limits(journey, legs) if legs else None,
-        max_flight=None if options.max_flight is None else float(options.max_flight),
+    record = record_of(kind, journey, legs)
+    return dataclasses.replace(
+        record, reason=reason, binding=binding_limits(journey, legs) if legs else None
     )
 
 
@@ -93,6 +76,14 @@ def _blocked(journey: Journey) -> list[Flights]:
     keys = np.column_stack([np.minimum(cases.isp, _SOUND_ISP), cases.min_coast, *cases.limits])
     reasons = [(rows, obstacle(journey.only(rows[0]))) for rows in rows_alike(keys)]
     return [Flights.failed(rows, fault=reason) for rows, reason in reasons if reason]
+
+
+def _lit_at_stops(journey: Journey, flight: Flights) -> Flights:
+    """The `flight`, unless an eclipse is too long at a stop, where the solver has no say."""
+    journey = journey.only(flight.row[0] % journey.rows)
+    if (legs := flight.legs()) and (reason := out_of_sight(journey, legs)):
+        return Flights.failed(flight.row, flight.depart, flight.arrive, reason)
+    return flight
 
 
 def _with_objective(journey: Journey, flight: Flights) -> Flights:

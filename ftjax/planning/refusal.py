@@ -12,7 +12,7 @@ from ftjax.impulsive.estimate import estimate, impulsive_dv
 from ftjax.places.endpoint import Endpoint
 from ftjax.places.floors import under_ends
 from ftjax.places.given import name_of, place_of
-from ftjax.planning.flights import Legs
+from ftjax.planning.flights import Legs, record_of
 from ftjax.planning.journey import MOST_PASSES, Journey
 from ftjax.planning.request import Request
 from ftjax.planning.shooting.docking import DockedLeg
@@ -22,6 +22,10 @@ from ftjax.planning.shooting.path import worst_points
 from ftjax.planning.stages.guesses import guesses
 from ftjax.planning.stops import travel
 from ftjax.planning.wording import no_route, span_of, when
+from ftjax.plans.records import PlanRecord
+from ftjax.plans.sight import SightLimit
+from ftjax.replay.legs import Replay
+from ftjax.replay.sight.limits import sight_faults
 
 _EASING = 3.0  # of the user's time limits, each turn of the search for the nearest route
 _ROOM = 0.1  # km between a station and a floor, for the solver's margin
@@ -162,6 +166,9 @@ def _unmet_goal(journey: Journey) -> str | None:
     """The reason, if there is a route without the user's constraints, keep-out or rest."""
     goal = journey.options.goal
     start = no_route(journey)
+    blind = journey.with_options(holds_sight=False)
+    if goal.sighted and (legs := _legs(blind)) and (reason := out_of_sight(journey, legs)):
+        return reason
     if goal.constraints and (legs := _legs(journey.with_goal(constraints=()))):
         for leg in (leg for leg in legs if leg.candidate is not None):
             if broken := _broken_constraint(leg, goal.constraints):
@@ -172,6 +179,19 @@ def _unmet_goal(journey: Journey) -> str | None:
                 f"{start} was found with a {name} of {value:g} {unit}, and one was without. "
                 "Lower it, or raise max_burns and max_flight."
             )
+    return None
+
+
+def out_of_sight(journey: Journey, legs: Legs) -> str | None:
+    """The reason, if these `legs` break a limit on what the ship sees."""
+    replay = Replay(record_of(PlanRecord, journey, legs))
+    for k, fault in sight_faults(replay).items():
+        return (
+            f"{no_route(journey)} was found that keeps constraints[{k}] "
+            f"({journey.options.goal.constraints[k]}): in the nearest found, which leaves on "
+            f"{when(replay.plan.depart)} for {replay.plan.dv:.3f} km/s, {fault}. Ease it, or "
+            "allow more time or more burns."
+        )
     return None
 
 
@@ -190,6 +210,8 @@ def _broken_constraint(leg: DockedLeg, constraints: tuple[Any, ...]) -> str | No
             break
     worst = []
     for k, given in enumerate(constraints):
+        if isinstance(given, SightLimit):
+            continue
         if (name := f"constraints[{k}]") in path_constraints(request):
             slack = worst_points(request.with_goal(constraints=(given,), keep_out=0.0), start)[1]
         else:
@@ -198,7 +220,7 @@ def _broken_constraint(leg: DockedLeg, constraints: tuple[Any, ...]) -> str | No
         own = getattr(given, "__name__", type(given).__name__)
         label = name + f" ({own})" * (own != "<lambda>")
         worst.append((slack.min(), label, (slack * scale)[slack.argmin()]))
-    least, label, value = min(worst)
+    least, label, value = min(worst, default=(0.0, "", 0.0))
     return f"{label}: it stayed at {value:.4g}, and must reach 0" if least < 0 else None
 
 

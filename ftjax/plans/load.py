@@ -36,6 +36,7 @@ from ftjax.plans.schema import (
     PlanEntry,
     SettingsEntry,
 )
+from ftjax.plans.sight import read_sight_limit
 
 READERS = "load_plan reads what Plan.save wrote, and load_flight what a flight's save wrote."
 
@@ -69,7 +70,11 @@ def read_plan(
             raise refusal(at + name, None, 'a number, since "ok" is true')
     with within(f"{at}ship"):
         ship = Ship(**asdict(entry.ship))
-        goal = entry.goal
+    goal = entry.goal
+    constraints = (
+        own if isinstance(own, str) else read_sight_limit(f"{at}goal.constraints[{k}]", own)
+        for k, own in enumerate(goal.constraints)
+    )
     return kind(
         ok=entry.ok,
         reason=entry.reason,
@@ -83,7 +88,7 @@ def read_plan(
         miss=math.nan if entry.miss is None else entry.miss,
         closing=math.nan if entry.closing is None else entry.closing,
         settings=_settings(f"{at}settings", entry.settings),
-        goal=Goal(goal.objective, tuple(goal.constraints), goal.min_coast, goal.keep_out),
+        goal=Goal(goal.objective, tuple(constraints), goal.min_coast, goal.keep_out),
         binding=_binding(entry.binding),
         max_flight=entry.max_flight,
     )

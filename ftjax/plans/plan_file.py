@@ -14,6 +14,7 @@ from ftjax.places.given import described
 from ftjax.places.kinds import place_document
 from ftjax.plans.model_file import model_document
 from ftjax.plans.records import Goal, Leg, PlannedBurn, PlanRecord
+from ftjax.plans.sight import SightLimit
 
 FORMAT, VERSION = "ftjax-plan", 3
 FLIGHT_FORMAT, FLIGHT_VERSION = "ftjax-flight", 1
@@ -92,7 +93,9 @@ def _floors(plan: PlanRecord) -> dict[str, Any]:
 
 
 def _goal(goal: Goal) -> dict[str, Any]:
-    def name(term: Any) -> str | None:
+    def name(term: Any) -> Any:
+        if isinstance(term, SightLimit):
+            return term.to_file()
         if term is None or isinstance(term, str):
             return term
         return f"the function {getattr(term, '__name__', type(term).__name__)}"

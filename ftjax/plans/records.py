@@ -13,6 +13,7 @@ from ftjax.core.vectors import unit
 from ftjax.forces.model import Floors, Model
 from ftjax.places.given import AnyPlace
 from ftjax.places.via import Flyby
+from ftjax.plans.sight import InView, MaxEclipse, SightLimit
 from ftjax.twobody.rocket import holds
 
 # The integrator's, unless a plan says.
@@ -92,6 +93,22 @@ class Goal:
     constraints: tuple[Any, ...] = ()
     min_coast: float = 0.0
     keep_out: float = 0.0
+
+    @property
+    def views(self) -> list[InView]:
+        """Those of its constraints."""
+        return [own for own in self.constraints if isinstance(own, InView)]
+
+    @property
+    def max_eclipse(self) -> float:
+        """The most seconds that its constraints allow an eclipse."""
+        limits = (own.seconds for own in self.constraints if isinstance(own, MaxEclipse))
+        return min(limits, default=math.inf)
+
+    @property
+    def sighted(self) -> bool:
+        """Whether it has either."""
+        return any(isinstance(own, SightLimit) for own in self.constraints)
 
     def require_functions(self, remedy: str) -> None:
         """Refuse a goal whose functions were lost to a file."""

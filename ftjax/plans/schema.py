@@ -56,7 +56,7 @@ class ShipEntry(Open):
 
 class GoalEntry(Open):
     objective: str | None = "dv"
-    constraints: list[str] = field(default_factory=list)
+    constraints: list[str | dict[str, Any]] = field(default_factory=list)
     min_coast: Size = 0.0
     keep_out: Size = 0.0
 

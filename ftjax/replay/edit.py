@@ -16,6 +16,7 @@ from ftjax.plans.records import AnyPlan, Leg, PlannedBurn, PlanRecord
 from ftjax.replay.burn_frame import axes_about, nearer_the_moon
 from ftjax.replay.floors import against_floors
 from ftjax.replay.legs import IMPACTS, FlownLeg, Replay
+from ftjax.replay.sight.limits import sight_faults
 from ftjax.runtime.devices import on_host
 from ftjax.twobody.rocket import burn_duration, burn_dv
 
@@ -198,6 +199,8 @@ def judged(plan: AnyPlan, changed: float, failure: str = "The edited plan fails.
             burns[k] = _relabelled(burns[k], flown.endpoint, State(*state))
         legs[index] = dataclasses.replace(flown.leg, burns=tuple(burns))
     faults = replay.faults()
+    for k, fault in sight_faults(replay).items() if not faults else ():
+        faults.append(f"It breaks {plan.goal.constraints[k]}: {fault}.")
     for index, flown in enumerate(replay.legs):
         lowered, sinking = against_floors(plan, flown)
         legs[index] = dataclasses.replace(legs[index], lowered_floors=lowered)

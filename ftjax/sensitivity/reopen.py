@@ -31,7 +31,7 @@ from ftjax.targeting.trial import Frames
 
 AGAIN = Precision(rtol=1e-12, miss=3e-6, residual=2e-10, gain=1e-10, smoothing=1e-6, iterations=40)
 
-_WATCHED = 0.2  # of the keep-out radius, or of a km: a margin under which a dip might come to bind
+_WATCHED = 0.2  # of a limit, or else of a km: a margin under which a dip might come to bind
 
 
 class Reopened(NamedTuple):
@@ -179,7 +179,10 @@ def _candidate(request: Request, plan: PlanRecord, k: int) -> Candidates:
     if not path_constraints(request):
         return candidate
     before, margins = worst_points(request, candidate)
-    near = (margins < _WATCHED * (request.goal.keep_out or 1.0)) & (before > 1.0)
+    unit = request.goal.keep_out or (
+        1.0 if request.goal.max_eclipse == np.inf else request.goal.max_eclipse
+    )
+    near = (margins < _WATCHED * unit) & (before > 1.0)
     return candidate.replace(watched=np.append(before[near], np.nan)[None])
 
 

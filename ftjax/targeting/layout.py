@@ -14,6 +14,7 @@ from ftjax.numerics.optimise.program import Terms
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.numerics.packing import Packing, pack
 from ftjax.targeting.links import Shape
+from ftjax.targeting.probes import Collector
 from ftjax.targeting.problem import Problem
 from ftjax.targeting.terms import Evaluation, LeastDv, Trajectory, Values, values_of
 
@@ -48,17 +49,31 @@ class Layout:
         self.shape = Shape.of(self.problem)
         self.trajectory = Packing.of(self.shape.blank())
         self.flight = self._part(lambda given: given._replace(problem=_bare(given.problem)))
+        self.whole = self._part(lambda given: given)
         self.judging = self._part(lambda given: _as_terms_see_it(given.problem))
 
-    @functools.cached_property
+    @property
     def values(self) -> Values:
         """The rows of an evaluation that each term has."""
-        problem = _as_terms_see_it(self._blank.problem)
+        return self._evaluated[0]
+
+    @property
+    def probes(self) -> int:
+        """How many its terms fly."""
+        return self._evaluated[1]
+
+    @functools.cached_property
+    def _evaluated(self) -> tuple[Values, int]:
+        collector = Collector()
 
         def evaluated(problem: Problem) -> Values:
-            return values_of(problem, self.shape.blank(), blank_legs(problem, self.shape))
+            legs = blank_legs(problem, self.shape)
+            return values_of(
+                problem, self.shape.blank(), [leg._replace(fly=collector) for leg in legs]
+            )
 
-        return Packing.of(jax.eval_shape(evaluated, problem)).slots
+        shapes = jax.eval_shape(evaluated, _as_terms_see_it(self._blank.problem))
+        return Packing.of(shapes).slots, collector.count
 
     @functools.cached_property
     def terms(self) -> Terms:
@@ -97,9 +112,9 @@ def blank_legs(problem: Problem, shape: Shape) -> list[Evaluation]:
     parts = zip(shape.parted(shape.blank()), problem.legs, shape.legs, strict=True)
     return [
         Evaluation(
-            jax.tree.map(jnp.asarray, part), problem, leg, jnp.zeros(3 * len(own.leads)), 0.0
+            jax.tree.map(jnp.asarray, part), problem, leg, jnp.zeros(3 * len(own.leads)), 0.0, k
         )
-        for part, leg, own in parts
+        for k, (part, leg, own) in enumerate(parts)
     ]
 
 

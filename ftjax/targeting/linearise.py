@@ -29,7 +29,7 @@ from ftjax.numerics.packing import Packing, pack
 from ftjax.runtime.batching import Lanes, TracedLanes
 from ftjax.runtime.devices import cores, in_threads
 from ftjax.targeting.layout import Layout, Part
-from ftjax.targeting.stages import Opened, Stage, closing, opening
+from ftjax.targeting.stages import Opened, Stage, closing, opening, probing
 
 _COLUMNS = 16  # derivatives are padded to a multiple of this, so that few widths are compiled
 _NUMBERS_IN_A_CALL = 40_000  # few enough to stay in cache
@@ -69,16 +69,17 @@ class Linearising:
 
 
 class _Code(NamedTuple):
-    """What is compiled for one kind of work: its two stages, and the `passes` between them.
+    """What is compiled for one kind of work: its `stages`, and the `passes` between them.
 
-    Each stage's row opens with what it `takes` of the given numbers and the `marks` after them.
+    They are the first, the last and any for probes. Each one's row opens with what it `takes` of
+    the given numbers and the `marks` after them. The first and that for probes give their `opened`.
     """
 
-    stages: tuple[Stage, Stage]
+    stages: list[Stage]
     passes: Passes
     marks: np.ndarray
-    takes: tuple[np.ndarray, np.ndarray]
-    opened: Packing[Opened]
+    takes: list[np.ndarray]
+    opened: list[Packing[Opened]]
 
 
 @functools.lru_cache(maxsize=256)
@@ -103,25 +104,26 @@ def _code_for(work: Linearising, plug_ins: bool) -> _Code:
 
     burn = fields("mass", "direction", "lead", "thrust", "mass_flow", *names)
     common = layout.shape, len(varied), burn, fields(*("mass",) * plug_ins, *names)
-    first = Stage(layout.flight.packing, *common)
-    last = Stage(layout.judging.packing, *common)
+    parts = [layout.flight, layout.judging, *[layout.whole] * bool(layout.probes)]
+    first, *later = (Stage(part.packing, *common) for part in parts)
+    stages = [first, *(stage._replace(probes=layout.probes) for stage in later)]
     physics = Physics(work.solver, USUAL + names, work.force_leaves)
 
     # The marks are each stage's places, and then a scale of one. They have no tangents.
-    marks = np.zeros((2**work.order, 2 * len(varied) + 1))
-    marks[0] = *places(layout.flight), *places(layout.judging), 1.0
-    *own, one = np.split(layout.packing.size + np.arange(marks.shape[1]), [len(varied), -1])
-    scales = np.append(layout.scales[free], one.repeat(len(varied) - len(free)))
-    takes = np.r_[layout.flight.slots, own[0], scales], np.r_[layout.judging.slots, own[1], scales]
-    return _Code(
-        (first, last), Passes(physics, sum(map(len, first.seeds))), marks, takes, first.opened
-    )
+    marks = np.zeros((2**work.order, len(parts) * len(varied) + 1))
+    marks[0] = *np.concatenate(list(map(places, parts))), 1.0
+    slots = layout.packing.size + np.arange(marks.shape[1])
+    scales = np.append(layout.scales[free], slots[-1].repeat(len(varied) - len(free)))
+    own = np.split(slots[:-1], len(parts))
+    takes = [np.r_[part.slots, marked, scales] for part, marked in zip(parts, own, strict=True)]
+    opened = [first.opened, *(stage.probed for stage in stages[2:])]
+    return _Code(stages, Passes(physics, sum(map(len, first.seeds))), marks, takes, opened)
 
 
 class Evaluator:
     """Call it on (rows, parts, given numbers) for (rows, parts, terms, jets).
 
-    The code between its three compiled functions only moves numbers. So it is the same for NumPy
+    The code between its compiled functions only moves numbers. So it is the same for NumPy
     and for tracers, and for every order.
     """
 
@@ -129,10 +131,13 @@ class Evaluator:
         self._xp = jnp if traced else np
         self._columns = 1 + len(work.free) + len(work.varied)
         self._code = code = _code_for(work, bool(world.plug_ins))
-        (first, last), parts = code.stages, 2**work.order
-        self._jets = code.opened.size * (1 + first.columns)
-        flown = math.prod([*first.shape.links, code.passes.to_a_row, *PASS_END])
-        closed = code.takes[1].size + self._jets + flown
+        (first, last, *probes), parts = code.stages, 2**work.order
+        flown = [
+            packing.size * (1 + first.columns)
+            + math.prod([*packing.slots.flown.shape, code.passes.to_a_row, *PASS_END])
+            for packing in code.opened
+        ]
+        closed = code.takes[1].size + sum(flown)
         self._rows = min(max(_NUMBERS_IN_A_CALL // (parts * closed), 1), ROWS_IN_A_CALL // 2)
 
         def lanes(function: Any, static: Any, shared: Any, columns: int, *room: Any) -> Any:
@@ -146,6 +151,9 @@ class Evaluator:
         self._fly = lanes(fly_passes, code.passes, world, link, WIDTH, ROWS_IN_A_CALL)
         self._open = lanes(opening, first, world.moon, code.takes[0].size, 1, self._rows)
         self._close = lanes(closing, last, None, closed, 1, self._rows)
+        self._probe = probes and lanes(
+            probing, *probes, None, code.takes[2].size + flown[0], 1, self._rows
+        )
 
     def __call__(self, numbers: Rows, wanted: Any) -> Rows:
         numbers = self._xp.concatenate([numbers, self._code.marks[None].repeat(len(numbers), 0)], 2)
@@ -158,22 +166,31 @@ class Evaluator:
         return np.concatenate(in_threads(self._evaluate, chunks))
 
     def _evaluate(self, numbers: Rows, wanted: Any = None) -> Rows:
-        (count, parts, _), (first, last) = numbers.shape, self._code.takes
-        opened = self._open(numbers[..., first].reshape(count, -1), wanted).reshape(
-            count, parts, -1
-        )
-        given = numbers[..., last], opened[..., : self._jets], self._flown(opened, wanted)
-        jets = self._close(self._xp.concatenate(given, 2).reshape(count, -1), wanted)
-        return jets.reshape(count, parts, -1, 1 + self._code.stages[0].columns)[
-            ..., : self._columns
-        ]
+        count, parts, _ = numbers.shape
+        code = self._code
 
-    def _flown(self, opened: Rows, wanted: Any) -> Rows:
-        """The ends of every link's passes. The links of one depth are flown together."""
-        xp, code, (count, parts, _) = self._xp, self._code, opened.shape
-        (depths, segments), at = code.stages[0].shape.links, code.opened.slots
-        values = opened[..., : self._jets : 1 + code.stages[0].columns]
-        passes = opened[..., self._jets :].reshape(count, parts, depths, segments, -1)
+        def through(stage: Any, takes: np.ndarray, *more: Rows) -> Rows:
+            row = self._xp.concatenate([numbers[..., takes], *more], 2)
+            return stage(row.reshape(count, -1), wanted).reshape(count, parts, -1)
+
+        flown = self._flown(code.opened[0], through(self._open, code.takes[0]), wanted)
+        if self._probe:
+            probed = through(self._probe, code.takes[2], *flown)
+            flown += self._flown(code.opened[1], probed, wanted)
+        jets = through(self._close, code.takes[1], *flown)
+        return jets.reshape(count, parts, -1, 1 + code.stages[0].columns)[..., : self._columns]
+
+    def _flown(self, packing: Packing[Opened], opened: Rows, wanted: Any) -> list[Rows]:
+        """The jets that were `opened`, and the ends of every link's passes.
+
+        The links of one depth are flown together.
+        """
+        xp, at, (count, parts, _) = self._xp, packing.slots, opened.shape
+        depths, segments = at.flown.shape
+        width = 1 + self._code.stages[0].columns
+        jets = opened[..., : packing.size * width]
+        values = jets[..., ::width]
+        passes = opened[..., packing.size * width :].reshape(count, parts, depths, segments, -1)
         flown = values[:, 0, at.flown].transpose(1, 2, 0) > 0
         flown = flown if wanted is None else flown & wanted[None, None]
 
@@ -188,7 +205,7 @@ class Evaluator:
         starts = values[..., at.starts].transpose(3, 0, 1, 2)
         links = passes.transpose(2, 3, 0, 1, 4)
         _, ends = (_scan if xp is np else lax.scan)(fly, starts, (links, flown))
-        return ends.transpose(2, 3, 0, 1, 4, 5, 6).reshape(count, parts, -1)
+        return [jets, ends.transpose(2, 3, 0, 1, 4, 5, 6).reshape(count, parts, -1)]
 
 
 def _scan(function: Callable[..., Any], carried: Any, rows: tuple) -> tuple[Any, np.ndarray]:

@@ -155,7 +155,9 @@ def links_of(problem: Problem, k: int, gms: Rows, timing: Timing) -> Links:
         lunar=repeats & of(burns.lunar, following),
         floors=coast_floors,
     )
-    return Links(turn < count, _filled(fired, turn.shape), _filled(coasted, turn.shape), ~repeats)
+    return Links(
+        turn < count, filled_arc(fired, turn.shape), filled_arc(coasted, turn.shape), ~repeats
+    )
 
 
 def matched_states(shape: LegShape, coasts: Rows, ends: ArcEnd) -> Rows:
@@ -212,7 +214,9 @@ def _pick(fields: Rows, depth: Rows, segment: Rows) -> Rows:
     return jnp.take(flat, depth * fields.shape[2] + segment, 0, mode="clip")
 
 
-def _filled(arc: Arc, links: tuple[int, ...]) -> Arc:
+def filled_arc(arc: Arc, links: tuple[int, ...]) -> Arc:
+    """`arc`, with each field broadcast to this shape of `links`, after any components."""
+
     def fill(field: Any, place: int | slice) -> Rows:
         return jnp.broadcast_to(jnp.float64(field), (*np.empty(ARC.size)[place].shape, *links))
 

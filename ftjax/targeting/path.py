@@ -11,11 +11,14 @@ import numpy as np
 from jax import lax
 
 from ftjax.core.pytree import Pytree
-from ftjax.core.records import DEFAULT_SHIP, State
+from ftjax.core.records import DEFAULT_SHIP
 from ftjax.core.types import Rows, Scalar, Vector
 from ftjax.core.vectors import norm
+from ftjax.ephemeris.table import EphemerisTable
+from ftjax.runtime.idioms import once
+from ftjax.targeting.probes import coasts, ship_at
 from ftjax.targeting.terms import Constraint, Evaluation
-from ftjax.targeting.trial import trial_of
+from ftjax.targeting.trial import Dynamics
 from ftjax.targeting.trial_terms import View
 
 PATH_MARGIN = 1e-3  # km by which the solver aims inside, so that rounding never breaks one
@@ -62,7 +65,7 @@ def worst_near(
     """The seconds from a `moment` to the least margin, within those bounds; and that margin."""
 
     def margin(seconds: Scalar) -> Scalar:
-        return constraint.margin(_coasted(gms, moment, seconds))
+        return constraint.margin(coasted(gms, moment, seconds))
 
     def zoom(span: Rows, _: None) -> tuple[Rows, None]:
         times = jnp.clip(span[0] + span[1] * _FAN, earlier, later)
@@ -91,7 +94,7 @@ def _derivative(function: Callable[[Scalar], Scalar], with_value: bool = False) 
     return derivative
 
 
-def _coasted(gms: Rows, moment: Moment, seconds: Scalar) -> Moment:
+def coasted(gms: Rows, moment: Moment, seconds: Scalar) -> Moment:
     """A little later, to second order in time."""
 
     def moved(r: Vector, v: Vector) -> tuple[Vector, Vector]:
@@ -123,26 +126,34 @@ class AtWorstPoints(Constraint):
 
     def slack(self, leg: Evaluation) -> Rows:
         dynamics = self.view.dynamics
-        trial = trial_of(self.view.frames, dynamics, leg)
-        craft_at = functools.partial(self._craft_at, leg)
-
-        def margin_near(before: Scalar) -> Scalar:
-            t = trial.arrive - before
-            ship = trial.state_at(t)
-            r, v = craft_at(t) if self.constraint.follows_craft else np.zeros((2, 3))
-            moment = Moment(t, ship.r, ship.v, r, v, *dynamics.moon(t))
-            bounds = jnp.maximum(-self.reach, trial.depart - t), jnp.minimum(self.reach, before)
-            return worst_near(self.constraint, dynamics.bare.gms, moment, *bounds)[1]
-
-        margins = jax.vmap(margin_near)(jnp.abs(self.before))
+        trajectory = leg.trajectory
+        before = jnp.abs(self.before)
+        t = trajectory.ignition[-1] + trajectory.duration[-1] - before
+        moments = moments_at(leg, dynamics, t)
+        if self.constraint.follows_craft:
+            r, v = _craft_at(leg, dynamics.table("moon"), t)
+            moments = moments._replace(craft_r=r, craft_v=v)
+        bounds = (
+            jnp.maximum(-self.reach, trajectory.ignition[0] - t),
+            jnp.minimum(self.reach, before),
+        )
+        worst = functools.partial(worst_near, self.constraint, dynamics.bare.gms)
+        margins = jax.vmap(worst)(moments, *bounds)[1]
         return jnp.where(self.before < 0, 1.0, (margins - PATH_MARGIN) / self.scale)
 
-    def _craft_at(self, leg: Evaluation, t: Scalar) -> tuple[Vector, Vector]:
-        dynamics, trajectory = self.view.dynamics, leg.trajectory
-        craft, epoch = leg.definition.target.craft, trajectory.epoch
-        centroid = trajectory.ignition[-1] + trajectory.delay[-1]
-        at, r, v = craft.state(dynamics.world.moon, epoch, t - epoch, centroid)
-        there = State(epoch + at, r, v, DEFAULT_SHIP.full_mass)
-        if craft.coasts:
-            there = dynamics.fly(there, t, (), DEFAULT_SHIP)
-        return there.r, there.v
+
+def moments_at(leg: Evaluation, dynamics: Dynamics, t: Rows) -> Moment:
+    """A row for each of a vector of times from the epoch, with no craft."""
+    moon, epoch = dynamics.table("moon"), leg.trajectory.epoch
+    r, v, _ = ship_at(leg, moon, t)
+    nothing = jnp.zeros_like(r)
+    lunar = (once(own).T for own in moon.state(epoch, t))
+    return Moment(once(epoch + t), once(r), once(v), nothing, nothing, *lunar)
+
+
+def _craft_at(leg: Evaluation, moon: EphemerisTable, t: Rows) -> tuple[Rows, Rows]:
+    assert leg.fly is not None
+    craft, trajectory = leg.definition.target.craft, leg.trajectory
+    centroid = trajectory.ignition[-1] + trajectory.delay[-1]
+    at, r, v = jax.vmap(lambda t: craft.state(moon, trajectory.epoch, t, centroid))(t)
+    return leg.fly(coasts(at, r, v, DEFAULT_SHIP.full_mass, t - at)) if craft.coasts else (r, v)

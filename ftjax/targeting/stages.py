@@ -1,10 +1,12 @@
-"""The two compiled stages of an evaluation that depend on its problem: before and after the arcs.
+"""The compiled stages of an evaluation that depend on its problem: before and after the arcs.
 
 Each is a function of one row of numbers. A row opens with some of the problem's numbers, and then
-says which of those each column of derivatives varies, and by how much.
+says which of those each column of derivatives varies, and by how much. A problem whose terms fly
+probes has a stage for those between the other two.
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -23,9 +25,10 @@ from ftjax.places.boundary import Boundary
 from ftjax.runtime.batching import lane_by_lane
 from ftjax.runtime.idioms import once
 from ftjax.targeting.layout import Given
-from ftjax.targeting.links import Shape, links_of, matched_states, trajectory_of_links
+from ftjax.targeting.links import Links, Shape, links_of, matched_states, trajectory_of_links
+from ftjax.targeting.probes import Collector, Flier, Replier, as_links
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.terms import Evaluation, Trajectory, values_of
+from ftjax.targeting.terms import Evaluation, Trajectory, Values, values_of
 from ftjax.targeting.timing import Timing, time_legs
 
 _STATE = range(FIRST_STATE.start, FIRST_STATE.stop)
@@ -53,6 +56,7 @@ class Stage(NamedTuple):
     """What is compiled into a stage: the `packing` of its numbers, and its count of `columns`.
 
     Besides its first state, a burn has derivatives in its `burn_fields`, and a coast likewise.
+    The terms fly so many `probes`.
     """
 
     packing: Packing
@@ -60,6 +64,7 @@ class Stage(NamedTuple):
     columns: int
     burn_fields: tuple[int, ...]
     coast_fields: tuple[int, ...]
+    probes: int = 0
 
     @property
     def seeds(self) -> tuple[np.ndarray, np.ndarray]:
@@ -69,10 +74,17 @@ class Stage(NamedTuple):
     @property
     def opened(self) -> Packing[Opened]:
         """That of what the first stage gives the second."""
-        links = self.shape.links
+        return self._opened(self.shape.links, self.shape.burns)
+
+    @property
+    def probed(self) -> Packing[Opened]:
+        """The same for the probes."""
+        return self._opened((1, self.probes), 0)
+
+    def _opened(self, links: tuple[int, int], burns: int) -> Packing[Opened]:
         counts = (len(self.burn_fields), len(self.coast_fields))
         shapes = (len(_STATE), links[1]), *((count + 1, *links) for count in counts), links, links
-        return Packing.of(Opened._make(map(np.zeros, (*shapes, *[self.shape.burns] * 4))))
+        return Packing.of(Opened._make(map(np.zeros, (*shapes, *[burns] * 4))))
 
 
 @lane_by_lane
@@ -88,58 +100,95 @@ def opening(stage: Stage, moon: EphemerisTable, row: Array) -> Array:
         starts = jnp.stack([pack(jax.tree.map(once, state)) for state in states], axis=1)
 
         links = _side_by_side([links_of(problem, k, given.gms, timings[k]) for k in legs])
-        forces = jnp.broadcast_to(
-            given.forces[:, None, None], (given.forces.size, *links.flown.shape)
-        )
-        burn, coast = (
-            once(jnp.concatenate([ARC.to_lanes(jnp, arc), forces]))
-            for arc in (links.burn, links.coast)
-        )
-        varied = (
-            jnp.stack([fields[k] for k in (*chosen, ARC.at.duration)])
-            for fields, chosen in ((burn, stage.burn_fields), (coast, stage.coast_fields))
-        )
         timed = _side_by_side([(leg.dv, leg.mass, leg.duration, leg.delay) for leg in timings])
-        known = Opened._make([*map(once, (starts, *varied)), links.until, links.flown, *timed])
-        return pack(known), _passes(stage, burn, coast, links.until)
+        return _to_fly(stage, given.forces, starts, links, timed)
 
-    jets, passes = _pushed(opened, _seeded(stage, row))
-    return once(jnp.concatenate([once(jets).ravel(), once(passes).ravel()]))
+    return _as_row(*_pushed(opened, _seeded(stage, row)))
+
+
+@lane_by_lane
+def probing(stage: Stage, _: None, row: Array) -> Array:
+    """As `opening` does for the links, for the probes. It is given what `closing` would be."""
+    own, row = jnp.split(row, [stage.packing.size + 2 * stage.columns])
+
+    def opened(numbers: Array, timed: tuple[Array, ...], ends: Array) -> tuple[Array, Array]:
+        given: Given = stage.packing.unpack(numbers)
+        collector = Collector()
+        _judged(stage.shape, given.problem, timed, ends, collector)
+        starts, links = as_links(given.problem, given.gms, collector.asked)
+        return _to_fly(stage, given.forces, starts, links, [np.zeros(0)] * 4)
+
+    timed, ends, _rest = _flown(stage, stage.opened, row)
+    return _as_row(*_pushed(opened, _seeded(stage, own), timed, ends))
 
 
 @lane_by_lane
 def closing(stage: Stage, _: None, row: Array) -> Array:
-    """The jets of every term and of the trajectory, from those of `Opened` and the passes' ends."""
-    shape, size, width = stage.shape, stage.packing.size, 1 + stage.columns
-    own, jets, passes = jnp.split(
-        row, np.cumsum([size + 2 * stage.columns, stage.opened.size * width])
+    """The jets of every term and of the trajectory, from those of `Opened` and the passes' ends.
+
+    The same of any probes follow those.
+    """
+    own, row = jnp.split(row, [stage.packing.size + 2 * stage.columns])
+    timed, ends, row = _flown(stage, stage.opened, row)
+    probed = _flown(stage, stage.probed, row)[1][1, :, 0] if stage.probes else None
+
+    def judged(numbers: Array, timed: tuple[Array, ...], ends: Array, probed: Any) -> Any:
+        fly = None if probed is None else Replier(ARC_END.of_lanes(probed))
+        return pack(_judged(stage.shape, stage.packing.unpack(numbers), timed, ends, fly)), None
+
+    return _pushed(judged, _seeded(stage, own), timed, ends, probed)[0].ravel()
+
+
+def _to_fly(
+    stage: Stage, forces: Rows, starts: Rows, links: Links, timed: Any
+) -> tuple[Array, Array]:
+    """`Opened` as a vector, and the passes of the `links`."""
+    forces = jnp.broadcast_to(forces[:, None, None], (forces.size, *links.flown.shape))
+    burn, coast = (
+        once(jnp.concatenate([ARC.to_lanes(jnp, arc), forces])) for arc in (links.burn, links.coast)
     )
-    opened = stage.opened.views(jets.reshape(-1, width).T)
+    varied = (
+        jnp.stack([fields[k] for k in (*chosen, ARC.at.duration)])
+        for fields, chosen in ((burn, stage.burn_fields), (coast, stage.coast_fields))
+    )
+    known = Opened._make([*map(once, (starts, *varied)), links.until, links.flown, *timed])
+    return pack(known), _passes(stage, burn, coast, links.until)
+
+
+def _as_row(jets: Array, passes: Array) -> Array:
+    return once(jnp.concatenate([once(jets).ravel(), once(passes).ravel()]))
+
+
+def _flown(stage: Stage, packing: Packing[Opened], row: Array) -> tuple[Any, Array, Array]:
+    """The jets of the burns' timing and of the links' ends, which are NaN if any link failed. And
+    the rest of the `row`."""
+    shape = *packing.slots.flown.shape, sum(map(len, stage.seeds)), *PASS_END
+    sizes = packing.size * (1 + stage.columns), math.prod(shape)
+    jets, passes, rest = jnp.split(row, np.cumsum(sizes))
+    opened = packing.views(jets.reshape(-1, 1 + stage.columns).T)
     opened = jax.tree.map(lambda field: jnp.moveaxis(field, 0, -1), opened)
-    ends = _chained(stage, opened, passes.reshape(*shape.links, -1, *PASS_END))
-
-    def judged(numbers: Array, timed: tuple[Array, ...], ends: Array) -> tuple[Array, None]:
-        problem = stage.packing.unpack(numbers)
-        legs = []
-        for k, leg in enumerate(problem.legs):
-            burns, coasts = map(ARC_END.of_lanes, ends[..., shape.segments[k]])
-            dv, mass, duration, delay = (field[shape.burn_spans[k]] for field in timed)
-            known = Trajectory(
-                dv, mass, None, duration, delay, None, None, None, None, problem.epoch
-            )
-            trajectory = trajectory_of_links(shape.legs[k], leg.cuts.coast, known, burns, coasts)
-            met = matched_states(shape.legs[k], leg.cuts.coast, coasts)
-            scales = jnp.stack([leg.cuts.length] * 3 + [leg.cuts.speed] * 3)
-            defects = ((met[:, 0] - met[:, 1]) / scales).ravel()
-            legs.append(Evaluation(trajectory, problem, leg, defects, timed[1][0] - mass[0]))
-        parts = [leg.trajectory._replace(epoch=None) for leg in legs]
-        whole = _side_by_side(parts, axis=0)._replace(epoch=problem.epoch)
-        return pack([values_of(problem, whole, legs), whole]), None
-
+    ends = _chained(stage, opened, passes.reshape(shape))
     failed = (opened.flown[..., 0] > 0) & (ends[:, ARC_END.at.status, ..., 0] != Status.OK.value)
     timed = opened.dv, opened.mass, opened.duration, opened.delay
-    jets, _ = _pushed(judged, _seeded(stage, own), timed, jnp.where(failed.any(), np.nan, ends))
-    return jets.ravel()
+    return timed, jnp.where(failed.any(), np.nan, ends), rest
+
+
+def _judged(
+    shape: Shape, problem: Problem, timed: tuple[Array, ...], ends: Array, fly: Flier | None
+) -> tuple[Values, Trajectory]:
+    legs = []
+    for k, leg in enumerate(problem.legs):
+        burns, coasts = map(ARC_END.of_lanes, ends[..., shape.segments[k]])
+        dv, mass, duration, delay = (field[shape.burn_spans[k]] for field in timed)
+        known = Trajectory(dv, mass, None, duration, delay, None, None, None, None, problem.epoch)
+        trajectory = trajectory_of_links(shape.legs[k], leg.cuts.coast, known, burns, coasts)
+        met = matched_states(shape.legs[k], leg.cuts.coast, coasts)
+        scales = jnp.stack([leg.cuts.length] * 3 + [leg.cuts.speed] * 3)
+        defects = ((met[:, 0] - met[:, 1]) / scales).ravel()
+        legs.append(Evaluation(trajectory, problem, leg, defects, timed[1][0] - mass[0], k, fly))
+    parts = [leg.trajectory._replace(epoch=None) for leg in legs]
+    whole = _side_by_side(parts, axis=0)._replace(epoch=problem.epoch)
+    return values_of(problem, whole, legs), whole
 
 
 def _side_by_side(legs: list[Any], axis: int = -1) -> Any:

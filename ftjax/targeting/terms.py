@@ -1,6 +1,7 @@
 """Objectives and constraints: small JAX functions of the burns as they were flown."""
 
 import abc
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
@@ -39,7 +40,7 @@ class Trajectory(NamedTuple):
 class Evaluation(NamedTuple):
     """One leg of a `problem`: its `definition`, its own `trajectory` and its scaled `defects`.
 
-    The legs before it have `spent` so many kg.
+    The `index` legs before it have `spent` so many kg. `fly` is a `Flier` of probes.
     """
 
     trajectory: Trajectory
@@ -47,6 +48,8 @@ class Evaluation(NamedTuple):
     definition: Any
     defects: Rows
     spent: Scalar
+    index: int = 0  # type: ignore[assignment]
+    fly: Callable[..., Any] | None = None
 
 
 class Objective(Pytree):

@@ -1,6 +1,7 @@
 """One choice of burns as a user's own function sees it."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import TypeAlias
 
 import equinox as eqx
@@ -8,17 +9,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.extend.core import get_opaque_trace_state
 
-from ftjax.core.constants import EARTH_RADIUS, MOON_RADIUS
 from ftjax.core.records import Burn, Ship, State
 from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.time import Date, as_time
 from ftjax.core.types import Count, Flag, Scalar
 from ftjax.ephemeris.sources import last_change, load_table
+from ftjax.ephemeris.table import EphemerisTable
 from ftjax.flight.schedule import Propagation, Schedule, trace_flight
 from ftjax.forces.field import Field, GravityField
-from ftjax.forces.model import Floors, Model
+from ftjax.forces.model import DEPTHS, Model
 from ftjax.forces.world import World
+from ftjax.targeting.probes import ship_at
 from ftjax.targeting.terms import (
     Evaluation,
     Trajectory,
@@ -29,8 +32,6 @@ from ftjax.twobody.rocket import holds
 Frames: TypeAlias = tuple[tuple[str, str], ...]
 
 _SLACK_ROWS = 8  # `Trial.slack` has room for this many burns, or a multiple
-# A trial may pass underground on the way to one that does not.
-_DEPTHS = Floors(-0.8 * EARTH_RADIUS, -0.8 * MOON_RADIUS)
 
 
 class Dynamics(eqx.Module):
@@ -58,9 +59,13 @@ class Dynamics(eqx.Module):
         fields = tuple(map(Field.of, self.fields))
         return dataclasses.replace(self.bare, moon=moon, sun=sun, fields=fields)
 
+    def table(self, body: str) -> EphemerisTable:
+        """That of the Moon or the Sun."""
+        return load_table(self.source[0], body)
+
     def moon(self, t: Scalar) -> tuple[Array, Array]:
         """The Moon's km and km/s."""
-        return self.world.moon.state(t)
+        return self.table("moon").state(t)
 
     def fly(self, start: State, t: Scalar, burns: tuple[Burn, ...], ship: Ship) -> State:
         """The state at `t`, earlier or later, with no tank to run dry. NaN if the flight fails."""
@@ -68,7 +73,7 @@ class Dynamics(eqx.Module):
         schedule = Schedule.of(burns)
         given = start.t, start.r, start.v, start.mass, t - start.t
         end = trace_flight(
-            self.solver, self.world, Propagation(*given, schedule, engine, _DEPTHS, self.rtol)
+            self.solver, self.world, Propagation(*given, schedule, engine, DEPTHS, self.rtol)
         )
         exists = jnp.where(end.status == Status.OK.value, 1.0, jnp.nan)
         return State(t, exists * end.r, exists * end.v, end.mass)
@@ -97,10 +102,13 @@ class Trial(Result):
     _lunar: Array = eqx.field(repr=False)
     _ship: Ship = eqx.field(repr=False)
     _dynamics: Dynamics = eqx.field(repr=False)
+    _probe: Callable[[Array], State | None] = eqx.field(static=True, repr=False)
 
     def state_at(self, t: Date) -> State:
         """The ship's state at `t`, which may be an array, flown from the nearest burn."""
         t = jnp.asarray(as_time(t))
+        if (probed := self._probe(t)) is not None:
+            return probed
         entries = self._entries
         dynamics = self._dynamics
 
@@ -173,7 +181,26 @@ def trial_of(frames: Frames, dynamics: Dynamics, leg: Evaluation) -> Trial:
         _lunar=leg.definition.burns.lunar,
         _ship=ship,
         _dynamics=dynamics,
+        _probe=_prober(dynamics, leg) if leg.fly else _no_probe,
     )
+
+
+def _prober(dynamics: Dynamics, leg: Evaluation) -> Callable[[Array], State | None]:
+    trace = get_opaque_trace_state()
+
+    def probe(t: Array) -> State | None:
+        if (
+            get_opaque_trace_state() != trace
+        ):  # in the user's own vmap or loop, it cannot be collected
+            return None
+        found = ship_at(leg, dynamics.table("moon"), t.ravel() - leg.trajectory.epoch)
+        return State(t, *(field.reshape(t.shape + field.shape[1:]) for field in found))
+
+    return probe
+
+
+def _no_probe(t: Array) -> None:
+    return None
 
 
 def _slack(leg: Evaluation) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ftjax.core.records import State
 from ftjax.core.types import Rows, Scalar
+from ftjax.targeting.probes import Collector, Probes
 from ftjax.targeting.terms import Constraint, Evaluation, Objective
 from ftjax.targeting.trial import Dynamics, Frames, trial_of
 
@@ -32,12 +33,14 @@ class OwnFunction:
     """A user's `function` of a trial, which gives so many `values`.
 
     Two are equal if they trace alike. So a new lambda compiles nothing, and a function whose
-    globals have changed is not mistaken for its old self.
+    globals have changed is not mistaken for its old self. It may fly `probes`, unless one depends
+    on where another ends.
     """
 
     function: Callable[..., Any] = dataclasses.field(compare=False)
     trace: bytes
     values: int
+    probes: bool
 
     @classmethod
     def of(
@@ -45,13 +48,20 @@ class OwnFunction:
     ) -> "OwnFunction":
         """`function`, for trials of the shape of a `blank` leg. `name` is its argument's."""
 
-        def values(view: View, leg: Evaluation) -> Rows:
-            return _flat(function(trial_of(view.frames, view.dynamics, leg)))
+        def values(nudge: Scalar, view: View, leg: Evaluation) -> tuple[Rows, list[Probes]]:
+            collector = Collector()
+
+            def fly(probes: Probes) -> tuple[Rows, Rows]:
+                r, v = collector(probes)
+                return r + nudge, v + nudge
+
+            trial = trial_of(view.frames, view.dynamics, leg._replace(index=blank.index, fly=fly))
+            return _flat(function(trial)), collector.asked
 
         # Tracing the flights of `state_at` would take longer than the whole plan.
         view = View(_Still(**vars(view.dynamics)), view.frames)
         try:
-            traced = jax.make_jaxpr(values)(view, blank)
+            traced = jax.make_jaxpr(values)(0.0, view, blank._replace(index=None))
         except Exception as error:
             cause = str(error).partition("\n")[0][:200].rstrip(".")
             raise ValueError(
@@ -67,17 +77,22 @@ class OwnFunction:
         digest = hashlib.sha256(str(traced.jaxpr).encode())
         for constant in _constants(traced):
             digest.update(np.asarray(constant).tobytes())
-        return cls(function, digest.digest(), count)
+        return cls(function, digest.digest(), count, not any(_from_first(traced.jaxpr)[1:]))
 
     def __call__(self, view: View, leg: Evaluation) -> Rows:
+        leg = leg if self.probes else leg._replace(fly=None)
         return _flat(self.function(trial_of(view.frames, view.dynamics, leg)))
 
 
 class _Still(Dynamics):
     """Dynamics that only have the shape of a flight."""
 
-    def moon(self, t: Scalar) -> tuple[Rows, Rows]:
-        return t * np.ones(3), t * np.ones(3)
+    def table(self, body: str) -> Any:
+        return self
+
+    def state(self, t: Scalar, offset: Scalar = 0.0) -> tuple[Rows, Rows]:
+        vector = jnp.stack([t + offset] * 3)
+        return vector, vector
 
     def fly(self, start: State, t: Scalar, *_: Any) -> State:
         return State(t, t * start.r, t * start.v, start.mass)
@@ -88,6 +103,15 @@ def _flat(result: Any) -> Rows:
     if not all(jnp.issubdtype(leaf.dtype, jnp.number) for leaf in leaves):
         raise TypeError("it gives true or false, and must give a number that says by how much")
     return jnp.concatenate([jnp.zeros(0), *map(jnp.ravel, leaves)])
+
+
+def _from_first(jaxpr: Any) -> list[bool]:
+    """Which of its results may depend on its first argument."""
+    reached = {id(jaxpr.invars[0])}
+    for operation in jaxpr.eqns:
+        if reached.intersection(map(id, operation.invars)):
+            reached.update(map(id, operation.outvars))
+    return [id(result) in reached for result in jaxpr.outvars]
 
 
 def _constants(traced: Any) -> list[Any]:

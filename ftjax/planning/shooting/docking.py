@@ -1,12 +1,13 @@
 """Flying a solved leg open loop before it is believed, and the record of one that docks."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ftjax.core.constants import BODIES, DAY, DOCK_DISTANCE, DOCK_SPEED
-from ftjax.core.records import FRAMES, State
+from ftjax.core.records import FRAMES, Burn, State
 from ftjax.core.status import Status
 from ftjax.core.table import Table, rows_alike
 from ftjax.core.vectors import dot
@@ -15,15 +16,18 @@ from ftjax.flight.chain import PROGRESS
 from ftjax.flight.nodes import NodeFlight, fly_through_nodes, too_large
 from ftjax.flight.schedule import Propagation, Schedule, fly_all, log_all
 from ftjax.flight.sunlight import thrust_in_shadow
-from ftjax.forces.model import SURFACE, Floors
+from ftjax.forces.model import DEPTHS, SURFACE, Floors
 from ftjax.numerics.packing import row_of
 from ftjax.places.endpoint import Endpoint
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.journey import can_fly_by
 from ftjax.planning.request import Request
 from ftjax.planning.shooting.cuts import match_points
-from ftjax.plans.records import SETTINGS, Leg, PlannedBurn
+from ftjax.planning.shooting.own_terms import view_margins
+from ftjax.plans.records import SETTINGS, Leg, PlannedBurn, PlanRecord
+from ftjax.plans.sight import InView
 from ftjax.replay.burn_frame import axes_about, nearer_the_moon
+from ftjax.replay.legs import FlownLeg
 from ftjax.runtime.devices import on_host
 
 # Another integrator must agree. So a plan docks well inside the limits, and a long one also docks,
@@ -33,6 +37,7 @@ NUDGE = np.array([4e-10, -3e-10, 2e-10])  # km/s
 
 _LONG = 2 * DAY
 _BETWEEN_NODES = 8 * DAY
+_LOOKS = np.linspace(0.0, 1.0, 13)  # shares of a burn and its margins, at which it must be seen
 _THERE = 0.01, 1e-5  # km and km/s: a ship this near needs no burn
 
 
@@ -101,7 +106,47 @@ def _flown(request: Request, candidates: Candidates) -> OpenLoop:
         _through_nodes(request, candidates[k : k + 1], row_of(flights, k), found[k : k + 1])
     for k in np.flatnonzero(found.docks & request.journey.ship.needs_sunlight):
         found.docks[k] = not burns_in_shadow(request, row_of(flights, k), found.nodes[k] or ())
+    if request.options.holds_sight:
+        for view in request.goal.views:
+            found.docks[:] &= _in_view(request, candidates, flights, found, view)
     return found
+
+
+def _in_view(
+    request: Request, candidates: Candidates, flights: Propagation, found: OpenLoop, view: InView
+) -> np.ndarray:
+    """Whether a site sees each burn of each candidate, as it was `found` to fly."""
+    before, after = view_margins(request, candidates, view)[..., None]
+    seconds = (before + candidates.duration[..., None] + after) * _LOOKS - before
+    rows, burns, _ = np.indices(seconds.shape).reshape(3, -1)
+    r, v = np.hsplit(found.ignitions[rows, burns], 2)
+    t = candidates.ignition[rows, burns]
+    looks = row_of(flights, rows)._replace(
+        t=t, r=r, v=v, mass=candidates.mass[rows, burns], duration=seconds.ravel(), floors=DEPTHS
+    )
+    r = fly_all(request.options.solver, request.world, looks).r
+    t = t + seconds.ravel()
+    margins = view.network.margins(t, r, request.origin.moon(t)[0], request.origin.model.moon)
+    seen = (margins.reshape(*seconds.shape, -1) >= 0).all(axis=2).any(axis=2)
+    return (seen | ~candidates.firing).all(axis=1)
+
+
+def as_flown(request: Request, candidate: Candidates) -> FlownLeg:
+    """One candidate's leg, flown from its origin whether or not it docks."""
+    candidate = candidate.replace(next=None).trimmed()
+    flight = row_of(propagations_of(request, candidate), 0)
+    burns = zip(candidate.ignition[0], candidate.duration[0], candidate.direction[0], strict=True)
+    fired: Any = tuple(
+        Burn(*burn, *how) for burn, how in zip(burns, candidate.frames, strict=False)
+    )
+    start = State(flight.t, flight.r, flight.v, flight.mass)
+    leg = Leg(start, start, start, flight.t + flight.duration, fired, request.limits)
+    ship = dataclasses.replace(flight.ship, needs_sunlight=False)
+    setting = request.origin.model, ship, DEPTHS, flight.t, (leg,), np.nan, np.nan
+    plan = PlanRecord(True, None, start, start, *setting, {"solver": request.options.solver})
+    return FlownLeg(
+        plan, leg, request.target.chosen(candidate.target_choice[0]), flight.mass, DEPTHS
+    )
 
 
 def propagations_of(request: Request, candidates: Candidates) -> Propagation:

@@ -10,11 +10,13 @@ from ftjax.core.vectors import norm
 from ftjax.numerics.packing import row_of, stacked
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.request import Request
+from ftjax.plans.sight import InView, MaxEclipse, SightLimit
 from ftjax.targeting.layout import blank_legs
 from ftjax.targeting.linearise import Linearising
 from ftjax.targeting.links import Shape
 from ftjax.targeting.path import PATH_MARGIN, AtWorstPoints, KeepOut, PathConstraint
 from ftjax.targeting.problem import Problem
+from ftjax.targeting.sight import BriefEclipses, SeenBurns
 from ftjax.targeting.terms import Constraint, EarliestArrival, Objective
 from ftjax.targeting.transcription import Transcription, free_in
 from ftjax.targeting.trial import Dynamics
@@ -26,17 +28,24 @@ _REACH = 0.02, 600.0  # of a revolution and in seconds, round each point at whic
 def own_constraints(request: Request) -> dict[str, Any]:
     """The user's, by name. A keep-out applies to a hold point, which must itself be outside."""
     named = {f"constraints[{k}]": own for k, own in enumerate(request.goal.constraints)}
+    if not request.options.holds_sight:
+        named = {name: own for name, own in named.items() if not isinstance(own, SightLimit)}
     radius = min(request.goal.keep_out, request.target.hold_distance - 3 * PATH_MARGIN)
     return named | ({"keep_out": KeepOut(np.float64(radius))} if radius > 0 else {})
 
 
-def path_constraints(request: Request) -> dict[str, PathConstraint]:
+def path_constraints(request: Request) -> dict[str, PathConstraint | MaxEclipse]:
     """Those of them that hold along the path."""
     return {
         name: own
         for name, own in own_constraints(request).items()
-        if isinstance(own, PathConstraint)
+        if isinstance(own, PathConstraint | MaxEclipse)
     }
+
+
+def view_margins(request: Request, candidates: Candidates, view: InView) -> np.ndarray:
+    """The seconds before each burn, and those after it, for which a site must see the ship."""
+    return np.full((2, *candidates.t.shape), view.margin)
 
 
 def with_own_terms(
@@ -64,7 +73,10 @@ def with_own_terms(
         for name, given in own_constraints(own).items():
             if isinstance(given, Constraint):
                 terms[name] = stacked([given])
-            elif not isinstance(given, PathConstraint):
+            elif isinstance(given, InView):
+                common = stacked([(given.network, views[k])])
+                terms[name] = SeenBurns(*common, table.firing, *view_margins(own, table, given))
+            elif not isinstance(given, PathConstraint | MaxEclipse):
                 terms[name] = OwnConstraint(*traced(name, given, k))
             elif watched:
                 before = np.nan_to_num(
@@ -72,7 +84,11 @@ def with_own_terms(
                 )
                 reach = np.array([min(_REACH[0] * own.target.period, _REACH[1])])
                 scale = 0.25 * problem.legs[k].cuts.length
-                terms[name] = AtWorstPoints(*stacked([(given, views[k])]), before, reach, scale)
+                terms[name] = (
+                    BriefEclipses(*stacked([(given.seconds, views[k])]), before, reach)
+                    if isinstance(given, MaxEclipse)
+                    else AtWorstPoints(*stacked([(given, views[k])]), before, reach, scale)
+                )
         problem = problem.with_leg(k, problem.legs[k].constrained(**terms))
     if goal.objective == "time":
         problem = problem._replace(objective=EarliestArrival(flight))

@@ -3,17 +3,19 @@
 import numpy as np
 
 from ftjax.core.vectors import norm
-from ftjax.flight.chain import PROGRESS
-from ftjax.flight.schedule import Schedule, log_all
-from ftjax.numerics.packing import row_of, stacked
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import BURN
 from ftjax.planning.request import Request
-from ftjax.planning.shooting.docking import propagations_of
+from ftjax.planning.shooting.docking import as_flown
 from ftjax.planning.shooting.fit import ROUGH, Precision, fit, refit
 from ftjax.planning.shooting.own_terms import path_constraints
+from ftjax.plans.sight import MaxEclipse
+from ftjax.replay.legs import FlownLeg
+from ftjax.replay.sight.finding import eclipses_along
+from ftjax.replay.sight.path import SampledPath
+from ftjax.replay.survey import Survey
 from ftjax.runtime.batching import map_rows
-from ftjax.targeting.path import PATH_MARGIN, Moment, worst_of_row
+from ftjax.targeting.path import PATH_MARGIN, Moment, PathConstraint, worst_of_row
 
 _TURNS = 8  # of solving, and looking again
 _A_REVOLUTION, _A_BURN, _MOST = 200, 24, 20_000  # samples
@@ -27,7 +29,8 @@ def kept_on_path(request: Request, candidates: Candidates) -> Candidates:
     """Rough optima that keep their path constraints, with one more burn where that is cheaper."""
     if not path_constraints(request):
         return candidates
-    kept = held(request, candidates, _CAREFUL, 10 * PATH_MARGIN)
+    precision = _CAREFUL if request.target.hold_distance or not request.goal.sighted else ROUGH
+    kept = held(request, candidates, precision, 10 * PATH_MARGIN)
     rows = np.flatnonzero(
         (kept.total > _COSTLY * candidates.total) & (candidates.burns < request.max_burns)
     )
@@ -38,7 +41,7 @@ def kept_on_path(request: Request, candidates: Candidates) -> Candidates:
             free.cases.allows(free.t[:, 0], free.t[:, -1] + request.target.period) & ~free.coasts_in
         )
         more = more.with_rows(np.flatnonzero(in_time), _with_a_last_lap(request, free[in_time]))
-    more = held(request, fit(request, more), _CAREFUL, 10 * PATH_MARGIN)
+    more = held(request, fit(request, more), precision, 10 * PATH_MARGIN)
     cheaper = more.cost < kept.cost[rows]
     return kept.with_rows(rows[cheaper], more[cheaper])
 
@@ -67,41 +70,43 @@ def held(
 
 def worst_points(request: Request, candidate: Candidates) -> tuple[np.ndarray, np.ndarray]:
     """For one candidate, the seconds before its arrival at which a margin dips, and that margin."""
-    flight = row_of(propagations_of(request, candidate.trimmed()), 0)
-    burns, end = flight.schedule, flight.t + flight.duration
-    step = max(
-        min(request.origin.period, request.target.period, 1e5) / _A_REVOLUTION,
-        flight.duration / _MOST,
-    )
-    in_burns = burns.t0[:, None] + burns.dt[:, None] * np.linspace(0, 1, _A_BURN)
-    t = np.unique(
-        np.r_[np.arange(flight.t, end, step), in_burns.ravel(), end - candidate.watched[0]]
-    )
-    t = t[(t >= flight.t) & (t <= end)]
-    # With its burns cut at every sample, the flight's log has the state at each.
-    k = np.maximum(np.searchsorted(burns.t0, t[:-1], side="right") - 1, 0)
-    firing = t[:-1] + 0.5 * np.diff(t) < burns.t0[k] + burns.dt[k]
-    cut = Schedule(t[:-1], np.diff(t) * firing, burns.direction[k], burns.frame[k], burns.lunar[k])
-    flown = PROGRESS.of_rows(
-        log_all(request.options.solver, request.world, stacked([flight._replace(schedule=cut)]))[
-            0, ::2
-        ]
-    )
+    leg = as_flown(request, candidate)
+    found = [
+        _of_eclipses(leg, own)
+        if isinstance(own, MaxEclipse)
+        else _dips(request, candidate, leg, own)
+        for own in path_constraints(request).values()
+    ]
+    times, margins = map(np.concatenate, zip(*found, strict=True))
+    return leg.end - times, margins
+
+
+def _of_eclipses(leg: FlownLeg, limit: MaxEclipse) -> tuple[np.ndarray, np.ndarray]:
+    """The middle of each, and the seconds by which it is within the `limit`."""
+    eclipses = eclipses_along(SampledPath.of_leg(leg))
+    return eclipses.start + 0.5 * eclipses.duration, limit.seconds - eclipses.duration
+
+
+def _dips(
+    request: Request, candidate: Candidates, leg: FlownLeg, constraint: PathConstraint
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each time at which the margin of a `constraint` dips, and that margin."""
+    survey = Survey(leg)
+    period = min(request.origin.period, request.target.period, 1e5)
+    step = max(period / _A_REVOLUTION, (leg.end - leg.begin) / _MOST)
+    in_burns = [np.linspace(firing.begin, firing.end, _A_BURN) for firing in leg.firings]
+    watched = leg.end - candidate.watched[0]
+    t = np.unique(np.concatenate([np.arange(leg.begin, leg.end, step), *in_burns, watched]))
+    t = t[(t >= leg.begin) & (t <= leg.end)]
+    flown = survey.states(t)
     craft = np.nan_to_num(request.target.chosen(candidate.target_choice[0]).craft.states(t))
     halves = 0.5 * np.diff(t, prepend=t[0], append=t[-1])
-    samples = (
-        Moment(t, flown.r, flown.v, craft[0], craft[1], *request.origin.moon(t)),
-        -halves[:-1],
-        halves[1:],
-    )
-    times, margins = [], []
-    for constraint in path_constraints(request).values():
-        ahead, margin = map_rows(worst_of_row, (constraint, np.array(request.world.gms)), samples)
-        padded = np.pad(np.nan_to_num(margin, nan=np.inf), 1, constant_values=np.inf)
-        dips = (margin < padded[:-2]) & (margin <= padded[2:])
-        times.append(end - (t + ahead)[dips])
-        margins.append(margin[dips])
-    return np.concatenate(times), np.concatenate(margins)
+    moments = Moment(t, flown.r, flown.v, craft[0], craft[1], *request.origin.moon(t))
+    shared = constraint, np.array(request.world.gms)
+    ahead, margin = map_rows(worst_of_row, shared, (moments, -halves[:-1], halves[1:]))
+    padded = np.pad(np.nan_to_num(margin, nan=np.inf), 1, constant_values=np.inf)
+    dips = (margin < padded[:-2]) & (margin <= padded[2:])
+    return (t + ahead)[dips], margin[dips]
 
 
 def _watching(

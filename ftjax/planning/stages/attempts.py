@@ -10,6 +10,7 @@ from ftjax.planning.journey import Journey
 from ftjax.planning.low_thrust.need import SpiralNeed
 from ftjax.planning.low_thrust.refusal import UnsolvedError
 from ftjax.planning.request import CASE, Request
+from ftjax.plans.sight import SightLimit
 
 _STRETCHES = 1.0, 3.0, 10.0  # of the default limits
 
@@ -52,7 +53,8 @@ class Attempt(NamedTuple):
             wanted &= (request.cases != Request.of(self.journey).cases).any(1)
         request = request.replace(rows=request.rows[wanted], cases=request.cases[wanted])
         request = request.replace(thorough=self.thorough, varied=self.varied)
-        in_slots = self.varied or (windows and self.journey.options.steering != "free")
+        each_window = windows or self.journey.options.goal.sighted
+        in_slots = self.varied or (each_window and self.journey.options.steering != "free")
         return (request.in_slots() if in_slots else request) if wanted.any() else None
 
 
@@ -78,6 +80,7 @@ def _of_separate_burns(plain: Attempt) -> Iterator[Attempt]:
         yield plain._replace(stretch=stretch)
         if options.remedies:
             yield plain._replace(stretch=stretch, thorough=True)
-        if options.goal.constraints and not options.rough and options.windows is None:
+        unknown = not all(isinstance(own, SightLimit) for own in options.goal.constraints)
+        if unknown and not options.rough and options.windows is None:
             # Re-solve from every window if a user constraint is active: the guesses ignore it.
             yield plain._replace(stretch=stretch, varied=True)

@@ -11,6 +11,7 @@ from ftjax.planning.request import Request
 from ftjax.planning.shooting.docking import flown
 from ftjax.planning.shooting.fit import FINE, ROUGH, fit, refit
 from ftjax.planning.shooting.path import held
+from ftjax.plans.sight import SightLimit
 
 _UNSMOOTHED = 20.0  # smoothings
 _CLOSING = 1e-4  # km/s that closing a rough optimum may cost
@@ -54,5 +55,10 @@ def _docked(request: Request, candidates: Candidates) -> Flights:
     found = list(map(flown, request.legs, candidates.legs))
     docks = np.all([leg.docks for leg in found], axis=0)
     costly = (candidates.burns == 2) & (candidates.total > _DISAPPOINTING * candidates.expected)
-    suspect = (costly & bool(ellipse_body(request))) | candidates.binds[:, 2:].any(axis=1)
+    unforeseen = np.array(
+        [not isinstance(own, SightLimit) for own in request.goal.constraints], bool
+    )
+    bound = candidates.binds[:, 2:]
+    suspect = costly & bool(ellipse_body(request)) & ~bound.any(axis=1)
+    suspect |= bound[:, unforeseen].any(axis=1)
     return Flights.of(request, candidates, found).replace(suspect=suspect)[docks]

@@ -14,6 +14,7 @@ from ftjax.planning.families import FAMILIES
 from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
+from ftjax.planning.stages.sight import screened
 
 
 def guesses(request: Request, quick: bool = False) -> Routes:
@@ -29,8 +30,10 @@ def guesses(request: Request, quick: bool = False) -> Routes:
             if skipped or not _is_asked(family, nominal, least):
                 continue
             for routes in filter(len, _proposed(family, nominal)):
-                promise = family.promise(routes)
-                found.append(routes.replace(family=np.full(len(routes), index), promise=promise))
+                routes = routes.replace(
+                    family=np.full(len(routes), index), promise=family.promise(routes)
+                )
+                found.append(routes := screened(nominal, routes))
                 least = min(least, routes.cost.min())
     return Routes.concatenate(found)
 

@@ -198,7 +198,12 @@ def _primer_peaks(request: Request, candidates: Candidates) -> np.ndarray:
         flights = propagations_of(request, candidates[rows].trimmed())
         for k in np.flatnonzero(solved.ok):
             own = primer_of(request.propagator.without_fields(), row_of(flights, k), solutions[k])
-            if own.peak > _PROMISING:
-                at = np.where(own.coasting, own.magnitude, 0.0).argmax()
+            lengths = own.magnitude * own.coasting
+            for view in request.goal.views:
+                seen = view.network.margins(
+                    own.t, own.r, request.origin.moon(own.t)[0], request.origin.model.moon
+                )
+                lengths *= seen.max(axis=1) > 0
+            if lengths[at := lengths.argmax()] > _PROMISING:
                 peaks[rows[k]] = own.t[at], *unit(own.vector[at]), *own.r[at], *own.v[at]
     return peaks

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import BURN, LAST_RESORT, SPLIT, TIE, least_in_row
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
+from ftjax.planning.stages.sight import in_view_later, screened, shortfall
 from ftjax.twobody.conics import period
 
 _ANOTHER_PASS = 2 * BURN  # of the Δv, once a burn has been split
@@ -19,10 +21,12 @@ _FASTEST = {False: 0.985, True: 0.95}  # of the escape speed between passes: Ear
 _FULLEST = 0.98  # of the longest burn
 _MOST_UNEVEN = 0.7  # of a firing's mean length
 _MORE_LAPS = 4
+_MOST_WAYS = 200  # to place a count of extra laps
 _ONE_POINT = 0.35, 0.1  # radians, and a share of the radius
 
 # The velocities between the passes, and the seconds from each to the next.
 Between = tuple[np.ndarray, np.ndarray]
+Seen = Callable[[np.ndarray], np.ndarray]
 Search = Callable[[Request], Routes]
 
 
@@ -48,7 +52,8 @@ def with_split_burns(request: Request, routes: Routes, whole: np.ndarray, search
             route = route.keeping(route.sizes > 0)
         for split in _split_routes(request.for_case(route.case[0]), route, search):
             cost = np.minimum(split.cost, route.cost)
-            parts.append(split.replace(row=route.row, case=route.case, cost=cost, promise=cost))
+            split = split.replace(row=route.row, case=route.case, cost=cost, promise=cost)
+            parts.append(screened(request, split))
     if parts:  # an unsplit route seldom wins back most of its loss
         beaten = np.isin(routes.row, [part.row[0] for part in parts])
         at_best = beaten * np.maximum(routes.cost, (routes.sizes + 0.3 * losses).sum(axis=1))
@@ -104,7 +109,7 @@ def _split_routes(request: Request, best: Routes, search: Search) -> list[Routes
         excess = _FOR_THE_ENGINE * best.cost[0] * forced + 0.5 * best.losses.sum()
         cheap = np.flatnonzero(found.cost < best.cost[0] + excess)
         alike = filter(None, (_in_burns(request, found.only(k), total) for k in cheap))
-        if routes := list(itertools.islice(alike, 4)) or [sample] * bool(in_time):
+        if routes := _most_in_sight(request, alike, 4) or [sample] * bool(in_time):
             return routes
     return []
 
@@ -204,11 +209,18 @@ def _even_passes(
 
 
 def _timed_firings(
-    request: Request, route: Routes, k: int, count: int, span: float, revolution: float
+    request: Request,
+    route: Routes,
+    k: int,
+    count: int,
+    span: float,
+    revolution: float,
+    seen: Seen | None = None,
 ) -> Iterator[Between]:
     """Ways to make impulse k in `count` firings that last `span` s and any whole `revolution`s.
 
-    Each has its own laps, and the quickest comes first. Uneven firings do the fine timing.
+    Each has its own laps, and the quickest comes first. Uneven firings do the fine timing. Each
+    firing may have to be `seen`, at its seconds from the first.
     """
     gm, r, ends, speeds = _impulse(request, route, k)
     mean = route.durations[0, k] / count
@@ -225,14 +237,28 @@ def _timed_firings(
         return
     fewest = np.ceil(1.1 * (request.case.min_coast + mean) / periods.min(axis=0))
     # Oblateness does the least harm on the largest orbits, so those take the extra laps.
-    largest = np.argsort(-periods[20])[:3].tolist()
-    for extra in range(_MORE_LAPS + 1):
-        for gaps in itertools.combinations_with_replacement(largest, extra):
-            coasts = (fewest + np.bincount(np.array(gaps, int), minlength=count - 1)) * periods
+    gaps = np.arange(count - 1) if seen else np.sort(np.argsort(-periods[20])[:3])
+
+    def laps_from(done: list[float], extra: int, tilts: np.ndarray) -> Iterator[tuple[Any, Any]]:
+        """The rest of the laps, with so many `extra`, and the `tilts` at which all are seen."""
+        gap = len(done)
+        if gap == count - 1:
+            yield done, tilts
+            return
+        choices = range(extra + 1) if gap in gaps else [0]
+        for more in [extra] if gap == gaps[-1] else choices:
+            laps = [*done, fewest[gap] + more]
+            left = tilts & seen(periods[:, : gap + 1] @ laps) if seen else tilts
+            if left.any():
+                yield from laps_from(laps, extra - more, left)
+
+    for extra in range(1 + (_MORE_LAPS + count if seen else _MORE_LAPS)):
+        ways = laps_from([], extra, np.ones(len(periods), bool))
+        for laps, tilts in itertools.islice(ways, _MOST_WAYS):
+            coasts = laps * periods
             totals = coasts.sum(axis=1)
             late = totals - span - revolution * np.rint((totals[20] - span) / revolution)
-            if late.min() < 0 < late.max():
-                nearest = np.abs(late).argmin()
+            if late.min() < 0 < late.max() and tilts[nearest := np.abs(late).argmin()]:
                 yield velocities[nearest], coasts[nearest] * (1 - late[nearest] / totals[nearest])
 
 
@@ -261,13 +287,33 @@ def _at_one_point(request: Request, route: Routes) -> list[Routes]:
     earliest = request.limits.earliest + 0.5 * request.case.max_burn_time
     leaves, arrives = route.t[0, [0, -1]] + np.nan_to_num(route.phase_offsets[0])
     leaves = earliest + (leaves - earliest) % origin.period
-    whole = route.impulses([0]).replace(t=np.array([[leaves]]), after=after)
-    whole = whole.replace(phase_offsets=np.full((1, 2), np.nan))
+    whole = route.impulses([0]).replace(after=after, phase_offsets=np.full((1, 2), np.nan))
     fewest = max(int(whole.firings[0, 0]), 2)
+    # If it must be seen, a later revolution may be the first chance.
+    last = request.limits.latest if request.goal.views else leaves
+    chances = np.arange(leaves, max(last, leaves) + 1.0, origin.period)
+
+    def ways(count: int, t: float) -> Iterator[Routes]:
+        first = whole.replace(t=np.array([[t]]))
+        seen = in_view_later(request, first)
+        if not seen or seen(np.zeros(1)).all():
+            for between in _timed_firings(
+                request, whole, 0, count, arrives - t, target.period, seen
+            ):
+                own = _with_passes(first, 0, between, early=False)
+                yield from [own] * bool(request.case.allows(*own.t[0, [0, -1]]))
+
     for count in range(fewest, min(fewest + 2, request.max_impulses) + 1):
-        ways = _timed_firings(request, whole, 0, count, arrives - leaves, target.period)
-        routes = (_with_passes(whole, 0, between, early=False) for between in ways)
-        in_time = (own for own in routes if request.case.allows(*own.t[0, [0, -1]]))
-        if found := list(itertools.islice(in_time, 2)):
+        in_time = itertools.chain.from_iterable(ways(count, t) for t in chances)
+        if found := _most_in_sight(request, in_time, 2):
             return [own.replace(cost=own.sizes.sum(axis=1)) for own in found]
     return []
+
+
+def _most_in_sight(request: Request, routes: Iterator[Routes], count: int) -> list[Routes]:
+    """The first so many of the `routes`, or those that best keep a limit on what the ship sees."""
+    listed = list(itertools.islice(routes, count * (1 + 4 * request.goal.sighted)))
+    if len(listed) <= count:
+        return listed
+    short = shortfall(request, Routes.concatenate(listed))
+    return [listed[k] for k in np.argsort(short, kind="stable")[:count]]

@@ -25,7 +25,7 @@ def shortlist(request: Request, routes: Routes) -> Candidates:
     for rows, nominal in request.alike:
         if not len(own := routes[routes.row == nominal.rows[0]]):
             continue
-        if np.isfinite(request.slot) and not request.varied:
+        if np.isfinite(request.slot) and request.options.windows is not None and not request.varied:
             parts.append(_windows(request, own))
             continue
         own = _varied(nominal, own) if request.varied else _best_of_each_family(nominal, own)
@@ -57,7 +57,7 @@ def _best_of_each_family(request: Request, routes: Routes) -> Routes:
 
 def _searched_again(request: Request) -> Routes:
     """The direct routes of one row, cheapest first."""
-    routes = guesses(request, quick=True)
+    routes = guesses(request.in_slots() if request.goal.sighted else request, quick=True)
     routes = _best_of_each_family(request, routes).flown_in(request) if len(routes) else routes
     return routes[np.argsort(routes.cost)]
 

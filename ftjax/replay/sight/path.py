@@ -69,6 +69,15 @@ class SampledPath:
             t = _with_more(t, rates, t[:0])
 
     @classmethod
+    def of_leg(cls, leg: FlownLeg) -> "SampledPath":
+        """That of one leg."""
+        survey = Survey(leg)
+        edges = survey.edges[np.diff(survey.edges, append=np.inf) > _INSTANT]
+        knots = survey.knots.take(np.diff(survey.knots.t, append=np.inf) > _INSTANT)
+        t = _with_more(knots.t, pace(leg.endpoint, *knots[:3]) + SPIN["earth"], edges)
+        return cls(leg.endpoint.model, t, survey.states(t).r, edges, (leg.begin, leg.end))
+
+    @classmethod
     def of_replay(cls, replay: Replay, start: float, end: float) -> "SampledPath":
         """That of a plan's ship, which rides its stations before, between and after its legs."""
         last = replay.spans[-1]
@@ -85,7 +94,7 @@ class SampledPath:
             if stop - first < _INSTANT:
                 continue
             ridden = isinstance(span, Ride)
-            parts.append(cls.of_place(span.endpoint, first, stop) if ridden else _of_leg(span))
+            parts.append(cls.of_place(span.endpoint, first, stop) if ridden else cls.of_leg(span))
             if parts[-1].impact:
                 impact, end = parts[-1].impact, parts[-1].span[1]
                 break
@@ -124,14 +133,6 @@ class SampledPath:
         knots = np.concatenate([arcs[0].t, *(arc.t[_DEGREE + 1 :] for arc in arcs[1:])])
         weights = np.concatenate([arc.c for arc in arcs]).swapaxes(0, 1).copy()
         return SeenFrom._make(BSpline.construct_fast(knots, own, _DEGREE) for own in weights)
-
-
-def _of_leg(leg: FlownLeg) -> SampledPath:
-    survey = Survey(leg)
-    edges = survey.edges[np.diff(survey.edges, append=np.inf) > _INSTANT]
-    knots = survey.knots.take(np.diff(survey.knots.t, append=np.inf) > _INSTANT)
-    t = _with_more(knots.t, pace(leg.endpoint, *knots[:3]) + SPIN["earth"], edges)
-    return SampledPath(leg.endpoint.model, t, survey.states(t).r, edges, (leg.begin, leg.end))
 
 
 def _with_more(t: np.ndarray, rates: np.ndarray, edges: np.ndarray) -> np.ndarray:
