@@ -49,6 +49,8 @@ from ftjax.places.station import body_state
 from ftjax.places.tracks.track import Track
 from ftjax.places.via import Flyby, Stop
 from ftjax.plans.sight import InView, MaxEclipse
+from ftjax.plot.report.write import write_report
+from ftjax.replay.burn_sheet import BurnSheet
 from ftjax.replay.sight.tables import Contacts, Eclipses
 from ftjax.runtime.cache import use_cache
 from ftjax.sensitivity.gradients import differentiable, sensitivities
@@ -68,6 +70,7 @@ __version__ = "0.2.0"
 __all__ = [
     "BodyFixed",
     "Burn",
+    "BurnSheet",
     "Contacts",
     "Dispersion",
     "Drag",
@@ -158,4 +161,5 @@ __all__ = [
     "write_csv",
     "write_oem",
     "write_opm",
+    "write_report",
 ]

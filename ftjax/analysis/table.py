@@ -9,7 +9,7 @@ import numpy as np
 from ftjax.core.constants import DAY
 from ftjax.core.files import PathLike, write_text
 from ftjax.core.status import Status
-from ftjax.core.tabular import csv_text, utc_column
+from ftjax.core.tabular import aligned, csv_text, utc_column
 from ftjax.core.time import to_iso
 from ftjax.mission.plan import Plan
 from ftjax.places.given import name_of
@@ -21,7 +21,6 @@ from ftjax.runtime.devices import on_host
 from ftjax.twobody.rocket import holds
 
 _SHOWN = 20  # rows that are printed
-_HEADER = "  row  depart (UTC)      arrive (UTC)      flight (d)  dv (km/s)  propellant (kg)  fits"
 
 
 class PlanTable:
@@ -96,16 +95,23 @@ class PlanTable:
         model = f"Model: {self._journey.stops[0].model}"
         if not shown.size:
             return f"{self._reason}\n{model}"
-        lines = [
-            f"{i:5d}  {to_iso(self.depart[i])[:16]}  {to_iso(self.arrive[i])[:16]}  "
-            f"{(self.arrive[i] - self.depart[i]) / DAY:10.2f}  {self.dv[i]:9.4f}  "
-            f"{self.propellant[i]:15,.0f}  {'yes' if self.enough[i] else 'no':>4}"
-            for i in shown
-        ]
+        rows = list(map(self._cells, shown.tolist()))
+        table = aligned([list(rows[0]), *(list(row.values()) for row in rows)], words=0)
         title = repr(self)[1:-1]
         if self.ok.sum() > _SHOWN:
             title += f", and these {_SHOWN} are cheapest"
-        return "\n".join([title, model, "", _HEADER, *lines])
+        return "\n".join([title, model, "", table])
+
+    def _cells(self, i: int) -> dict[str, str]:
+        return {
+            "  row": str(i),
+            "depart (UTC)    ": to_iso(self.depart[i])[:16],
+            "arrive (UTC)    ": to_iso(self.arrive[i])[:16],
+            "flight (d)": f"{(self.arrive[i] - self.depart[i]) / DAY:.2f}",
+            "dv (km/s)": f"{self.dv[i]:.4f}",
+            "propellant (kg)": f"{self.propellant[i]:,.0f}",
+            "fits": "yes" if self.enough[i] else "no",
+        }
 
     def _columns(self) -> dict[str, list[Any]]:
         return {

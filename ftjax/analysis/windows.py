@@ -1,7 +1,10 @@
 """`search_windows`: every departure window in a span, each solved as a finite-burn plan."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import functools
+import itertools
+import types
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +14,7 @@ from ftjax.core.inputs import as_scalar
 from ftjax.core.records import DEFAULT_SHIP, Ship
 from ftjax.core.time import Date, one_time, to_iso
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
+from ftjax.mission.plan import Plan
 from ftjax.places.given import AnyPlace
 from ftjax.places.station import require_covered
 from ftjax.places.via import Via
@@ -19,14 +23,97 @@ from ftjax.planning.journey import Journey
 from ftjax.planning.options import Options
 from ftjax.planning.planner import flights_of
 from ftjax.planning.wording import no_route
+from ftjax.replay.burn_sheet import burn_sheet_of
+from ftjax.replay.legs import Replay
+from ftjax.replay.sight.limits import longest_eclipse
+from ftjax.runtime.devices import on_host
 
 MAX_SPAN = 3660 * DAY
 
+_LISTED = 6  # burns of a row that are printed
 _SAME = 60.0  # seconds within which two rows are one plan
 
 
+class _Details(NamedTuple):
+    burn_dv: tuple[float, ...] = ()
+    c3: float = np.nan
+    longest_eclipse: float = np.nan
+    chosen: Mapping[str, float] = types.MappingProxyType({})
+
+    @classmethod
+    @on_host()
+    def of(cls, plan: Plan) -> "_Details":
+        replay = Replay(plan)
+        sheet = burn_sheet_of(replay)
+        leaving = (sheet.body == sheet.body[:1]) & (sheet.ignition < plan.legs[0].end)
+        chosen = {
+            f"{role} {name}".replace(" ", "_"): value
+            for role, values in plan.chosen.items()
+            for name, value in values.items()
+        }
+        c3 = np.fmax.reduce(sheet.c3[leaving], initial=np.nan)
+        return cls(tuple(sheet.dv), c3, longest_eclipse(replay), chosen)
+
+
+def _in_table_units(name: str, value: Any) -> tuple[str, Any]:
+    """A free element's heading and its value, in degrees if it is an angle."""
+    if name.endswith(("_a", "_e")):
+        return name + "_km" * name.endswith("_a"), value
+    return f"{name}_deg", np.degrees(value)
+
+
 class Windows(PlanTable):
-    """The departure windows of a route, in order of departure."""
+    """The departure windows of a route, in order of departure.
+
+    `burn_dv`, `c3`, `chosen` and `longest_eclipse` fly each row again, when they are first read.
+    """
+
+    @property
+    def burn_dv(self) -> np.ndarray:
+        """km/s of each row's burns, padded with NaN to the most that any has."""
+        rows = [self._details(i).burn_dv for i in range(len(self))]
+        columns = list(itertools.zip_longest(*rows, fillvalue=np.nan))
+        return np.reshape(columns, (len(columns), len(self))).T
+
+    @property
+    def c3(self) -> np.ndarray:
+        """km²/s² of each row's most energetic orbit about the body that it leaves, on its first
+        leg."""
+        return np.array([self._details(i).c3 for i in range(len(self))])
+
+    @property
+    def longest_eclipse(self) -> np.ndarray:
+        """Seconds, on each row's flight."""
+        return np.array([self._details(i).longest_eclipse for i in range(len(self))])
+
+    @property
+    def chosen(self) -> dict[str, np.ndarray]:
+        """Each free element as each row chose it, by names such as "origin_raan"."""
+        rows = [self._details(i).chosen for i in range(len(self))]
+        names = dict.fromkeys(itertools.chain(*rows))
+        return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
+
+    @functools.cached_property
+    def _details(self) -> Callable[[int], _Details]:
+        return functools.cache(lambda i: _Details.of(self.plan(i)) if self.ok[i] else _Details())
+
+    def _columns(self) -> dict[str, list[Any]]:
+        more = {"c3_km2_s2": self.c3, "longest_eclipse_s": self.longest_eclipse}
+        more |= dict(itertools.starmap(_in_table_units, self.chosen.items()))
+        more |= {f"burn_{k}_km_s": sizes for k, sizes in enumerate(self.burn_dv.T)}
+        return super()._columns() | {name: column.tolist() for name, column in more.items()}
+
+    def _cells(self, i: int) -> dict[str, str]:
+        sizes, c3, eclipse, chosen = self._details(i)
+        more = {"C3 (km2/s2)": f"{c3:.3f}", "eclipse (min)": f"{eclipse / 60:.1f}"}
+        more |= {
+            name: f"{value:.5g}"
+            for name, value in itertools.starmap(_in_table_units, chosen.items())
+        }
+        listed = " ".join(f"{size:.3f}" for size in sizes[:_LISTED]) + " ..." * (
+            len(sizes) > _LISTED
+        )
+        return super()._cells(i) | more | {"burns (km/s)": listed}
 
     @property
     def left_out(self) -> dict[str, int]:

@@ -8,7 +8,7 @@ import typer
 from ftjax.cli.fly import PlanFile, routed_plan, short_tank
 from ftjax.cli.outputs import check_outputs, deliver, output_flag, writing
 from ftjax.cli.terminal import DONE, FAILED, tell
-from ftjax.cli.values import count_flag, duration
+from ftjax.cli.values import count_flag, date_or_now, duration
 from ftjax.io.export.ccsds import write_oem, write_opm
 from ftjax.io.export.csv import write_csv
 from ftjax.mission.flight import fly
@@ -21,6 +21,12 @@ def export(
     csv: Annotated[Path | None, output_flag("The states and the mass as CSV.")] = None,
     step: Annotated[
         str | None, typer.Option(metavar="TIME", help="Longest time between states, as in 60s.")
+    ] = None,
+    start: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DATE", help="List the wait too: from this date, or from 'requested'."
+        ),
     ] = None,
     frame: Annotated[
         str, typer.Option(metavar="NAME", help="The OEM's: EME2000, ITRF, MOON_ME or MOON_PA.")
@@ -47,11 +53,15 @@ def export(
     if not plan.enough:
         tell(f"{short_tank(plan)} Nothing is written: plan again with a larger --propellant.")
         return FAILED
+    span: dict[str, Any] = {"step": seconds}
+    if start is not None:
+        asked = start.strip().lower() == "requested"
+        span["start"] = plan.requested if asked else date_or_now("--start", start)
     craft: dict[str, Any] = {"name": name, "object_id": object_id}
     deliver(
-        writing(oem, lambda file: write_oem(plan, file, step=seconds, frame=frame, **craft)),
+        writing(oem, lambda file: write_oem(plan, file, frame=frame, **span, **craft)),
         writing(opm, lambda file: write_opm(plan, file, leg=leg, **craft)),
-        writing(csv, lambda file: write_csv(plan, file, step=seconds)),
+        writing(csv, lambda file: write_csv(plan, file, **span)),
     )
     typer.echo(f"Wrote {', '.join(str(file) for file in (oem, opm, csv) if file)}")
     flight = fly(plan)

@@ -13,9 +13,9 @@ from ftjax.core.records import State
 from ftjax.core.tabular import aligned
 from ftjax.core.time import to_iso
 from ftjax.mission import flight as flying
+from ftjax.mission.display import kilograms
 from ftjax.mission.load import load_plan
 from ftjax.mission.plan import Plan
-from ftjax.places.given import name_of
 
 PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A file from 'ftjax plan -o'.")]
 
@@ -72,7 +72,8 @@ def _report(flight: flying.PlannedFlight) -> list[str]:
     plan = flight.plan
     nearest = flight.closest_approach
     events = [
-        (*str(event).split(maxsplit=1), f"{event.state.mass:,.0f}") for event in flight.events
+        (*str(event).split(maxsplit=1), kilograms(plan, event.state.mass))
+        for event in flight.events
     ]
     if plan.steered and (hidden := len(events) - 2 * _END_EVENTS) > 1:
         events[_END_EVENTS:-_END_EVENTS] = [("", f"and {hidden:,} more", "")]
@@ -84,7 +85,7 @@ def _report(flight: flying.PlannedFlight) -> list[str]:
     if not plan.enough:
         outcome.append(short_tank(plan))
     return [
-        f"Flight from {name_of(plan.origin)} to {name_of(plan.target)}\nModel: {plan.model}",
+        f"Flight from {plan.names[0]} to {plan.names[-1]}\nModel: {plan.model}",
         aligned([("UTC", "Event", "Mass (kg)"), *events], words=2),
         "\n".join(outcome),
     ]

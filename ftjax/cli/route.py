@@ -9,21 +9,25 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from ftjax.cli.flags import ModelFlags, ScenarioFile, ShipFlags
+from ftjax.cli.flags import ModelFlags, ScenarioFile, ShipFlags, limit_flag
 from ftjax.cli.terminal import tell
 from ftjax.cli.values import duration
 from ftjax.core.records import Ship
 from ftjax.io.read import read_state
-from ftjax.io.scenario.load import Scenario, load_scenario
+from ftjax.io.scenario.load import Scenario, load_scenario, with_sight_limits
 from ftjax.io.scenario.places import place_in
 from ftjax.places.given import AnyPlace, place_of
 from ftjax.places.offset import Offset
+from ftjax.places.site import Site
 from ftjax.places.via import Flyby, Stop
 from ftjax.twobody.rocket import holds
 
-_PLACE = (
+PLACE = (
     "A station (see 'ftjax stations'); an OEM, OPM, OMM, TLE or Horizons file; or a scenario's "
     "keys for a place, as in altitude_km=500,free=raan+nu, or track=iss.oem to follow a file."
+)
+SITE = (
+    "A scenario's site, or as in latitude_deg=40.4,longitude_deg=-4.2,mask_deg=10. Repeat for more."
 )
 _FLYBY = re.compile(r"\s*flyby\s*(?:@(.*))?", re.IGNORECASE)
 _TRACK = re.compile(r"(?:^|,)\s*track\s*=\s*([^,]*[^,\s])", re.IGNORECASE)
@@ -31,14 +35,14 @@ _TRACK = re.compile(r"(?:^|,)\s*track\s*=\s*([^,]*[^,\s])", re.IGNORECASE)
 
 def _craft_flag(end: str) -> Any:
     help = f"The name, id or catalogue number to take from the {end}'s file."
-    return typer.Option(metavar="NAME", help=help, rich_help_panel="RouteArguments")
+    return typer.Option(metavar="NAME", help=help, rich_help_panel="Route")
 
 
 @dataclasses.dataclass(frozen=True)
 class RouteArguments:
     """Where to go, as it was typed."""
 
-    origin: Annotated[str, typer.Argument(metavar="ORIGIN", help=_PLACE)]
+    origin: Annotated[str, typer.Argument(metavar="ORIGIN", help=PLACE)]
     target: Annotated[str, typer.Argument(metavar="TARGET", help="The same, to dock with.")]
     scenario: ScenarioFile = None
     via: Annotated[
@@ -47,7 +51,7 @@ class RouteArguments:
             metavar="PLACE",
             help="Dock here on the way, and stay if you add a time, as in geo@1d. Or pass the "
             "Moon: flyby, or with its km of altitude, flyby@100-1000. Repeat for more.",
-            rich_help_panel="RouteArguments",
+            rich_help_panel="Route",
         ),
     ] = None
     origin_craft: Annotated[str | None, _craft_flag("origin")] = None
@@ -57,7 +61,7 @@ class RouteArguments:
         typer.Option(
             metavar="R,T,N",
             help="Stop this far from the target: outward, transverse and normal.",
-            rich_help_panel="RouteArguments",
+            rich_help_panel="Route",
         ),
     ] = None
     ignore_mass: Annotated[
@@ -65,9 +69,18 @@ class RouteArguments:
         typer.Option(
             "--ignore-mass",
             help="Leave with a full tank, whatever MASS the origin's OPM gives.",
-            rich_help_panel="RouteArguments",
+            rich_help_panel="Route",
         ),
     ] = False
+
+    in_view: Annotated[
+        list[str] | None,
+        limit_flag("SITE", f"One of these must see each burn. {SITE}"),
+    ] = None
+    view_margin: Annotated[
+        str | None, limit_flag("TIME", "How long it must see the ship on either side of a burn.")
+    ] = None
+    max_eclipse: Annotated[str | None, limit_flag("TIME", "Longest eclipse, as in 50min.")] = None
 
     def files(self, model: ModelFlags) -> list[Path]:
         """What may be the paths of files that it reads."""
@@ -80,8 +93,8 @@ class RouteArguments:
         """The planner's places, ship, model and limits, with files read for the time `t`."""
         base = load_scenario(self.scenario) if self.scenario else Scenario()
         scenario = Scenario(ship.applied_to(base.ship), model.applied_to(base.model), base.stations)
-        origin = _place(scenario, self.origin, t, self.origin_craft, "--origin-craft")
-        target = _place(scenario, self.target, t, self.target_craft, "--target-craft")
+        origin = typed_place(scenario, self.origin, t, self.origin_craft, "--origin-craft")
+        target = typed_place(scenario, self.target, t, self.target_craft, "--target-craft")
         if self.offset_km is not None:
             target = Offset(target, _offset(self.offset_km))
         via = [_on_the_way(scenario, stop, t) for stop in self.via or ()]
@@ -91,7 +104,25 @@ class RouteArguments:
             else:
                 _account_for_mass(self.origin, float(craft.mass), scenario.ship)
         places = {"origin": origin, "target": target} | ({"via": via} if via else {})
+        sites = sites_named("--in-view", self.in_view, scenario)
+        times = (
+            duration("--view-margin", self.view_margin),
+            duration("--max-eclipse", self.max_eclipse),
+        )
+        if limits := with_sight_limits(base.options.get("constraints", ()), sites, *times):
+            places["constraints"] = limits
         return {**base.options, **places, "ship": scenario.ship, "model": scenario.model}
+
+
+def sites_named(flag: str, typed: list[str] | None, scenario: Scenario) -> list[Site]:
+    """The sites that a `flag` was given."""
+    sites = [typed_place(scenario, text, 0.0) for text in typed or ()]
+    for text, site in zip(typed or (), sites, strict=True):
+        if not isinstance(site, Site):
+            raise ValueError(
+                f"{flag} is {text!r}, which is no site. Give latitude_deg and longitude_deg."
+            )
+    return sites
 
 
 def _offset(typed: str) -> np.ndarray:
@@ -107,7 +138,7 @@ def _on_the_way(scenario: Scenario, typed: str, t: float) -> Stop | Flyby:
     flyby = _FLYBY.fullmatch(typed)
     if not flyby or "flyby" in map(str.lower, scenario.stations):
         place, stay = _stop(typed)
-        return Stop(_place(scenario, place, t), stay)
+        return Stop(typed_place(scenario, place, t), stay)
     if flyby[1] is None:
         return Flyby()
     try:
@@ -137,12 +168,12 @@ def _described(scenario: Scenario, typed: str, t: float, craft: str | None) -> A
         table["craft"] = craft
 
     def find(name: str, _: float | None) -> AnyPlace:
-        return _place(scenario, name, t)
+        return typed_place(scenario, name, t)
 
     return place_in("place", table, find, scenario.model, epoch=t, typed=True)
 
 
-def _place(
+def typed_place(
     scenario: Scenario, typed: str, t: float, craft: str | None = None, flag: str = ""
 ) -> Any:
     """The station of that name, the state in the file at that path, or the place of those keys."""

@@ -6,6 +6,7 @@ import equinox as eqx
 import numpy as np
 
 from ftjax.core.inputs import arrays_for
+from ftjax.core.pytree import Printable
 from ftjax.core.types import Count, Flag
 
 
@@ -32,6 +33,8 @@ class Status(enum.IntEnum):
     OUT_OF_PROPELLANT = 17
     MISSED_DEADLINE = 18
     INSIDE_KEEP_OUT = 19
+    OUT_OF_VIEW = 20
+    ECLIPSE_TOO_LONG = 21
 
     @property
     def message(self) -> str:
@@ -60,10 +63,12 @@ _MESSAGES = {
     Status.OUT_OF_PROPELLANT: "The tank runs dry.",
     Status.MISSED_DEADLINE: "The ship docks after its deadline.",
     Status.INSIDE_KEEP_OUT: "The ship is inside the keep-out sphere.",
+    Status.OUT_OF_VIEW: "The engine runs while none of the plan's sites sees the ship.",
+    Status.ECLIPSE_TOO_LONG: "An eclipse lasts longer than the plan allows.",
 }
 
 
-class Result(eqx.Module):
+class Result(Printable):
     """A record with a `status`, one of `Status`, for each element of its batch."""
 
     status: eqx.AbstractVar[Count]

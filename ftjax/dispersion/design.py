@@ -116,7 +116,7 @@ class Designer:
         least = np.full(len(rows), -np.inf)
         near = np.argsort(room)[:_MONITORED]
         # A ship that hurries to keep a deadline strays farther than its errors alone would take it.
-        hurries = self.reference.timed and room[-1] < _NEAR
+        hurries = (self.reference.timed and room[-1] < _NEAR) or bool(self.reference.limits.sight)
         if (near := near[(room[near] < _NEAR) | hurries]).size:
             given = design.decides, design.gains.feedback, found.corrections
             strays = self._covariance.prediction_error(rows[: near.max() + 1], *given)[near]
@@ -172,6 +172,7 @@ class Designer:
             left = times[stop] - times[first:stop]
             tracked = max(PAUSE, min(_TRACKING[0] * left[0], _TRACKING[1]))
             slots = np.flatnonzero((since >= max(tracked, PAUSE + rest)) & (left >= PAUSE + rest))
+            slots = slots[self.reference.in_view[first + slots]]
             slots = _spaced(slots, since, PAUSE + rest) if rest else slots
             yield first + slots, math.ceil(left[0] / _LONG_COAST)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ftjax.core.status import Status, first_failure
+from ftjax.core.time import to_iso
 from ftjax.core.types import Scalar
 from ftjax.core.vectors import norm
 from ftjax.dispersion.approach import LOST, close_in
@@ -18,6 +19,7 @@ from ftjax.dispersion.ports import Ports, captured
 from ftjax.dispersion.reference import reference_of
 from ftjax.dispersion.retarget import Arrival, Retargeter
 from ftjax.dispersion.samples import Samples
+from ftjax.dispersion.sight import Sight
 from ftjax.dispersion.stages import CLOCK, CONTROL, DV, MASS, STATE, THRUST, Flyer, Y
 from ftjax.flight.engine_limits import TOLERANCE
 from ftjax.forces.model import Floors
@@ -61,7 +63,8 @@ class GuidanceLaw:
         world = World.of(plan.model)
         rtol = (SETTINGS | plan.settings)["rtol"]
         self.ports = Ports(plan, leg, world)
-        self.limits = FlightLimits.of(plan, self.ports, arrive_by)
+        sight = Sight.of(plan, world, leg) if plan.goal.sighted else None
+        self.limits = FlightLimits.of(plan, self.ports, arrive_by, sight)
         self.guided = bool(corrections)
         flyer = Flyer(world, plan.solver, rtol, plan.ship, self.ports.epoch, leg.steered)
         floors = plan.floors_of(leg)
@@ -207,6 +210,14 @@ class GuidanceLaw:
         )
         decides = np.zeros(len(self.reference), bool)
         decides[np.searchsorted(self.reference.times[:-1], clocks + 1e-3) - 1] = True
+        if (
+            not self.leg.steered
+            and (hidden := self.reference.times[:-1][decides & ~self.reference.in_view]).size
+        ):
+            raise ValueError(
+                f"corrections has {to_iso(self.ports.epoch + hidden[0])}, when the plan's sites do "
+                "not see the ship. Give dates inside its contacts."
+            )
         return decides
 
     @functools.cached_property

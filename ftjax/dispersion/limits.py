@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ftjax.core.vectors import norm
 from ftjax.dispersion.ports import Ports
 from ftjax.dispersion.stages import CLOCK, Y, differences
 from ftjax.mission.plan import Plan
+from ftjax.numerics.hermite import hermite_points
 
 PAUSE = 120.0  # seconds: the least room that is left round a correction
 
@@ -25,7 +27,7 @@ class FlightLimits:
 
     Guidance aims to arrive `reserve` seconds before the `deadline`. The ship stays `keep_out` km
     from a `craft` of that `period`, for which it will `aim` a little farther. Its engine waits
-    `rest` seconds between burns.
+    `rest` seconds between burns. `sight` has any limits on what it sees.
     """
 
     flight: float = np.inf
@@ -36,9 +38,10 @@ class FlightLimits:
     craft: Callable[[np.ndarray], np.ndarray] = np.zeros_like
     period: float = np.inf
     rest: float = 0.0
+    sight: Any = None
 
     @classmethod
-    def of(cls, plan: Plan, ports: Ports, arrive_by: float | None) -> "FlightLimits":
+    def of(cls, plan: Plan, ports: Ports, arrive_by: float | None, sight: Any) -> "FlightLimits":
         """The plan's own, but for any other `arrive_by`. A default time limit is no deadline."""
         leg, last = ports.leg, plan.legs[-1]
         if arrive_by is None:
@@ -56,6 +59,7 @@ class FlightLimits:
             craft=ports.craft_states,
             period=ports.target.period,
             rest=plan.goal.min_coast,
+            sight=sight,
         )
 
     @property
@@ -68,17 +72,23 @@ class FlightLimits:
         first, last = (x[:, Y] - self.craft(x[:, CLOCK]) for x in (start, end))
         return _least_length(np.hstack([first, last]), (end - start)[:, CLOCK])
 
-    def margins(self, start: np.ndarray, end: np.ndarray, arrives: np.ndarray) -> np.ndarray:
+    def margins(
+        self, start: np.ndarray, end: np.ndarray, arrives: np.ndarray, seen: np.ndarray
+    ) -> np.ndarray:
         """Each stage's room, scaled like a clearance: to the deadline if it `arrives` under one,
-        and else to the keep-out sphere."""
+        to the edge of the view if it must be `seen`, and else to the keep-out sphere."""
         room = np.full(len(start), np.inf)
         if self.keep_out:
             room = (self.least_range(start, end) - self.aim) / (self.keep_out * _KEEP_OUT_RADII)
+        if seen.any():
+            room[seen] = self.sight.room(np.hstack([start, end])[seen])
         if np.isfinite(self.deadline):
             room[arrives] = (self.deadline - self.reserve - end[arrives, CLOCK]) / self.flight
         return room
 
-    def slopes(self, start: np.ndarray, end: np.ndarray, arrives: np.ndarray) -> np.ndarray:
+    def slopes(
+        self, start: np.ndarray, end: np.ndarray, arrives: np.ndarray, seen: np.ndarray
+    ) -> np.ndarray:
         """The derivatives of the `margins` in each `start`, and then in each `end`."""
         slopes = np.zeros((2, *start.shape))
         if self.keep_out:
@@ -92,6 +102,11 @@ class FlightLimits:
                 own[:, Y] = part / (self.keep_out * _KEEP_OUT_RADII)
                 rate = (self.craft(x[:, CLOCK] + 0.25) - self.craft(x[:, CLOCK] - 0.25)) / 0.5
                 own[:, CLOCK] = -(own[:, Y] * rate).sum(axis=1)
+        if seen.any():
+            jets = differences(
+                lambda x: self.sight.room(x)[:, None], np.hstack([start, end])[seen], np.array(0.1)
+            )
+            slopes[:, seen] = np.hsplit(jets[:, 0, 1:], 2)
         if np.isfinite(self.deadline):
             slopes[:, arrives] = 0.0
             slopes[1, arrives, CLOCK] = -1 / self.flight
@@ -103,11 +118,7 @@ UNLIMITED = FlightLimits()
 
 def _least_length(states: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     """That of the cubic path from each row's first position and velocity to its second."""
-    s = _SHARES
-    hermite = 1 + s * s * (2 * s - 3), s * (1 - s) ** 2, s * s * (3 - 2 * s), s * s * (s - 1)
-    knots = states.reshape(-1, 4, 3).copy()
-    knots[:, 1::2] *= seconds[:, None, None]
-    path = np.transpose(hermite) @ knots
+    path = hermite_points(states, seconds, _SHARES)
     # Each chord's nearest point, since a quick pass may fall between two samples.
     chords = np.diff(path, axis=1)
     along = -(path[:, :-1] * chords).sum(-1) / ((chords * chords).sum(-1) + 1e-300)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ftjax.core.vectors import norm
-from ftjax.dispersion.limits import UNLIMITED, FlightLimits
+from ftjax.dispersion.limits import PAUSE, UNLIMITED, FlightLimits
 from ftjax.dispersion.stages import CLOCK, CONTROL, MASS, STATE, Flyer, R, Stages, V, Y
 from ftjax.flight.schedule import Schedule
 from ftjax.forces.model import Floors
@@ -52,7 +52,7 @@ class ReferenceTrajectory:
     def limited(self) -> np.ndarray:
         """The stages whose clearance is a margin of the `limits`."""
         arrives = np.arange(len(self)) == len(self) - 1
-        margins = self.limits.margins(self.states[:-1], self.states[1:], arrives)
+        margins = self.limits.margins(self.states[:-1], self.states[1:], arrives, self.seen)
         brief = np.diff(self.times) < 2 * self.limits.longest_arc
         timed = arrives & np.isfinite(self.limits.deadline)
         return timed | (brief & (margins < self._jets[:, STATE, 0]))
@@ -80,7 +80,7 @@ class ReferenceTrajectory:
         """The jet of each stage's least clearance, in radii and in the same numbers."""
         jets = self._jets[:, STATE].copy()
         rows = np.flatnonzero(self.limited)
-        stages = self.states[rows], self.states[rows + 1], rows == len(self) - 1
+        stages = self.states[rows], self.states[rows + 1], rows == len(self) - 1, self.seen[rows]
         in_start, in_end = self.limits.slopes(*stages)
         jets[rows, 0] = self.limits.margins(*stages)
         jets[rows, 1:] = (in_end[:, None] @ self.transitions[rows])[:, 0]
@@ -101,6 +101,18 @@ class ReferenceTrajectory:
     def angles(self) -> np.ndarray:
         """About how many radians each stage turns through."""
         return np.diff(self.times) / self.scales[1]
+
+    @functools.cached_property
+    def in_view(self) -> np.ndarray:
+        """Which stages could begin with a correction that the plan's sites would see."""
+        if not self.limits.sight:
+            return np.ones(len(self), bool)
+        return self.limits.sight.in_contact(self.times[:-1], PAUSE)
+
+    @functools.cached_property
+    def seen(self) -> np.ndarray:
+        """The stages of planned burns that must stay in view."""
+        return (self.stages.burn >= 0) & bool(self.limits.sight and self.limits.sight.goal.views)
 
     @functools.cached_property
     def ignitions(self) -> np.ndarray:
@@ -125,7 +137,9 @@ class ReferenceTrajectory:
         starts = self.states[index] + flat[:, CONTROL:]
         ends, clearances = self.flyer.step(starts, stages, self.floors)
         own = self.limited[index]
-        clearances[own] = self.limits.margins(starts[own], ends[own], index[own] == len(self) - 1)
+        clearances[own] = self.limits.margins(
+            starts[own], ends[own], index[own] == len(self) - 1, self.seen[index[own]]
+        )
         deviation = ends + self.jumps[index] - self.states[index + 1]
         return deviation.reshape(*z.shape[:2], STATE), clearances.reshape(z.shape[:2])
 

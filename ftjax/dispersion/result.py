@@ -19,6 +19,8 @@ _FAILURES = {
     "MISSED_DOCK": "miss a dock",
     "MISSED_DEADLINE": "dock after the deadline",
     "INSIDE_KEEP_OUT": "enter the keep-out sphere",
+    "OUT_OF_VIEW": "burn out of view",
+    "ECLIPSE_TOO_LONG": "have too long an eclipse",
     "NOT_CONVERGED": "are too far off the plan to be corrected",
     "HIT_EARTH": "hit the Earth or its floor",
     "HIT_MOON": "hit the Moon or its floor",

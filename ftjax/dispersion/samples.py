@@ -16,8 +16,8 @@ class Samples:
     """Ships in the states `x`, which change as they fly. The `floors` end a flight.
 
     One whose `status` is not OK stays where it stopped. A ship that burns down to the `empty_mass`
-    or enters the keep-out sphere fails. Its engine is `free` from its last cut-off, then rests,
-    and is cut at its `max_burn_time`.
+    or enters the keep-out sphere fails, as does one that breaks a limit on what it sees. Its engine
+    is `free` from its last cut-off, then rests, and is cut at its `max_burn_time`.
     """
 
     def __init__(
@@ -36,6 +36,7 @@ class Samples:
         self.limits = limits
         self.free = x[:, CLOCK].copy()
         self._lit = np.full(len(x), -np.inf)  # the clock at the latest ignition
+        self._eclipsed = np.zeros(len(x))  # seconds, so far
         self._timed = cutoff == "time"
         self.empty_mass = 0.0
 
@@ -60,6 +61,10 @@ class Samples:
         rows = self.flying & chosen
         while rows.any():
             end = np.minimum(until, self.x[:, CLOCK] + self.limits.longest_arc)
+            if sight := self.limits.sight:
+                end[rows] = np.minimum(
+                    end[rows], self.x[rows, CLOCK] + sight.longest_arc(self.x[rows])
+                )
             self._moved(rows, self.flyer.coast(self.x[rows], end[rows], self.floors, solid=True))
             rows &= self.flying & (end < until)
 
@@ -95,6 +100,9 @@ class Samples:
             flown = self.flyer.burn(x, true, self.floors, solid=True)
             dry = (size > left) & (flown.status == Status.OK)
             status = np.where(dry, Status.OUT_OF_PROPELLANT, flown.status)
+            if self.limits.sight:
+                seen = self.limits.sight.room(np.hstack([x, flown.x])) > 0
+                status = np.where(~seen & (status == Status.OK), Status.OUT_OF_VIEW, status)
             self._moved(rows, flown._replace(status=status))
             self.free[rows] = self.x[rows, CLOCK]
         return np.asarray(self.flyer.ship.exhaust_speed * np.log(before / self.x[:, MASS]))
@@ -107,4 +115,9 @@ class Samples:
         if self.limits.keep_out:
             inside = self.limits.least_range(self.x[rows], flown.x) < self.limits.keep_out - _METRE
             status = np.where(inside & (status == Status.OK), Status.INSIDE_KEEP_OUT, status)
+        if (sight := self.limits.sight) and sight.goal.max_eclipse < np.inf:
+            self._eclipsed[rows], long = sight.in_shadow(
+                self.x[rows], flown.x, self._eclipsed[rows]
+            )
+            status = np.where(long & (status == Status.OK), Status.ECLIPSE_TOO_LONG, status)
         self.x[rows], self.status[rows] = flown.x, status

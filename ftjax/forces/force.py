@@ -2,13 +2,12 @@
 
 import abc
 
-import equinox as eqx
-
+from ftjax.core.pytree import Printable
 from ftjax.core.records import State
 from ftjax.core.types import Scalar, Vector
 
 
-class Sky(eqx.Module):
+class Sky(Printable):
     """The Moon's and the Sun's positions (km from the Earth) now, and the model's GMs (km³/s²)."""
 
     moon: Vector
@@ -18,7 +17,7 @@ class Sky(eqx.Module):
     gm_sun: Scalar
 
 
-class Force(eqx.Module):
+class Force(Printable):
     """An acceleration to add to gravity: subclass this, and pass it in `Model(forces=[...])`.
 
     Numeric fields are differentiable, and changing their values compiles nothing.

@@ -6,16 +6,18 @@ The table holds the pole's x and y, and the angle of the prime meridian about th
 import functools
 from typing import Any
 
+import erfa
 import jax.numpy as jnp
 import numpy as np
 
-from ftjax.core.constants import OBLIQUITY
+from ftjax.core.constants import HOUR, OBLIQUITY
 from ftjax.core.inputs import arrays_for, is_traced
 from ftjax.core.types import Rows, Scalar, Vector
 from ftjax.ephemeris.table import FIRST, PIECE, EphemerisTable, fit_table
 from ftjax.frames.theories import ROTATION, SPIN, TO_PRINCIPAL
 from ftjax.runtime.kernel import on_cpu
 
+_SLOW = 2 * HOUR  # over which nutation and libration are straight to 2e-7 rad
 _TERMS = 7  # the Moon's quickest libration is then right to 1e-9 rad
 
 # Each equator's x axis is where it crosses the plane that has this pole.
@@ -92,3 +94,11 @@ def map_axes(body: str, t: Scalar) -> Rows:
         return axes
     # Term by term, since a kernel cannot hold a library's product of matrices.
     return sum(TO_PRINCIPAL[k][:, None] * axes[..., k : k + 1, :] for k in range(3))
+
+
+def map_axes_along(body: str, t: np.ndarray) -> np.ndarray:
+    """`map_axes` at very many times in order. All but the spin is slow, so it is interpolated."""
+    coarse = np.linspace(t[0], t[-1], 2 + int((t[-1] - t[0]) / _SLOW))
+    unspun = erfa.ufunc.rz(-SPIN[body] * (coarse - t[0]), map_axes(body, coarse))
+    columns = [np.interp(t, coarse, column) for column in unspun.reshape(-1, 9).T]
+    return erfa.ufunc.rz(SPIN[body] * (t - t[0]), np.stack(columns, -1).reshape(-1, 3, 3))

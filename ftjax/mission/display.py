@@ -1,23 +1,36 @@
 """A plan as a table, for a terminal and for a notebook."""
 
 import html
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from ftjax.core.constants import BODIES, DAY, HOUR
 from ftjax.core.inputs import printable
 from ftjax.core.time import to_iso
 from ftjax.core.types import Scalar
-from ftjax.places.given import name_of, place_of
-from ftjax.plans.records import BindingLimit, PlannedBurn, PlanRecord
+from ftjax.plans.records import BindingLimit, PlanRecord
+from ftjax.plans.sight import SightLimit
 from ftjax.replay.approaches import closest_approaches
+from ftjax.replay.burn_sheet import BurnSheet
 from ftjax.twobody.rocket import holds
 
-_SPEEDS = "Delta-v", "Prograde", "Radial", "Normal"
-_HEADINGS = "Burn", "Ignition", "Lasts", *_SPEEDS, "About", "Uses"
-_UNITS = "", "UTC", "s", *["km/s"] * len(_SPEEDS), "", "kg"
 _MOST_ROWS, _END_ROWS = 40, 4  # of burns, and of the first and of the last if there are more
-_LEFT = {1, 7}  # the columns of words
+_SMALL = 0.1  # km/s, under which a plan is shown in m/s
+
+Row: TypeAlias = tuple[str, ...]  # of cells, or of one remark
+
+
+class Grid(NamedTuple):
+    """A table under its `title`: two rows of `headings`, its `rows`, and its columns of `words`."""
+
+    title: str
+    headings: list[Row]
+    rows: list[Row]
+    words: set[int]
 
 
 def brief(plan: PlanRecord) -> str:
@@ -26,51 +39,67 @@ def brief(plan: PlanRecord) -> str:
         return f"<Plan {_route(plan)}: no route>"
     notes = "".join(f", {note}" for note in _notes(plan))
     count = f"{len(plan.burns)} burn{'s' * (len(plan.burns) != 1)}"
-    return f"<Plan {_route(plan)}: {plan.dv:.4f} km/s, {count}, leaves {_date(plan.depart)}{notes}>"
+    return f"<Plan {_route(plan)}: {_speed(plan)}, {count}, leaves {_date(plan.depart)}{notes}>"
 
 
-def as_text(plan: PlanRecord) -> str:
-    """The heading, the totals and the burns, in columns."""
-    lines = _heading(plan)
-    lines += ["", *(f"{name:<12}{value}" for name, value in _totals(plan))]
-    if plan.burns:
-        rows = [_HEADINGS, _UNITS, *_rows(plan)]
-        widths = [max(map(len, column)) for column in zip(*filter(_is_cells, rows), strict=True)]
-        lines.append("")
-        for row in rows:
+def as_text(plan: PlanRecord, sheet: BurnSheet | None) -> str:
+    """The heading, the totals and the burn `sheet`, in columns."""
+    lines = heading(plan)
+    lines += ["", *(f"{name:<12}{value}" for name, value in totals(plan))]
+    for title, headings, rows, words in grids(plan, sheet) if sheet else ():
+        columns = zip(*headings, *filter(_is_cells, rows), strict=True)
+        widths = [max(map(len, column)) for column in columns]
+        lines += ["", title]
+        for row in (*headings, *rows):
             cells = (
-                cell.ljust(width) if k in _LEFT else cell.rjust(width)
+                cell.ljust(width) if k in words else cell.rjust(width)
                 for k, (cell, width) in enumerate(zip(row, widths, strict=False))
             )
-            lines.append("  ".join(cells) if _is_cells(row) else " " * (widths[0] + 2) + row[0])
+            line = "  ".join(cells) if _is_cells(row) else " " * (widths[0] + 2) + row[0]
+            lines.append(line.rstrip())
     return "\n".join(lines)
 
 
-def as_html(plan: PlanRecord) -> str:
+def as_html(plan: PlanRecord, sheet: BurnSheet | None) -> str:
     """The same as `as_text`, with every piece of text escaped."""
 
     def cell(tag: str, text: str, left: bool, span: int = 1) -> str:
         side = "left" if left else "right"
         return f'<{tag} colspan="{span}" style="text-align: {side}">{html.escape(text)}</{tag}>'
 
-    def line(tag: str, row: tuple[str, ...]) -> str:
+    def line(tag: str, row: Row, grid: Grid) -> str:
         if not _is_cells(row):
-            return f"<tr><td></td>{cell(tag, row[0], True, len(_HEADINGS) - 1)}</tr>"
-        return f"<tr>{''.join(cell(tag, text, k in _LEFT) for k, text in enumerate(row))}</tr>"
+            return f"<tr><td></td>{cell(tag, row[0], True, len(grid.headings[0]) - 1)}</tr>"
+        return f"<tr>{''.join(cell(tag, text, k in grid.words) for k, text in enumerate(row))}</tr>"
 
-    title, *reason = map(html.escape, _heading(plan))
+    title, *reason = map(html.escape, heading(plan))
     parts = [f"<p><strong>{title}</strong></p>", *(f"<p>{text}</p>" for text in reason)]
-    totals = (cell("th", name, True) + cell("td", text, True) for name, text in _totals(plan))
-    parts += ["<table>", *(f"<tr>{cells}</tr>" for cells in totals), "</table>"]
-    if plan.burns:
-        parts += ["<table><thead>", line("th", _HEADINGS), line("th", _UNITS), "</thead><tbody>"]
-        parts += [*(line("td", row) for row in _rows(plan)), "</tbody></table>"]
+    pairs = (cell("th", name, True) + cell("td", text, True) for name, text in totals(plan))
+    parts += ["<table>", *(f"<tr>{cells}</tr>" for cells in pairs), "</table>"]
+    for grid in grids(plan, sheet) if sheet else ():
+        parts += [f"<table><caption>{grid.title}</caption><thead>"]
+        parts += [*(line("th", row, grid) for row in grid.headings), "</thead><tbody>"]
+        parts += [*(line("td", row, grid) for row in grid.rows), "</tbody></table>"]
     return "\n".join(["<div>", *parts, "</div>"])
 
 
 def _route(plan: PlanRecord) -> str:
-    via = " and ".join(name_of(leg.target) for leg in plan.legs[:-1])
-    return f"{name_of(plan.origin)} to {name_of(plan.target)}" + f" via {via}" * bool(via)
+    origin, *via, target = plan.names
+    return f"{origin} to {target}" + f" via {' and '.join(via)}" * bool(via)
+
+
+def _unit(plan: PlanRecord) -> tuple[float, str]:
+    return (1e3, "m/s") if 0 < plan.dv < _SMALL else (1.0, "km/s")
+
+
+def _speed(plan: PlanRecord) -> str:
+    scale, name = _unit(plan)
+    return f"{scale * plan.dv:.4f} {name}"
+
+
+def kilograms(plan: PlanRecord, mass: float) -> str:
+    """A `mass`, to the decimal that gives the ship's own five figures."""
+    return f"{mass:,.{max(4 - int(math.log10(plan.ship.full_mass)), 0)}f}"
 
 
 def _notes(plan: PlanRecord) -> list[str]:
@@ -78,25 +107,32 @@ def _notes(plan: PlanRecord) -> list[str]:
     return [note for note, applies in notes if applies]
 
 
-def _heading(plan: PlanRecord) -> list[str]:
+def heading(plan: PlanRecord) -> list[str]:
+    """Its title, and then any reason why it fails."""
     notes = ", ".join(_notes(plan) if plan.legs else ["no route"])
     title = f"Plan from {_route(plan)}" + f": {notes}" * bool(notes)
     return [title, printable(plan.reason)] if plan.reason else [title]
 
 
-def _totals(plan: PlanRecord) -> list[tuple[str, str]]:
+def totals(plan: PlanRecord) -> list[tuple[str, str]]:
+    """The lines of its summary, each with its name."""
     model = ("Model", str(plan.model))
     if not plan.legs:
         return [model]
     tank = float(plan.ship.propellant)
-    short = f": {plan.propellant - tank:,.0f} kg short" * (not holds(tank, plan.propellant))
+    short = f": {kilograms(plan, plan.propellant - tank)} kg short" * (
+        not holds(tank, plan.propellant)
+    )
     miss = f"{1e3 * plan.miss:.3f} m" if plan.miss < 1 else f"{plan.miss:,.3f} km"
     return [
         ("Depart", f"{_date(plan.depart)} UTC, after a wait of {_duration(plan.wait)}"),
         ("Arrive", f"{_date(plan.arrive)} UTC, {_duration(plan.arrive - plan.depart)} later"),
         *_kind_of_route(plan),
-        ("Delta-v", f"{plan.dv:.4f} km/s"),
-        ("Propellant", f"{plan.propellant:,.0f} kg of {tank:,.0f} kg{short}"),
+        ("Delta-v", _speed(plan)),
+        (
+            "Propellant",
+            f"{kilograms(plan, plan.propellant)} kg of {kilograms(plan, tank)} kg{short}",
+        ),
         *[("Burns", _thrusting(plan))] * (plan.steered or len(plan.burns) > _MOST_ROWS),
         ("Miss", f"{miss} at {1e3 * plan.closing:,.3f} m/s"),
         *_choices(plan),
@@ -107,6 +143,7 @@ def _totals(plan: PlanRecord) -> list[tuple[str, str]]:
 
 def _limits(plan: PlanRecord) -> Iterator[tuple[str, str]]:
     """Those that bind, and any floor that gave way."""
+    yield from (("Keeps", str(own)) for own in plan.goal.constraints if isinstance(own, SightLimit))
     if plan.binding is not None:
         yield "Bound by", printable(", ".join(map(_limit, plan.binding))) or "no limit"
     for body in BODIES:
@@ -151,12 +188,8 @@ def _kind_of_route(plan: PlanRecord) -> Iterator[tuple[str, str]]:
 
 def _choices(plan: PlanRecord) -> Iterator[tuple[str, str]]:
     """The free elements of each place, as they were chosen."""
-    ends = [("Origin", plan.origin, plan.legs[0].asked[0])]
-    ends += [(f"Stop {k}", leg.target, leg.asked[1]) for k, leg in enumerate(plan.legs[:-1], 1)]
-    for role, place, asked in [*ends, ("Target", plan.target, plan.legs[-1].asked[1])]:
-        if asked is not None and (free := place_of(asked).free_elements):
-            values = ((name, float(getattr(place, name))) for name in free)
-            yield role, "chosen with " + ", ".join(_element(*element) for element in values)
+    for role, values in plan.chosen.items():
+        yield role.title(), "chosen with " + ", ".join(itertools.starmap(_element, values.items()))
 
 
 def _element(name: str, value: float) -> str:
@@ -164,31 +197,70 @@ def _element(name: str, value: float) -> str:
     return f"{name} {forms.get(name, f'{math.degrees(value):.2f}°')}"
 
 
-def _rows(plan: PlanRecord) -> list[tuple[str, ...]]:
-    """A row of cells for each burn, and one of a single cell for each dock on the way."""
-    rows = list[tuple[str, ...]]()
+def grids(plan: PlanRecord, sheet: BurnSheet, most: int = _MOST_ROWS) -> list[Grid]:
+    """The burn `sheet` as two tables. With over the `most` burns, each leg shows only its ends."""
+    scale, unit = _unit(plan)
+    burns = plan.burns
+
+    def thrust(k: int) -> Row:
+        burn = burns[k]
+        speeds = (_number(scale * speed, 4) for speed in (burn.dv, *sheet.components[k]))
+        attitude = np.degrees([sheet.right_ascension[k], sheet.declination[k]])
+        how = ", steered" if burn.times is not None else ", turning" * (burn.frame != "inertial")
+        when = str(k), _date(burn.t0), f"{burn.dt:.1f}"
+        return *when, *speeds, *(_number(angle, 2) for angle in attitude), burn.body.title() + how
+
+    def after(k: int) -> Row:
+        orbit = _number(sheet.periapsis[k], 1), _number(sheet.apoapsis[k], 1)
+        masses = (kilograms(plan, own[k]) for own in (sheet.propellant, sheet.mass))
+        tilt = _number(np.degrees(sheet.inclination[k]), 3)
+        return str(k), burns[k].body.title(), *orbit, tilt, _number(sheet.c3[k], 3), *masses
+
+    first: list[Row] = [
+        (
+            "Burn",
+            "Ignition",
+            "Lasts",
+            "Delta-v",
+            "Prograde",
+            "Radial",
+            "Normal",
+            "RA",
+            "Dec",
+            "About",
+        ),
+        ("", "UTC", "s", *[unit] * 4, "deg", "deg", ""),
+    ]
+    second: list[Row] = [
+        ("Burn", "About", "Periapsis", "Apoapsis", "Inclination", "C3", "Uses", "Mass"),
+        ("", "", "km", "km", "deg", "km2/s2", "kg", "kg"),
+    ]
+    return [
+        Grid(
+            "Each burn, with its direction at its middle", first, _rows(plan, thrust, most), {1, 9}
+        ),
+        Grid("After each burn", second, _rows(plan, after, most), {1}),
+    ]
+
+
+def _rows(plan: PlanRecord, cells: Callable[[int], Row], most: int) -> list[Row]:
+    """The `cells` of each burn, and a remark for each dock on the way."""
+    rows = list[Row]()
     count = 0
-    for leg in plan.legs:
-        shown = list(enumerate(leg.burns, count))
-        if len(plan.burns) > _MOST_ROWS and (hidden := len(shown) - 2 * _END_ROWS) > 1:
-            rows += [*(_cells(*burn) for burn in shown[:_END_ROWS]), (f"and {hidden:,} more",)]
+    for leg, name in zip(plan.legs, plan.names[1:], strict=True):
+        shown = range(count, count + len(leg.burns))
+        if len(plan.burns) > most and (hidden := len(shown) - 2 * _END_ROWS) > 1:
+            rows += [*map(cells, shown[:_END_ROWS]), (f"and {hidden:,} more",)]
             shown = shown[-_END_ROWS:]
-        rows += [_cells(*burn) for burn in shown]
+        rows += map(cells, shown)
         count += len(leg.burns)
         if leg is not plan.legs[-1]:
-            rows.append((f"{_date(leg.end)}  dock at {name_of(leg.target)}",))
+            rows.append((f"{_date(leg.end)}  dock at {name}",))
     return rows
 
 
-def _cells(index: int, burn: PlannedBurn) -> tuple[str, ...]:
-    speeds = [f"{speed:z.4f}" for speed in (burn.dv, *(burn.dv * burn.local))]
-    about = burn.body.title() + ", turning" * (burn.frame != "inertial")
-    uses = f"{burn.propellant:,.0f}"
-    if burn.times is not None:
-        speeds[1:] = "---"
-        about = f"{burn.body.title()}, steered"
-        uses = f"{burn.propellant:,.2f}"
-    return str(index), _date(burn.t0), f"{burn.dt:.1f}", *speeds, about, uses
+def _number(value: float, decimals: int) -> str:
+    return f"{value:z,.{decimals}f}" if math.isfinite(value) else "-"
 
 
 def _is_cells(row: tuple[str, ...]) -> bool:

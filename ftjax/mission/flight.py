@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any, cast
 
 import equinox as eqx
@@ -16,11 +17,12 @@ from ftjax.flight.propagate import Flight
 from ftjax.mission import planner
 from ftjax.mission.plan import Plan
 from ftjax.places.given import place_of
+from ftjax.places.site import Site, as_sites
 from ftjax.places.station import require_covered
 from ftjax.places.via import Flyby, Stop
 from ftjax.plans.plan_file import flight_to_json
 from ftjax.plans.records import Leg
-from ftjax.replay.events import Approach, Event, closest_approach, events_of
+from ftjax.replay.events import Approach, Event, closest_approach, events_of, sight_events
 from ftjax.replay.legs import Replay
 from ftjax.replay.survey import MAX_POINTS, Survey, sampled_path, surveys_of
 from ftjax.runtime.devices import on_host
@@ -31,8 +33,9 @@ _POINTS = 700
 class _Forecast:
     """What is worked out only when it is asked for, and then once for a flight at any `now`."""
 
-    def __init__(self, replay: Replay) -> None:
+    def __init__(self, replay: Replay, sites: tuple[Site, ...]) -> None:
         self.replay = replay
+        self.sites = sites
 
     @functools.cached_property
     def surveys(self) -> list[Survey]:
@@ -41,7 +44,8 @@ class _Forecast:
     @functools.cached_property
     def events(self) -> tuple[Event, ...]:
         with on_host():
-            return events_of(self.surveys)
+            found = *events_of(self.surveys), *sight_events(self.replay, self.sites)
+        return tuple(sorted(found, key=lambda event: event.t))
 
     @functools.cached_property
     def closest_approach(self) -> Approach:
@@ -81,7 +85,7 @@ class PlannedFlight(Flight):
 
     @property
     def events(self) -> tuple[Event, ...]:
-        """Ignitions, cut-offs, apsides, crossings of the Moon's sphere, impacts and docks."""
+        """Burns, apsides, crossings of the Moon's sphere, eclipses, contacts, impacts and docks."""
         return self._forecast.events
 
     @property
@@ -207,16 +211,17 @@ def _still_to_come(legs: tuple[Leg, ...], now: float) -> list[Stop | Flyby]:
     return via[:-1]
 
 
-def fly(plan: Plan) -> PlannedFlight:
+def fly(plan: Plan, *, sites: Site | Sequence[Site] = ()) -> PlannedFlight:
     """Fly `plan` as it stands, with no guidance. A leg starts only if the one before it docked.
 
     The ship has only what its own tank holds. To fly it with all that it needs, give
-    `plan.loaded()`.
+    `plan.loaded()`. Its events include the contacts with the `sites`, or by default with those that
+    the plan keeps in view.
     """
-    return flight_along(replay_of(plan))
+    return flight_along(replay_of(plan), as_sites("sites", sites, least=0))
 
 
-def flight_along(replay: Replay) -> PlannedFlight:
+def flight_along(replay: Replay, sites: tuple[Site, ...] = ()) -> PlannedFlight:
     """The flight, at its plan's requested date."""
     return PlannedFlight(
         final=State(*replay.legs[-1].final.take(0)),
@@ -227,7 +232,7 @@ def flight_along(replay: Replay) -> PlannedFlight:
         closing=replay.closing,
         jumps=tuple(replay.jumps.tolist()),
         now=replay.plan.requested,
-        _forecast=_Forecast(replay),
+        _forecast=_Forecast(replay, sites or replay.plan.goal.sites),
     )
 
 

@@ -1,6 +1,7 @@
 """`Plan`: finite burns from an origin to a dock, or the reason why there are none."""
 
 import dataclasses
+import functools
 
 from ftjax.core.files import PathLike, write_text
 from ftjax.core.time import Date
@@ -8,7 +9,9 @@ from ftjax.mission import display
 from ftjax.plans.plan_file import plan_to_json
 from ftjax.plans.records import Periapsis, PlanRecord
 from ftjax.replay.approaches import closest_approaches
+from ftjax.replay.burn_sheet import BurnSheet, burn_sheet_of
 from ftjax.replay.edit import with_burn
+from ftjax.replay.legs import Replay
 from ftjax.sensitivity.primer import primer_peak
 
 
@@ -26,6 +29,14 @@ class Plan(PlanRecord):
     def approaches(self) -> tuple[Periapsis, ...]:
         """Each closest approach on the way, to the body whose sphere of influence it is in."""
         return closest_approaches(self)
+
+    @functools.cached_property
+    def burn_sheet(self) -> BurnSheet:
+        """Each burn's attitude and components at its middle, and the orbit and the mass after
+        it."""
+        if not self.legs:
+            raise ValueError(f"The plan has no route, so it has no burns. {self.reason}")
+        return burn_sheet_of(Replay(self))
 
     @property
     def primer_peak(self) -> float:
@@ -76,10 +87,10 @@ class Plan(PlanRecord):
         write_text(path, self.to_json())
 
     def __str__(self) -> str:
-        return display.as_text(self)
+        return display.as_text(self, self.burn_sheet if self.burns else None)
 
     def __repr__(self) -> str:
         return display.brief(self)
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return display.as_html(self, self.burn_sheet if self.burns else None)

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from ftjax.core.pytree import Printable
 from ftjax.core.types import Scalar
 from ftjax.core.vectors import dot
 from ftjax.nbody.forces import Perturbation
@@ -14,7 +15,7 @@ from ftjax.nbody.state import Bodies
 from ftjax.nbody.system import System
 
 
-class Attraction(eqx.Module):
+class Attraction(Printable):
     """The gravity and the forces of `system` among `bodies`, flown in the direction `sense`."""
 
     system: System

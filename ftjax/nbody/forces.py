@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ftjax.core.inputs import as_direction, as_items, as_number, is_traced
+from ftjax.core.pytree import Printable
 from ftjax.core.time import Date, as_time
 from ftjax.core.types import Scalar, Vector
 from ftjax.core.vectors import cross, dot, norm, unit
@@ -20,7 +21,7 @@ from ftjax.nbody.checks import one_number, one_vector
 Names: TypeAlias = str | Iterable[str] | None
 
 
-class Perturbation(eqx.Module):
+class Perturbation(Printable):
     """A force from the body `source` on the bodies named in `on`, or on all others if None."""
 
     source: str = eqx.field(static=True)
@@ -177,7 +178,7 @@ class Relativity(Perturbation):
         return laws.post_newtonian(gm, r, v)
 
 
-class Kick(eqx.Module):
+class Kick(Printable):
     """A change `dv` (km/s) in the velocity of `body` at the time `t`.
 
     `dv` is inertial, or [prograde, radial, normal] in the orbit about the body `about`.

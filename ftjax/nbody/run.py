@@ -13,6 +13,7 @@ from jaxtyping import Array, Float
 from ftjax.core.derivatives import differentiable_only_if
 from ftjax.core.inputs import is_traced
 from ftjax.core.process import require_working_jax
+from ftjax.core.pytree import Printable
 from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.time import Date, as_time
 from ftjax.core.types import Count, Flag, Scalar
@@ -25,7 +26,7 @@ from ftjax.nbody.system import System
 from ftjax.twobody.elements import Elements, elements_from_state
 
 
-class Approaches(eqx.Module):
+class Approaches(Printable):
     """The least `distance` (km) between bodies i and j, and its time `t`, each at [i, j]."""
 
     distance: Float[Array, "bodies bodies"]

@@ -6,10 +6,10 @@ A run into the past flies forward in `u` with its velocities reversed.
 import dataclasses
 from typing import NamedTuple
 
-import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
+from ftjax.core.pytree import Printable
 from ftjax.core.types import Count, Flag, Scalar
 from ftjax.nbody.pairs import Pairs
 
@@ -81,7 +81,7 @@ class Nearest(NamedTuple):
         return Nearest(jnp.where(nearer, nearness, self.nearness), jnp.where(nearer, u, self.u))
 
 
-class Mergers(eqx.Module):
+class Mergers(Printable):
     """For each body: the index of the body that it merged `into`, or -1, and the time `t`.
 
     `heat` is the kinetic energy that the merger took. `energy` is what the system's total fell

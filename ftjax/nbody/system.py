@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ftjax.core.inputs import as_choice, as_items, as_number, is_traced
+from ftjax.core.pytree import Printable
 from ftjax.core.time import Date, as_time
 from ftjax.core.types import Scalar, Vector
 from ftjax.nbody.checks import one_number, one_vector
@@ -18,7 +19,7 @@ from ftjax.twobody.elements import Elements, state_from_elements
 G = 6.6743e-20  # km³/(kg·s²), CODATA 2018
 
 
-class System(eqx.Module):
+class System(Printable):
     """Bodies with `masses` (kg) and `radii` (km), at `r` (km) and `v` (km/s) at the time `t` (s).
 
     A body of zero mass is a particle: it is pulled, and pulls nothing. Names default to "0",

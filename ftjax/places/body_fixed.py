@@ -5,6 +5,7 @@ import jax
 import numpy as np
 
 from ftjax.core.inputs import angle_within, as_choice, as_number, as_record, as_vector
+from ftjax.core.pytree import Printable
 from ftjax.core.records import State
 from ftjax.core.time import Date, as_time
 from ftjax.core.types import Scalar, Vector
@@ -14,7 +15,7 @@ from ftjax.frames.geodetic import from_geodetic, to_geodetic
 from ftjax.places.station import body_state
 
 
-class BodyFixed(eqx.Module):
+class BodyFixed(Printable):
     """A position (km) from a body's centre, and a velocity (km/s) over its ground, at `t`.
 
     `frame` is "itrf" for the Earth. For the Moon it is "moon_me", the mean-Earth axes of its maps,

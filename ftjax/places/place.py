@@ -5,11 +5,11 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
-import equinox as eqx
 import jax
 import numpy as np
 from msgspec.structs import asdict
 
+from ftjax.core.pytree import Printable
 from ftjax.core.records import State
 from ftjax.core.schema import checked, fields_of, within
 from ftjax.core.time import Date
@@ -32,7 +32,7 @@ class Outline(NamedTuple):
     interface: tuple[float, float] | None = None
 
 
-class Place(eqx.Module):
+class Place(Printable):
     """A kind of place. A subclass needs `state` and `locate`, and the rest have defaults.
 
     A plan file holds its fields under its `file_key`, checked by its `file_schema`. With no key

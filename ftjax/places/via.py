@@ -4,18 +4,18 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-import equinox as eqx
 import numpy as np
 
 from ftjax.core.constants import MAX_WAIT
 from ftjax.core.inputs import as_choice, as_items, as_number, is_traced
+from ftjax.core.pytree import Printable
 from ftjax.core.types import Scalar
 from ftjax.places.given import PLACES, AnyPlace
 
 HIGHEST = 30_000.0  # km, above which the Earth's tide is a tenth of the Moon's pull
 
 
-class Stop(eqx.Module):
+class Stop(Printable):
     """A `place` in `via` at which to dock, and to `stay` for at least so many seconds."""
 
     place: Any

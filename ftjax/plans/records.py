@@ -11,7 +11,8 @@ from ftjax.core.records import Burn, Limits, Ship, State
 from ftjax.core.types import Rows, Scalar, Vector
 from ftjax.core.vectors import unit
 from ftjax.forces.model import Floors, Model
-from ftjax.places.given import AnyPlace
+from ftjax.places.given import AnyPlace, name_of, place_of
+from ftjax.places.site import Site
 from ftjax.places.via import Flyby
 from ftjax.plans.sight import InView, MaxEclipse, SightLimit
 from ftjax.twobody.rocket import holds
@@ -53,12 +54,14 @@ class PlannedBurn(Burn):
     @property
     def heading(self) -> np.ndarray:
         """`direction` at unit length: at ignition, if it follows a table."""
+        return self.heading_at(0.0)
+
+    def heading_at(self, seconds: float) -> np.ndarray:
+        """The same, so many `seconds` after the ignition."""
         if self.times is None:
             return unit(np.asarray(self.direction))
         return unit(
-            np.array(
-                [np.interp(0.0, self.times, component) for component in unit(self.direction).T]
-            )
+            np.array([np.interp(seconds, self.times, own) for own in unit(self.direction).T])
         )
 
 
@@ -98,6 +101,11 @@ class Goal:
     def views(self) -> list[InView]:
         """Those of its constraints."""
         return [own for own in self.constraints if isinstance(own, InView)]
+
+    @property
+    def sites(self) -> tuple[Site, ...]:
+        """Those of its `views`."""
+        return tuple(site for view in self.views for site in view.sites)
 
     @property
     def max_eclipse(self) -> float:
@@ -197,6 +205,32 @@ class PlanRecord:
     def floors_of(self, leg: Leg) -> Floors:
         """The floors that hold for the whole of one of its legs."""
         return leg.lowered_floors or self.floors
+
+    @property
+    def names(self) -> list[str]:
+        """Its places in turn, in words: as they were asked for, but with free elements as
+        chosen."""
+        ends = [(self.origin, self.legs[0].asked[0] if self.legs else None)]
+        ends += [(leg.target, leg.asked[1]) for leg in self.legs] or [(self.target, None)]
+        return [
+            name_of(place if asked is None or place_of(asked).free_elements else asked)
+            for place, asked in ends
+        ]
+
+    @property
+    def chosen(self) -> dict[str, dict[str, float]]:
+        """The free elements of the "origin", of each "stop 1" on, and of the "target", as
+        chosen."""
+        if not self.legs:
+            return {}
+        ends = [("origin", self.origin, self.legs[0].asked[0])]
+        ends += [(f"stop {k}", leg.target, leg.asked[1]) for k, leg in enumerate(self.legs[:-1], 1)]
+        ends += [("target", self.target, self.legs[-1].asked[1])]
+        return {
+            role: {name: float(getattr(place, name)) for name in free}
+            for role, place, asked in ends
+            if asked is not None and (free := place_of(asked).free_elements)
+        }
 
     @property
     def burns(self) -> tuple[PlannedBurn, ...]:

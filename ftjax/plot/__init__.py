@@ -14,6 +14,7 @@ from ftjax.plot.searches import pareto_front, porkchop, windows
 from ftjax.plot.spirals import elements, steering
 from ftjax.plot.summary import overview
 from ftjax.plot.three_body import periodic_orbits
+from ftjax.plot.timeline import timeline
 
 __all__ = [
     "altitude",
@@ -29,6 +30,7 @@ __all__ = [
     "porkchop",
     "primer",
     "steering",
+    "timeline",
     "trajectory",
     "trajectory_3d",
     "windows",

@@ -47,10 +47,35 @@ def ground_track(
             raise ValueError("model is given, and a plan has its own. Leave it out.")
         sampled = SampledFlight(path)
         model, burns, title = sampled.plan.model, sampled.burns, sampled.route
-        states = sampled.flight.state_at(_times(sampled.flight.path(sampled.t.size), model))
+        states = smooth_states(sampled)
     else:
         model = DEFAULT_MODEL if model is None else as_record("model", model, Model)
         states, title = _states_of(path, model)
+    t, points, frame = ground_points(states, model, frame)
+    ax = axes(ax)
+
+    ax.plot(*across_the_edge(points).T, color=PATH, linewidth=1.0, gid="path")
+    for k, burn in enumerate(burns):
+        during = across_the_edge(points[(t >= burn.t0) & (t <= burn.t0 + burn.dt)])
+        style = {"color": BURN, "linewidth": 3.5, "solid_capstyle": "round"}
+        ax.plot(*during.T, **style, label=None if k else "burn", gid="burn")
+    for k, marker, name in ((0, "o", "start"), (-1, "s", "end")):
+        label = f"{name}, {to_iso(t[k])[:16].replace('T', ' ')} UTC"
+        ax.plot(*points[k], marker, color=INK, fillstyle="none", label=label, gid=name)
+    return _as_map(ax, BODY_OF[frame], title)
+
+
+def smooth_states(sampled: SampledFlight) -> State:
+    """Enough of a flight's states to draw its ground track."""
+    return sampled.flight.state_at(
+        _times(State(sampled.t, sampled.r, sampled.v), sampled.plan.model)
+    )
+
+
+def ground_points(
+    states: State, model: Model, frame: str | None
+) -> tuple[np.ndarray, np.ndarray, str]:
+    """Their times, their degrees of longitude and latitude, and the `frame` that those are in."""
     t = np.asarray(states.t)
     if frame is None:
         lunar = model.moon and norm(states.r[-1] - World.of(model).moon.states(t[-1])[0])
@@ -58,17 +83,7 @@ def ground_track(
     frame = as_choice("frame", frame, BODY_OF)
     fixed = BodyFixed.from_state(states, frame, model)
     points = np.degrees([fixed.longitude, fixed.latitude]).T
-    ax = axes(ax)
-
-    ax.plot(*_wrapped(points).T, color=PATH, linewidth=1.0, gid="path")
-    for k, burn in enumerate(burns):
-        during = _wrapped(points[(t >= burn.t0) & (t <= burn.t0 + burn.dt)])
-        style = {"color": BURN, "linewidth": 3.5, "solid_capstyle": "round"}
-        ax.plot(*during.T, **style, label=None if k else "burn", gid="burn")
-    for k, marker, name in ((0, "o", "start"), (-1, "s", "end")):
-        label = f"{name}, {to_iso(t[k])[:16].replace('T', ' ')} UTC"
-        ax.plot(*points[k], marker, color=INK, fillstyle="none", label=label, gid=name)
-    return _as_map(ax, BODY_OF[frame], title)
+    return t, points, frame
 
 
 def _states_of(path: Any, model: Model) -> tuple[State, str]:
@@ -92,7 +107,7 @@ def _times(known: State, model: Model) -> np.ndarray:
     return np.union1d(t, np.interp(marks, turned, t))
 
 
-def _wrapped(points: np.ndarray) -> np.ndarray:
+def across_the_edge(points: np.ndarray) -> np.ndarray:
     """The line through `points`, which runs off one edge of the map and on at the other."""
     steps = np.diff(points[:, 0])
     after = np.flatnonzero(np.abs(steps) > 180) + 1

@@ -13,7 +13,6 @@ from ftjax.mission.flight import PlannedFlight, flight_along, replay_for
 from ftjax.mission.plan import Plan
 from ftjax.places.endpoint import Endpoint
 from ftjax.places.given import endpoint_of, id_or
-from ftjax.plot.style import route
 
 FRAMES = {
     "inertial": "Earth-centred inertial",
@@ -48,7 +47,7 @@ class SampledFlight:
     @property
     def route(self) -> str:
         """Its places, in words."""
-        return route(*(endpoint.place for endpoint, _ in self.stops))
+        return " to ".join(self.plan.names)
 
     @property
     def crowded(self) -> bool:

@@ -8,7 +8,19 @@ from ftjax.analysis.windows import Windows
 from ftjax.core.constants import DAY
 from ftjax.core.inputs import as_choice, as_scalar
 from ftjax.core.time import to_iso
-from ftjax.plot.style import BURN, GUIDE, PATH, Axes, axes, matplotlib, require, route, time_unit
+from ftjax.plot.style import (
+    BURN,
+    GUIDE,
+    PATH,
+    Axes,
+    as_datetime,
+    axes,
+    matplotlib,
+    require,
+    route,
+    time_unit,
+    with_dates,
+)
 
 _MOST_DOTS = 300
 _STAR = {"marker": "*", "markersize": 15, "color": BURN, "markeredgecolor": "white", "ls": ""}
@@ -27,7 +39,7 @@ def windows(found: Windows, ax: Axes | None = None, *, against: str = "depart") 
     ax = axes(ax)
     best = found.best()
     front = found.front()
-    dates = np.array([_date(t) for t in getattr(found, against)])
+    dates = np.array([as_datetime(t) for t in getattr(found, against)])
     flight = found.arrive - found.depart
     shown, days = _thinned(found, getattr(found, against))
     unit, name = time_unit(flight[shown].max())
@@ -51,11 +63,9 @@ def windows(found: Windows, ax: Axes | None = None, *, against: str = "depart") 
     joined = {"drawstyle": "steps-post"} if against == "arrive" else {"linestyle": ""}
     ax.plot(dates[front], found.dv[front], label="cheapest to arrive by then", **ring, **joined)
     label = f"best: {best.dv:.3f} km/s"
-    ax.plot(_date(getattr(best, against)), best.dv, label=label, zorder=4, **_STAR)
+    ax.plot(as_datetime(getattr(best, against)), best.dv, label=label, zorder=4, **_STAR)
 
-    locator = matplotlib("dates").AutoDateLocator()
-    ax.xaxis.set_major_locator(locator)
-    ax.xaxis.set_major_formatter(matplotlib("dates").ConciseDateFormatter(locator))
+    with_dates(ax)
     ax.ticklabel_format(axis="y", useOffset=False)
     word = {"depart": "departure", "arrive": "arrival"}[against]
     ax.set(xlabel=f"{word} (UTC)", ylabel="Δv (km/s)")
@@ -132,10 +142,3 @@ def porkchop(grid: Porkchop, ax: Axes | None = None, *, max_dv: float | None = N
     ax.figure.colorbar(mesh, ax=ax, label="Δv (km/s)", extend="max")
     ax.legend(fontsize=9, loc="lower right")
     return ax
-
-
-def _date(t: float) -> np.datetime64:
-    if not np.isfinite(t):
-        return np.datetime64("NaT", "s")
-    minute, seconds = to_iso(t, decimals=0).rsplit(":", 1)  # the 60th second is not a datetime64
-    return np.datetime64(minute) + np.timedelta64(int(seconds), "s")

@@ -3,8 +3,11 @@
 from types import ModuleType
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ftjax.core.constants import DAY, HOUR
 from ftjax.core.inputs import import_extra
+from ftjax.core.time import to_iso
 from ftjax.places.given import AnyPlace, name_of
 
 Axes: TypeAlias = Any  # matplotlib's, which may not be installed
@@ -48,3 +51,18 @@ def time_unit(span: float) -> tuple[float, str]:
     if span > 2 * DAY:
         return DAY, "days"
     return (HOUR, "hours") if span > 2 * HOUR else (60.0, "minutes")
+
+
+def as_datetime(t: float) -> np.datetime64:
+    """UTC, for an axis of dates."""
+    if not np.isfinite(t):
+        return np.datetime64("NaT", "s")
+    minute, seconds = to_iso(t, decimals=0).rsplit(":", 1)  # the 60th second is not a datetime64
+    return np.datetime64(minute) + np.timedelta64(int(seconds), "s")
+
+
+def with_dates(ax: Axes) -> None:
+    """Label the x axis with concise dates."""
+    locator = matplotlib("dates").AutoDateLocator()
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(matplotlib("dates").ConciseDateFormatter(locator))

@@ -1,7 +1,7 @@
 """What happens along a replay, each found in continuous time."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,10 @@ from ftjax.core.status import Status
 from ftjax.core.time import to_iso
 from ftjax.core.vectors import dot, norm
 from ftjax.numerics.roots import zeros
-from ftjax.replay.legs import IMPACTS, FlownLeg, Ride, SampledStates
+from ftjax.places.site import Site
+from ftjax.replay.legs import IMPACTS, FlownLeg, Replay, Ride, SampledStates
+from ftjax.replay.sight.finding import contacts_along, eclipses_along
+from ftjax.replay.sight.path import SampledPath
 from ftjax.replay.survey import Survey, pace
 
 _MISSES = (
@@ -31,7 +34,9 @@ class Event(NamedTuple):
     """Something that happens at `t`, in the `leg` of that index, to the ship in that `state`.
 
     `kind` is "ignition", "cutoff" or "tank_empty", of the `burn` of that index in `plan.burns`;
-    "periapsis", "apoapsis", "sphere_entry", "sphere_exit" or "impact", of `body`; "dock" or "miss".
+    "periapsis", "apoapsis", "sphere_entry", "sphere_exit" or "impact", of `body`; "eclipse_entry",
+    "umbra_entry", "umbra_exit" or "eclipse_exit", of `body` too; "rise" or "set", at a `site`;
+    "dock" or "miss".
     """
 
     t: float
@@ -40,12 +45,12 @@ class Event(NamedTuple):
     state: State
     body: str | None = None
     burn: int | None = None
+    site: Site | None = None
 
     def __str__(self) -> str:
-        of = (
-            f" (burn {self.burn})" if self.burn is not None else f" ({self.body})" * bool(self.body)
-        )
-        return f"{to_iso(self.t)}  {self.kind}{of}"
+        burn = None if self.burn is None else f"burn {self.burn}"
+        of = burn or self.body or (self.site and self.site.label)
+        return f"{to_iso(self.t)}  {self.kind}" + f" ({of})" * bool(of)
 
 
 class Approach(NamedTuple):
@@ -68,6 +73,34 @@ def events_of(surveys: list[Survey]) -> tuple[Event, ...]:
             events.append(Event(float(t), kind, index, State(*state), *subject))
         first_burn += len(flown.leg.burns)
     return tuple(events)
+
+
+def sight_events(replay: Replay, sites: tuple[Site, ...]) -> list[Event]:
+    """The edges of every eclipse, and of every contact with the `sites`, that the flight
+    crosses."""
+    first, last = replay.plan.depart, replay.legs[-1].end
+    if last - first < 1.0:
+        return []
+    path = SampledPath.of_replay(replay, first, last)
+    dark, seen = eclipses_along(path), contacts_along(path, sites)
+    edges = {
+        "eclipse_entry": dark.start,
+        "umbra_entry": dark.umbra_start,
+        "umbra_exit": dark.umbra_end,
+        "eclipse_exit": dark.end,
+    }
+    found: list[tuple[Any, ...]] = [
+        (t, kind, str(body))
+        for kind, own in edges.items()
+        for t, body in zip(own, dark.body, strict=True)
+    ]
+    for kind, own in (("rise", seen.start), ("set", seen.end)):
+        found += [(t, kind, None, None, sites[k]) for t, k in zip(own, seen.site, strict=True)]
+    found = [event for event in found if first < event[0] < path.span[1]]
+    times = np.array([event[0] for event in found])
+    legs = np.searchsorted([leg.begin for leg in replay.legs], times) - 1
+    rows = zip(found, legs.tolist(), replay.states(times), strict=True)
+    return [Event(float(t), kind, leg, state, *subject) for (t, kind, *subject), leg, state in rows]
 
 
 def closest_approach(survey: Survey) -> Approach:

@@ -1,6 +1,5 @@
 """Classical orbital elements, to and from a position and a velocity."""
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from ftjax.core.derivatives import differentiable_only_if
 from ftjax.core.inputs import as_angle, as_float, as_number, as_record, as_vector, is_traced
 from ftjax.core.process import require_working_jax
+from ftjax.core.pytree import Printable
 from ftjax.core.types import Flag, Scalar, Vector
 from ftjax.core.vectors import cross, dot, norm, unit
 from ftjax.twobody.scalars import broadcasting, safe_sqrt
@@ -16,7 +16,7 @@ _ROUNDING = 1e-14  # an eccentricity, a sine of inclination or an angle that may
 _SINGULAR = 1e-8  # an eccentricity or a sine under which rounding swamps a derivative
 
 
-class Elements(eqx.Module):
+class Elements(Printable):
     """A conic and a place on it, in km and radians. Give its size as either `p` or `a`.
 
     `p` is the semi-latus rectum, which every conic has. The semi-major axis `a` is negative for

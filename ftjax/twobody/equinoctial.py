@@ -1,18 +1,18 @@
 """Modified equinoctial elements (Walker, Ireland and Owens, 1985), smooth at e = 0 and i = 0."""
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 
 from ftjax.core.inputs import as_float, as_number, as_record, as_vector
 from ftjax.core.process import require_working_jax
+from ftjax.core.pytree import Printable
 from ftjax.core.types import Scalar, Vector
 from ftjax.core.vectors import cross, dot, unit
 from ftjax.twobody.elements import wrapped
 from ftjax.twobody.scalars import broadcasting
 
 
-class Equinoctial(eqx.Module):
+class Equinoctial(Printable):
     """A conic and a place on it, in elements that are singular only at an inclination of π.
 
     `p` is the semi-latus rectum (km). `f` and `g` are e times the cosine and the sine of

@@ -2,7 +2,6 @@
 
 import functools
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +10,7 @@ from jaxtyping import Array, Float
 
 from ftjax.core.inputs import as_choice, as_number, is_traced
 from ftjax.core.process import require_working_jax
+from ftjax.core.pytree import Printable
 from ftjax.core.types import Scalar
 from ftjax.twobody.scalars import implicit_root, safe_sqrt
 
@@ -21,7 +21,7 @@ _BISECTIONS = 54
 PerBurn = Float[Array, " burns"]
 
 
-class ImpulsiveTransfer(eqx.Module):
+class ImpulsiveTransfer(Printable):
     """Each burn's `dv` (km/s) and share of the `plane_change` (radians), and the `tof` (s)."""
 
     dv: PerBurn

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ftjax.core.constants import DAY, MAX_WAIT
 from ftjax.core.inputs import as_scalar
-from ftjax.core.time import iso_dates, to_iso
+from ftjax.core.time import Date, iso_dates, one_time, to_iso
 from ftjax.io.time_systems import epochs_to_seconds
 from ftjax.replay.legs import Replay, Ride, SampledStates
-from ftjax.replay.survey import EXPORT_TURN, surveys_of
+from ftjax.replay.survey import EXPORT_TURN, Survey, surveys_of
 from ftjax.runtime.devices import on_host
 
 MAX_STATES = 400_000  # that a `step` may ask for
@@ -19,6 +20,7 @@ _DECIMALS = 6
 class SampledArc(NamedTuple):
     """A "burn", a "coast" or a "hold" at a station, in or after the `leg` of that index.
 
+    The wait before the departure has the `leg` −1.
     `burn` is an index into the plan's burns. `states` are at the UTC `epochs` as they are written.
     """
 
@@ -34,20 +36,30 @@ def epoch_of(t: float) -> str:
     return to_iso(t, decimals=_DECIMALS)
 
 
-def arcs_of(trajectory: Replay, step: float | None, spin: float = 0.0) -> list[SampledArc]:
+def arcs_of(
+    trajectory: Replay, step: float | None, start: Date | None, spin: float = 0.0
+) -> list[SampledArc]:
     """The trajectory's arcs in order, with states at most `step` seconds apart if that is given.
 
     Otherwise they are close enough to interpolate, in axes that turn at `spin` (rad/s).
     """
+    origin, depart = trajectory.spans[0], trajectory.legs[0].begin
+    first = depart if start is None else one_time("start", start)
+    if not 0 <= depart - first <= MAX_WAIT or np.isnan(trajectory.states(np.float64(first)).r[0]):
+        raise ValueError(
+            f"start is {to_iso(first)}, and the plan leaves at {to_iso(depart)}. Give a date up to "
+            f"{MAX_WAIT / DAY:g} days before that, at which its origin exists."
+        )
+    waits = [Ride(origin.endpoint, trajectory.legs[0].anchor.mass[0], first, depart)]
     if step is not None:
-        step = _checked_step(step, trajectory.legs[-1].end - trajectory.legs[0].begin)
+        step = _checked_step(step, trajectory.legs[-1].end - first)
     arcs = list[SampledArc]()
     leg = -1
     with on_host():
-        for survey in surveys_of(trajectory):
+        for survey in [*map(Survey, waits * (depart - first > 1e-3)), *surveys_of(trajectory)]:
             held = isinstance(survey.span, Ride)
             leg += not held
-            first_burn = sum(len(earlier.burns) for earlier in trajectory.plan.legs[:leg])
+            first_burn = sum(len(earlier.burns) for earlier in trajectory.plan.legs[: max(leg, 0)])
             for burn, times in survey.arcs(step):
                 if spin and step is None:
                     times = _closer(times, spin)

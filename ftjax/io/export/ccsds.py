@@ -23,7 +23,6 @@ from ftjax.io.ndm import MAX_BYTES
 from ftjax.mission.flight import replay_of
 from ftjax.mission.plan import Plan
 from ftjax.places.body_fixed import BodyFixed
-from ftjax.places.given import name_of
 from ftjax.plans.model_file import model_document
 from ftjax.replay.burn_frame import axes_about
 from ftjax.replay.legs import Firing, FlownLeg, Replay
@@ -41,6 +40,7 @@ def write_oem(
     path: PathLike,
     *,
     step: float | None = None,
+    start: Date | None = None,
     frame: str = "EME2000",
     name: str = "SHIP",
     object_id: str = "UNKNOWN",
@@ -53,6 +53,7 @@ def write_oem(
 
     Args:
         step: The most seconds between states. By default they are close enough to interpolate.
+        start: A date before the departure, such as `plan.requested`, from which to list the wait.
         frame: REF_FRAME. EME2000 and ITRF (or ITRF2020, ITRF-93 and so on) are about the Earth.
             MOON_ME and MOON_PA are about the Moon of the plan's model.
         name, object_id, originator: OBJECT_NAME, OBJECT_ID and ORIGINATOR.
@@ -63,7 +64,7 @@ def write_oem(
     body = BODY_OF[fixed] if fixed else "earth"
     craft = _craft(name, object_id, frame, body)
     header = _header(trajectory, originator, created)
-    arcs = arcs_of(trajectory, step, SPIN[body] if fixed else 0.0)
+    arcs = arcs_of(trajectory, step, start, SPIN[body] if fixed else 0.0)
     segments = [_segment(plan, arc, craft, fixed) for arc in arcs]
     _write(path, "OEM", [header, Block("body", segments)])
 
@@ -109,7 +110,7 @@ def write_opm(
                 data.append(_manoeuvre(flown, firing, first_burn + firing.burn, notes))
                 notes = []
             notes.append(
-                f"From {epoch_of(flown.end)} the ship is docked at {name_of(flown.leg.target)}, "
+                f"From {epoch_of(flown.end)} the ship is docked at {plan.names[index + 1]}, "
                 "and does not coast."
             )
     segment = Block("segment", [Block("metadata", craft), Block("data", data)])
@@ -134,7 +135,7 @@ def _header(trajectory: Replay, originator: str, created: Date | None) -> Block:
     warnings = trajectory.faults() or ["This plan is not ok."] * (not plan.ok)
     warnings += ["The ship's tank is too small for this plan."] * (not plan.enough)
     comments = [
-        f"An ftjax plan from {name_of(plan.origin)} to {name_of(plan.target)}",
+        f"An ftjax plan from {plan.names[0]} to {plan.names[-1]}",
         f"Model: {json.dumps(model_document(plan.model))}",
         f"Thrust {float(ship.thrust)} N, Isp {float(ship.isp)} s",
         *(f"WARNING: {warning}" for warning in warnings),
@@ -170,7 +171,7 @@ def _segment(plan: Plan, arc: SampledArc, craft: list[Key], fixed: str | None) -
     if arc.phase == "burn":
         title = f"Burn {arc.burn}, from {mass[0]:.3f} kg to {mass[-1]:.3f} kg"
     else:
-        doing = f"Hold at {name_of(plan.legs[arc.leg].target)}" if arc.phase == "hold" else "Coast"
+        doing = f"Hold at {plan.names[arc.leg + 1]}" if arc.phase == "hold" else "Coast"
         title = f"{doing}, with {mass[0]:.3f} kg"
     meta = [*craft, *keys(START_TIME=epochs[0], STOP_TIME=epochs[-1])]
     if degree := min(INTERPOLATION_DEGREE, len(epochs) - 1):

@@ -1,15 +1,16 @@
 """The scenario file: a ship, a model, the user's own stations and a plan's limits, in TOML."""
 
 import dataclasses
+import math
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ftjax.core.constants import BODIES
 from ftjax.core.files import PathLike, as_text, reading
-from ftjax.core.inputs import as_choice
+from ftjax.core.inputs import as_choice, as_items
 from ftjax.core.records import DEFAULT_SHIP, Ship
 from ftjax.core.schema import checked, refusal, require_version, within
 from ftjax.forces.drag import Drag
@@ -25,6 +26,8 @@ from ftjax.places.catalogue import STATIONS
 from ftjax.places.given import AnyPlace
 from ftjax.places.via import Flyby, Stop
 from ftjax.planning.options import Options
+from ftjax.plans.records import Goal
+from ftjax.plans.sight import InView, MaxEclipse
 
 VERSION = 2
 
@@ -127,7 +130,8 @@ def _stations(tables: dict[str, Any], folder: Path, model: Model) -> dict[str, A
             )
         if not isinstance(table, dict):
             raise refusal(key, table, "a table, as [stations.depot]")
-        stations[name] = place_in(key, table, find, model, folder)
+        named = {"name": name} if "latitude_deg" in table else {}
+        stations[name] = place_in(key, named | table, find, model, folder)
         taken[name.lower()] = name
     return stations
 
@@ -140,6 +144,10 @@ def _options(table: OptionsTable, scenario: Scenario) -> dict[str, Any]:
         given["arrive_by"] = date_in("plan.arrive_by", table.arrive_by)
     stops = [StopTable(stop) if isinstance(stop, str) else stop for stop in given.pop("via", ())]
     with within("plan"):
+        names = as_items("in_view", given.pop("in_view", ()), str, "names of sites")
+        seen = list(map(scenario.station, names)), given.pop("view_margin", None)
+        if limits := with_sight_limits((), *seen, given.pop("max_eclipse", None)):
+            given["constraints"] = limits
         Options.checked(**given)
         via = [_on_the_way(f"via[{k}]", stop, scenario) for k, stop in enumerate(stops)]
     return given | ({"via": via} if via else {})
@@ -155,3 +163,17 @@ def _on_the_way(key: str, table: StopTable, scenario: Scenario) -> Stop | Flyby:
         f"{key} is neither a stop nor a flyby. Give place, with or without stay_s, or flyby, with "
         "or without altitude_km."
     )
+
+
+def with_sight_limits(
+    constraints: Iterable[Any], sites: list[Any], margin: float | None, max_eclipse: float | None
+) -> list[Any]:
+    """The `InView` and the `MaxEclipse` among `constraints`, with what is given in their place."""
+    goal = Goal(constraints=tuple(constraints))
+    if margin is not None and not (sites or goal.sites):
+        raise ValueError("there is a view margin, and no site to be in view of. Name one.")
+    if margin is None:
+        margin = max((view.margin for view in goal.views), default=0.0)
+    longest = goal.max_eclipse if max_eclipse is None else max_eclipse
+    views = [InView(sites or goal.sites, margin)] if sites or goal.sites else []
+    return views + ([MaxEclipse(longest)] if longest < math.inf else [])

@@ -51,11 +51,10 @@ def place_in(
             key, checked(table, SunSynchronousTable, key, not typed), model, epoch
         )
     kinds = {kind.table_schema: kind for kind in KINDS if kind.table_schema}
-    schemas = *kinds, OffsetTable, TrackTable
-    marked = (
-        schema for schema in schemas if table.keys() & {*schema.__struct_fields__} - {"epoch"}
-    )
-    given: Any = checked(table, next(marked, OrbitTable), key, strict=not typed)
+    # Of the kinds that know the most of its keys, it is an orbit, or else the simplest.
+    others = sorted([*kinds, OffsetTable, TrackTable], key=lambda own: len(own.__struct_fields__))
+    schema = max([OrbitTable, *others], key=lambda own: len(table.keys() & own.__struct_fields__))
+    given: Any = checked(table, schema, key, strict=not typed)
     if isinstance(given, OrbitTable):
         return _orbit(key, given, epoch)
     t = date_in(f"{key}.epoch", getattr(given, "epoch", None))

@@ -109,6 +109,9 @@ class OptionsTable(Strict):
     keep_out: Size | None = field(name="keep_out_km", default=None)
     earth: Number | None = field(name="earth_floor_km", default=None)
     moon: Number | None = field(name="moon_floor_km", default=None)
+    in_view: list[str] | str | None = None
+    view_margin: Size | None = field(name="view_margin_s", default=None)
+    max_eclipse: Size | None = field(name="max_eclipse_s", default=None)
     via: list[str | StopTable] | None = None
 
 

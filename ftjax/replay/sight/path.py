@@ -16,7 +16,7 @@ from ftjax.ephemeris.sources import load_table
 from ftjax.flight.sampling import CRAFT_SOLVER
 from ftjax.flight.schedule import NO_BURNS, Propagation, fly_all
 from ftjax.forces.model import SURFACE, Model
-from ftjax.frames.axes import map_axes
+from ftjax.frames.axes import map_axes_along
 from ftjax.frames.theories import SPIN
 from ftjax.places.endpoint import EXACT, Endpoint
 from ftjax.replay.legs import IMPACTS, FlownLeg, Replay, Ride
@@ -125,7 +125,9 @@ class SampledPath:
 
         sun = load_table(self.model.ephemeris, "sun").states(self.t)[0]
         centre, other = (self.moon, 0 * sun) if body == "moon" else (0 * sun, self.moon)
-        points = (np.stack([self.r, sun, other], 1) - centre[:, None]) @ map_axes(body, self.t).mT
+        points = (np.stack([self.r, sun, other], 1) - centre[:, None]) @ map_axes_along(
+            body, self.t
+        ).mT
         arcs = [
             make_interp_spline(self.t[first : last + 1], points[first : last + 1], _DEGREE)
             for first, last in itertools.pairwise(np.searchsorted(self.t, self.edges))

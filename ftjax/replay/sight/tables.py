@@ -1,6 +1,7 @@
 """Tables of eclipses and of ground contacts."""
 
 import dataclasses
+import itertools
 from typing import Any
 
 import numpy as np
@@ -109,3 +110,29 @@ class Contacts(Intervals):
             "site": self.name[rows].tolist(),
             "max_elevation_deg": elevations,
         }
+
+
+def events_csv(eclipses: Eclipses, contacts: Contacts) -> str:
+    """Both tables as one CSV, in order, with a row for each eclipse, each umbra and each
+    contact."""
+    total = np.isfinite(eclipses.umbra_start)
+    kinds = np.repeat(["eclipse", "umbra", "contact"], [len(eclipses), total.sum(), len(contacts)])
+    start = np.concatenate([eclipses.start, eclipses.umbra_start[total], contacts.start])
+    end = np.concatenate([eclipses.end, eclipses.umbra_end[total], contacts.end])
+    of = np.concatenate([eclipses.body, eclipses.body[total], contacts.name])
+    highest = np.full(start.size, np.nan)
+    highest[kinds == "contact"] = np.degrees(contacts.max_elevation).round(3)
+    if eclipses.impact:
+        last = eclipses.span[1]
+        rows = (
+            (kinds, "impact"),
+            (start, last),
+            (end, last),
+            (of, eclipses.impact),
+            (highest, np.nan),
+        )
+        kinds, start, end, of, highest = itertools.starmap(np.append, rows)
+    order = np.argsort(start, kind="stable")
+    spans = Intervals(start, end, eclipses.span, None, eclipses.model).columns(order)
+    more = {"of": of[order].tolist(), "max_elevation_deg": highest[order].tolist()}
+    return csv_text({"event": kinds[order].tolist(), **spans, **more})

@@ -1,0 +1,1 @@
+"""The hand-over report: one HTML file, by Jinja and Plotly."""
