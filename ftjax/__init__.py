@@ -39,6 +39,8 @@ from ftjax.numerics.optimise.least_squares import levenberg_marquardt
 from ftjax.places.body_fixed import BodyFixed
 from ftjax.places.catalogue import station
 from ftjax.places.entry import Entry
+from ftjax.places.escape import Escape
+from ftjax.places.launch import Launch
 from ftjax.places.offset import Offset
 from ftjax.places.orbits.orbit import Orbit
 from ftjax.places.orbits.slot import geo_slot
@@ -78,6 +80,7 @@ __all__ = [
     "Elements",
     "Entry",
     "Equinoctial",
+    "Escape",
     "Flight",
     "Floors",
     "Flyby",
@@ -85,6 +88,7 @@ __all__ = [
     "Front",
     "GravityField",
     "InView",
+    "Launch",
     "MaxEclipse",
     "Model",
     "Offset",

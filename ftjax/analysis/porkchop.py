@@ -133,7 +133,7 @@ def porkchop(
         endpoint_of(as_place(*named), model, world, times[0][0]) for named in places.items()
     ]
     for name, endpoint in zip(places, endpoints, strict=True):
-        if endpoint.passive or endpoint.free_elements:
+        if endpoint.terminal or endpoint.free_elements:
             raise ValueError(
                 f"{name} leaves a choice, and a porkchop makes none. Use search_windows."
             )

@@ -14,6 +14,7 @@ from ftjax.core.progress import counted
 from ftjax.core.records import Ship
 from ftjax.core.time import Date
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
+from ftjax.numerics.packing import row_of
 from ftjax.places.given import AnyPlace
 from ftjax.places.via import Via
 from ftjax.planning.flights import Flights
@@ -41,6 +42,8 @@ class Sweep(PlanTable):
         fields = {f"{name}_{unit}": getattr(ships, name).tolist() for name, unit in _UNITS.items()}
         if ships.max_burn_time is not None:
             fields["max_burn_time_s"] = ships.max_burn_time.tolist()
+        for name, unit in _UNITS.items() if ships.booster else ():
+            fields[f"booster_{name}_{unit}"] = getattr(ships.booster, name).tolist()
         return fields | super()._columns()
 
 
@@ -73,7 +76,6 @@ def sweep_ships(
     if not isinstance(ships, Ship) or is_traced(ships):
         raise ValueError(f"ships is {ships!r}. Give one concrete Ship, with arrays for its fields.")
     fields = jax.tree.leaves(ships)
-    sunlit = {"needs_sunlight": ships.needs_sunlight}
     shape = np.broadcast_shapes(*map(np.shape, fields))
     if not 0 < math.prod(shape) <= MAX_SHIPS:
         raise ValueError(f"ships has shape {shape}. Give from 1 to {MAX_SHIPS:,} ships.")
@@ -81,9 +83,9 @@ def sweep_ships(
     limits = max_wait, max_flight, arrive_by, max_burns, steering, floors, solver
     options = Options.checked(*limits, objective, constraints, min_coast, keep_out)
     options = dataclasses.replace(options, progress=progress)
-    first = Ship(*(column[0] for column in columns), **sunlit)
-    journey = Journey.checked(origin, target, via, date, first, model, options)
-    journey = journey.flown_by(Ship(*columns, **sunlit))
+    ships = jax.tree.unflatten(jax.tree.structure(ships), columns)
+    journey = Journey.checked(origin, target, via, date, row_of(ships, 0), model, options)
+    journey = journey.flown_by(ships)
 
     batches = np.array_split(np.arange(journey.rows), -(-journey.rows // rows_at_once()))
     parts = []

@@ -66,7 +66,8 @@ class PlanTable:
             return plan_of(Plan, journey, legs, None if legs else self._reason_of(i))
 
     def best(self) -> Plan:
-        """The least Δv: of rows within 1 m/s, the first to arrive. Not `ok` if no row is.
+        """The ship's own least Δv: of rows within 1 m/s, the first to arrive. Not `ok` if no row
+        is.
 
         With another objective, it is the least of that.
         """
@@ -75,7 +76,8 @@ class PlanTable:
         if (objective := self._journey.options.goal.objective) != "dv":
             costs = self.arrive if objective == "time" else self._flights.objective
             return self.plan(int(np.where(self.ok, costs, np.inf).argmin()))
-        costs = np.where(self.ok, self.dv, np.inf)
+        own = self.dv if self._journey.ship.booster is None else self._flights.cost
+        costs = np.where(self.ok, own, np.inf)
         return self.plan(preferred(np.zeros(len(self), int), costs, self.arrive)[0])
 
     def to_csv(self) -> str:

@@ -75,7 +75,7 @@ def _report(flight: flying.PlannedFlight) -> list[str]:
         (*str(event).split(maxsplit=1), kilograms(plan, event.state.mass))
         for event in flight.events
     ]
-    if plan.steered and (hidden := len(events) - 2 * _END_EVENTS) > 1:
+    if plan.spiral and (hidden := len(events) - 2 * _END_EVENTS) > 1:
         events[_END_EVENTS:-_END_EVENTS] = [("", f"and {hidden:,} more", "")]
     outcome = [
         f"Closest approach: {1e3 * nearest.distance:,.3f} m at {1e3 * nearest.speed:,.3f} m/s, "

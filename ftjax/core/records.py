@@ -1,5 +1,6 @@
 """The ship, its state and its burns. Each is a pytree whose numbers may be traced or batched."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -9,11 +10,13 @@ import numpy as np
 
 from ftjax.core.constants import BODIES, G0
 from ftjax.core.inputs import (
+    arrays_for,
     as_choice,
     as_direction,
     as_flag,
     as_float,
     as_number,
+    as_record,
     as_vector,
     is_traced,
 )
@@ -32,6 +35,9 @@ class Ship(Fields):
 
     `max_burn_time` is the longest that the engine may run at a time, in s. An engine that
     `needs_sunlight` may not run while the Earth hides the Sun's centre.
+
+    A `booster` is a stage that fires the first burn, pushing itself and the ship, and is then
+    dropped. Every other mass, here and in a `State` or a plan, is the ship's own.
     """
 
     dry_mass: Scalar
@@ -41,6 +47,7 @@ class Ship(Fields):
     isp: Scalar
     max_burn_time: Scalar | None
     needs_sunlight: bool = eqx.field(static=True)
+    booster: "Ship | None"
 
     def __init__(
         self,
@@ -51,6 +58,7 @@ class Ship(Fields):
         isp: Scalar = 450.0,
         max_burn_time: Scalar | None = None,
         needs_sunlight: bool = False,
+        booster: "Ship | None" = None,
     ) -> None:
         self.dry_mass = as_number("dry_mass", dry_mass, "kg", least="positive")
         self.propellant = as_number("propellant", propellant, "kg", least="zero")
@@ -61,6 +69,31 @@ class Ship(Fields):
             max_burn_time = as_number("max_burn_time", max_burn_time, "s", least="positive")
         self.max_burn_time = max_burn_time
         self.needs_sunlight = as_flag("needs_sunlight", needs_sunlight)
+        self.booster = None if booster is None else as_record("booster", booster, Ship)
+        if booster is not None and (booster.booster is not None or booster.needs_sunlight):
+            raise ValueError("booster has a booster, or needs sunlight. Give one plain stage.")
+
+    def stack(self, mass: Scalar) -> "Ship":
+        """What makes its first burn: itself, or its booster with the ship's `mass` (kg) as
+        cargo."""
+        if self.booster is None:
+            return self
+        return dataclasses.replace(self.booster, cargo=self.booster.cargo + mass)
+
+    def without(self, booster: bool, cargo: Scalar = 0.0) -> "Ship":
+        """This ship once it has dropped any `booster`, and unloaded so many kg of `cargo`."""
+        if not (booster and self.booster) and not is_traced(cargo) and not cargo:
+            return self
+        left = arrays_for((self.cargo, cargo)).maximum(self.cargo - cargo, 0.0)
+        return dataclasses.replace(self, cargo=left, booster=None if booster else self.booster)
+
+    @property
+    def longest_burn(self) -> Scalar:
+        """Seconds for which it can fire at one time, on a full tank."""
+        seconds = self.propellant / self.mass_flow
+        if self.max_burn_time is None:
+            return seconds
+        return arrays_for(self).minimum(seconds, self.max_burn_time)
 
     @property
     def empty_mass(self) -> Scalar:

@@ -25,6 +25,8 @@ Size: TypeAlias = Annotated[
 Positive: TypeAlias = Annotated[
     float, Meta(gt=0, le=LARGEST, description="a finite number above zero")
 ]
+Longitude: TypeAlias = Annotated[float, Meta(ge=-360, le=360, description="from -360 to 360")]
+Latitude: TypeAlias = Annotated[float, Meta(ge=-90, le=90, description="from -90 to 90")]
 Triple: TypeAlias = Annotated[
     list[Number], Meta(min_length=3, max_length=3, description="three finite numbers")
 ]

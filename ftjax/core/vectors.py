@@ -57,6 +57,13 @@ def angle_between(a: Vector, b: Vector) -> Scalar:
     return _library(a, b).arctan2(norm(cross(a, b)), dot(a, b))
 
 
+def angle_about(line: Vector, one: Vector, other: Vector) -> Scalar:
+    """The radians about a unit `line` that take `one` vector to the side that the `other` is on."""
+    return np.arctan2(
+        dot(cross(one, other), line), dot(one, other) - dot(one, line) * dot(other, line)
+    )
+
+
 def rotate(vector: Vector, pole: Vector, angle: Scalar) -> Vector:
     """`vector` turned by `angle` (radians) about the unit `pole`, by Rodrigues's formula."""
     xp = _library(vector, pole, angle)

@@ -68,7 +68,7 @@ class GuidanceLaw:
         self.guided = bool(corrections)
         flyer = Flyer(world, plan.solver, rtol, plan.ship, self.ports.epoch, leg.steered)
         floors = plan.floors_of(leg)
-        self.enters = self.ports.target.passive
+        self.enters = self.ports.target.enters
         if self.enters:
             floors = Floors(
                 min(floors.earth, self.ports.target.place.altitude - _UNDER_ENTRY), floors.moon

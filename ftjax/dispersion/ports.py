@@ -35,7 +35,7 @@ class Ports:
 
         For an entry, the first of each is the error in altitude, and the speed times that in angle.
         """
-        if self.target.passive:
+        if self.target.terminal:
             radius = norm(x[:, R])
             speed = norm(x[:, V])
             misses = np.zeros((len(x), 6))

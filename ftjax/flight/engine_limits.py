@@ -36,7 +36,7 @@ def burns_too_long(schedule: Schedule, ship: Ship, span: Any = (-np.inf, np.inf)
     first, last = xp.sort(xp.stack(span), axis=0)[..., None]
     with jax.numpy_rank_promotion("allow"):
         ignition, cut_off = (
-            xp.clip(t[order], first, last) for t in (schedule.t0, schedule.t0 + schedule.dt)
+            xp.clip(t[order], first, last) for t in (schedule.t0, schedule.t0 + schedule.own)
         )
     rested = ignition[..., 1:] > cut_off[..., :-1] + TOLERANCE
     restarts = xp.concatenate([ignition[..., :1], xp.where(rested, ignition[..., 1:], -np.inf)], -1)

@@ -40,7 +40,7 @@ def fly_through_nodes(
     burns = propagation.schedule
     ship = propagation.ship
     elapsed = t - t[0]
-    fired = np.array([np.clip(time - burns.t0, 0, burns.dt).sum() for time in t])
+    fired = np.array([np.clip(time - burns.t0, 0, burns.own).sum() for time in t])
     least = min(ship.empty_mass, propagation.mass)
     mass = np.maximum(propagation.mass - ship.mass_flow * (fired - fired[0]), least)
     durations = np.diff(elapsed, append=propagation.duration)

@@ -60,8 +60,9 @@ def propagate(
 
     Args:
         burns: In any order. Only the part of a burn inside the flight is flown, and a burn stops
-            when the tank is empty. A `Burn` whose fields have a leading axis is many burns. The
-            flight fails if they break the ship's `max_burn_time` or `needs_sunlight`.
+            when the tank is empty. A `Burn` whose fields have a leading axis is many burns. A
+            booster fires the earliest. The flight fails if they break the ship's `max_burn_time` or
+            `needs_sunlight`.
         rtol: Each step's relative error. The absolute error is 1e4·rtol km and 10·rtol km/s.
         solver: "dopri5", or "dopri8", which is several times as fast at tight tolerances. Any
             explicit Diffrax solver, such as `diffrax.Tsit5()`, is flown by `diffeqsolve`.
@@ -162,7 +163,7 @@ def _setting(
 ) -> tuple[Any, ...]:
     as_record("ship", ship, Ship)
     as_record("floors", floors, Floors)
-    schedule = Schedule.of(as_items("burns", burns, Burn, "ftjax.Burn records"))
+    schedule = Schedule.of(as_items("burns", burns, Burn, "ftjax.Burn records"), ship)
     rtol = as_number("rtol", rtol, least="positive")
     world = World.of(model)
     return solver_for(solver, world), world, schedule, rtol

@@ -15,7 +15,7 @@ from jax import lax
 
 from ftjax.core.derivatives import by_forward_mode, differentiable_only_if
 from ftjax.core.inputs import arrays_for
-from ftjax.core.records import FRAMES, Burn, Ship
+from ftjax.core.records import DEFAULT_SHIP, FRAMES, Burn, Ship
 from ftjax.core.status import Status, first_failure
 from ftjax.core.types import Count, Flag, Rows, Scalar, Vector
 from ftjax.flight.arc import ARC, MAX_STEPS, Arc, Physics
@@ -31,7 +31,8 @@ class Schedule(NamedTuple):
     """Burns along the last axis of `t0`, in any order. `frame` is an index into `FRAMES`.
 
     A steered burn has an entry for each pair of its rows, whose direction changes by `swing` each
-    second. With no steered burn, `swing` is None.
+    second. With no steered burn, `swing` is None. With a booster, each entry that it fires is
+    `boosted` from so many seconds after its ignition, and any other has a negative number.
     """
 
     t0: Rows
@@ -40,10 +41,11 @@ class Schedule(NamedTuple):
     frame: Rows
     lunar: Rows
     swing: Rows | None = None
+    boosted: Rows | None = None
 
     @classmethod
-    def of(cls, burns: Sequence[Burn]) -> "Schedule":
-        """`burns`, of which one with a leading axis gives many."""
+    def of(cls, burns: Sequence[Burn], ship: Ship = DEFAULT_SHIP) -> "Schedule":
+        """`burns`, of which one with a leading axis gives many. The `ship` may boost the first."""
         if not burns:
             return NO_BURNS
         xp = arrays_for(burns)
@@ -61,7 +63,22 @@ class Schedule(NamedTuple):
                 swing=xp.broadcast_to(swing, (count, 3)) if steered else None,
             )
 
-        return jax.tree.map(lambda *parts: xp.concatenate(parts), *map(rows_of, burns))
+        parts = list(map(rows_of, burns))
+        whole = jax.tree.map(lambda *parts: xp.concatenate(parts), *parts)
+        if ship.booster is None:
+            return whole
+        # The rows of a table have one ignition.
+        lit = [
+            own.t0 if burn.times is None else 0 * own.t0 + burn.t0
+            for burn, own in zip(burns, parts, strict=True)
+        ]
+        first = xp.concatenate(lit) == whole.t0.min()
+        return whole._replace(boosted=xp.where(first, whole.t0 - whole.t0.min(), -1.0))
+
+    @property
+    def own(self) -> Rows:
+        """The seconds of each for which the ship's own engine runs."""
+        return self.dt if self.boosted is None else self.dt * (self.boosted < 0)
 
     @property
     def steered(self) -> bool:
@@ -124,7 +141,18 @@ def log_all(solver: str, world: World, propagations: Propagation, wide: bool = F
     shape = len(propagations.r), 2 * propagations.schedule.t0.shape[-1] + 1
     start = PROGRESS.to_rows(_start(np, world, propagations), shape[:1])
     arcs = ARC.to_rows(arcs_of(np, world, propagations), shape)
-    return fly_chains(chain_flyer(solver, world, wide, propagations.schedule.steered), start, arcs)
+    logs = fly_chains(chain_flyer(solver, world, wide, propagations.schedule.steered), start, arcs)
+    if propagations.schedule.boosted is not None:
+        logs[..., PROGRESS.at.mass] = _own_masses(
+            np, logs[..., PROGRESS.at.mass], arcs[..., ARC.at.mass]
+        )
+    return logs
+
+
+def _own_masses(xp: Any, logged: Rows, of_arcs: Rows) -> Rows:
+    """The ship's own kg. It is at its heaviest while a booster pushes it."""
+    heaviest = of_arcs[..., ::2].max(axis=-1, keepdims=True)
+    return xp.where(logged > heaviest, heaviest, logged)
 
 
 def trace_log(solver: Any, world: World, propagation: Propagation) -> Progress:
@@ -133,7 +161,10 @@ def trace_log(solver: Any, world: World, propagation: Propagation) -> Progress:
         jnp, arcs_of(jnp, world, propagation), 2 * propagation.schedule.t0.size + 1
     )
     start = jax.tree.map(jnp.float64, _start(jnp, world, propagation))
-    return trace_chain(Physics(solver, steered=propagation.schedule.steered), world, start, arcs)
+    log = trace_chain(Physics(solver, steered=propagation.schedule.steered), world, start, arcs)
+    if propagation.schedule.boosted is None:
+        return log
+    return log._replace(mass=_own_masses(jnp, log.mass, arcs.mass))
 
 
 @jax.numpy_rank_promotion("allow")
@@ -195,19 +226,22 @@ def arcs_of(xp: Any, world: World, propagation: Propagation) -> Arc:
         return coast
 
     sense = xp.where(duration < 0, -1.0, 1.0)
-    entry, length, direction, frame, lunar, swing = _in_flight_order(
-        xp, propagation.schedule, t, sense, duration
-    )
+    ordered = _in_flight_order(xp, propagation.schedule, t, sense, duration)
+    entry, length, direction, frame, lunar, swing, boosted = ordered
     # Flown backward a burn fills the tank, so only a forward one can run dry.
-    left = xp.maximum(mass - empty, 0.0) / flow - (xp.cumsum(length, -1) - length)
+    left = xp.maximum(mass - empty, 0.0) / flow - (xp.cumsum(ordered.own, -1) - ordered.own)
+    if boosted is not None:
+        booster = jax.tree.map(lambda field: xp.asarray(field)[..., None], ship.booster)
+        left = xp.where(boosted < 0, left, booster.propellant / booster.mass_flow - boosted)
     length = xp.where((length > left) & (sense > 0), xp.where(left < 0, 0.0, left), length)
+    fired = xp.cumsum(ordered._replace(dt=length).own, -1)
 
     # Each burn follows its coast. The last coast gets a dummy burn, which is dropped below.
     zero = xp.zeros((*length.shape[:-1], 1))
     entry = xp.concatenate([entry + 0 * zero, sense * duration + zero], -1)
     length = xp.concatenate([length, zero], -1)
     free = xp.concatenate([zero, (entry + length)[..., :-1]], -1)
-    masses = mass - sense * flow * xp.concatenate([zero, xp.cumsum(length, -1)[..., :-1]], -1)
+    masses = mass - sense * flow * xp.concatenate([zero, fired], -1)
 
     def alternating(coasts: Rows, burns: Rows) -> Rows:
         pairs = xp.stack([coasts, burns], -1)
@@ -220,10 +254,16 @@ def arcs_of(xp: Any, world: World, propagation: Propagation) -> Arc:
     burn = np.minimum(arcs // 2, entry.shape[-1] - 2)
     square = (direction * direction).sum(-1, keepdims=True)
     size = xp.sqrt(xp.where(square == 0, 1.0, square))
+    masses = masses[..., arcs // 2]
+    if boosted is not None:
+        staged = (boosted[..., burn] >= 0) & (fires > 0)
+        masses += xp.where(staged, booster.full_mass - booster.mass_flow * boosted[..., burn], 0.0)
+        thrust = xp.where(staged, booster.thrust, thrust)
+        flow = xp.where(staged, booster.mass_flow, flow)
     return coast._replace(
         start=coast.start + sense * alternating(free, entry),
         duration=sense * alternating(entry - free, length),
-        mass=masses[..., arcs // 2],
+        mass=masses,
         direction=(direction / size)[..., burn, :],
         swing=0.0 if swing is None else (swing / size)[..., burn, :],
         thrust=1e-3 * thrust * fires,
@@ -258,12 +298,17 @@ def _in_flight_order(xp: Any, schedule: Schedule, t: Rows, sense: Rows, duration
     def vectors(field: Rows) -> Rows:
         return field[order] if field.ndim == 2 else ordered(field)
 
-    direction, swing = schedule.direction, schedule.swing
+    direction, swing, boosted = schedule.direction, schedule.swing, schedule.boosted
+    since = xp.where(met, sense * entry - early, 0.0)
     if swing is not None:
-        direction = direction + swing * xp.where(met, sense * entry - early, 0.0)[..., None]
+        direction = direction + swing * since[..., None]
         swing = vectors(swing)
+    if boosted is not None:
+        boosted = ordered(
+            xp.where(boosted < 0, -1.0, xp.where(since < 0, boosted, boosted + since))
+        )
     entry, length, frame, lunar = map(ordered, (entry, length, schedule.frame, schedule.lunar))
-    return Schedule(entry, length, vectors(direction), frame, lunar, swing)
+    return Schedule(entry, length, vectors(direction), frame, lunar, swing, boosted)
 
 
 def _start(xp: Any, world: World, propagation: Propagation) -> Progress:

@@ -4,15 +4,17 @@ The table holds the pole's x and y, and the angle of the prime meridian about th
 """
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import erfa
+import jax
 import jax.numpy as jnp
 import numpy as np
 
 from ftjax.core.constants import HOUR, OBLIQUITY
 from ftjax.core.inputs import arrays_for, is_traced
 from ftjax.core.types import Rows, Scalar, Vector
+from ftjax.core.vectors import cross, dot, rotate, unit
 from ftjax.ephemeris.table import FIRST, PIECE, EphemerisTable, fit_table
 from ftjax.frames.theories import ROTATION, SPIN, TO_PRINCIPAL
 from ftjax.runtime.kernel import on_cpu
@@ -102,3 +104,42 @@ def map_axes_along(body: str, t: np.ndarray) -> np.ndarray:
     unspun = erfa.ufunc.rz(-SPIN[body] * (coarse - t[0]), map_axes(body, coarse))
     columns = [np.interp(t, coarse, column) for column in unspun.reshape(-1, 9).T]
     return erfa.ufunc.rz(SPIN[body] * (t - t[0]), np.stack(columns, -1).reshape(-1, 3, 3))
+
+
+class Turning(NamedTuple):
+    """A direction `fixed` to the Earth, near the time `t` at which the Earth has these `axes`.
+
+    It only spins from there, which is right to 3e-7 rad for a day.
+    """
+
+    t: Scalar
+    axes: Rows
+    fixed: Vector
+
+    @classmethod
+    def near(cls, t: Scalar, fixed: Vector) -> "Turning":
+        """That of a vector in the Earth's own axes."""
+        return cls(np.float64(t), body_axes("earth", t), unit(fixed))
+
+    @property
+    def pole(self) -> Vector:
+        """The Earth's, in J2000."""
+        return self.axes[2]
+
+    @jax.numpy_rank_promotion("allow")
+    def after(self, seconds: Scalar) -> Vector:
+        """The unit vector in J2000, so many `seconds` from `t`."""
+        return rotate(dot(self.axes.T, self.fixed), self.pole, SPIN["earth"] * seconds)
+
+    def passing(self, line: Rows, cosine: Rows) -> tuple[Rows, Rows]:
+        """The two times, in seconds from `t`, when it has that `cosine` to a unit `line`.
+
+        They are on a new first axis, and repeat each sidereal day. If it never does, they are when
+        it is nearest to doing so. Also the cosine that it then has.
+        """
+        now = self.after(np.zeros(()))
+        level = dot(now, self.pole) * dot(line, self.pole)
+        swing = dot(now, line) - level + 1j * dot(cross(self.pole, now), line)
+        wanted = np.clip((cosine - level) / (np.abs(swing) + 1e-300), -1.0, 1.0)
+        angles = np.angle(swing) + np.multiply.outer([1.0, -1.0], np.arccos(wanted))
+        return angles / SPIN["earth"], level + wanted * np.abs(swing)

@@ -57,3 +57,4 @@ def moon_rotation(t: np.ndarray, clock_at: np.ndarray | None = None) -> np.ndarr
 
 
 ROTATION = {"earth": earth_rotation, "moon": moon_rotation}
+SIDEREAL_DAY = 2 * np.pi / SPIN["earth"]

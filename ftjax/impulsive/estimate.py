@@ -10,6 +10,7 @@ import numpy as np
 from ftjax.core.constants import (
     CENTURY,
     EARTH_OBLATENESS,
+    EARTH_RADIUS,
     GM_EARTH,
     GM_MOON,
     MOON_DISTANCE,
@@ -25,9 +26,10 @@ from ftjax.forces.model import DEFAULT_MODEL
 from ftjax.impulsive.free_elements import cheapest_elements
 from ftjax.impulsive.patched import Conic, crossing_cost, transfer_cost
 from ftjax.places.catalogue import STATIONS
-from ftjax.places.given import AnyPlace, as_place, id_or, place_of, ship_at
+from ftjax.places.given import AnyPlace, as_place, id_or, name_of, place_of, ship_at
 from ftjax.places.path import Path, ellipse_path, without_short_period
 from ftjax.places.place import Outline
+from ftjax.twobody.conics import eccentricity
 
 _GM = {"earth": GM_EARTH, "moon": GM_MOON}
 _WIDEST = {"earth": 0.75 * MOON_DISTANCE, "moon": 0.5 * MOON_SPHERE}  # km, of a free orbit
@@ -78,10 +80,16 @@ def estimate(origin: AnyPlace, target: AnyPlace, *, ship: Ship = DEFAULT_SHIP) -
 
 def impulsive_dv(origin: AnyPlace, target: AnyPlace) -> float:
     """The km/s of `estimate`, which are the same for every ship."""
-    places: list[Any] = [place_of(origin), place_of(target)]
-    if places[0].passive:
-        raise ValueError("origin is an Entry, which no ship leaves. Give it as the target.")
-    ends = [_outline(origin), _outline(target)]
+    if place_of(origin).terminal:
+        raise ValueError(
+            f"origin is {name_of(origin)}, which no ship leaves. Give it as the target."
+        )
+    places: Any
+    places, beyond = zip(*(place_of(end).in_orbit() for end in (origin, target)), strict=True)
+    ends = [
+        _outline(end if own is place_of(end) else own)
+        for end, own in zip((origin, target), places, strict=True)
+    ]
     t = max(map(_epoch, ends))
     moon = _moon_orbit(t)
     free = {k: place for k, place in enumerate(places) if place.free_elements}
@@ -94,10 +102,27 @@ def impulsive_dv(origin: AnyPlace, target: AnyPlace) -> float:
         first = _views("origin", ends[0], t, moon)
         if interface := ends[1].interface:
             return _to_entry(first, *interface, moon)
+        if (excess := ends[1].excess) is not None:
+            return _to_escape(ends[0], excess)
         return _cost(first, _views("target", ends[1], t, moon), moon)
 
     radii = [(RADIUS[orbit.body], _WIDEST[orbit.body]) for orbit in free.values()]
-    return float(cost(cheapest_elements(list(free.values()), radii, cost) if free else []))
+    return sum(beyond) + float(
+        cost(cheapest_elements(list(free.values()), radii, cost) if free else [])
+    )
+
+
+def _to_escape(origin: Outline, excess: float) -> float:
+    """One burn at the perigee, in a plane that holds the asymptote."""
+    if origin.path is not None and origin.path.moon_share:
+        raise ValueError(
+            "target is an Escape, which is from an Earth orbit. Give one as the origin."
+        )
+    r, v = (origin.craft.r, origin.craft.v) if origin.craft else origin.path.mean_state(0.0)  # type: ignore[union-attr]
+    momentum = norm(cross(r, v))
+    perigee = max(momentum**2 / GM_EARTH / (1 + eccentricity(GM_EARTH, r, v)), EARTH_RADIUS)
+    speed = np.sqrt(dot(v, v) + 2 * GM_EARTH * (1 / perigee - 1 / norm(r)))
+    return float(abs(np.sqrt(excess**2 + 2 * GM_EARTH / perigee) - speed))
 
 
 def _outline(given: AnyPlace) -> Outline:

@@ -133,7 +133,7 @@ def totals(plan: PlanRecord) -> list[tuple[str, str]]:
             "Propellant",
             f"{kilograms(plan, plan.propellant)} kg of {kilograms(plan, tank)} kg{short}",
         ),
-        *[("Burns", _thrusting(plan))] * (plan.steered or len(plan.burns) > _MOST_ROWS),
+        *[("Burns", _thrusting(plan))] * (plan.spiral or len(plan.burns) > _MOST_ROWS),
         ("Miss", f"{miss} at {1e3 * plan.closing:,.3f} m/s"),
         *_choices(plan),
         *_limits(plan),
@@ -179,7 +179,7 @@ def _thrusting(plan: PlanRecord) -> str:
 def _kind_of_route(plan: PlanRecord) -> Iterator[tuple[str, str]]:
     """Each leg's, and the closest approaches if any leg has the Moon's or the Sun's help."""
     if plan.goal.objective is not None:
-        yield "Route", ", then ".join("spiral" if leg.steered else leg.route for leg in plan.legs)
+        yield "Route", ", then ".join("spiral" if leg.spiral else leg.route for leg in plan.legs)
     if any(leg.route != "direct" for leg in plan.legs):
         for t, body, altitude, speed in closest_approaches(plan):
             where = f"{altitude:,.0f} km above the {body.title()} at {speed:.3f} km/s"

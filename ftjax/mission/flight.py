@@ -118,7 +118,7 @@ class PlannedFlight(Flight):
         with on_host():
             surveys = self._forecast.surveys
             if points is None:
-                knots = sum(survey.knots.t.size for survey in surveys) if self.plan.steered else 0
+                knots = sum(survey.knots.t.size for survey in surveys) if self.plan.spiral else 0
                 points = min(max(_POINTS, 2 * knots), MAX_POINTS)
             return State(*sampled_path(surveys, points))
 
@@ -145,15 +145,20 @@ class PlannedFlight(Flight):
                 f"t is {to_iso(now)}, and the flight ended at {to_iso(state.t)}. {self.message} "
                 "Give an earlier t."
             )
-        left = float(np.asarray(state.mass) - old.ship.empty_mass)
-        left = left if now > old.depart else float(old.ship.propellant)
-        ship = dataclasses.replace(old.ship, propellant=max(left, 0.0))
+        docks = sum(leg.status == Status.OK and leg.end <= now for leg in replay.legs)
+        fired = any(burn.t0 < now for burn in old.burns[:1])
+        ship = old.ship.without(fired, sum(leg.unload for leg in old.legs[:docks]))
+        # At the moment of a dock the cargo is still aboard.
+        aboard = sum(leg.unload for leg in old.legs[:docks] if leg.end == now)
+        left = float(np.asarray(state.mass) - aboard - ship.empty_mass)
+        ship = dataclasses.replace(
+            ship, propellant=max(left, 0.0) if now > old.depart else ship.propellant
+        )
         origin = replay.docked_at(now)
         if origin is None or place_of(origin).craft:
             origin = dataclasses.replace(state, mass=ship.full_mass)
-        docks = sum(leg.status == Status.OK and leg.end <= now for leg in replay.legs)
-        if docks and place_of(origin).passive:
-            raise ValueError(f"t is {to_iso(now)}, after the ship's entry. Give an earlier t.")
+        if docks and place_of(origin).terminal:
+            raise ValueError(f"t is {to_iso(now)}, after the flight's end. Give an earlier t.")
         replaced: dict[str, Any] = {"objective": "dv", "constraints": ()}
         left_over = {name: value for name, value in replaced.items() if name in options}
         dataclasses.replace(old.goal, **left_over).require_functions("Pass that again.")
@@ -166,10 +171,10 @@ class PlannedFlight(Flight):
             "model": old.model,
             "floors": old.floors,
             "solver": old.solver,
-            "steering": "free" if old.steered else None,
+            "steering": "free" if old.spiral else None,
         }
         chosen: dict[str, Any] = {"target": old.legs[-1].open_ends[1], **kept, **options}
-        if now < old.depart:  # nothing is settled yet
+        if now < (old.launch.t if old.launch else old.depart):  # nothing is settled yet
             origin = origin if old.legs[0].asked[0] is None else old.legs[0].asked[0]
         elif 0 < docks < len(old.legs):
             stay = old.legs[docks - 1].end + old.legs[docks - 1].stay
@@ -207,7 +212,7 @@ def _still_to_come(legs: tuple[Leg, ...], now: float) -> list[Stop | Flyby]:
     via = list[Stop | Flyby]()
     for leg in legs:
         via += [leg.flyby] if leg.flyby and now < (leg.flyby_time or now) else []
-        via.append(Stop(leg.open_ends[1], leg.stay))
+        via.append(Stop(leg.open_ends[1], leg.stay, leg.unload))
     return via[:-1]
 
 

@@ -22,6 +22,7 @@ from ftjax.plans.records import SETTINGS, Goal, Leg, PlannedBurn
 from ftjax.replay.edit import judged
 from ftjax.replay.legs import FlownLeg
 from ftjax.runtime.devices import on_host, to_host
+from ftjax.twobody.rocket import burn_dv
 
 _ROUNDING = 1e-6  # seconds
 
@@ -56,7 +57,7 @@ def plan_from_burns(
     times = [float(burn.t0) for burn in planned[:1]]
     craft = place_of(origin).craft
     begin = min([*times, end, float(craft.t) if craft else end])
-    if place_of(origin).passive or end - begin > MAX_FLIGHT:
+    if place_of(origin).terminal or end - begin > MAX_FLIGHT:
         raise ValueError("origin is an Entry, or until is over 400 days after it. Give another.")
     start, *goal = (
         _fixed(name, endpoint_of(as_place(name, place), model, world, t), t)
@@ -100,6 +101,9 @@ def _in_order(burns: tuple[Burn, ...], ship: Ship, end: float) -> tuple[PlannedB
             raise ValueError(f"The burn at {to_iso(t0)} has no direction. Give it one.")
         left = max(mass - dt * ship.mass_flow, ship.empty_mass)
         sizes = ship.exhaust_speed * math.log(mass / left), dt * ship.mass_flow, mass
+        if not planned and ship.booster is not None:
+            stack, left = ship.stack(mass), mass
+            sizes = float(burn_dv(min(dt, stack.longest_burn), stack.full_mass, stack)), 0.0, mass
         local = unit(direction if burn.times is None else direction[0])
         planned.append(
             PlannedBurn(t0, dt, direction, burn.frame, burn.body, local, *sizes, burn.times)

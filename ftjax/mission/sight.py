@@ -95,7 +95,7 @@ def path_of(
     given = as_place("subject", subject)
     model = one_record("model", DEFAULT_MODEL if model is None else model, Model, arrays=True)
     place = place_of(given)
-    if place.passive or place.free_elements:
+    if place.terminal or place.free_elements:
         raise ValueError(f"subject is {place.label}, which has no one path. Give a plan for it.")
     if place.listed is not None:
         start = place.listed.t[0] if start is None else start

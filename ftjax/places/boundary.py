@@ -1,17 +1,31 @@
 """A place as the solver sees it: the boundary condition that a leg starts from, or ends on."""
 
 import abc
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
 from ftjax.core.pytree import Pytree
+from ftjax.core.records import Limits
 from ftjax.core.types import Flag, Rows, Scalar, Vector
 from ftjax.ephemeris.table import EphemerisTable
 from ftjax.forces.model import Floors
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.places.path import Path
+
+
+class Visit(NamedTuple):
+    """The ship `arrives` at an end, or else leaves it, `at` so many seconds from the `epoch`.
+
+    Its leg has these `floors` and `limits`.
+    """
+
+    arrives: bool
+    epoch: Scalar
+    at: Scalar
+    floors: Floors
+    limits: Limits
 
 
 class Boundary(Pytree):
@@ -27,8 +41,8 @@ class Boundary(Pytree):
         """That of the craft which a hold point stands beside. Any other is its own."""
         return self
 
-    def slack(self, floors: Floors) -> Rows:
-        """The bounds on its unknowns, scaled. None may be negative."""
+    def slack(self, visit: Visit) -> Rows:
+        """The bounds on its unknowns and on the `visit`, scaled. None may be negative."""
         return jnp.zeros(0)
 
     @abc.abstractmethod

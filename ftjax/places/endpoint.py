@@ -10,7 +10,7 @@ import numpy as np
 from ftjax.core.constants import EARTH_OBLATENESS, MOON_DISTANCE
 from ftjax.core.types import Rows, Scalar
 from ftjax.core.vectors import NORTH, norm
-from ftjax.forces.model import Model
+from ftjax.forces.model import Floors, Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.numerics.packing import stacked
@@ -41,9 +41,12 @@ class Endpoint(abc.ABC):
     but for its `gaps`. A three-body orbit has no `body`, and goes round in a `cycle` of seconds.
 
     If it leaves the planner a choice, that is a vector of `choice_size` that only the endpoint
-    reads. With a `free_phase`, it can be at any point of its orbit at any time. A `passive` target
-    is met with no burn, at its `flight_path_angle`. A hold point is `hold_distance` km from its
-    `craft`. One that is `station_kept` follows a formula, and does not coast.
+    reads. With a `free_phase`, it can be at any point of its orbit at any time. A `terminal` target
+    has no states of its own: the ship `enters` there with no burn, at its `flight_path_angle`, or
+    `escapes`. An origin that `launches` is a parking orbit from a pad, and a `grounded` end is
+    left or met by a steered burn. The families of routes see either as its `stand_in`. A hold point
+    is `hold_distance` km from its `craft`. One that is `station_kept` follows a formula, and does
+    not coast. One that is `bounded` has limits in its `Boundary.slack`.
     """
 
     body: str | None
@@ -55,7 +58,8 @@ class Endpoint(abc.ABC):
     cycle: float | None = None
     choice_size = 0
     free_elements: tuple[str, ...] = ()
-    free_phase = passive = station_kept = False
+    free_phase = station_kept = bounded = False
+    terminal = enters = escapes = launches = grounded = False
     flight_path_angle = hold_distance = 0.0
     north = NORTH  # the pole that a free node turns about
 
@@ -139,7 +143,7 @@ class Endpoint(abc.ABC):
 
     def settled(self, t: float, like: "Endpoint | None" = None) -> "Endpoint":
         """The place with its choice made at `t`: as its hints have it, or `like` another."""
-        if not self.open or self.passive:
+        if not self.open or self.terminal:
             return self
         r, v = (like or self).states(np.asarray(t), self.body or "earth")
         return self.chosen(self.choose(t, r, v, np.nan)[0])
@@ -150,8 +154,17 @@ class Endpoint(abc.ABC):
 
     def gap(self, t: Scalar, r: np.ndarray, v: np.ndarray) -> np.ndarray:
         """The km and the km/s, on a last axis, by which ships at `r` and `v` miss it at `t`."""
+        errors = self.errors(t, r, v)
+        return norm(errors.reshape(*errors.shape[:-1], 2, 3))
+
+    def errors(self, t: Scalar, r: np.ndarray, v: np.ndarray) -> np.ndarray:
+        """The same as three km and three km/s, which have signs."""
         own_r, own_v = self.exact_states(t) if np.ndim(t) else self.state(t)
-        return np.stack([norm(r - own_r), norm(v - own_v)], -1)
+        return np.concatenate([r - own_r, v - own_v], -1)
+
+    def stand_in(self, floors: Floors) -> "Endpoint":
+        """An orbit with its plane left free, from which this place is a known step."""
+        return self
 
     def boundaries(self, t: Rows, choices: Rows, phases: RelaxedPhase | None) -> Boundary:
         """`boundary`, or with `phases` `relaxed`, for many candidates: a row for each."""

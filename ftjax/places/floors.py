@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ftjax.core.constants import BODIES, RADIUS
+from ftjax.core.constants import BODIES, MOON_RADIUS, RADIUS
 from ftjax.forces.model import DEFAULT_FLOORS, Floors
 from ftjax.places.endpoint import Endpoint
 
 ROOM = 0.5  # km between an end and the floor under it, for the solver's margin and for rounding
+_UNDER_A_SITE = 0.02  # km, nearly all of which is that margin
 
 
 def under_ends(floors: Floors, ends: Iterable[Endpoint]) -> Floors:
@@ -33,3 +34,8 @@ def floors_along(floors: Floors, ends: Iterable[Endpoint], distances: np.ndarray
     from_start = np.logical_and.accumulate(under, -2)
     from_end = np.flip(np.logical_and.accumulate(np.flip(under, -2), -2), -2)
     return np.where(from_start | from_end, lowest, firm)
+
+
+def ground_floor(end: Endpoint) -> float:
+    """km over the Moon's sphere, for the burn that lands at a site or lifts off from it."""
+    return end.radius - MOON_RADIUS - _UNDER_A_SITE

@@ -18,7 +18,7 @@ from ftjax.places.place import Place
 
 AnyPlace: TypeAlias = str | State | Place
 
-PLACES = "a station's id, an Orbit, a slot, a State, a Track, an Offset or an Entry"
+PLACES = "a station's id, a State, or a place such as an Orbit, a slot, a Track or a Site"
 
 
 def place_of(given: AnyPlace) -> Place:

@@ -11,7 +11,9 @@ from ftjax.forces.world import World
 from ftjax.places.catalogue import STATIONS
 from ftjax.places.craft import CoastingCraft
 from ftjax.places.entry import Entry
+from ftjax.places.escape import Escape
 from ftjax.places.given import AnyPlace, described, endpoint_of, name_of, place_of
+from ftjax.places.launch import Launch
 from ftjax.places.offset import Offset
 from ftjax.places.orbits.orbit import Orbit
 from ftjax.places.orbits.slot import GeoSlot
@@ -28,13 +30,15 @@ KINDS: list[type[Place]] = [
     Orbit,
     CoastingCraft,
     Entry,
+    Escape,
+    Launch,
     Site,
     GeoSlot,
     Track,
 ]
 
 _WANTED = 'a station\'s id, or an object with an "orbit", a "state", a "track" or an "entry"'
-_KNOWN_TO_ANY_READER = {"orbit", "state", "track", "entry", "site"}
+_KNOWN_TO_ANY_READER = {"orbit", "state", "track", "entry", "escape", "site"}
 _SAMPLES = 65
 
 PlaceDocument: TypeAlias = Annotated[str | dict[str, Any], Meta(description=_WANTED)]

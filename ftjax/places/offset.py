@@ -28,6 +28,7 @@ from ftjax.places.given import (
     one_place,
     place_of,
 )
+from ftjax.places.launch import Launch
 from ftjax.places.path import Path
 from ftjax.places.periodic.station import SavedStation
 from ftjax.places.place import Outline, Place, Reader, many_places
@@ -57,7 +58,8 @@ class Offset(Place):
         named = isinstance(place, str) and not isinstance(place, SavedStation)
         self.place = station(place) if named else place
         base = place_of(self.place) if isinstance(self.place, AnyPlace) else None
-        if base is None or base.passive or base.free_elements or isinstance(base, Offset):
+        unfit = base is None or base.terminal or base.grounded or base.free_elements
+        if unfit or isinstance(base, Launch | Offset):
             raise ValueError(
                 f"place is {place!r:.80}. Give one of {', '.join(STATIONS)}, an Orbit with no free "
                 "element, a slot, a State or a Track."

@@ -25,25 +25,29 @@ Reader: TypeAlias = Callable[[str, Any], Any]  # of the place at a key of a file
 
 class Outline(NamedTuple):
     """What patched conics can take a place for: one of a `path`, a `craft` that coasts, or an
-    `interface`, which is a radius (km) and a flight-path angle (radians) about the Earth."""
+    `interface`, which is a radius (km) and a flight-path angle (radians) about the Earth. Or it is
+    the `excess` km/s of an escape."""
 
     path: Path | None = None
     craft: State | None = None
     interface: tuple[float, float] | None = None
+    excess: float | None = None
 
 
 class Place(Printable):
     """A kind of place. A subclass needs `state` and `locate`, and the rest have defaults.
 
     A plan file holds its fields under its `file_key`, checked by its `file_schema`. With no key
-    it is saved as a track. A scenario file may give it as a `table_schema`. A `passive` place is
-    a target that is met with no burn, and that no ship leaves.
+    it is saved as a track. A scenario file may give it as a `table_schema`. A `terminal` place is
+    a target that has no state of its own, and that no ship leaves. A `grounded` one is at rest on a
+    body.
     """
 
     file_key: ClassVar[str | None] = None
     file_schema: ClassVar[Any] = None
     table_schema: ClassVar[Any] = None
-    passive: ClassVar[bool] = False
+    terminal: ClassVar[bool] = False
+    grounded: ClassVar[bool] = False
 
     @abc.abstractmethod
     def state(self, t: Date, model: Model = DEFAULT_MODEL) -> State:
@@ -56,6 +60,10 @@ class Place(Printable):
     def outline(self) -> Outline:
         """What `estimate` takes it for: by default, a craft in its state at J2000."""
         return Outline(craft=self.state(0.0))
+
+    def in_orbit(self) -> tuple["Place", float]:
+        """The place that stands for it in an estimate, and the km/s from there to it."""
+        return self, 0.0
 
     @property
     def label(self) -> str:
@@ -130,8 +138,11 @@ class Place(Printable):
         """The place in the `document` at `key`, which has its `file_key`."""
         key = f"{key}.{cls.file_key}"
         entry = checked(document[cls.file_key or ""], cls.file_schema, key)
+        fields = asdict(entry)
+        if fields.get("site") is not None:
+            fields["site"] = read(key, {"site": fields["site"]})
         with within(key):
-            return cls(**asdict(entry))
+            return cls(**fields)
 
     @classmethod
     def from_table(cls, table: Any) -> "Place":

@@ -1,14 +1,15 @@
 """`Site`: a point on the ground of the Earth or the Moon."""
 
+import dataclasses
 from collections.abc import Iterable
-from typing import Annotated, Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
-from msgspec import Meta
 
-from ftjax.core.constants import BODIES, RADIUS
+from ftjax.core.constants import BODIES, DAY, GM_MOON, MOON_FLOOR, MOON_RADIUS, RADIUS
 from ftjax.core.inputs import (
     angle_range,
     angle_within,
@@ -16,32 +17,39 @@ from ftjax.core.inputs import (
     as_choice,
     as_items,
     as_number,
+    as_record,
     is_traced,
     printable,
 )
 from ftjax.core.records import State
-from ftjax.core.schema import Number, Open, Strict, fields_of
+from ftjax.core.schema import Latitude, Longitude, Number, Open, Strict, fields_of
 from ftjax.core.time import Date
 from ftjax.core.types import Rows, Scalar, Vector
 from ftjax.core.vectors import angle_between, dot, unit
-from ftjax.forces.model import DEFAULT_MODEL, Model
+from ftjax.ephemeris.sources import load_table
+from ftjax.ephemeris.table import EphemerisTable
+from ftjax.forces.model import DEFAULT_MODEL, Floors, Model
 from ftjax.forces.world import World
 from ftjax.frames.axes import map_axes
 from ftjax.frames.fixed import from_fixed
 from ftjax.frames.geodetic import from_geodetic
 from ftjax.frames.sight import OTHER_BODY, sight_margin
+from ftjax.numerics.roots import overlaps, positive_spans
 from ftjax.places.body_fixed import BodyFixed
-from ftjax.places.boundary import Boundary
+from ftjax.places.boundary import Boundary, Visit
 from ftjax.places.endpoint import Choice, Endpoint, States
+from ftjax.places.orbits.orbit import Orbit
 from ftjax.places.place import Place
-from ftjax.places.station import body_state
+from ftjax.places.station import EPOCH, body_state
 from ftjax.runtime.idioms import once
 
 MAP_FRAME = {"earth": "itrf", "moon": "moon_me"}
 MAX_SITES = 1000
+ON_THE_EARTH = "Leave it by ftjax.Launch(site, ...), or come down by ftjax.Entry(..., site=site)."
 
+_HEADROOM = 0.5  # km
+_SUN_MARGIN = 1e-6  # so that rounding never breaks the range
 _ALTITUDES = -12.0, 100.0  # km: a site outside these was given in metres
-_Latitude: TypeAlias = Annotated[float, Meta(ge=-90, le=90, description="from -90 to 90")]
 
 
 class SiteEntry(Open):
@@ -55,13 +63,13 @@ class SiteEntry(Open):
 
 
 class SiteTable(Strict):
-    latitude_deg: _Latitude
-    longitude_deg: Annotated[float, Meta(ge=-360, le=360, description="from -360 to 360")]
+    latitude_deg: Latitude
+    longitude_deg: Longitude
     altitude_km: Number = 0.0
     body: str = "earth"
-    mask_deg: _Latitude = 0.0
+    mask_deg: Latitude = 0.0
     name: str | None = None
-    sun_deg: list[_Latitude] | None = None
+    sun_deg: list[Latitude] | None = None
 
 
 class Site(Place):
@@ -79,6 +87,7 @@ class Site(Place):
     file_key: ClassVar[str] = "site"
     file_schema: ClassVar[Any] = SiteEntry
     table_schema: ClassVar[Any] = SiteTable
+    grounded: ClassVar[bool] = True
 
     latitude: Scalar
     longitude: Scalar
@@ -152,6 +161,22 @@ class Site(Place):
         )
         return printable(self.name or where + " on the Moon" * (self.body == "moon"))
 
+    def in_orbit(self) -> tuple[Place, float]:
+        if self.body == "earth":
+            raise ValueError(f"{self.label} is on the Earth. {ON_THE_EARTH}")
+        orbit = _low_orbit(self, MOON_FLOOR)
+        return orbit, float(np.sqrt(GM_MOON / orbit.a))
+
+    @property
+    def unknowns(self) -> str:
+        return "a Site" + " with a range of sun" * (self.sun is not None)
+
+    def boundary(self, planned: Any, model: Model, t: Scalar) -> Boundary:
+        return dataclasses.replace(planned, position=self.position, sun=self.sun)
+
+    def least_altitudes(self, model: Model) -> dict[str, Scalar]:
+        return {self.body: self.altitude}
+
     def catalogue_row(self, model: Model) -> tuple[str, ...]:
         return f"{self.body.title()}'s ground", f"{self.altitude:.1f}", "-", "-"
 
@@ -175,17 +200,49 @@ class Site(Place):
         return cls(*where, body=table.body, mask=mask, name=table.name, sun=sun)
 
 
+class OnTheMoon(Boundary):
+    """At rest at a `position`, in the Moon's mean-Earth axes.
+
+    A ship lands there with the Sun between the two elevations of any `sun`. That is `to_sun` from
+    the Moon (km, and then km/s) at the time `t`, which is near.
+    """
+
+    position: Vector
+    sun: Rows | None
+    t: Scalar
+    to_sun: Rows
+
+    def state(
+        self, moon: EphemerisTable, epoch: Scalar, at: Scalar, centroid: Scalar
+    ) -> tuple[Scalar, Vector, Vector]:
+        r, v = jax.jvp(self._from_centre, (epoch + at,), (jnp.ones(()),))
+        moon_r, moon_v = moon.state(epoch, at)
+        return at, moon_r + r, moon_v + v
+
+    def slack(self, visit: Visit) -> Rows:
+        if self.sun is None or not visit.arrives:
+            return jnp.zeros(0)
+        t = visit.epoch + visit.at
+        r = self._from_centre(t)
+        sine = dot(unit(r), unit(self.to_sun[0] + (t - self.t) * self.to_sun[1] - r))
+        return (sine - jnp.sin(self.sun)) * np.array([1.0, -1.0]) - _SUN_MARGIN
+
+    @jax.numpy_rank_promotion("allow")
+    def _from_centre(self, t: Scalar) -> Vector:
+        return once(dot(once(map_axes("moon", t)).T, self.position))
+
+
 class SiteEndpoint(Endpoint):
     """A `site`, which turns with its body."""
 
-    station_kept = True
+    station_kept = grounded = True
     period, eccentricity = np.inf, 0.0
 
     def __init__(self, site: Site, model: Model, world: World) -> None:
         super().__init__(site, model, world)
         self.body = site.body
-        self.lowest = float(site.altitude)
-        self.radius = RADIUS[site.body] + self.lowest
+        self.radius = RADIUS[site.body] + float(site.altitude)
+        self.bounded = site.sun is not None
         self._position = site.position
 
     def states(self, t: np.ndarray, about: str = "earth") -> States:
@@ -199,7 +256,45 @@ class SiteEndpoint(Endpoint):
         return self.states(t)
 
     def boundary(self, t: float, choice: Choice) -> Boundary:
-        raise NotImplementedError
+        sun = load_table(self.model.ephemeris, "sun").states(t)
+        return OnTheMoon(
+            self._position, self.place.sun, np.float64(t), np.subtract(sun, self.moon(t))
+        )
+
+    def stand_in(self, floors: Floors) -> Endpoint:
+        return _low_orbit(self.place, float(floors.moon)).locate(self.model, self.world, 0.0)
+
+    def visits(self, body: str) -> bool:
+        return False
+
+    def lit(self, first: float, last: float) -> np.ndarray:
+        """The start and the end of each span between these times in which a ship may land."""
+        if self.place.sun is None or last <= first:
+            return np.array([[first, last]])
+        low, high = self.place.sun
+
+        def margin(index: np.ndarray, t: np.ndarray) -> np.ndarray:
+            elevation = self.place.sun_elevation(t, self.model)
+            return np.where(index, high - elevation, elevation - low)
+
+        t = np.linspace(first, last, 3 + int((last - first) / (0.5 * DAY)))
+        sides = [lambda index, t, k=k: margin(index + k, t) for k in (0, 1)]
+        both = overlaps(*(positive_spans(side, t, side(np.zeros((1, 1)), t)) for side in sides))
+        return np.column_stack([both.start, both.end])
+
+
+def _low_orbit(site: Site, floor: float) -> Orbit:
+    """The circle in any plane that is just over the `floor` (km), and over the `site`."""
+    radius = MOON_RADIUS + max(floor, float(site.altitude)) + _HEADROOM
+    return Orbit(radius, i=1.0, epoch=EPOCH, body="moon", axes="equator", free=("i", "raan", "nu"))
+
+
+def on_the_earth(name: str, site: Any) -> Site:
+    """`site`, if it is one `Site` on the Earth."""
+    as_record(name, site, Site).require_one(name)
+    if site.body != "earth":
+        raise ValueError(f"{name} is on the Moon. Give a Site on the Earth.")
+    return site
 
 
 def as_sites(name: str, sites: Any, least: int = 1) -> tuple[Site, ...]:

@@ -16,18 +16,23 @@ HIGHEST = 30_000.0  # km, above which the Earth's tide is a tenth of the Moon's 
 
 
 class Stop(Printable):
-    """A `place` in `via` at which to dock, and to `stay` for at least so many seconds."""
+    """A `place` in `via` at which to dock, and to `stay` for at least so many seconds.
+
+    The ship will `unload` so many kg of its cargo there.
+    """
 
     place: Any
     stay: Scalar
+    unload: Scalar
 
-    def __init__(self, place: AnyPlace, stay: Scalar = 0.0) -> None:
+    def __init__(self, place: AnyPlace, stay: Scalar = 0.0, unload: Scalar = 0.0) -> None:
         if not isinstance(place, AnyPlace):
             raise ValueError(f"place is {place!r:.80}. Give {PLACES}.")
         self.place = place
         self.stay = as_number("stay", stay, "s", least="zero")
         if not is_traced(self.stay) and (self.stay.ndim or self.stay > MAX_WAIT):
             raise ValueError(f"stay is {self.stay} s. Give one duration of at most 400 days.")
+        self.unload = as_number("unload", unload, "kg", least="zero")
 
 
 @dataclasses.dataclass(frozen=True, init=False)

@@ -43,6 +43,8 @@ def _on_time(journey: Journey, legs: Legs) -> Iterator[BindingLimit]:
         depart = float(leg.record.start.t)
         if not journey.timed and max_flight - (leg.record.end - depart) < lap:
             yield BindingLimit("max_flight", max_flight, default=True)
+        if leg.request.origin.launches:
+            depart = leg.request.origin.place.lift_off_to(leg.record.origin).t
         if leg.candidate is not None and latest < min(depart + _SECONDS, arrive_by):
             yield BindingLimit("max_wait", latest - earliest, leg.request.options.max_wait is None)
 
@@ -71,7 +73,11 @@ def _on_the_burn_count(journey: Journey, legs: Legs) -> Iterator[BindingLimit]:
 
 def _on_the_engine(leg: DockedLeg) -> Iterator[BindingLimit]:
     case = leg.request.case
-    if leg.candidate.duration.max() > case.max_burn_time - _SECONDS:
+    if (booster := leg.request.ship.booster) and leg.record.burns[
+        0
+    ].dt > booster.longest_burn - 0.01:
+        yield BindingLimit("booster")
+    if (leg.candidate.duration * leg.candidate.own).max() > case.max_burn_time - _SECONDS:
         yield BindingLimit("max_burn_time", float(case.max_burn_time))
     if case.min_coast and leg.record.shortest_rest < case.min_coast + _SECONDS:
         yield BindingLimit("min_coast", float(case.min_coast), leg.request.options.default_rest)
@@ -82,7 +88,11 @@ def _on_the_path(leg: DockedLeg) -> Iterator[BindingLimit]:
     if keep_out:
         yield BindingLimit("keep_out", leg.request.goal.keep_out)
     yield from (BindingLimit(f"constraints[{k}]") for k in np.flatnonzero(own))
-    if floors:
+    if floors and leg.request.grounded:  # then only the burn at the site has a lower floor
+        floor = float(leg.request.options.floors.moon)
+        if leg.request.floors.moon == floor:
+            yield BindingLimit("moon_floor", floor, floor == DEFAULT_FLOORS.moon)
+    elif floors:
         yield from _floors_touched(leg)
 
 

@@ -9,15 +9,16 @@ from ftjax.core.constants import BODIES
 from ftjax.core.records import FRAMES
 from ftjax.core.table import Table
 from ftjax.core.vectors import angle_between, dot, norm, orbit_axes, unit
+from ftjax.planning.powered import powered_burns
 from ftjax.planning.request import CASE, Case, Request
 from ftjax.planning.routes import Routes
-from ftjax.targeting.trial import Frames
+from ftjax.targeting.trial import TABLE, Frames
 from ftjax.twobody.conics import period
 
 RADIAL = 0.05  # radians between r and v, under which the orbit frame is too sensitive to aim by
 SUNS_REACH = 700_000.0  # km from the Earth that a ballistic route goes beyond
 
-_PER_BURN = "t dv r v aimed turning lunar laps late ignition duration direction mass".split()  # noqa: SIM905
+_PER_BURN = "t dv swing r v aimed turning lunar laps late ignition duration direction mass".split()  # noqa: SIM905
 
 
 class Candidates(Table):
@@ -39,6 +40,7 @@ class Candidates(Table):
     coasts_in: np.ndarray
     t: np.ndarray  # each burn's impulse centroid
     dv: np.ndarray  # km/s: in the orbit frame if `aimed` by that, and else inertial
+    swing: np.ndarray  # of the direction, over a burn that lands or lifts off, and else zero
     r: np.ndarray  # where the solver enters the burn, from the Moon if `lunar`
     v: np.ndarray
     aimed: np.ndarray
@@ -81,6 +83,7 @@ class Candidates(Table):
             "count": np.full(count, t.shape[1]),
             "laps": np.ones(t.shape, int),
             "direction": dv,
+            "swing": np.zeros_like(dv),
             "flyby": np.full((count, 7), np.nan),
         }
         return cls(row=row, case=case, t=t, dv=dv, r=r, v=v, **defaults | columns)
@@ -150,7 +153,33 @@ class Candidates(Table):
             target_choice=last,
         )
         candidates = candidates.lengthened(0.0, sweeps).burns_at(places[None], routes.count)
-        return candidates.coasting_in() if request.coasts_in else candidates
+        if request.grounded:
+            candidates = candidates._powered(request, routes)
+        # An escape by one impulse has a second of nothing.
+        coasting = request.coasts_in | (request.target.escapes & ~change[:, -1].any(axis=1))
+        return candidates.coasting_in(coasting) if coasting.any() else candidates
+
+    def _powered(self, request: Request, routes: Routes) -> "Candidates":
+        """With the impulse at a site as a steered burn."""
+        rows, lands = np.arange(len(self)), request.target.grounded
+        k = (self.count - 1) * lands
+        steering = powered_burns(request, routes)
+        at = np.arange(self.t.shape[1]) == k[:, None]
+        vectors = {
+            name: np.where(at[..., None], getattr(steering, name)[:, None], getattr(self, name))
+            for name in ("dv", "swing")
+        }
+        # The burn at the other end of the low orbit is timed from this one, so that they slide
+        # together. That is a pass which is far from on time.
+        later = np.maximum(k, 1)
+        lap = period(request.gm(True), routes.r[rows, later - 1], routes.after[rows, later - 1])
+        coast = self.t[rows, later] - self.t[rows, later - 1]
+        laps, late = self.laps.copy(), self.late.copy()
+        laps[rows, later] = np.maximum(np.rint(coast / lap), 1)
+        late[rows, later] = np.where(self.count > 2, coast - laps[rows, later] * lap, np.nan)
+        frames = {"aimed": self.aimed & ~at, "turning": self.turning & ~at}
+        powered = self.replace(**vectors, **frames, laps=laps, late=late)
+        return powered.burns_at(np.arange(self.t.shape[1])[None], self.count)
 
     @property
     def legs(self) -> list["Candidates"]:
@@ -183,8 +212,18 @@ class Candidates(Table):
 
     @functools.cached_property
     def total(self) -> np.ndarray:
-        """km/s, and infinite unless `ok`."""
-        return np.where(self.ok, self.sizes.sum(axis=1), np.inf)
+        """km/s of the ship's own engine, and infinite unless `ok`."""
+        return np.where(self.ok, (self.sizes * self.own).sum(axis=1), np.inf)
+
+    @functools.cached_property
+    def own(self) -> np.ndarray:
+        """Which entries are burns of the ship's own engine."""
+        return self.firing & ~self.cases.boosted(self.t.shape[1])
+
+    @functools.cached_property
+    def steered(self) -> np.ndarray:
+        """Which land or lift off."""
+        return self.swing.any(axis=2)
 
     @functools.cached_property
     def assisted(self) -> np.ndarray:
@@ -200,8 +239,8 @@ class Candidates(Table):
     @property
     def frames(self) -> Frames:
         """Each burn's frame and body, of the first candidate."""
-        burns = zip(self.turning[0].tolist(), self.lunar[0, : self.burns[0]].tolist(), strict=False)
-        return tuple((FRAMES[turning], BODIES[lunar]) for turning, lunar in burns)
+        names = np.where(self.steered[0], TABLE, np.take(FRAMES, self.turning[0])).tolist()
+        return tuple((names[k], BODIES[int(self.lunar[0, k])]) for k in range(self.burns[0]))
 
     def failed(self) -> "Candidates":
         """These candidates, as failures."""
@@ -252,6 +291,7 @@ class Candidates(Table):
         more, at = self.doubled(k), (np.arange(len(self)), k)
         more.t[at], more.dv[at], more.r[at], more.v[at], more.lunar[at] = t, dv, r, v, lunar
         more.aimed[at], more.turning[at], more.late[at] = False, False, np.nan
+        more.swing[at] = 0.0
         return more
 
     def with_correction(self) -> "Candidates":
@@ -264,12 +304,13 @@ class Candidates(Table):
         lead = np.minimum(0.5 * np.pi * norm(r) / norm(v), 0.5 * coast)
         return self.with_burn(last - lead, 0.0, r, v, self.lunar[:, -1])
 
-    def coasting_in(self) -> "Candidates":
-        """With no burn at the target."""
-        coasting = self.replace(coasts_in=np.ones(len(self), bool))
+    def coasting_in(self, which: Any = True) -> "Candidates":
+        """With no burn at the target, for those in the mask `which`."""
+        coasting = self.replace(coasts_in=self.coasts_in | which)
         firing = coasting.firing
         frames = {"aimed": self.aimed & firing, "turning": self.turning & firing}
-        return coasting.replace(dv=self.dv * firing[..., None], **frames)
+        vectors = {name: getattr(self, name) * firing[..., None] for name in ("dv", "swing")}
+        return coasting.replace(**vectors, **frames)
 
     def lengthened(self, before: Any, after: np.ndarray) -> "Candidates":
         """With burns that make up for their loss, as their sweeps (radians) change."""

@@ -5,8 +5,10 @@ from ftjax.planning.guesses.conic import Conics
 from ftjax.planning.guesses.convex import Convex
 from ftjax.planning.guesses.earth_flyby import EarthFlyby
 from ftjax.planning.guesses.entry import ToEntry
+from ftjax.planning.guesses.escape import Escaping
 from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.guesses.injection import Injection
+from ftjax.planning.guesses.landing import Landing
 from ftjax.planning.guesses.lapping import Lapping
 from ftjax.planning.guesses.lunar_flyby import LunarFlyby
 from ftjax.planning.guesses.meeting import Meeting
@@ -19,6 +21,8 @@ FAMILIES: list[RouteFamily] = [
     Injection(),
     Translunar(),
     ToEntry(),
+    Landing(),
+    Escaping(),
     EarthFlyby(),
     Ballistic(),
     Lapping(),

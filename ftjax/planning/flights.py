@@ -65,11 +65,11 @@ class Flights(Table):
     def of(cls, request: Request, candidates: Candidates, flown: Sequence[OpenLoop]) -> "Flights":
         """Those of candidates that docked when each of their legs was `flown`."""
         legs = candidates.legs
-        fired = sum((leg.duration * leg.firing).sum(axis=1) for leg in legs)
+        fired = sum((leg.duration * leg.own).sum(axis=1) for leg in legs)
         record = functools.partial(_legs, request, candidates, flown)
         return cls.failed(candidates.row, candidates.ignition[:, 0], flown[-1].end).replace(
             cost=sum(leg.cost for leg in legs),
-            dv=sum(leg.total for leg in legs),
+            dv=sum(leg.sizes.sum(axis=1) for leg in legs),
             propellant=fired * candidates.cases.ship(request.journey.ship).mass_flow,
             objective=candidates.objective,
             record=np.array([functools.partial(record, k) for k in range(len(candidates))]),
@@ -100,7 +100,7 @@ def cost_of(legs: Legs) -> float:
 
     def own(leg: DockedLeg) -> float:
         burns = 2 if leg.candidate is None else len(leg.record.burns)
-        return penalised(leg.record.dv, burns, leg.record.end - float(leg.record.start.t))
+        return penalised(leg.record.own_dv, burns, leg.record.end - float(leg.record.start.t))
 
     return sum(map(own, legs)) if legs else np.inf
 
@@ -110,6 +110,12 @@ def _legs(request: Request, candidates: Candidates, flown: Sequence[OpenLoop], k
     return [docked_leg(own, candidate, found[k : k + 1]) for own, candidate, found in parts]
 
 
+def unloads_of(journey: Journey, legs: Legs) -> list[float]:
+    """kg that the ship leaves at the end of each of its `legs`."""
+    unloads = iter(journey.unloads[1:])
+    return [0.0 if leg.staging else next(unloads, 0.0) for leg in legs]
+
+
 def record_of(kind: type[AnyPlan], journey: Journey, legs: Legs) -> AnyPlan:
     """That of one row's docked `legs`, or of none."""
     options = journey.options
@@ -117,7 +123,8 @@ def record_of(kind: type[AnyPlan], journey: Journey, legs: Legs) -> AnyPlan:
     target = legs[-1].ends[1] if legs else journey.stops[-1]
     stays = iter(journey.stays[1:])
     records = (
-        dataclasses.replace(leg.record, stay=0.0 if leg.staging else next(stays)) for leg in legs
+        dataclasses.replace(leg.record, stay=0.0 if leg.staging else next(stays), unload=unload)
+        for leg, unload in zip(legs, unloads_of(journey, legs), strict=True)
     )
     return kind(
         ok=bool(legs),

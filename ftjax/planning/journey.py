@@ -15,11 +15,13 @@ from ftjax.forces.model import Model
 from ftjax.forces.world import World
 from ftjax.places.endpoint import Endpoint
 from ftjax.places.given import as_place, endpoint_of, name_of, ship_at
+from ftjax.places.site import ON_THE_EARTH
 from ftjax.places.station import require_covered
 from ftjax.places.via import Flyby, stops_and_flybys
 from ftjax.planning.options import Options
 from ftjax.plans.records import OBJECTIVES, Leg
 from ftjax.twobody.conics import half_period
+from ftjax.twobody.rocket import holds
 
 MOST_PASSES = 40  # burns in a leg that is solved burn by burn
 
@@ -32,8 +34,9 @@ _TIME_LIMITS = "max_wait", "max_flight", "arrive_by"
 class Journey(NamedTuple):
     """The places to dock at in turn, from the origin to the target, and the `stays` (s) there.
 
-    Each leg may have one of the `flybys` to make. The ship leaves with `mass` (kg). The ship's
-    fields and the limits may be arrays, with an entry for each row of a sweep or a front.
+    Each leg may have one of the `flybys` to make. The ship leaves with `mass` (kg), and `unloads`
+    so many at each stop. The ship's fields and the limits may be arrays, with an entry for each row
+    of a sweep or a front.
     """
 
     stops: tuple[Endpoint, ...]
@@ -43,6 +46,7 @@ class Journey(NamedTuple):
     ship: Ship
     mass: Any
     options: Options
+    unloads: tuple[float, ...] = ()
 
     @classmethod
     def checked(
@@ -76,9 +80,9 @@ class Journey(NamedTuple):
             )
         stays = 0.0, *(as_scalar("stay", stop.stay, "s") for stop in via), 0.0
         ship = one_record("ship", ship, Ship)
-        journey = cls(tuple(stops.values()), stays, tuple(flybys), t, ship, None, options).flown_by(
-            ship
-        )
+        unloads = 0.0, *(as_scalar("unload", stop.unload, "kg") for stop in via), 0.0
+        journey = cls(tuple(stops.values()), stays, tuple(flybys), t, ship, None, options, unloads)
+        journey = journey.flown_by(ship)
         if options.steering == "free" and (fault := journey.rules_out_spirals):
             raise ValueError(f'steering is "free", and a spiral takes no {fault}. Leave one out.')
         return journey
@@ -86,6 +90,11 @@ class Journey(NamedTuple):
     def flown_by(self, ship: Ship) -> "Journey":
         """This journey for `ship`, with what the origin leaves in its tank and its own defaults."""
         ship = ship_at(self.stops[0].place, ship)
+        if not np.all(holds(ship.cargo, sum(self.unloads))):
+            raise ValueError(
+                f"via unloads {sum(self.unloads):g} kg, and the ship's cargo is "
+                f"{np.min(ship.cargo):g} kg. Unload less, or give it more cargo."
+            )
         journey = self._replace(ship=ship, mass=ship.full_mass)
         if self.options.default_rest:
             journey = journey.with_goal(
@@ -138,6 +147,11 @@ class Journey(NamedTuple):
         return 0.0, *(max(stay, self.options.goal.min_coast) for stay in self.stays[1:-1]), 0.0
 
     @property
+    def unload(self) -> float:
+        """kg that the ship leaves at the end of its first leg."""
+        return sum(self.unloads[1:2])
+
+    @property
     def timed(self) -> bool:
         """Whether the user limits its time, which its legs then share."""
         return self.options.arrive_by is not None or self.options.max_flight is not None
@@ -153,7 +167,9 @@ class Journey(NamedTuple):
             "max_burn_time": self.ship.max_burn_time is not None,
             "min_coast": np.any(goal.min_coast),
             "keep_out": goal.keep_out,
-            "Entry as its target": self.stops[-1].passive,
+            "Entry or Escape as its target": self.stops[-1].terminal,
+            "Site or Launch": any(stop.grounded or stop.launches for stop in self.stops),
+            "booster": self.ship.booster is not None,
         }
         return next((name for name, value in given.items() if value), None)
 
@@ -199,12 +215,20 @@ class Journey(NamedTuple):
             changes["max_burns"] = min(max(own + spare // legs, 2), own + spare)
         return first.with_options(**changes)
 
-    def beyond(self) -> "Journey":
-        """This journey from its second stop, as if the ship could be there at any time."""
+    def beyond(self, fired: bool = True) -> "Journey":
+        """This journey from its second stop, as if the ship could be there at any time.
+
+        It has dropped any booster if it has `fired`.
+        """
         limits = self.limits()
         wait = min(limits.latest + limits.max_flight - self.date, MAX_WAIT)
         burns = self.options.max_burns and self.options.max_burns - _fewest_burns(self.stops[1])
         rest = self._replace(stops=self.stops[1:], stays=self.stays[1:], flybys=self.flybys[1:])
+        rest = rest._replace(
+            ship=self.ship.without(fired, self.unload),
+            mass=self.mass - self.unload,
+            unloads=self.unloads[1:],
+        )
         return rest.with_options(max_wait=wait, max_burns=burns)
 
     def after(self, leg: Leg, reached: Endpoint) -> "Journey":
@@ -213,10 +237,10 @@ class Journey(NamedTuple):
         deadlines = [] if options.arrive_by is None else [options.arrive_by]
         if options.max_flight is not None:
             deadlines.append(float(leg.start.t) + options.max_flight)
-        rest = self.beyond()._replace(
+        rest = self.beyond(bool(leg.burns))._replace(
             stops=(reached, *self.stops[2:]),
             date=leg.end + self.dwells[1],
-            mass=max(self.mass - leg.propellant, self.ship.empty_mass),
+            mass=max(self.mass - leg.propellant, self.ship.empty_mass) - self.unload,
         )
         burns = None if options.max_burns is None else options.max_burns - len(leg.burns)
         deadline = min(deadlines, default=None)
@@ -231,7 +255,7 @@ def can_fly_by(*ends: Endpoint) -> bool:
 
 def _fewest_burns(target: Endpoint) -> int:
     """A rendezvous takes two. A target that leaves enough to choose can be met with one."""
-    return 1 if target.passive or target.free_phase else 2
+    return 1 if target.terminal or target.free_phase or target.grounded else 2
 
 
 def _require_possible(stops: dict[str, Endpoint], options: Options) -> None:
@@ -239,8 +263,22 @@ def _require_possible(stops: dict[str, Endpoint], options: Options) -> None:
     for name, stop in stops.items():
         if stop.body != "earth" and not (stop.model.moon and stop.model.gm_moon > 0):
             raise ValueError(f"{name} is at the Moon, which this model lacks. Set moon=True.")
-        if stop.passive and name != "target":
-            raise ValueError(f"{name} is an Entry, which no ship leaves. Give it as the target.")
+        if stop.terminal and name != "target":
+            kind = type(stop.place).__name__
+            raise ValueError(f"{name} is an {kind}, which no ship leaves. Give it as the target.")
+        if stop.launches and name != "origin":
+            raise ValueError(f"{name} is a Launch, which no ship comes to. Give it as the origin.")
+        if stop.grounded and stop.body == "earth":
+            raise ValueError(f"{name} is a Site on the Earth. {ON_THE_EARTH}")
+    for (name, before), after in zip(stops.items(), targets, strict=False):
+        if after.escapes and before.body != "earth":
+            raise ValueError(
+                f"{name} is at the Moon, and an Escape is from an Earth orbit. Stop at one first."
+            )
+        if after.grounded and before.grounded:
+            raise ValueError(
+                f"{name} and the next place are both sites. Stop in an orbit between them."
+            )
     if (options.max_burns or np.inf) < (fewest := sum(map(_fewest_burns, targets))):
         raise ValueError(
             f"max_burns is {options.max_burns}, and a rendezvous takes two burns a leg. "

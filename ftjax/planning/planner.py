@@ -74,6 +74,8 @@ def _blocked(journey: Journey) -> list[Flights]:
     """The failures of the rows that an obstacle rules out."""
     cases = CASE.of_rows(Request.of(journey).cases)
     keys = np.column_stack([np.minimum(cases.isp, _SOUND_ISP), cases.min_coast, *cases.limits])
+    if any(stop.grounded for stop in journey.stops):
+        keys = np.column_stack([keys, Request.of(journey).cases])
     reasons = [(rows, obstacle(journey.only(rows[0]))) for rows in rows_alike(keys)]
     return [Flights.failed(rows, fault=reason) for rows, reason in reasons if reason]
 

@@ -14,7 +14,7 @@ from ftjax.places.floors import under_ends
 from ftjax.places.given import name_of, place_of
 from ftjax.planning.flights import Legs, record_of
 from ftjax.planning.journey import MOST_PASSES, Journey
-from ftjax.planning.request import Request
+from ftjax.planning.request import CASE, Request
 from ftjax.planning.shooting.docking import DockedLeg
 from ftjax.planning.shooting.fit import ROUGH, fits
 from ftjax.planning.shooting.own_terms import path_constraints
@@ -70,7 +70,48 @@ def obstacle(journey: Journey) -> str | None:
             f"{no_route(journey)}: its stays take {span_of(stays)}, and it has {span_of(time)} in "
             "all. Shorten them, or raise max_flight or arrive_by."
         )
-    return _exceeds_any_load(journey)
+    return _too_weak_for_a_site(journey) or _never_lit(journey) or _exceeds_any_load(journey)
+
+
+def _too_weak_for_a_site(journey: Journey) -> str | None:
+    """A ship must hover as it lands, which at best it does dry, and as it lifts off."""
+    ship = journey.ship
+    for k, site in ((k, stop) for k, stop in enumerate(journey.stops) if stop.grounded):
+        leaves = k < len(journey.stops) - 1
+        engine = ship.stack(journey.mass) if k == 0 else ship
+        orbit = np.sqrt(site.gm("moon") / site.radius)
+        dry = ship.empty_mass - sum(journey.unloads[: k + leaves])
+        mass = dry * np.exp(leaves * orbit / ship.exhaust_speed) if k else engine.full_mass
+        burn = -np.expm1(-orbit / engine.exhaust_speed) * mass / engine.mass_flow
+        doing = "lift off from" if leaves else "land at"
+        if (weight := 1e3 * mass * site.gm("moon") / site.radius**2) >= engine.thrust:
+            return (
+                f"{no_route(journey)}: the ship is too weak to {doing} {name_of(site.place)}, "
+                "where "
+                f"it weighs at least {weight:,.0f} N and its thrust is {engine.thrust:,.0f} N. "
+                "Give "
+                "more thrust."
+            )
+        if engine.max_burn_time is not None and burn > engine.max_burn_time:
+            return (
+                f"{no_route(journey)}: to {doing} {name_of(site.place)} takes one burn of at least "
+                f"{burn:,.0f} s. Raise max_burn_time, or give more thrust."
+            )
+    return None
+
+
+def _never_lit(journey: Journey) -> str | None:
+    site: Any = journey.stops[1]
+    earliest, latest, max_flight, arrive_by = journey.limits(1.0 if journey.timed else 3.0)
+    last = min(latest + max_flight, arrive_by)
+    if not (site.grounded and site.bounded) or len(site.lit(earliest, last)):
+        return None
+    low, high = np.degrees(site.place.sun)
+    return (
+        f"{no_route(journey)}: from {when(earliest)} to {when(last)}, the Sun is never {low:.3g}° "
+        "to "
+        f"{high:.3g}° over {name_of(site.place)}. Widen sun, or allow more time."
+    )
 
 
 def too_small_a_tank(journey: Journey, legs: Legs) -> str:
@@ -128,6 +169,20 @@ def explain(journey: Journey) -> str:
         return reason
     if reason := _unmet_goal(journey):
         return reason
+    if (booster := journey.ship.booster) is not None:
+        larger = dataclasses.replace(
+            booster,
+            propellant=20 * (booster.full_mass + journey.mass),
+            thrust=100 * booster.thrust,
+            max_burn_time=None,
+        )
+        boost = CASE.of_rows(Request.of(journey).cases).boost[0]
+        if legs := _legs(journey._replace(ship=dataclasses.replace(journey.ship, booster=larger))):
+            return (
+                f"{start} was found with this booster, which gives {boost:.3f} "
+                f"km/s: one was with a first burn of {legs[0].record.burns[0].dv:.3f} km/s. Give a "
+                "larger booster, or raise max_burns."
+            )
     anywhere = journey._replace(ship=dataclasses.replace(journey.ship, needs_sunlight=False))
     if journey.ship.needs_sunlight and _legs(anywhere):
         return (
@@ -250,7 +305,7 @@ def _needs(journey: Journey) -> str:
 
 def _highest(stop: Endpoint, body: str) -> float:
     """The greatest altitude (km) at which a ship can leave or meet `stop`."""
-    if stop.body != body or stop.free_size or not (stop.passive or np.isfinite(stop.period)):
+    if stop.body != body or stop.free_size or not (stop.enters or np.isfinite(stop.period)):
         return np.inf
     return stop.radius * (1 + stop.eccentricity) - RADIUS[body]
 

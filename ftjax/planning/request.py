@@ -27,7 +27,8 @@ _STEPS_AN_OCTAVE = np.array([4, 4, 8])  # of acceleration, Isp and mass ratio, b
 class Case(NamedTuple):
     """What may differ from row to row: the ship, its rest between burns (s) and the limits.
 
-    The ship leaves with `mass` (kg), or with more if it would arrive under `reserve`.
+    The ship leaves with `mass` (kg), or with more if it would arrive under `reserve`. Its
+    `booster` is six numbers in the order of a `Ship`'s, and all are zero if it has none.
     """
 
     dry_mass: Any
@@ -36,6 +37,7 @@ class Case(NamedTuple):
     thrust: Any
     isp: Any
     max_burn_time: Any
+    booster: Any
     mass: Any
     reserve: Any
     min_coast: Any
@@ -52,15 +54,34 @@ class Case(NamedTuple):
         """Its ship, which has a limit on its burns if the one that it is `like` has."""
         fields = [self.dry_mass, self.propellant, self.cargo, self.thrust, self.isp]
         fields += [] if like.max_burn_time is None else [self.max_burn_time]
+        fields += list(self.booster.T[: len(jax.tree.leaves(like.booster))])
         return jax.tree.unflatten(jax.tree.structure(like), fields)
 
     def burn_times(self, dv: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For rows of burns of `dv` km/s: their seconds, and those to their impulse centroids."""
-        speed = G0 * self.isp[:, None]
-        spent = np.clip(dv / speed, 1e-300, 50.0)
+        speed, thrust = G0 * self.isp[:, None], self.thrust[:, None]
+        boosted = self.boosted(dv.shape[1])
+        spent = np.clip(dv / speed * ~boosted, 1e-300, 50.0)
         first = np.maximum(self.mass, self.reserve * np.exp(spent.sum(1)))[:, None]
-        seconds = first * np.exp(spent - spent.cumsum(1)) * speed / (1e-3 * self.thrust[:, None])
+        mass = first * np.exp(spent - spent.cumsum(1))
+        if boosted.any():
+            mass = mass + boosted * self.booster[:, :3].sum(axis=1, keepdims=True)
+            thrust = np.where(boosted, self.booster[:, 3:4], thrust)
+            speed = np.where(boosted, G0 * self.booster[:, 4:5], speed)
+            spent = np.clip(dv / speed, 1e-300, 50.0)
+        seconds = mass * speed / (1e-3 * thrust)
         return -seconds * np.expm1(-spent), seconds * (1 + np.expm1(-spent) / spent)
+
+    def boosted(self, burns: int) -> np.ndarray:
+        """For rows of so many `burns`: which are a booster's."""
+        return (self.booster[:, :1] > 0) & (np.arange(burns) == 0)
+
+    @property
+    def boost(self) -> np.ndarray:
+        """The most km/s that each row's booster can give, or zero."""
+        dry, propellant, cargo, thrust, isp, longest = self.booster.T
+        used = np.minimum(propellant, 1e-3 * thrust * longest / (G0 * isp + 1e-300))
+        return -G0 * isp * np.log1p(-used / (dry + propellant + cargo + self.mass))
 
     def allows(self, depart: np.ndarray, arrive: np.ndarray) -> np.ndarray:
         """Whether a flight between these times keeps the limits."""
@@ -68,7 +89,7 @@ class Case(NamedTuple):
         return (depart >= self.earliest) & (depart <= self.latest) & (arrive > depart) & in_time
 
 
-CASE = Columns(Case)
+CASE = Columns(Case, booster=6)
 
 
 def changed(cases: np.ndarray, **columns: Any) -> np.ndarray:
@@ -77,6 +98,11 @@ def changed(cases: np.ndarray, **columns: Any) -> np.ndarray:
     for name, values in columns.items():
         cases[:, getattr(CASE.at, name)] = values
     return cases
+
+
+def _numbers_of(ship: Ship) -> tuple[Any, ...]:
+    longest = np.inf if ship.max_burn_time is None else ship.max_burn_time
+    return ship.dry_mass, ship.propellant, ship.cargo, ship.thrust, ship.isp, longest
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,8 +114,8 @@ class Request:
     `on_the_tank`.
 
     The `next` leg of a journey is solved with this one. It leaves at least `dwell` seconds after
-    this one docks, and `shares_origin` if the solver still chooses that stop. Together the legs
-    take at most `total_flight` seconds.
+    this one docks and has `unload`ed so many kg, and `shares_origin` if the solver still chooses
+    that stop. Together the legs take at most `total_flight` seconds.
     """
 
     journey: Journey
@@ -102,8 +128,10 @@ class Request:
     varied: bool = False
     max_revolutions: float = np.inf  # that the conic search adds to a coast
     on_the_tank: bool = False
+    for_a_site: bool = False  # whether a low orbit stands for one
     next: "Request | None" = None
     dwell: float = 0.0
+    unload: float = 0.0
     shares_origin: bool = False
     total_flight: float = np.inf
 
@@ -111,10 +139,12 @@ class Request:
     def of(cls, journey: Journey, stretch: float = 1.0) -> "Request":
         """That of its first leg, with `stretch` times any default limit."""
         ship, count = journey.ship, journey.rows
-        longest = np.inf if ship.max_burn_time is None else ship.max_burn_time
-        engine = ship.dry_mass, ship.propellant, ship.cargo, ship.thrust, ship.isp, longest
+        booster = 0.0
+        if ship.booster is not None:
+            booster = np.stack(np.broadcast_arrays(*_numbers_of(ship.booster)), -1)
         rest = journey.options.goal.min_coast
-        case = Case(*engine, journey.mass, ship.empty_mass, rest, *journey.limits(stretch))
+        masses = journey.mass, ship.empty_mass
+        case = Case(*_numbers_of(ship), booster, *masses, rest, *journey.limits(stretch))
         origin, target = journey.stops[:2]
         return cls(journey, origin, target, np.arange(count), CASE.to_rows(case, (count,)))
 
@@ -148,8 +178,8 @@ class Request:
     def in_slots(self) -> "Request":
         """This request, cut into windows. One for a far target has every phase of the origin."""
         origin, slot = self.origin, DAY
-        if not (origin.free_phase or self.flyby):
-            if origin.body == self.target.body:
+        if not (origin.free_phase or self.flyby or origin.launches or self.grounded):
+            if origin.body == self.target.body and not self.target.escapes:
                 slot = min(0.5 * origin.period, DAY)
             elif origin.period < 2 * DAY:
                 slot = max(DAY, 1.05 * origin.period)
@@ -171,6 +201,7 @@ class Request:
             thrust,
             isp,
             np.inf,
+            own.booster / np.where(np.arange(6) < 4, own.mass[:, None], 1.0),
             1.0,
             1 / ratio,
             own.min_coast,
@@ -195,7 +226,7 @@ class Request:
     @functools.cached_property
     def case(self) -> Case:
         """That of its first row, as are its `limits`, its `ship` and its masses."""
-        return Case._make(self.cases[0])
+        return CASE.of_lanes(self.cases[0])
 
     @property
     def limits(self) -> Limits:
@@ -240,7 +271,17 @@ class Request:
     @property
     def coasts_in(self) -> bool:
         """Whether the ship must reach its target with no burn there."""
-        return self.target.passive or self.max_burns == 1
+        return self.target.enters or self.max_burns == 1
+
+    @property
+    def grounded(self) -> bool:
+        """Whether the ship lifts off from a site, or lands at one."""
+        return self.origin.grounded or self.target.grounded
+
+    @property
+    def ends_firing(self) -> bool:
+        """Whether the ship must be at its target as its last burn ends."""
+        return self.target.grounded or self.target.escapes
 
     @property
     def max_impulses(self) -> int:

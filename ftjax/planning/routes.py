@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ftjax.core.table import Table
-from ftjax.core.vectors import cross, norm
+from ftjax.core.vectors import cross, norm, rotate
 from ftjax.planning.request import CASE, Case, Request
 
 PER_IMPULSE = "t", "r", "before", "after", "lunar"
@@ -97,6 +97,14 @@ class Routes(Table):
             cost=self.cost + later.cost,
         )
 
+    def turned(self, which: np.ndarray, pole: np.ndarray, angle: np.ndarray) -> "Routes":
+        """With each impulse turned about its route's `pole`, by `which` times that one's
+        `angle`."""
+        turn = pole[:, None], angle[:, None] * which
+        return self.replace(
+            **{name: rotate(getattr(self, name), *turn) for name in ("r", "before", "after")}
+        )
+
     def reversed(self) -> "Routes":
         """Routes of as many impulses each, as they are when time runs backward."""
         back = self.impulses(slice(None, None, -1))
@@ -126,6 +134,11 @@ class Routes(Table):
         """km/s of each impulse."""
         return norm(self.after - self.before) * self.live
 
+    @property
+    def boosted(self) -> np.ndarray:
+        """Which a booster makes."""
+        return self.cases.boosted(self.t.shape[1])
+
     @functools.cached_property
     def durations(self) -> np.ndarray:
         """Seconds that each would take as a finite burn."""
@@ -139,14 +152,14 @@ class Routes(Table):
 
     @property
     def losses(self) -> np.ndarray:
-        """km/s that each would lose by its length: about Δv·sweep²/24."""
-        return self.sizes * self.sweeps**2 / 24
+        """km/s that each would cost the ship by its length: about Δv·sweep²/24."""
+        return self.sizes * self.sweeps**2 / 24 * ~self.boosted
 
     @property
     def firings(self) -> np.ndarray:
         """The fewest burns that the engine's longest allows, with a little kept for the losses."""
         fewest = np.ceil(1.01 * self.durations / self.cases.max_burn_time[:, None])
-        return np.clip(fewest, 1, 1e6) * self.live
+        return np.clip(fewest * ~self.boosted, 1, 1e6) * self.live
 
     def passes(self, steering: str) -> np.ndarray:
         """The fewest finite burns that could stand for each."""

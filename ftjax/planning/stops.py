@@ -9,7 +9,7 @@ from ftjax.core.constants import MAX_FLIGHT
 from ftjax.core.records import State
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import TIE
-from ftjax.planning.flights import Flights, Legs, cost_of
+from ftjax.planning.flights import Flights, Legs, cost_of, unloads_of
 from ftjax.planning.journey import Journey
 from ftjax.planning.low_thrust.need import SpiralNeed
 from ftjax.planning.low_thrust.refusal import NoSpiralError
@@ -19,7 +19,7 @@ from ftjax.planning.request import Request
 from ftjax.planning.shooting.docking import ALLOWED, DockedLeg
 from ftjax.planning.shooting.fit import fit
 from ftjax.planning.stages.check import check
-from ftjax.twobody.rocket import holds
+from ftjax.twobody.rocket import holds, loaded_mass
 
 _STEP = 1 / 6  # between the shares of time that are compared
 _ROOM = 0.25  # of the time, for a first leg whose date the later ones set
@@ -60,8 +60,10 @@ def _whole(journey: Journey, tried: Flights, first: Legs | None = None) -> Fligh
     together = solved_together(journey, legs)
     if not fits_the_tank(journey, legs):
         # A ship that is short leaves with all that it burns, so the legs as they are will not do.
-        ratio = np.exp(sum(leg.record.dv for leg in legs) / journey.ship.exhaust_speed)
-        loaded = journey._replace(mass=journey.ship.empty_mass * ratio)
+        ratios = [np.exp(leg.record.own_dv / journey.ship.exhaust_speed) for leg in legs]
+        loaded = journey._replace(
+            mass=loaded_mass(journey.ship.empty_mass, ratios, unloads_of(journey, legs))
+        )
         legs = together or solved_together(journey, _in_turn(loaded))
     elif cost_of(together) < cost_of(legs) + TIE:
         legs = together
@@ -148,11 +150,14 @@ def _with_the_rest(journey: Journey, first: Legs) -> Legs:
 
 def solved_together(journey: Journey, legs: Legs) -> Legs:
     """`legs` at their joint optimum, where they share the time and the propellant. Or none."""
-    if any(leg.record.steered for leg in legs) or all(leg.candidate is None for leg in legs):
+    if any(leg.record.spiral for leg in legs) or all(leg.candidate is None for leg in legs):
         return legs
     parts = _freed(journey, legs) if all(leg.record.burns for leg in legs) else _held(journey, legs)
     objective = journey.options.goal.objective
-    requests = [own.with_goal(objective=objective).within(mass=journey.mass) for own, _ in parts]
+    requests = [
+        own.with_goal(objective=objective).within(mass=journey.mass - _left_behind(journey, legs))
+        for own, _ in parts
+    ]
     request = Request.chained(requests).replace(
         total_flight=float(journey.options.max_flight or np.inf)
     )
@@ -164,6 +169,11 @@ def solved_together(journey: Journey, legs: Legs) -> Legs:
     return _in_step(journey, solved) if all(solved) else []
 
 
+def _left_behind(journey: Journey, legs: Legs) -> float:
+    """kg that are unloaded before the first burn."""
+    return sum(journey.unloads[: 1 + next(k for k, leg in enumerate(legs) if leg.record.burns)])
+
+
 def _freed(journey: Journey, legs: list[DockedLeg]) -> list[tuple[Request, Candidates]]:
     """Each leg without its share of the time, and with any choice at a stop open again."""
     parts = list[tuple[Request, Candidates]]()
@@ -172,7 +182,7 @@ def _freed(journey: Journey, legs: list[DockedLeg]) -> list[tuple[Request, Candi
         asked = rest.with_options(arrive_by=journey.options.arrive_by).limits()
         own = leg.request.limits
         longest = (journey.options.max_flight or MAX_FLIGHT) if journey.timed else own.max_flight
-        request = leg.request.replace(dwell=journey.dwells[k + 1])
+        request = leg.request.replace(dwell=journey.dwells[k + 1], unload=rest.unload)
         request = request.within(max_flight=longest, arrive_by=asked.arrive_by)
         if rest.options.windows is None:
             request = request.within(earliest=asked.earliest, latest=max(asked.latest, own.latest))
@@ -192,10 +202,12 @@ def _held(journey: Journey, legs: list[DockedLeg]) -> list[tuple[Request, Candid
     none = np.zeros((1, 0))
     for k, following in zip(fired, [*fired[1:], len(legs)], strict=True):
         origin, target = legs[k].ends
-        request = legs[k].request.replace(
-            origin=origin, target=target, dwell=sum(journey.dwells[k + 1 : following + 1])
-        )
-        choice = legs[k].candidate.target_choice if target.passive else none
+        passed = slice(k + 1, following + 1)
+        dwell, unload = sum(journey.dwells[passed]), sum(journey.unloads[passed])
+        request = legs[k].request.replace(origin=origin, target=target, dwell=dwell, unload=unload)
+        if legs[k].request.origin.launches:  # the ship is in orbit by then
+            request = request.within(earliest=float(origin.place.epoch), latest=legs[k].record.end)
+        choice = legs[k].candidate.target_choice if target.terminal else none
         parts.append((request, legs[k].candidate.replace(origin_choice=none, target_choice=choice)))
     return parts
 
@@ -203,6 +215,7 @@ def _held(journey: Journey, legs: list[DockedLeg]) -> list[tuple[Request, Candid
 def _in_step(journey: Journey, legs: list[Any]) -> Legs:
     """Each leg's record, from when the one before now docks. One with no burns moves with that."""
     mass = next(leg.record.start.mass for leg in legs if leg.record.burns)
+    mass += _left_behind(journey, legs)
     for k, leg in enumerate(legs):
         t = legs[k - 1].record.end + journey.dwells[k] if k else leg.record.limits.earliest
         record = dataclasses.replace(leg.record, limits=leg.record.limits._replace(earliest=t))
@@ -213,5 +226,5 @@ def _in_step(journey: Journey, legs: list[Any]) -> Legs:
                 return []
             record = dataclasses.replace(record, start=State(t, r, v, mass), end=t)
         legs[k] = leg._replace(record=record)
-        mass = mass - record.propellant
+        mass = mass - record.propellant - sum(journey.unloads[k + 1 : k + 2])
     return legs

@@ -37,6 +37,7 @@ from ftjax.plans.schema import (
     SettingsEntry,
 )
 from ftjax.plans.sight import read_sight_limit
+from ftjax.twobody.rocket import holds
 
 READERS = "load_plan reads what Plan.save wrote, and load_flight what a flight's save wrote."
 
@@ -69,7 +70,10 @@ def read_plan(
         if entry.ok and document[name] is None:
             raise refusal(at + name, None, 'a number, since "ok" is true')
     with within(f"{at}ship"):
-        ship = Ship(**asdict(entry.ship))
+        booster = entry.ship.booster and Ship(**asdict(entry.ship.booster))
+        ship = Ship(**asdict(entry.ship) | {"booster": booster})
+    if not holds(ship.cargo, sum(leg.unload for leg in legs)):
+        raise refusal(f"{at}ship.cargo", entry.ship.cargo, "at least what the legs unload")
     goal = entry.goal
     constraints = (
         own if isinstance(own, str) else read_sight_limit(f"{at}goal.constraints[{k}]", own)
@@ -120,7 +124,7 @@ def _leg(key: str, entry: LegEntry, place: AnyPlace, free_from: float, *, first:
     more = entry.planned_end, asked, entry.stay, _nodes(key, entry)
     route = as_choice(f"{key}.route", entry.route, ROUTES)
     flyby = _flyby(f"{key}.flyby", entry)
-    return Leg(origin, target, *flight, *more, route, *flyby, _floors(entry.floors))
+    return Leg(origin, target, *flight, *more, route, *flyby, _floors(entry.floors), entry.unload)
 
 
 def _floors(entry: FloorsEntry | None) -> Floors | None:

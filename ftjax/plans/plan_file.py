@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ftjax.core.constants import BODIES
-from ftjax.core.records import State
+from ftjax.core.records import Ship, State
 from ftjax.core.schema import fields_of
 from ftjax.places.craft import state_document
 from ftjax.places.given import described
@@ -47,7 +47,6 @@ def _text(document: dict[str, Any]) -> str:
 
 def _plan(plan: PlanRecord) -> dict[str, Any]:
     stops = _stops(plan)
-    optional = [name for name in ("max_burn_time", "needs_sunlight") if getattr(plan.ship, name)]
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -56,7 +55,7 @@ def _plan(plan: PlanRecord) -> dict[str, Any]:
         "origin": stops[0],
         "target": stops[-1],
         "model": model_document(plan.model),
-        "ship": fields_of(plan.ship, *_SHIP_KEYS, *optional),
+        "ship": _ship(plan.ship),
         **_floors(plan),
         **({"goal": _goal(plan.goal)} if plan.goal != Goal() else {}),
         **fields_of(plan, "requested", "depart", "arrive", "wait"),
@@ -68,6 +67,12 @@ def _plan(plan: PlanRecord) -> dict[str, Any]:
         "settings": dict(sorted(plan.settings.items())),
         "legs": [_leg(leg, *stops[k : k + 2]) for k, leg in enumerate(plan.legs)],
     }
+
+
+def _ship(ship: Ship) -> dict[str, Any]:
+    optional = [name for name in ("max_burn_time", "needs_sunlight") if getattr(ship, name)]
+    booster = {} if ship.booster is None else {"booster": _ship(ship.booster)}
+    return fields_of(ship, *_SHIP_KEYS, *optional) | booster
 
 
 def _stops(plan: PlanRecord) -> list[Any]:
@@ -117,7 +122,9 @@ def _flyby(leg: Leg) -> dict[str, Any]:
 
 
 def _leg(leg: Leg, origin: Any, target: Any) -> dict[str, Any]:
-    optional = ["planned_end"] * (leg.planned_end is not None) + ["stay"] * bool(leg.stay)
+    optional = ["planned_end"] * (leg.planned_end is not None) + [
+        name for name in ("stay", "unload") if getattr(leg, name)
+    ]
     return {
         "origin": origin,
         "target": target,

@@ -12,6 +12,7 @@ from ftjax.core.types import Rows, Scalar, Vector
 from ftjax.core.vectors import unit
 from ftjax.forces.model import Floors, Model
 from ftjax.places.given import AnyPlace, name_of, place_of
+from ftjax.places.launch import Launch, LiftOff
 from ftjax.places.site import Site
 from ftjax.places.via import Flyby
 from ftjax.plans.sight import InView, MaxEclipse, SightLimit
@@ -130,8 +131,9 @@ class Leg:
     """From undocking at `start`, the first ignition, to docking at `end`, under `limits`.
 
     Once a burn is edited, `planned_end` is when the planner had the dock. For an end that the
-    planner chose, `asked` has the place that it was given. The ship must then `stay` so long (s).
-    A flight that is too sensitive to repeat open loop goes on from each of its `nodes`.
+    planner chose, `asked` has the place that it was given. The ship must then `stay` so long (s),
+    and it will `unload` so many kg there. A flight that is too sensitive to repeat open loop goes
+    on from each of its `nodes`.
 
     `route` is one of `ROUTES`. One that passes the Moon does so at about `flyby_time`, which for a
     powered flyby is its burn's ignition. `flyby` is the `Flyby` that was asked for, if any. Where
@@ -152,6 +154,7 @@ class Leg:
     flyby_time: float | None = None
     flyby: Flyby | None = None
     lowered_floors: Floors | None = None
+    unload: float = 0.0
 
     @property
     def open_ends(self) -> tuple[AnyPlace, AnyPlace]:
@@ -165,9 +168,29 @@ class Leg:
         return any(burn.times is not None for burn in self.burns)
 
     @property
+    def grounded(self) -> bool:
+        """Whether it lifts off from a site, or lands at one."""
+        return place_of(self.origin).grounded or place_of(self.target).grounded
+
+    @property
+    def spiral(self) -> bool:
+        """Whether it is a low-thrust spiral."""
+        return self.steered and not self.grounded
+
+    @property
+    def own_burns(self) -> tuple[PlannedBurn, ...]:
+        """Those of the ship's own engine. A booster's uses none of the ship's propellant."""
+        return tuple(burn for burn in self.burns if burn.propellant)
+
+    @property
+    def own_dv(self) -> float:
+        """km/s of those."""
+        return float(sum(burn.dv for burn in self.own_burns))
+
+    @property
     def shortest_rest(self) -> float:
-        """The least seconds from a cut-off to the next ignition."""
-        pairs = itertools.pairwise(burn for burn in self.burns if burn.dt)
+        """The least seconds from a cut-off of the ship's own engine to its next ignition."""
+        pairs = itertools.pairwise(self.own_burns)
         return min((float(after.t0 - burn.t0 - burn.dt) for burn, after in pairs), default=math.inf)
 
     @property
@@ -205,6 +228,24 @@ class PlanRecord:
     def floors_of(self, leg: Leg) -> Floors:
         """The floors that hold for the whole of one of its legs."""
         return leg.lowered_floors or self.floors
+
+    def ship_on(self, leg: Leg) -> Ship:
+        """The ship on one of its legs, without what it has dropped and unloaded before."""
+        before = [own for own in self.legs if own.end <= leg.start.t and own is not leg]
+        return self.ship.without(
+            any(own.burns for own in before), sum(own.unload for own in before)
+        )
+
+    @property
+    def launch(self) -> LiftOff | None:
+        """The time and the azimuth of the lift-off, if its origin was a `Launch`."""
+        asked = self.legs[0].asked[0] if self.legs else None
+        return asked.lift_off_to(self.origin) if isinstance(asked, Launch) else None
+
+    @property
+    def spiral(self) -> bool:
+        """Whether any leg is a low-thrust spiral."""
+        return any(leg.spiral for leg in self.legs)
 
     @property
     def names(self) -> list[str]:
@@ -276,7 +317,7 @@ class PlanRecord:
 
     @property
     def steered(self) -> bool:
-        """Whether any burn follows a table of directions, as a spiral's do."""
+        """Whether any burn follows a table of directions, as a spiral's and a landing's do."""
         return any(leg.steered for leg in self.legs)
 
     def require_no_table(self, use: str) -> None:
@@ -284,7 +325,7 @@ class PlanRecord:
         if self.steered:
             raise ValueError(
                 f"plan has burns that follow a table, and {use} takes each burn as one vector. "
-                'Give a plan whose steering is "inertial" or "orbit".'
+                'Give a plan between orbits, whose steering is "inertial" or "orbit".'
             )
 
     @property

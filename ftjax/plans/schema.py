@@ -44,7 +44,7 @@ class ModelEntry(Strict):
     moon_field: FieldEntry | None = None
 
 
-class ShipEntry(Open):
+class StageEntry(Open):
     dry_mass: Number
     propellant: Number
     cargo: Number
@@ -52,6 +52,10 @@ class ShipEntry(Open):
     isp: Number
     max_burn_time: Number | None = None
     needs_sunlight: bool = False
+
+
+class ShipEntry(StageEntry):
+    booster: StageEntry | None = None
 
 
 class GoalEntry(Open):
@@ -111,6 +115,7 @@ class LegEntry(Open):
     planned_end: Number | None = None
     limits: LimitsEntry | None = None
     stay: Size = 0.0
+    unload: Size = 0.0
     nodes: list[StateEntry] = field(default_factory=list)
     route: str = "direct"
     flyby: FlybyEntry | None = None

@@ -36,7 +36,7 @@ def dispersion(
     drawn = arrived & (cloud.leg == index)
     drawn &= drawn.cumsum() <= _MOST_DRAWN
     target = endpoint_of(leg.target, plan.model, World.of(plan.model), leg.end)
-    if entry := target.passive:  # then the flights are compared with the plan's own arrival
+    if entry := target.terminal:  # then the flights are compared with the plan's own arrival
         target = Replay(plan).legs[-1].endpoint
     frame = orbit_axes(*target.states(np.asarray(leg.end), target.body or "earth"))
     view = frame[[_DIRECTIONS.index(x), _DIRECTIONS.index(y)]]

@@ -32,9 +32,7 @@ class SampledFlight:
     def __init__(self, plan: Plan | PlannedFlight) -> None:
         self.flight = plan if isinstance(plan, PlannedFlight) else flight_along(replay_for(plan))
         self.plan = plan = self.flight.plan
-        path = self.flight.path(
-            None if plan.steered else _POINTS + _POINTS_A_BURN * len(plan.burns)
-        )
+        path = self.flight.path(None if plan.spiral else _POINTS + _POINTS_A_BURN * len(plan.burns))
         self.t, self.r, self.v, self.mass = map(np.asarray, (path.t, path.r, path.v, path.mass))
         world = World.of(plan.model)
         stops = [(plan.origin, plan.depart), *((leg.target, leg.end) for leg in plan.legs)]
@@ -52,7 +50,7 @@ class SampledFlight:
     @property
     def crowded(self) -> bool:
         """Whether its burns are too long or too many to mark one by one."""
-        return self.plan.steered or len(self.burns) > _MOST_MARKED
+        return self.plan.spiral or len(self.burns) > _MOST_MARKED
 
     def during(self, burn: Burn) -> slice:
         """The samples from the ignition of `burn` to its cut-off."""
@@ -154,7 +152,7 @@ class Scene:
             ring = endpoint.states(t + lap, "moon")[0] + moon[0]
         else:
             ring = endpoint.states(t + lap)[0]
-        if endpoint.passive:
+        if endpoint.terminal:
             ring = self.sampled.r[-1:]
         if endpoint.cycle:  # a three-body orbit has its shape relative to the moving Moon
             times = t + np.linspace(0.0, endpoint.cycle, 721)

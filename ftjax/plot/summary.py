@@ -24,9 +24,9 @@ def overview(plan: Plan | PlannedFlight) -> Any:
     plan = sampled.plan
     nearest = sampled.distances["moon"].min()
     figure = matplotlib("pyplot").figure(
-        figsize=(11.5, 10.5 if plan.steered else 8.0), layout="constrained"
+        figsize=(11.5, 10.5 if plan.spiral else 8.0), layout="constrained"
     )
-    grid = figure.add_gridspec(2 + plan.steered, 2, height_ratios=[2.1, 1] + [1] * plan.steered)
+    grid = figure.add_gridspec(2 + plan.spiral, 2, height_ratios=[2.1, 1] + [1] * plan.spiral)
 
     frame = ("rotating" if sampled.earthly else "moon") if sampled.lunar else "inertial"
     if any(leg.route == "ballistic" for leg in plan.legs):
@@ -47,7 +47,7 @@ def overview(plan: Plan | PlannedFlight) -> Any:
         second.set_title(FRAMES[solid.frame], fontsize=11)
     draw_altitude(figure.add_subplot(grid[1, 0]), sampled)
     draw_mass(figure.add_subplot(grid[1, 1]), sampled)
-    if plan.steered:
+    if plan.spiral:
         draw_elements(figure.add_subplot(grid[2, 0]), sampled)
         draw_steering(figure.add_subplot(grid[2, 1]), sampled)
 

@@ -40,7 +40,7 @@ def _on_the_way(plan: PlanRecord, replay: Replay, k: int) -> tuple[float, float]
     if not leg.burns:
         return np.inf, np.inf
     passes = 0
-    if len(leg.burns) > 2 and not leg.steered:
+    if len(leg.burns) > 2 and not leg.spiral:
         t = np.array([burn.t0 + 0.5 * burn.dt for burn in leg.burns[:-1]])
         flown = replay.legs[k]
         r = flown.states(t).r - (leg.burns[0].body == "moon") * flown.endpoint.moon(t)[0]

@@ -78,9 +78,13 @@ def with_burn(plan: AnyPlan, i: int, components: dict[str, Any], t0: Date | None
     if t0 == burn.t0 and (after == before).all():
         return plan
     if (after != before).any():
-        dt = float(burn_duration(norm(after), burn.mass, plan.ship))
+        ship = plan.ship_on(leg)
+        stack = None if k or ship.booster is None else ship.stack(burn.mass)
+        dt = float(
+            burn_duration(norm(after), stack.full_mass if stack else burn.mass, stack or ship)
+        )
         local = unit(after) if after.any() else shown.local
-        spent = dt * plan.ship.mass_flow
+        spent = 0.0 if stack else dt * ship.mass_flow
         shown = dataclasses.replace(shown, dt=dt, local=local, dv=norm(after), propellant=spent)
     _require_room(i, t0, float(shown.dt), earliest, latest)
     burns = (*leg.burns[:k], _aimed(shown, target, at_ignition(start, t0)), *leg.burns[k + 1 :])
@@ -91,7 +95,7 @@ def with_burn(plan: AnyPlan, i: int, components: dict[str, Any], t0: Date | None
     leg = dataclasses.replace(leg, start=start, end=end, burns=burns, planned_end=planned_end)
     legs = [leg, *plan.legs[index + 1 :]]
     if shown.dt != burn.dt:
-        legs = _lightened(legs, k, plan.ship)
+        legs = _lightened(legs, k, plan.ship_on(plan.legs[index]))
     return judged(dataclasses.replace(plan, legs=(*plan.legs[:index], *legs)), t0)
 
 
@@ -185,6 +189,8 @@ def _lightened(legs: list[Leg], k: int, ship: Ship) -> list[Leg]:
             mass = left_by(burns[-1])
         nodes = () if changed else leg.nodes
         changed.append(dataclasses.replace(leg, start=start, burns=tuple(burns), nodes=nodes))
+        mass -= leg.unload
+        ship = ship.without(True, leg.unload)
     return changed
 
 

@@ -106,7 +106,7 @@ def sight_events(replay: Replay, sites: tuple[Site, ...]) -> list[Event]:
 def closest_approach(survey: Survey) -> Approach:
     """Where a surveyed leg is nearest to its target."""
     endpoint = survey.span.endpoint
-    if isinstance(survey.span, FlownLeg) and endpoint.passive:
+    if isinstance(survey.span, FlownLeg) and endpoint.terminal:
         return Approach(survey.span.end, survey.span.miss, survey.span.closing)
     target = Ride(endpoint, 0.0, -np.inf, np.inf)
 

@@ -5,7 +5,7 @@ import numpy as np
 from ftjax.core.time import to_iso
 from ftjax.core.vectors import norm
 from ftjax.forces.model import Floors
-from ftjax.places.floors import floors_along
+from ftjax.places.floors import floors_along, ground_floor
 from ftjax.places.given import endpoint_of
 from ftjax.plans.records import PlanRecord
 from ftjax.replay.legs import IMPACTS, FlownLeg
@@ -21,6 +21,8 @@ def against_floors(plan: PlanRecord, flown: FlownLeg) -> tuple[Floors | None, st
         endpoint_of(place, plan.model, world, flown.begin) for place in (leg.origin, leg.target)
     ]
     along = floors_along(plan.floors, ends, distances)
+    for side in (0, -1):
+        along[side, 1] = ground_floor(ends[side]) if ends[side].grounded else along[side, 1]
     gives_way = (along < [plan.floors.earth, plan.floors.moon]).any()
     lowered = Floors(*along.min(axis=0)) if gives_way else None
 

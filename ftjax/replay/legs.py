@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftjax.core.constants import DOCK_DISTANCE, DOCK_SPEED, JUMP_DISTANCE, JUMP_SPEED
+from ftjax.core.constants import BODIES, DOCK_DISTANCE, DOCK_SPEED, JUMP_DISTANCE, JUMP_SPEED
 from ftjax.core.records import State
 from ftjax.core.status import Status
 from ftjax.core.time import to_iso
@@ -15,7 +15,7 @@ from ftjax.flight.engine_limits import TOLERANCE, burns_too_long
 from ftjax.flight.nodes import fly_through_nodes, too_large
 from ftjax.flight.schedule import Propagation, Schedule, fly_all
 from ftjax.flight.sunlight import thrust_in_shadow
-from ftjax.forces.model import Floors
+from ftjax.forces.model import SURFACE, Floors
 from ftjax.forces.world import World
 from ftjax.places.endpoint import Endpoint
 from ftjax.places.given import AnyPlace, endpoint_of, name_of
@@ -84,10 +84,10 @@ class FlownLeg:
     ) -> None:
         self.leg = leg
         self.endpoint = target
-        self.ship = plan.ship
+        self.ship = plan.ship_on(leg)
         self.begin = float(leg.start.t)
         self._settings, self._floors = SETTINGS | plan.settings, floors
-        self._schedule = Schedule.of(leg.burns)
+        self._schedule = Schedule.of(leg.burns, self.ship)
         start = self.begin, leg.start.r, leg.start.v, mass, leg.end - self.begin
         propagation = Propagation(*start, self._schedule, self.ship, floors, self._settings["rtol"])
         nodes = [node for node in leg.nodes if node.t <= leg.end]
@@ -125,17 +125,19 @@ class FlownLeg:
         left = (self.anchor.mass[0] - self.ship.empty_mass) / self.ship.mass_flow
         found = []
         for k, burn in enumerate(self.leg.burns):
-            dt = min(burn.dt, left, self.end - burn.t0 + 1e-6)
+            stage = self.ship.booster if k == 0 else None
+            fed = left if stage is None else stage.propellant / stage.mass_flow
+            dt = min(burn.dt, fed, self.end - burn.t0 + 1e-6)
             if dt > 1e-6 or 0 < burn.dt == dt:
                 end = min(float(burn.t0 + dt), self.end)
                 found.append(Firing(k, float(burn.t0), end, bool(burn.dt - dt > 1e-6)))
-            left -= burn.dt
+            left -= burn.dt * (stage is None)
         return found
 
     @property
     def shortfall(self) -> float:
         """kg that the burns ask for beyond what is aboard."""
-        asked = sum(burn.dt for burn in self.leg.burns) * self.ship.mass_flow
+        asked = self._schedule.own.sum() * self.ship.mass_flow
         short = float(asked - (self.anchor.mass[0] - self.ship.empty_mass))
         return short if short > 1e-6 * self.ship.mass_flow + _SAME_MASS else 0.0
 
@@ -172,7 +174,8 @@ class Replay:
     """
 
     def __init__(self, plan: PlanRecord, own_tank: bool = False) -> None:
-        floors = Floors(min(plan.floors.earth, 0.0), min(plan.floors.moon, 0.0))
+        each = [SURFACE, plan.floors, *(plan.floors_of(leg) for leg in plan.legs if leg.grounded)]
+        floors = Floors(*(min(getattr(own, body) for own in each) for body in BODIES))
         self.plan, self.floors = plan, floors
         self.legs = list[FlownLeg]()
         self.spans = list[Span]()
@@ -201,7 +204,7 @@ class Replay:
                 if flown.status != Status.OK:
                     return
                 since = leg.end
-                mass = float(flown.final.mass[0])
+                mass = float(flown.final.mass[0]) - leg.unload
             self.spans.append(Ride(endpoint, mass, since, np.inf))
 
     @property

@@ -1,6 +1,7 @@
 """A plan's problem with some of its numbers changed. Any of the new ones may be traced."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,7 +19,7 @@ from ftjax.plans.records import BindingLimit
 from ftjax.sensitivity.reopen import AGAIN
 from ftjax.targeting.path import KeepOut
 from ftjax.targeting.problem import LegProblem, Problem
-from ftjax.targeting.terms import ShortBurns
+from ftjax.targeting.terms import engine_terms
 from ftjax.targeting.trial import Dynamics
 from ftjax.targeting.trial_terms import View
 
@@ -34,19 +35,20 @@ def with_fields(holder: Any, name: str, **fields: Any) -> Any:
 def with_ship(problem: Problem, ship: Ship, mass: Scalar, reserve: Scalar) -> Problem:
     """For a `ship` that leaves with `mass`, and may not arrive under `reserve`."""
 
-    def with_engine(leg: LegProblem) -> LegProblem:
+    def with_engine(k: int, leg: LegProblem) -> LegProblem:
         others = {name: term for name, term in leg.constraints.items() if name != "max_burn_time"}
-        short = (
-            {} if ship.max_burn_time is None else {"max_burn_time": ShortBurns(ship.max_burn_time)}
+        return leg._replace(
+            constraints=others | engine_terms(ship.without(k > 0), len(leg.burns.lunar))
         )
-        return leg._replace(constraints=others | short)
 
     if "tank" in problem.constraints:
         tank = ship.exhaust_speed * arrays_for((mass, reserve)).log(mass / reserve)
         problem = with_fields(problem, "tank", dv=tank)
         reserve = 0.0
     departure = problem.departure._replace(ship=ship, mass=mass, reserve=reserve)
-    return problem._replace(legs=tuple(map(with_engine, problem.legs)), departure=departure)
+    return problem._replace(
+        legs=tuple(itertools.starmap(with_engine, enumerate(problem.legs))), departure=departure
+    )
 
 
 def with_ends(problem: Problem, k: int, ends: list[Place], model: Model) -> Problem:

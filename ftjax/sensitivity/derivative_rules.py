@@ -113,9 +113,7 @@ def optimum(
     # Second derivatives of the flight compile for long. Under `grad`, a checkpoint leaves them
     # out unless something that needs them is differentiated.
     trajectory = _trajectory_in(layout.trajectory, jax.checkpoint(moved)(leaves, found))
-    total = (
-        least_dv(leaves, found) if isinstance(problem.objective, LeastDv) else trajectory.dv.sum()
-    )
+    total = least_dv(leaves, found) if type(problem.objective) is LeastDv else trajectory.dv.sum()
     return total, trajectory, found.status.astype(int)
 
 

@@ -42,7 +42,7 @@ def differentiable(plan: PlanRecord) -> Callable[..., Optimum]:
     """
     require_route(plan)
     plan.goal.require_functions("Plan it again with them.")
-    if plan.steered:
+    if plan.spiral:
         return _following_the_ship(plan)
     groups, planned = joint_legs(plan), places_of(plan)
 
@@ -65,6 +65,10 @@ def differentiable(plan: PlanRecord) -> Callable[..., Optimum]:
             if value is not None and not plan.legs[k].burns:
                 raise ValueError(f"{name} is given, but leg {k} has no burns. Plan again for it.")
         require_one("ship", ship, Ship)
+        if (ship.booster is None) != (plan.ship.booster is None):
+            raise ValueError("ship and the plan's differ in having a booster. Plan again for it.")
+        if depart is not None and plan.launch:
+            raise ValueError("depart is given, and a launch chooses its own time. Leave it out.")
         if not isinstance(model, Model):
             raise ValueError(f"model is {model!r}. Give an ftjax.Model.")
         stops = _stops(plan, via)
@@ -77,13 +81,17 @@ def differentiable(plan: PlanRecord) -> Callable[..., Optimum]:
             min_coast = ship.rest if plan.goal.min_coast == plan.ship.rest else plan.goal.min_coast
         goal = _one("min_coast", min_coast, "s"), _one("keep_out", keep_out, "km")
         stays = [0.0, *(stop.stay for stop in stops)]
+        unloads = [0.0, *(stop.unload for stop in stops)]
         times = _time_limits(max_flight, arrive_by)
-        return solved_again(plan, groups, Asked(ship, model, places, stays, pinned, *goal, *times))
+        asked = Asked(ship, model, places, stays, unloads, pinned, *goal, *times)
+        return solved_again(plan, groups, asked)
 
     return solve_again
 
 
 def _following_the_ship(plan: PlanRecord) -> Callable[..., Optimum]:
+    if any(leg.unload for leg in plan.legs):
+        raise ValueError("plan is a spiral that unloads cargo. Differentiate each leg as a plan.")
     with_ship, places = spirals_of(plan), places_of(plan)
     planned: dict[str, Any] = {"model": plan.model, "origin": places[0], "target": places[-1]}
     planned |= {"via": _stops(plan, None), "min_coast": 0.0, "keep_out": 0.0}
@@ -150,7 +158,7 @@ def _deadline(depart: Scalar, max_flight: Scalar | None, arrive_by: Scalar | Non
 
 
 def _stops(plan: PlanRecord, via: Any) -> list[Stop]:
-    planned = [Stop(leg.target, leg.stay) for leg in plan.legs[:-1]]
+    planned = [Stop(leg.target, leg.stay, leg.unload) for leg in plan.legs[:-1]]
     if via is None:
         return planned
     stops, flybys = stops_and_flybys(via)
@@ -160,7 +168,7 @@ def _stops(plan: PlanRecord, via: Any) -> list[Stop]:
         raise ValueError("via has a Flyby that the plan has not. Plan again for it.")
     # What the planner chose at a stop stays chosen.
     return [
-        Stop(old.place, new.stay) if place_of(new.place).free_elements else new
+        Stop(old.place, new.stay, new.unload) if place_of(new.place).free_elements else new
         for new, old in zip(stops, planned, strict=True)
     ]
 

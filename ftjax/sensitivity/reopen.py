@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ftjax.core.records import State
+from ftjax.core.records import Burn, State
 from ftjax.core.status import Status
 from ftjax.core.vectors import cross, dot, norm, orbit_axes
 from ftjax.flight.chain import PROGRESS
 from ftjax.flight.schedule import Propagation, Schedule, log_all
-from ftjax.forces.model import SURFACE
+from ftjax.forces.model import DEPTHS, SURFACE
 from ftjax.forces.world import World
 from ftjax.numerics.packing import row_of, stacked
 from ftjax.places.given import AnyPlace, endpoint_of
@@ -27,10 +27,11 @@ from ftjax.planning.shooting.transcribe import transcribe
 from ftjax.plans.records import Goal, Leg, PlanRecord
 from ftjax.replay.legs import Replay
 from ftjax.targeting.problem import Problem
-from ftjax.targeting.trial import Frames
+from ftjax.targeting.trial import TABLE, Frames
 
 AGAIN = Precision(rtol=1e-12, miss=3e-6, residual=2e-10, gain=1e-10, smoothing=1e-6, iterations=40)
 
+_AT_ONCE = 0.01  # seconds from a cut-off
 _WATCHED = 0.2  # of a limit, or else of a km: a margin under which a dip might come to bind
 
 
@@ -65,7 +66,7 @@ def require_one(name: str, record: Any, kind: type) -> None:
 
 def frames_of(leg: Leg) -> Frames:
     """Each burn's frame and body."""
-    return tuple((burn.frame, burn.body) for burn in leg.burns)
+    return tuple((burn.frame if burn.times is None else TABLE, burn.body) for burn in leg.burns)
 
 
 def places_of(plan: PlanRecord) -> list[AnyPlace]:
@@ -88,7 +89,7 @@ def request_of(plan: PlanRecord, k: int, goal: Goal) -> Request:
         (0.0, 0.0),
         (leg.flyby,),
         float(leg.limits.earliest),
-        plan.ship,
+        plan.ship_on(leg),
         leg.start.mass,
         options,
     )
@@ -101,7 +102,9 @@ def reopen(plan: PlanRecord, legs: Sequence[int], goal: Goal) -> Reopened:
     candidates = [_candidate(request, plan, k) for request, k in zip(requests, legs, strict=True)]
     for j, (k, following) in enumerate(itertools.pairwise(legs)):
         dwell = sum(max(leg.stay, goal.min_coast) for leg in plan.legs[k:following])
-        requests[j] = requests[j].replace(dwell=dwell)
+        requests[j] = requests[j].replace(
+            dwell=dwell, unload=sum(leg.unload for leg in plan.legs[k:following])
+        )
     shared = plan.max_flight if len(plan.legs) > 1 else None
     request = Request.chained(requests).replace(total_flight=shared or np.inf)
     candidate = Candidates.chained(candidates)
@@ -113,16 +116,10 @@ def reopen(plan: PlanRecord, legs: Sequence[int], goal: Goal) -> Reopened:
 def _candidate(request: Request, plan: PlanRecord, k: int) -> Candidates:
     leg = plan.legs[k]
     start = leg.start
-    schedule = Schedule.of(leg.burns)
-    coasts_in = request.target.passive or len(leg.burns) == 1
-    if coasts_in:
-        arrival = Schedule(
-            [leg.end], [0.0], [[1.0, 0.0, 0.0]], [0], [request.target.body == "moon"]
-        )
-        schedule = Schedule._make(
-            None if own is None else np.concatenate([own, last])
-            for own, last in zip(schedule, arrival, strict=True)
-        )
+    # An arrival with no burn is a burn of no length.
+    coasts_in = leg.end > leg.burns[-1].t0 + leg.burns[-1].dt + _AT_ONCE or len(leg.burns) == 1
+    arrival = Burn(leg.end, 0.0, [1.0, 0.0, 0.0], body=request.target.body or "earth")
+    schedule = Schedule.of([*leg.burns, *[arrival] * coasts_in], request.ship)
     flight = Propagation(
         start.t,
         start.r,
@@ -131,7 +128,7 @@ def _candidate(request: Request, plan: PlanRecord, k: int) -> Candidates:
         leg.end - start.t,
         schedule,
         request.ship,
-        SURFACE,
+        DEPTHS if leg.grounded else SURFACE,
         AGAIN.rtol,
     )
     count = schedule.t0.size
@@ -143,6 +140,11 @@ def _candidate(request: Request, plan: PlanRecord, k: int) -> Candidates:
 
     sizes = np.array([burn.dv for burn in leg.burns] + [0.0] * coasts_in)
     turning, lunar, direction = schedule.frame > 0, schedule.lunar, schedule.direction
+    swing = np.zeros_like(direction)
+    if schedule.swing is not None:
+        swing = schedule.swing * schedule.dt[:, None]
+        length = norm(direction + 0.5 * swing)[:, None]
+        direction, swing = (direction + 0.5 * swing) / length, swing / length
     centroid = schedule.t0 + CASE.of_rows(request.cases).burn_times(sizes[None])[1][0]
     # The solver enters the last burn from its end.
     entry = np.append(schedule.t0[:-1], leg.end)
@@ -150,6 +152,7 @@ def _candidate(request: Request, plan: PlanRecord, k: int) -> Candidates:
     momentum = norm(cross(r, v))
     aimed = (
         ~turning
+        & ~swing.any(axis=1)
         & (momentum > RADIAL * norm(r) * norm(v))
         & np.isin(np.arange(count), (0, count - 1 + coasts_in))
     )
@@ -167,6 +170,7 @@ def _candidate(request: Request, plan: PlanRecord, k: int) -> Candidates:
         "ignition": schedule.t0,
         "duration": schedule.dt,
         "direction": direction,
+        "swing": swing,
         "mass": np.full(count, start.mass),
         "floors": np.zeros(2),
         "flyby": _flyby(plan, k, centroid),

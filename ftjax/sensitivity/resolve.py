@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from ftjax.core.constants import MAX_FLIGHT
-from ftjax.core.inputs import arrays_for
+from ftjax.core.inputs import arrays_for, is_traced
 from ftjax.core.records import Burn, Ship
 from ftjax.core.status import Status, first_failure
 from ftjax.core.types import Count, Flag, Scalar
@@ -50,12 +50,13 @@ from ftjax.twobody.rocket import holds
 
 
 class Asked(NamedTuple):
-    """The arguments of one call, with a place and a stay for each stop."""
+    """The arguments of one call, with a place, a stay and the kg unloaded for each stop."""
 
     ship: Ship
     model: Model
     places: list[Place]
     stays: list[Scalar]
+    unloads: list[Scalar]
     depart: Scalar | None
     min_coast: Scalar
     keep_out: Scalar
@@ -73,12 +74,12 @@ class JointLegs(NamedTuple):
 
 
 class _Outcome(NamedTuple):
-    """Their optimum, with the ship's `first` and `last` masses."""
+    """Their optimum, with the `propellant` that it takes and the ship's `last` mass."""
 
     burns: tuple[Burn, ...]
     burn_dv: Array
     dv: Scalar
-    first: Scalar
+    propellant: Scalar
     last: Scalar
     arrive: Scalar
     status: Count
@@ -111,13 +112,18 @@ def joint_legs(plan: PlanRecord) -> list[JointLegs]:
 
 def solved_again(plan: PlanRecord, groups: list[JointLegs], asked: Asked) -> Optimum:
     """The optimum of the `groups` of its legs, for what is `asked`."""
-    ship = asked.ship
     outcomes = list[_Outcome]()
+    done = 0  # the stops whose cargo has gone
     for group in groups:
-        mass = outcomes[-1].last if outcomes else ship.full_mass
+        first = group.legs[0] + 1
+        mass = (outcomes[-1].last if outcomes else asked.ship.full_mass) - sum(
+            asked.unloads[done:first]
+        )
+        ship = asked.ship.without(bool(outcomes), sum(asked.unloads[:first]))
+        done = group.legs[-1] + 1
         planned = group.problem.departure
-        old = with_ship(group.problem, planned.ship, planned.mass, plan.ship.empty_mass)
-        problem = _changed(plan, group, asked, mass)
+        old = with_ship(group.problem, planned.ship, planned.mass, planned.ship.empty_mass)
+        problem = _changed(plan, group, asked._replace(ship=ship), mass)
         if outcomes:
             dwell = jnp.maximum(asked.stays[group.legs[0]], asked.min_coast)
             problem = leaving(problem, outcomes[-1].arrive + dwell, planned.pinned)
@@ -132,17 +138,30 @@ def solved_again(plan: PlanRecord, groups: list[JointLegs], asked: Asked) -> Opt
         )
         shape = Shape.of(problem)
         frames = tuple(frames_of(plan.legs[k]) for k in group.legs)
-        outcome = _outcome(shape, frames, ship, mass, total, trajectory, status)
+        outcome = _outcome(
+            shape,
+            frames,
+            ship,
+            mass,
+            [leg.unload for leg in problem.legs],
+            total,
+            trajectory,
+            status,
+        )
         if ship.needs_sunlight:
             for leg, own, part in zip(problem.legs, frames, shape.parted(trajectory), strict=True):
                 shadow = _in_sunlight(
-                    burns_of(own, part), part, leg.burns.lunar[0], plan.solver, asked
+                    burns_of(own, part),
+                    part,
+                    leg.burns.lunar[0],
+                    plan.solver,
+                    asked._replace(ship=ship.without(leg is not problem.legs[0])),
                 )
                 outcome = outcome._replace(
                     status=jnp.where(outcome.status == Status.OK.value, shadow, outcome.status)
                 )
         outcomes.append(outcome)
-    return _gather(np.float64(plan.requested), ship, outcomes)
+    return _gather(np.float64(plan.requested), asked.ship, outcomes)
 
 
 def _changed(plan: PlanRecord, group: JointLegs, asked: Asked, mass: Scalar) -> Problem:
@@ -161,6 +180,9 @@ def _changed(plan: PlanRecord, group: JointLegs, asked: Asked, mass: Scalar) -> 
             rise = lowest_of(ends, asked.model) - lowest_of(planned, plan.model)
             leg = with_lowered_floors_moved(leg, problem.floors, rise)
         leg = with_time_limits(leg, max_flight, arrive_by, group.last_docks[j], plan.binding or ())
+        if k != group.legs[-1]:
+            unload = sum(asked.unloads[k + 1 : group.legs[j + 1] + 1])
+            leg = leg._replace(unload=unload if is_traced(unload) or unload else None)
         problem = problem.with_leg(j, leg)
     if len(group.legs) > 1:
         xp = arrays_for((asked.stays, asked.min_coast))
@@ -185,7 +207,15 @@ def _in_sunlight(
     engine = dataclasses.replace(asked.ship, max_burn_time=None)  # which the solver has kept
     duration = trajectory.ignition[-1] + trajectory.duration[-1] - trajectory.ignition[0]
     flight = Propagation(
-        t, r, v, trajectory.mass[0], duration, Schedule.of(burns), engine, SURFACE, AGAIN.rtol
+        t,
+        r,
+        v,
+        trajectory.mass[0],
+        duration,
+        Schedule.of(burns, engine),
+        engine,
+        SURFACE,
+        AGAIN.rtol,
     )
     return engine_status(solver, asked.model, flight)
 
@@ -196,6 +226,7 @@ def _outcome(
     frames: tuple[Frames, ...],
     ship: Ship,
     mass: Scalar,
+    unloads: list[Scalar | None],
     total: Scalar,
     trajectory: Trajectory,
     status: Count,
@@ -203,15 +234,19 @@ def _outcome(
     legs = list(zip(frames, shape.parted(trajectory), strict=True))
     burns = tuple(burn for own, part in legs for burn in burns_of(own, part))
     sizes = jnp.concatenate([part.dv[: len(own)] for own, part in legs])
-    ratio = jnp.exp(total / ship.exhaust_speed)
-    first = jnp.maximum(mass, ship.empty_mass * ratio)
     arrive = trajectory.epoch + trajectory.ignition[-1] + trajectory.duration[-1]
-    return _Outcome(burns, sizes, total, first, first / ratio, arrive, status)
+    if ship.booster is None and all(unload is None for unload in unloads):
+        # The total alone has derivatives that need no curvature.
+        ratio = jnp.exp(total / ship.exhaust_speed)
+        last = jnp.maximum(mass, ship.empty_mass * ratio) / ratio
+        return _Outcome(burns, sizes, total, last * (ratio - 1), last, arrive, status)
+    used = ship.mass_flow * trajectory.duration * (np.arange(shape.burns) >= bool(ship.booster))
+    return _Outcome(burns, sizes, total, used.sum(), trajectory.mass[-1] - used[-1], arrive, status)
 
 
 @jax.jit
 def _gather(requested: Scalar, ship: Ship, outcomes: list[_Outcome]) -> Optimum:
-    propellant = sum((own.first - own.last for own in outcomes), jnp.float64(0.0))
+    propellant = sum((own.propellant for own in outcomes), jnp.float64(0.0))
     enough = holds(ship.propellant, propellant)
     status = first_failure(
         (~is_flyable(ship), Status.INVALID_INPUT),

@@ -130,8 +130,11 @@ def _bare(problem: Any) -> Problem:
 
 def _as_terms_see_it(problem: Any) -> Problem:
     constraints = (term for leg in problem.legs for term in leg.constraints.values())
-    if any(term.reads_all for term in (problem.objective, *constraints)):
+    if (
+        any(term.reads_all for term in (problem.objective, *constraints))
+        or Shape.of(problem).steered
+    ):
         return problem
-    unread = dict.fromkeys(("origin", "target", "burns", "lowered"))
+    unread = dict.fromkeys(("origin", "target", "burns", "lowered", "unload"))
     legs = tuple(leg._replace(cuts=leg.cuts._replace(nodes=None), **unread) for leg in problem.legs)
     return problem._replace(legs=legs, departure=None, floors=None)

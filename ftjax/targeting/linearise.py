@@ -102,12 +102,13 @@ def _code_for(work: Linearising, plug_ins: bool) -> _Code:
         same = part.slots == np.array(varied)[:, None]
         return np.where(same.any(axis=1), same.argmax(axis=1), -1)
 
-    burn = fields("mass", "direction", "lead", "thrust", "mass_flow", *names)
+    swing = ("swing",) * layout.shape.steered
+    burn = fields("mass", "direction", "lead", "thrust", "mass_flow", *swing, *names)
     common = layout.shape, len(varied), burn, fields(*("mass",) * plug_ins, *names)
     parts = [layout.flight, layout.judging, *[layout.whole] * bool(layout.probes)]
     first, *later = (Stage(part.packing, *common) for part in parts)
     stages = [first, *(stage._replace(probes=layout.probes) for stage in later)]
-    physics = Physics(work.solver, USUAL + names, work.force_leaves)
+    physics = Physics(work.solver, USUAL + swing + names, work.force_leaves, layout.shape.steered)
 
     # The marks are each stage's places, and then a scale of one. They have no tangents.
     marks = np.zeros((2**work.order, len(parts) * len(varied) + 1))

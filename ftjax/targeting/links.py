@@ -33,9 +33,10 @@ class LegShape(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Shape:
-    """That of each of a problem's `legs`."""
+    """That of each of a problem's `legs`. If it is `steered`, its burns may swing."""
 
     legs: tuple[LegShape, ...]
+    steered: bool = False
 
     @classmethod
     def of(cls, problem: Problem) -> "Shape":
@@ -46,7 +47,8 @@ class Shape:
             leads = problem.origin_of(k).coasts, *from_nodes, leg.target.coasts
             return LegShape(np.shape(leg.burns.lunar)[-1], leads)
 
-        return cls(tuple(of_leg(k, leg) for k, leg in enumerate(problem.legs)))
+        steered = any(leg.burns.swing is not None for leg in problem.legs)
+        return cls(tuple(of_leg(k, leg) for k, leg in enumerate(problem.legs)), steered)
 
     @property
     def burns(self) -> int:
@@ -73,7 +75,8 @@ class Shape:
         numbers = np.zeros(self.burns)
         vectors = np.zeros((self.burns, 3))
         clearance = np.zeros(self._clearances[-1].stop)
-        return Trajectory._make([*[numbers] * 5, *[vectors] * 3, clearance, np.zeros(())])
+        swing = vectors if self.steered else None
+        return Trajectory._make([*[numbers] * 5, *[vectors] * 3, clearance, np.zeros(()), swing])
 
     def parted(self, whole: Trajectory) -> list[Trajectory]:
         """Each leg's part of a `whole` trajectory, which may have leading axes."""
@@ -140,8 +143,9 @@ def links_of(problem: Problem, k: int, gms: Rows, timing: Timing) -> Links:
         mass=of(timing.entry_mass, burn),
         direction=of(timing.direction, burn),
         lead=of(timing.lead, burn),
-        thrust=timing.thrust,
-        mass_flow=timing.mass_flow,
+        thrust=of(timing.thrust, burn),
+        mass_flow=of(timing.mass_flow, burn),
+        swing=0.0 if timing.swing is None else of(timing.swing, burn),
         steering=fires * of(burns.steering, burn),
         lunar=of(burns.lunar, burn),
         floors=burn_floors,

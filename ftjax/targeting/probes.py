@@ -89,15 +89,19 @@ def ship_at(leg: Evaluation, moon: EphemerisTable, t: Rows) -> tuple[Rows, Rows,
     r, v = map(jnp.add, (of(trajectory.r), of(trajectory.v)), centre)
     probes = coasts(entry, r, v, of(timing.entry_mass), t - lit)
     steering = of(burns.steering)
+    aimed = steering == Steering.AIMED.value
     burn = probes.burn._replace(
         duration=lit - entry,
-        direction=of(trajectory.direction).T,
-        thrust=timing.thrust,
-        mass_flow=timing.mass_flow,
-        steering=steering * (steering != Steering.AIMED.value),
+        direction=jnp.where(aimed[None], of(trajectory.direction).T, of(timing.direction).T),
+        swing=0.0 if timing.swing is None else of(timing.swing).T,
+        thrust=of(timing.thrust),
+        mass_flow=of(timing.mass_flow),
+        steering=steering * ~aimed,
         lunar=lunar,
     )
-    return *leg.fly(probes._replace(burn=burn)), burn.mass - burn.mass_flow * burn.duration
+    mass = burn.mass - burn.mass_flow * burn.duration
+    own = jnp.where(mass > of(timing.mass), of(timing.mass), mass)  # without any booster
+    return *leg.fly(probes._replace(burn=burn)), own
 
 
 def as_links(problem: Problem, gms: Rows, asked: list[Probes]) -> tuple[Rows, Links]:
@@ -117,7 +121,7 @@ def as_links(problem: Problem, gms: Rows, asked: list[Probes]) -> tuple[Rows, Li
     coast = burn._replace(
         duration=seconds,
         mass=burn.mass - burn.mass_flow * burn.duration,
-        **dict.fromkeys(("thrust", "mass_flow", "steering", "lunar"), 0.0),
+        **dict.fromkeys(("thrust", "mass_flow", "steering", "lunar", "swing"), 0.0),
     )
     arcs = (filled_arc(arc, seconds.shape) for arc in (burn, coast))
     flown = np.ones(seconds.shape, bool)

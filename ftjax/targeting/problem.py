@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ftjax.core.records import Ship
 from ftjax.core.types import Flag, Rows, Scalar
+from ftjax.core.vectors import dot, unit
 from ftjax.forces.model import Floors
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.places.boundary import Boundary
@@ -20,6 +21,9 @@ class Burns(NamedTuple):
     `steering` is one of `Steering`, about the Moon if `lunar`. A burn that is the `next_pass` of
     the one flown before it comes so many revolutions later, and its time is an offset from that. A
     fixed time would miss the periapsis after the least change in the period.
+
+    In a leg that lands or lifts off, each burn's direction also has a `swing` from its ignition to
+    its cut-off: two components, along its two `swing_axes`.
     """
 
     dv: Unknown
@@ -27,6 +31,17 @@ class Burns(NamedTuple):
     steering: Rows
     lunar: Rows
     next_pass: Rows
+    swing: Unknown | None = None
+    swing_axes: Rows | None = None
+
+    @property
+    def swings(self) -> Rows:
+        """Each one's as a vector across its Δv, which is along the thrust at the burn's middle."""
+        assert self.swing is not None
+        assert self.swing_axes is not None
+        vector = sum(self.swing.value[:, k, None] * self.swing_axes[:, k] for k in (0, 1))
+        middle = unit(self.dv.value)
+        return vector - dot(vector, middle)[:, None] * middle
 
 
 class Cuts(NamedTuple):
@@ -68,7 +83,7 @@ class LegProblem(NamedTuple):
 
     An `origin` of None is the target of the leg before, so the two share its unknowns. Where the
     floors give way to a low end, `lowered` has the Earth's and the Moon's for each burn, and for
-    the coast that is flown after it.
+    the coast that is flown after it. The ship will `unload` so many kg at its target.
     """
 
     origin: Boundary | None
@@ -77,6 +92,7 @@ class LegProblem(NamedTuple):
     cuts: Cuts
     constraints: dict[str, Constraint]
     lowered: Rows | None = None
+    unload: Scalar | None = None
 
     def constrained(self, **constraints: Constraint) -> "LegProblem":
         """This leg with more constraints, or with others of the same names."""

@@ -17,6 +17,7 @@ from jax import Array, lax
 
 from ftjax.core.status import Status
 from ftjax.core.types import Rows, Scalar
+from ftjax.core.vectors import unit
 from ftjax.ephemeris.table import EphemerisTable
 from ftjax.flight.arc import ARC, ARC_END
 from ftjax.flight.linear import FIRST_STATE, LAST_STATE, PASS_END, SEEDS, Start, seeds_for
@@ -27,7 +28,7 @@ from ftjax.runtime.idioms import once
 from ftjax.targeting.layout import Given
 from ftjax.targeting.links import Links, Shape, links_of, matched_states, trajectory_of_links
 from ftjax.targeting.probes import Collector, Flier, Replier, as_links
-from ftjax.targeting.problem import Problem
+from ftjax.targeting.problem import Burns, Problem
 from ftjax.targeting.terms import Evaluation, Trajectory, Values, values_of
 from ftjax.targeting.timing import Timing, time_legs
 
@@ -182,6 +183,8 @@ def _judged(
         dv, mass, duration, delay = (field[shape.burn_spans[k]] for field in timed)
         known = Trajectory(dv, mass, None, duration, delay, None, None, None, None, problem.epoch)
         trajectory = trajectory_of_links(shape.legs[k], leg.cuts.coast, known, burns, coasts)
+        if shape.steered:
+            trajectory = _with_swings(trajectory, leg.burns)
         met = matched_states(shape.legs[k], leg.cuts.coast, coasts)
         scales = jnp.stack([leg.cuts.length] * 3 + [leg.cuts.speed] * 3)
         defects = ((met[:, 0] - met[:, 1]) / scales).ravel()
@@ -189,6 +192,14 @@ def _judged(
     parts = [leg.trajectory._replace(epoch=None) for leg in legs]
     whole = _side_by_side(parts, axis=0)._replace(epoch=problem.epoch)
     return values_of(problem, whole, legs), whole
+
+
+def _with_swings(trajectory: Trajectory, burns: Burns) -> Trajectory:
+    if burns.swing is None:
+        return trajectory._replace(swing=jnp.zeros_like(trajectory.r))
+    swung = burns.swing.scale[:, :1] > 0
+    middle = jnp.where(swung, unit(burns.dv.value), trajectory.direction)
+    return trajectory._replace(direction=middle, swing=burns.swings)
 
 
 def _side_by_side(legs: list[Any], axis: int = -1) -> Any:

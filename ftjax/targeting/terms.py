@@ -7,9 +7,12 @@ from typing import Any, ClassVar, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from ftjax.core.constants import MAX_FLIGHT
+from ftjax.core.inputs import arrays_for
 from ftjax.core.pytree import Pytree
-from ftjax.core.records import Limits
+from ftjax.core.records import Limits, Ship
 from ftjax.core.types import Flag, Rows, Scalar
+from ftjax.places.boundary import Visit
 
 # The limits are aimed at from inside, so that rounding never breaks them.
 _TIME_MARGIN = 0.02  # s
@@ -23,6 +26,7 @@ class Trajectory(NamedTuple):
     `delay` is from ignition to the impulse centroid. `r` and `v` are where the burn was entered,
     about its own body: at its cut-off, if it was flown backward. `clearance` is the least height
     above a floor, in body radii: of each burn and the coast flown after it, then of each node's.
+    A burn with a `swing`, as `Burns` has it, has its `direction` at its middle.
     """
 
     dv: Rows
@@ -35,6 +39,7 @@ class Trajectory(NamedTuple):
     v: Rows
     clearance: Rows
     epoch: Scalar
+    swing: Rows | None = None
 
 
 class Evaluation(NamedTuple):
@@ -122,7 +127,12 @@ def values_of(problem: Any, whole: Trajectory, legs: list[Evaluation]) -> Values
 
 
 class LeastDv(Objective):
-    """The total Δv, in units of `scale`. `smoothing` (km/s) rounds the kink at a burn of zero."""
+    """The total Δv, in units of `scale`. `smoothing` (km/s) rounds the kink at a burn of zero.
+
+    It counts the burns from the `first`.
+    """
+
+    first: ClassVar[int] = 0
 
     scale: Scalar
     smoothing: Scalar
@@ -135,7 +145,13 @@ class LeastDv(Objective):
         return cost * self.scale
 
     def cost(self, trajectory: Trajectory) -> Scalar:
-        return jnp.sqrt(trajectory.dv**2 + self.smoothing**2).sum() / self.scale
+        return jnp.sqrt(trajectory.dv[self.first :] ** 2 + self.smoothing**2).sum() / self.scale
+
+
+class LeastOwnDv(LeastDv):
+    """The same for a ship whose first burn is its booster's."""
+
+    first: ClassVar[int] = 1
 
 
 class EarliestArrival(Objective):
@@ -204,7 +220,7 @@ class ArrivesAfter(Constraint):
 
 
 class ShortBurns(Constraint):
-    """No burn lasts more than the `longest` seconds."""
+    """No burn lasts more than the `longest` seconds, which may be given for each."""
 
     longest: Scalar
 
@@ -212,14 +228,46 @@ class ShortBurns(Constraint):
         return 1 - trajectory.duration / self.longest - _SHARE_MARGIN
 
 
+def engine_terms(ship: Ship, burns: int) -> dict[str, Constraint]:
+    """What a `ship`, or each of a row of them, asks of a leg of so many `burns`."""
+    if ship.booster is None:
+        return (
+            {} if ship.max_burn_time is None else {"max_burn_time": ShortBurns(ship.max_burn_time)}
+        )
+    xp = arrays_for(ship)
+    own = MAX_FLIGHT if ship.max_burn_time is None else ship.max_burn_time
+    first, later = xp.broadcast_arrays(ship.booster.longest_burn, own)
+    return {"max_burn_time": ShortBurns(xp.stack([first, *[later] * (burns - 1)], -1))}
+
+
+class EndsAtCutOff(Constraint):
+    """The arrival, which is a last row with no burn, follows the cut-off at once.
+
+    The unit is `scale` seconds.
+    """
+
+    equality: ClassVar[bool] = True
+
+    scale: Scalar
+
+    def slack(self, trajectory: Trajectory) -> Rows:
+        coast = trajectory.ignition[-1] - trajectory.ignition[-2] - trajectory.duration[-2]
+        return (coast - 2 * _TIME_MARGIN) / self.scale
+
+
 class OnTheTank(Constraint):
-    """The burns take at most `dv` km/s, with each rounded by `smoothing` as in `LeastDv`."""
+    """The burns take at most `dv` km/s, with each rounded by `smoothing` as in `LeastDv`.
+
+    Each counts by its `weights`, which are nothing for a booster's.
+    """
 
     dv: Scalar
     smoothing: Scalar
+    weights: Rows
 
     def slack(self, trajectory: Trajectory) -> Rows:
-        return 1 - jnp.sqrt(trajectory.dv**2 + self.smoothing**2).sum() / self.dv - _SHARE_MARGIN
+        sizes = self.weights * jnp.sqrt(trajectory.dv**2 + self.smoothing**2)
+        return 1 - sizes.sum() / self.dv - _SHARE_MARGIN
 
 
 class EndsInBounds(Constraint):
@@ -228,8 +276,15 @@ class EndsInBounds(Constraint):
     reads_all: ClassVar[bool] = True
 
     def slack(self, leg: Evaluation) -> Rows:
-        ends = filter(None, (leg.definition.origin, leg.definition.target))
-        return jnp.concatenate([end.slack(leg.problem.floors) for end in ends])
+        trajectory, own = leg.trajectory, leg.definition
+        times = trajectory.ignition[0], trajectory.ignition[-1] + trajectory.duration[-1]
+        setting = leg.problem.floors, own.constraints["limits"].limits
+        slacks = [
+            end.slack(Visit(arrives, trajectory.epoch, at, *setting))
+            for end, arrives, at in zip((own.origin, own.target), (False, True), times, strict=True)
+            if end is not None
+        ]
+        return jnp.concatenate(slacks)
 
 
 class PassesAt(Constraint):

@@ -65,6 +65,7 @@ class Transcription:
         slots = np.concatenate([leg.burns.dv.value for leg in self._layout.problem.legs])
         if not isinstance(objective, LeastDv):
             return None
+        slots = slots[objective.first :]
         scale = self._numbers[:, objective.scale]
         moves = slots.reshape(-1, 1) == self._unknowns
         return Norms(

@@ -11,10 +11,12 @@ import numpy as np
 from jax import Array
 from jax.extend.core import get_opaque_trace_state
 
+from ftjax.core.inputs import arrays_for
 from ftjax.core.records import Burn, Ship, State
 from ftjax.core.status import Result, Status, first_failure
 from ftjax.core.time import Date, as_time
-from ftjax.core.types import Count, Flag, Scalar
+from ftjax.core.types import Count, Flag, Rows, Scalar, Vector
+from ftjax.core.vectors import unit
 from ftjax.ephemeris.sources import last_change, load_table
 from ftjax.ephemeris.table import EphemerisTable
 from ftjax.flight.schedule import Propagation, Schedule, trace_flight
@@ -28,6 +30,7 @@ from ftjax.targeting.terms import (
 )
 from ftjax.twobody.rocket import holds
 
+TABLE = "table"  # in place of a frame, for an inertial burn that swings
 # Each burn's frame and body. A last row of the problem that is only an arrival has none.
 Frames: TypeAlias = tuple[tuple[str, str], ...]
 
@@ -69,8 +72,8 @@ class Dynamics(eqx.Module):
 
     def fly(self, start: State, t: Scalar, burns: tuple[Burn, ...], ship: Ship) -> State:
         """The state at `t`, earlier or later, with no tank to run dry. NaN if the flight fails."""
-        engine = Ship(1e-3, 0.0, 0.0, ship.thrust, ship.isp)
-        schedule = Schedule.of(burns)
+        engine = Ship(1e-3, 0.0, 0.0, ship.thrust, ship.isp, booster=ship.booster)
+        schedule = Schedule.of(burns, ship)
         given = start.t, start.r, start.v, start.mass, t - start.t
         end = trace_flight(
             self.solver, self.world, Propagation(*given, schedule, engine, DEPTHS, self.rtol)
@@ -133,15 +136,20 @@ def is_flyable(ship: Ship) -> Flag:
 
 def burns_of(frames: Frames, trajectory: Trajectory) -> tuple[Burn, ...]:
     """The solver's rows as records that `propagate` takes."""
-    return tuple(
-        Burn(
-            trajectory.epoch + trajectory.ignition[k],
-            trajectory.duration[k],
-            trajectory.direction[k],
-            *how,
-        )
-        for k, how in enumerate(frames)
-    )
+    burns = []
+    for k, (frame, body) in enumerate(frames):
+        t0, dt = trajectory.epoch + trajectory.ignition[k], trajectory.duration[k]
+        direction, times = trajectory.direction[k], None
+        if frame == TABLE:
+            frame, (direction, times) = "inertial", swung(dt, direction, trajectory.swing[k])  # type: ignore[index]
+        burns.append(Burn(t0, dt, direction, frame, body, times))
+    return tuple(burns)
+
+
+def swung(dt: Scalar, middle: Vector, swing: Vector) -> tuple[Rows, Rows]:
+    """The directions and the times of the table of a burn that has this `swing`."""
+    xp = arrays_for((dt, middle, swing))
+    return unit(xp.stack([middle - 0.5 * swing, middle + 0.5 * swing])), xp.stack([0 * dt, dt])
 
 
 def trial_of(frames: Frames, dynamics: Dynamics, leg: Evaluation) -> Trial:
@@ -149,14 +157,14 @@ def trial_of(frames: Frames, dynamics: Dynamics, leg: Evaluation) -> Trial:
     trajectory, defects, cuts = leg.trajectory, leg.defects, leg.definition.cuts
     departure = leg.problem.departure
     count = len(trajectory.dv)
-    ship = departure.ship
+    ship = departure.ship.without(leg.index > 0)
     status = first_failure(
         (~is_flyable(ship) | ~jnp.isfinite(trajectory.dv.sum()), Status.INVALID_INPUT),
         (~jnp.isfinite(defects).all(), Status.NO_SOLUTION),
     )
     residual = defects * jnp.where(status == Status.OK.value, 1.0, jnp.nan)
     scales = jnp.tile(jnp.repeat(jnp.stack([cuts.length, cuts.speed]), 3), defects.size // 6)
-    propellant = ship.mass_flow * trajectory.duration[: len(frames)].sum()
+    propellant = ship.mass_flow * trajectory.duration[int(bool(ship.booster)) : len(frames)].sum()
     # A burn that is flown backward is entered at its cut-off.
     backward = (cuts.coast[None] < np.arange(count)[:, None]).sum(axis=1) % 2
     entered = trajectory.ignition + backward * trajectory.duration
@@ -212,5 +220,5 @@ def _slack(leg: Evaluation) -> Array:
     count, (floors,) = len(leg.trajectory.dv), of("floors")
     room = jnp.ones(-count % _SLACK_ROWS)
     lowest = floors[: 2 * count].reshape(count, 2).min(axis=1)
-    rest = of("track", "max_burn_time", "free_elements", "flyby")
+    rest = of("track", "max_burn_time", "ends", "flyby")
     return jnp.concatenate([*of("limits"), room, lowest, room, floors[2 * count :], *rest])

@@ -1,6 +1,7 @@
 """The rocket equation at constant thrust. `mass` is always the ship's at ignition, in kg."""
 
 import math
+from collections.abc import Sequence
 
 import jax.numpy as jnp
 
@@ -45,6 +46,17 @@ def centroid_delay(dv: Scalar, mass: Scalar, ship: Ship) -> Scalar:
     large = jnp.where(small, 1.0, x)
     share = jnp.where(small, x * polynomial(_CENTROID_SERIES, x), 1 + jnp.expm1(-large) / large)
     return share * mass / ship.mass_flow
+
+
+def loaded_mass(empty: Scalar, ratios: Sequence[Scalar], unloads: Sequence[Scalar]) -> Scalar:
+    """kg at the departure of a ship that ends dry, with all its cargo in its `empty` mass.
+
+    Each leg has a mass ratio, and then unloads so many kg.
+    """
+    mass = empty - sum(unloads)
+    for ratio, unload in zip(ratios[::-1], unloads[::-1], strict=True):
+        mass = (mass + unload) * ratio
+    return mass
 
 
 def holds(room: Scalar, mass: Scalar) -> Flag:

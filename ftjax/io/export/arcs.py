@@ -50,6 +50,8 @@ def arcs_of(
             f"start is {to_iso(first)}, and the plan leaves at {to_iso(depart)}. Give a date up to "
             f"{MAX_WAIT / DAY:g} days before that, at which its origin exists."
         )
+    if trajectory.plan.launch:  # the ascent is not flown
+        first = max(first, min(float(origin.endpoint.place.epoch), depart))
     waits = [Ride(origin.endpoint, trajectory.legs[0].anchor.mass[0], first, depart)]
     if step is not None:
         step = _checked_step(step, trajectory.legs[-1].end - first)

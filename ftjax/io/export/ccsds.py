@@ -10,7 +10,7 @@ import numpy as np
 
 from ftjax.core.files import PathLike, as_path, write_text
 from ftjax.core.inputs import as_choice
-from ftjax.core.records import State
+from ftjax.core.records import Ship, State
 from ftjax.core.time import Date, one_time, to_iso
 from ftjax.forces.drag import Drag
 from ftjax.forces.radiation import RadiationPressure
@@ -86,7 +86,8 @@ def write_opm(
     """
     trajectory = _flown(plan)
     craft = _craft(name, object_id)
-    plan.require_no_table("an OPM, unlike an OEM,")
+    if plan.spiral:
+        plan.require_no_table("an OPM, unlike an OEM,")
     legs = list(enumerate(trajectory.legs))
     if leg is not None:
         if not isinstance(leg, int | np.integer) or not -len(legs) <= leg < len(legs):
@@ -100,6 +101,8 @@ def write_opm(
         *keys("km", X=r[0], Y=r[1], Z=r[2]),
         *keys("km/s", X_DOT=v[0], Y_DOT=v[1], Z_DOT=v[2]),
     ]
+    booster = legs[0][1].ship.booster
+    mass += 0.0 if booster is None else booster.full_mass
     parameters = [*keys("kg", MASS=mass), *_areas(plan)]
     data = [Block("stateVector", state), Block("spacecraftParameters", parameters)]
     notes: list[str] = []
@@ -112,6 +115,8 @@ def write_opm(
             notes.append(
                 f"From {epoch_of(flown.end)} the ship is docked at {plan.names[index + 1]}, "
                 "and does not coast."
+                + f" It unloads {flown.leg.unload:g} kg."
+                * bool(flown.leg.unload)
             )
     segment = Block("segment", [Block("metadata", craft), Block("data", data)])
     _write(path, "OPM", [_header(trajectory, originator, created), Block("body", [segment])])
@@ -197,9 +202,18 @@ def _manoeuvre(flown: FlownLeg, firing: Firing, index: int, notes: list[str]) ->
     ship = flown.ship
     seconds = firing.end - firing.begin if firing.cut else burn.dt
     mass = flown.states(np.array([firing.begin])).mass[0]
+    dropped = 0.0
+    if firing.burn == 0 and ship.booster is not None:
+        dropped = ship.booster.full_mass
+        ship = ship.stack(mass)
+        notes = [*notes, "MAN_DELTA_MASS includes the booster, which is dropped at the cut-off."]
+    mass += dropped
     dv = float(burn_dv(seconds, mass, ship)) * burn.heading
     frame, steering = "EME2000", "holds one inertial direction"
-    if burn.frame == "orbit" and burn.body == "earth":
+    if burn.times is not None:
+        steering = "follows a table. MAN_DV is the sum of its thrust, and the OEM has its path"
+        dv = _summed_thrust(flown, firing, ship, mass)
+    elif burn.frame == "orbit" and burn.body == "earth":
         # N is W × T, which points inward.
         frame = "TNW"
         steering = "turns with the TNW frame"
@@ -211,25 +225,29 @@ def _manoeuvre(flown: FlownLeg, firing: Firing, index: int, notes: list[str]) ->
             "turns with the orbit about the Moon, for which this message has no frame. MAN_DV is "
             "the sum of its thrust, and the OEM has its path"
         )
-        dv = _summed_thrust(flown, firing)
+        dv = _summed_thrust(flown, firing, ship, mass)
     content = [
         *keys(MAN_EPOCH_IGNITION=epoch_of(firing.begin)),
         *keys("s", MAN_DURATION=seconds),
-        *keys("kg", MAN_DELTA_MASS=-seconds * ship.mass_flow),
+        *keys("kg", MAN_DELTA_MASS=-(dropped or seconds * ship.mass_flow)),
         *keys(MAN_REF_FRAME=frame),
         *keys("km/s", MAN_DV_1=dv[0], MAN_DV_2=dv[1], MAN_DV_3=dv[2]),
     ]
     return Block("maneuverParameters", content, [*notes, f"Burn {index} {steering}."])
 
 
-def _summed_thrust(flown: FlownLeg, firing: Firing) -> np.ndarray:
-    """The inertial km/s of a burn that is steered about the Moon."""
+def _summed_thrust(flown: FlownLeg, firing: Firing, engine: Ship, mass: float) -> np.ndarray:
+    """The inertial km/s of a burn that turns, which ignites with this `mass`."""
     nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_POINTS)
     half = 0.5 * (firing.end - firing.begin)
-    t, r, v, mass = flown.states(firing.begin + half * (1 + nodes))
+    seconds = half * (1 + nodes)
     burn = flown.leg.burns[firing.burn]
-    along = burn.heading @ axes_about(flown.endpoint, np.ones(t.size, bool), t, r, v, burn.frame)
-    return (half * weights * 1e-3 * flown.ship.thrust / mass) @ along
+    along = np.array(list(map(burn.heading_at, seconds)))
+    if burn.frame != "inertial":
+        t, r, v, _ = flown.states(firing.begin + seconds)
+        axes = axes_about(flown.endpoint, np.full(t.size, burn.body == "moon"), t, r, v, burn.frame)
+        along = (along[:, None] @ axes)[:, 0]
+    return (half * weights * 1e-3 * engine.thrust / (mass - engine.mass_flow * seconds)) @ along
 
 
 def _text(argument: str, value: str) -> str:

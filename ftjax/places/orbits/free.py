@@ -12,10 +12,10 @@ from ftjax.core.inputs import is_traced
 from ftjax.core.types import Flag, Rows, Scalar, Vector
 from ftjax.core.vectors import NORTH, cross, dot, norm, rotate, unit
 from ftjax.ephemeris.table import EphemerisTable
-from ftjax.forces.model import Floors, Model
+from ftjax.forces.model import Model
 from ftjax.forces.world import World
 from ftjax.numerics.optimise.unknown import Unknown
-from ftjax.places.boundary import Boundary
+from ftjax.places.boundary import Boundary, Visit
 from ftjax.places.endpoint import Choice, Endpoint, RelaxedPhase, States
 from ftjax.places.path import ELEMENTS, J2Terms, Path, elements_through, ellipse_path
 from ftjax.places.station import StationEndpoint
@@ -53,7 +53,8 @@ class OnEllipse(Boundary):
         offset = jnp.where(self.relaxed, (self.epoch - epoch) - centroid, 0.0)
         return at, *path._replace(mean_anomaly=anomaly).state(moon, epoch + at, offset)
 
-    def slack(self, floors: Floors) -> Rows:
+    def slack(self, visit: Visit) -> Rows:
+        floors = visit.floors
         a, e, i = self.elements.value[:3]
         radius = jnp.where(self.lunar, MOON_RADIUS, EARTH_RADIUS)
         floor = jnp.maximum(jnp.where(self.lunar, floors.moon, floors.earth), 0.0)
@@ -87,6 +88,7 @@ class FreeOrbitEndpoint(StationEndpoint):
     def __init__(self, orbit: Any, model: Model, world: World) -> None:
         super().__init__(orbit, model, world)
         self.free_elements = orbit.free
+        self.bounded = self.free_size or "i" in orbit.free
         self.given = np.array(orbit.elements)
         self.free = np.isin(ELEMENTS, orbit.free)
         self._own_axes = orbit.own_axes

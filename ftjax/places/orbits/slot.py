@@ -1,15 +1,14 @@
 """A geostationary slot: a station that stays over one longitude."""
 
 import functools
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
-from msgspec import Meta
 
 from ftjax.core.constants import DAY
 from ftjax.core.inputs import arrays_for, as_number, as_record, is_traced
 from ftjax.core.records import State
-from ftjax.core.schema import Number, Open, Strict
+from ftjax.core.schema import Longitude, Number, Open, Strict
 from ftjax.core.time import Date, as_time
 from ftjax.core.types import Scalar
 from ftjax.forces.model import DEFAULT_MODEL, Model
@@ -30,7 +29,7 @@ class SlotEntry(Open):
 
 
 class SlotTable(Strict):
-    longitude_deg: Annotated[float, Meta(ge=-360, le=360, description="from -360 to 360")]
+    longitude_deg: Longitude
 
 
 class GeoSlot(Station):

@@ -39,7 +39,7 @@ class Ballistic(Assisted):
         sense = 1 if request.origin.body == "earth" else -1
         parking = request.origin if sense > 0 else request.target
         has_time = request.limits.max_flight > 1.2 * _SHORTEST and request.origin.model.sun
-        can_wait = parking.passive or has_phase_to_spare(request, parking, sense)
+        can_wait = parking.enters or has_phase_to_spare(request, parking, sense)
         return earth_ends(request) == 1 and has_time and can_wait and request.max_impulses > 1
 
     def propose(self, request: Request) -> Iterator[Routes]:
@@ -82,7 +82,7 @@ class Ballistic(Assisted):
             cost = (
                 routes.cost
                 + _LATE * np.maximum(over, 0.0).sum(axis=0)
-                - request.target.passive * parked.cost
+                - request.target.enters * parked.cost
             )
             cost[~((apogee > SUNS_REACH) & (routes.flight > _SHORTEST))] = np.inf
             return rows, routes.replace(cost=cost)

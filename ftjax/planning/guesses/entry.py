@@ -28,7 +28,7 @@ class ToEntry(RouteFamily):
     tolerance = 0.1
 
     def fits(self, request: Request) -> bool:
-        return request.target.passive
+        return request.target.enters
 
     def propose(self, request: Request) -> Iterator[Routes]:
         return _down(request) if request.origin.body == "earth" else _from_the_moon(request)
@@ -55,7 +55,7 @@ def _from_the_moon(request: Request) -> Iterator[Routes]:
 def parking_for(request: Request) -> Endpoint:
     """The target, or for an entry the circle in any plane at the perigee of a far return to it."""
     entry, t = request.target, request.limits.earliest
-    if not entry.passive:
+    if not entry.enters:
         return entry
     perigee = max(entry.radius * np.cos(entry.flight_path_angle) ** 2, EARTH_RADIUS)
     orbit = Orbit(perigee, epoch=t, free=("i", "raan", "nu"), drifts=False)
@@ -65,7 +65,7 @@ def parking_for(request: Request) -> Endpoint:
 def cut_short(request: Request, routes: Routes) -> Routes:
     """`routes` of as many impulses each that end at `parking_for`, changed to end at any entry."""
     entry, r, v = request.target, routes.r[:, -1], routes.before[:, -1]
-    if not entry.passive:
+    if not entry.enters:
         return routes
     # On a parabola, the angle to the horizon is half the anomaly.
     back = 2 * entry.flight_path_angle - 2 * np.arcsin(dot(unit(r), unit(v)))

@@ -20,12 +20,13 @@ class RouteFamily(abc.ABC):
 
     A route might cost less than its estimate by the share `tolerance`, and by an `allowance` of
     km/s. A family may make a `flyby`, or follow `tables` of directions. A `slow` one flies
-    thousands of real flights, so it is not asked twice.
+    thousands of real flights, so it is not asked twice. Only one that `escapes`, or is `grounded`,
+    is asked for such an end.
     """
 
     tries = 4
     tolerance = allowance = 0.0
-    flyby = tables = slow = False
+    flyby = tables = slow = escapes = grounded = False
 
     @abc.abstractmethod
     def fits(self, request: Request) -> bool:

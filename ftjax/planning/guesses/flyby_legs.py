@@ -59,7 +59,7 @@ def earth_legs(request: Request, dates: np.ndarray, sense: int, longest: float) 
     moon = end.moon(meets[cells])
     pole = rotate(unit(cross(*moon)), unit(moon[0]), tilt[cells])
     ends = Ends(flight[cells], *end.facing(t[cells], moon[0], pole), *moon)
-    enters = sense < 0 and request.target.passive
+    enters = sense < 0 and request.target.enters
     floor = 0.9 * end.radius if enters else request.floor_radius("earth")
     free = has_phase_to_spare(request, end, sense)
     rules = InjectionRules(end.gm("earth"), floor, free, request.max_impulses > 3)

@@ -62,7 +62,7 @@ def has_phase_to_spare(request: Request, parking: Endpoint, sense: int) -> bool:
 
 def parking_ends(request: Request) -> Iterator[tuple[str, int]]:
     """The body of each end that is a parking orbit, and 1 if the route leads out from it or −1."""
-    for sense in () if request.target.passive else (1, -1):
+    for sense in () if request.target.terminal else (1, -1):
         parking, far = (request.origin, request.target)[::sense]
         if (body := parking.body) is None or ellipse_body(request) == body:
             continue

@@ -22,6 +22,7 @@ from ftjax.planning.guesses.flyby_legs import (
 from ftjax.planning.journey import can_fly_by
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
+from ftjax.twobody.conics import leaving_with
 
 _SPHERE = 6000.0  # km from the Moon, inside which a conic serves
 _LONGEST_FALL, _STEPS = 10 * DAY, 120
@@ -73,7 +74,7 @@ class LunarFlyby(Assisted):
             r = radius[:, None] * unit(r)
             v = speed[:, None] * unit(v)
             date = np.rint((t - dates[0]) / STEP).astype(int).clip(0, dates.size - 1)
-            earthward = -sense * _toward(gm, r[:, None], -sense * legs.excess[date])
+            earthward = -sense * leaving_with(gm, r[:, None], -sense * legs.excess[date])
             cost = legs.cost[date] + norm(earthward - v[:, None])
             in_time = sense * (launches.t - legs.t[date]) < max_flight + SAVED
             cost = np.where(np.isfinite(cost) & in_time, cost, np.inf)
@@ -101,10 +102,3 @@ def _falls(far: Endpoint, t: np.ndarray, x: np.ndarray, momentum: float, sense: 
     fastest = np.sqrt(_EXCESS**2 + 2 * far.gm("moon") / norm(r))
     local = np.column_stack([sense * fastest * np.interp(x[:, 0], [0, 1], _FALLING), sideways])
     return launched(t, r, v, from_rtn_frame(local, r, v) - v, sense)
-
-
-def _toward(gm: float, r: np.ndarray, excess: np.ndarray) -> np.ndarray:
-    """The velocity at `r` of the hyperbola that leaves with this `excess` (Battin, 1999)."""
-    speed, out, away = norm(excess), unit(r), unit(excess)
-    root = np.sqrt(1 + 4 * gm / (norm(r) * speed**2 * (1 + dot(out, away))))[..., None]
-    return 0.5 * speed[..., None] * ((root + 1) * away + (root - 1) * out)

@@ -25,6 +25,8 @@ def cuts_of(request: Request, candidates: Candidates, epoch: np.ndarray, speed: 
     matched, reach = match_points(request, candidates)
     if matched.shape[1] == 1:
         share = (matched - t[:, :1]) / (t[:, -1:] - t[:, :1])
+        if request.ends_firing and candidates.coasts_in[0] and t.shape[1] == 2:
+            share = np.ones_like(share)  # its only coast has no length
         return Cuts(candidates.forward[:, None] - 1, share, speed * reach, speed)
     passed = flyby[..., 0]
     anchors = np.hstack([t[:, :1], passed, t[:, -1:]])

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ftjax.core.constants import BODIES, DAY, DOCK_DISTANCE, DOCK_SPEED
-from ftjax.core.records import FRAMES, Burn, State
+from ftjax.core.records import Burn, State
 from ftjax.core.status import Status
 from ftjax.core.table import Table, rows_alike
-from ftjax.core.vectors import dot
+from ftjax.core.vectors import dot, norm, unit
 from ftjax.ephemeris.sources import load_table
 from ftjax.flight.chain import PROGRESS
 from ftjax.flight.nodes import NodeFlight, fly_through_nodes, too_large
@@ -29,6 +29,7 @@ from ftjax.plans.sight import InView
 from ftjax.replay.burn_frame import axes_about, nearer_the_moon
 from ftjax.replay.legs import FlownLeg
 from ftjax.runtime.devices import on_host
+from ftjax.targeting.trial import TABLE, swung
 
 # Another integrator must agree. So a plan docks well inside the limits, and a long one also docks,
 # within twice this, after a nudge of the size by which two codes' velocities of the Moon differ.
@@ -135,10 +136,7 @@ def as_flown(request: Request, candidate: Candidates) -> FlownLeg:
     """One candidate's leg, flown from its origin whether or not it docks."""
     candidate = candidate.replace(next=None).trimmed()
     flight = row_of(propagations_of(request, candidate), 0)
-    burns = zip(candidate.ignition[0], candidate.duration[0], candidate.direction[0], strict=True)
-    fired: Any = tuple(
-        Burn(*burn, *how) for burn, how in zip(burns, candidate.frames, strict=False)
-    )
+    fired: Any = tuple(_burn(candidate, k) for k in range(candidate.burns[0]))
     start = State(flight.t, flight.r, flight.v, flight.mass)
     leg = Leg(start, start, start, flight.t + flight.duration, fired, request.limits)
     ship = dataclasses.replace(flight.ship, needs_sunlight=False)
@@ -147,6 +145,14 @@ def as_flown(request: Request, candidate: Candidates) -> FlownLeg:
     return FlownLeg(
         plan, leg, request.target.chosen(candidate.target_choice[0]), flight.mass, DEPTHS
     )
+
+
+def _burn(candidate: Candidates, k: int) -> Burn:
+    dt, direction, times = candidate.duration[0, k], candidate.direction[0, k], None
+    frame, body = candidate.frames[k]
+    if frame == TABLE:
+        frame, (direction, times) = "inertial", swung(dt, direction, candidate.swing[0, k])
+    return Burn(candidate.ignition[0, k], dt, direction, frame, body, times)
 
 
 def propagations_of(request: Request, candidates: Candidates) -> Propagation:
@@ -165,7 +171,15 @@ def propagations_of(request: Request, candidates: Candidates) -> Propagation:
         1 * candidates.turning,
         candidates.lunar,
     )
+    if request.grounded:
+        first = candidates.direction - 0.5 * candidates.swing
+        seconds = (norm(first) * candidates.duration + 1e-300)[..., None]
+        burns = burns._replace(direction=unit(first), swing=candidates.swing / seconds)
     ship = candidates.cases.ship(request.journey.ship)
+    if ship.booster is not None:
+        burns = burns._replace(
+            boosted=np.where(candidates.cases.boosted(burns.t0.shape[1]), 0.0, -1.0)
+        )
     floors = Floors(*candidates.floors.T)
     flights = Propagation(
         t, r, v, candidates.mass[:, 0], end - t, burns, ship, floors, np.array([SETTINGS["rtol"]])
@@ -192,9 +206,9 @@ def _through_nodes(
     even = np.linspace(flight.t, end, 2 + int(flight.duration / _BETWEEN_NODES))[1:-1]
     t = np.sort(np.append(even[np.abs(even - matched) > DAY], matched))
     t = t[~((t[:, None] >= burns.t0) & (t[:, None] <= burns.t0 + burns.dt)).any(axis=1)]
-    there = np.split(candidate.target_choice[0], 2) if target.passive else target.state(end)
+    there = np.split(candidate.target_choice[0], 2) if target.terminal else target.state(end)
     first = (flight.t, flight.r, flight.v, flight.mass)
-    last = (end, *there, flight.mass - flight.ship.mass_flow * burns.dt.sum())
+    last = (end, *there, flight.mass - flight.ship.mass_flow * burns.own.sum())
     start, r, v, mass = (
         np.array(pair)[1 * (t >= matched)] for pair in zip(first, last, strict=True)
     )
@@ -247,8 +261,7 @@ def docked_leg(request: Request, candidate: Candidates, found: OpenLoop) -> Dock
         request.target.chosen(candidate.target_choice[0]),
     )
     t0 = candidate.ignition[0]
-    dt = candidate.duration[0]
-    direction = candidate.direction[0]
+    direction = unit(candidate.direction[0] - 0.5 * candidate.swing[0])
     turning = candidate.turning[0]
     r, v = np.hsplit(found.ignitions[0, : t0.size], 2)
     lunar = np.where(turning, candidate.lunar[0], nearer_the_moon(request.origin, t0, r))
@@ -257,18 +270,14 @@ def docked_leg(request: Request, candidate: Candidates, found: OpenLoop) -> Dock
         direction,
         dot(axes_about(request.origin, lunar, t0, r, v), direction[:, None]),
     )
-    sizes, mass, flow = candidate.sizes[0], candidate.mass[0], request.ship.mass_flow
+    mass, used = candidate.mass[0], (candidate.duration * candidate.own)[0] * request.ship.mass_flow
     burns = tuple(
         PlannedBurn(
-            t0[k],
-            dt[k],
-            direction[k],
-            FRAMES[int(turning[k])],
-            BODIES[int(lunar[k])],
-            local[k],
-            sizes[k],
-            dt[k] * flow,
-            mass[k],
+            **vars(_burn(candidate, k)) | {"body": BODIES[int(lunar[k])]},
+            local=local[k],
+            dv=candidate.sizes[0, k],
+            propellant=used[k],
+            mass=mass[k],
         )
         for k in range(candidate.burns[0])
     )
@@ -295,7 +304,7 @@ def _route(request: Request, candidate: Candidates) -> dict[str, Any]:
     # The perilune of a capture is a node like a flyby's, but the ship stays at the Moon.
     if np.isnan(t) or not (ballistic or can_fly_by(request.origin, request.target)):
         return {"route": "ballistic" if ballistic else "direct"}
-    free = request.target.passive and request.origin.body == "earth" and candidate.burns[0] == 1
+    free = request.target.enters and request.origin.body == "earth" and candidate.burns[0] == 1
     route = "free return" if free else "unpowered flyby"
     if (at_it := candidate.t == t).any():
         route, t = "powered flyby", candidate.ignition[at_it][0]
@@ -305,7 +314,7 @@ def _route(request: Request, candidate: Candidates) -> dict[str, Any]:
 def asked_of(request: Request) -> tuple[Any, Any]:
     """For a `Leg`: the places that left the planner a choice."""
     origin, target = (
-        end.place if end.open and not end.passive else None
+        end.place if end.open and not end.terminal else None
         for end in (request.origin, request.target)
     )
     return None if request.shares_origin else origin, target
@@ -314,7 +323,7 @@ def asked_of(request: Request) -> tuple[Any, Any]:
 def already_there(request: Request) -> DockedLeg | None:
     """The leg with no burns, if the origin is at the target."""
     origin, target, t = request.origin, request.target, request.limits.earliest
-    if request.flyby or target.passive:
+    if request.flyby or target.terminal or origin.launches or request.grounded:
         return None
     if origin.open or target.open:
         if origin.body != target.body:

@@ -126,7 +126,7 @@ def _solved(request: Request, candidates: Candidates, solutions: Solutions) -> C
     ok = (found.status == Status.OK) & ~(bool(request.flyby) & np.isnan(candidates.flyby[:, 0]))
     objective = solutions.part(solutions.layout.problem.objective)
     for k, leg in enumerate(legs):
-        dv = np.where(ok, leg.sizes.sum(axis=1), np.inf)
+        dv = np.where(ok, (leg.sizes * leg.own).sum(axis=1), np.inf)
         cost = penalised(dv, leg.burns, leg.t[:, -1] - leg.t[:, 0])
         promise = cost * np.fmin(1.0, found.promise * objective.unit / dv)
         legs[k] = leg.replace(
@@ -201,6 +201,7 @@ def _moved(request: Request, leg: Candidates, solutions: Solutions, k: int) -> C
         ignition=ignition,
         duration=flown.duration * leg.firing,
         direction=unit(flown.direction),
+        swing=leg.swing if flown.swing is None else flown.swing,
         mass=flown.mass,
         phase_offsets=offsets,
         flyby=flyby,

@@ -45,7 +45,10 @@ def path_constraints(request: Request) -> dict[str, PathConstraint | MaxEclipse]
 
 def view_margins(request: Request, candidates: Candidates, view: InView) -> np.ndarray:
     """The seconds before each burn, and those after it, for which a site must see the ship."""
-    return np.full((2, *candidates.t.shape), view.margin)
+    margins = np.full((2, *candidates.t.shape), view.margin)
+    # A ship does not coast on the ground, and its view from there hardly changes.
+    margins[int(request.target.grounded), candidates.steered] = 0.0
+    return margins
 
 
 def with_own_terms(

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ftjax.core.constants import DAY, G0
-from ftjax.core.vectors import norm
+from ftjax.core.vectors import cross, norm, unit
 from ftjax.flight.arc import Steering
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.numerics.packing import stacked
 from ftjax.places.endpoint import Endpoint, RelaxedPhase
-from ftjax.places.floors import floors_along
+from ftjax.places.floors import floors_along, ground_floor
 from ftjax.places.tracks.coasting import INSIDE
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.request import Request
@@ -21,18 +21,21 @@ from ftjax.targeting.terms import (
     AboveFloors,
     ArrivesAfter,
     Constraint,
+    EndsAtCutOff,
     EndsInBounds,
     InTime,
     LeastDv,
+    LeastOwnDv,
     OnTheTank,
     SharedTime,
-    ShortBurns,
+    engine_terms,
 )
 
 # An arc may take this many steps for each 5,000 s of the flight, which is the quickest revolution,
 # and for five more. A trial that needs more is lost in the depths of a body.
 _STEPS = {"dopri5": 2000, "dopri8": 150}
 _LEAST_SCALE = 0.002  # km/s
+_POWERED = 1000.0  # seconds: a large change in the time of a landing or a lift-off
 _EXACT = 1e-9  # an rtol, under which a solve may not cross the least jump of a track
 # On these routes the large burns hardly change. So km/s, and the ends' seconds, have other scales.
 _BY_A_FLYBY, _BALLISTIC = (0.5, DAY), (0.2, 2 * DAY)
@@ -46,13 +49,18 @@ def shapes_of(request: Request, candidates: Candidates) -> np.ndarray:
         keys += [leg.count, np.isnan(leg.flyby[:, 0]), np.isnan(leg.phase_offsets), watched]
         if request.goal.constraints or request.goal.objective != "dv" or watched.any():
             keys += [leg.coasts_in, leg.turning, leg.lunar]  # which a user's trial is made for
+    keys += [
+        leg.coasts_in
+        for own, leg in zip(request.legs, candidates.legs, strict=True)
+        if own.ends_firing
+    ]
     return np.column_stack(keys)
 
 
 def transcribe(request: Request, candidates: Candidates, rtol: float, smoothing: float) -> Problem:
     """The problems that start from trimmed `candidates`. `smoothing` is a share of their Δv."""
     tables, cases, epoch = candidates.legs, candidates.cases, candidates.t[:, 0]
-    pinned = cases.latest - cases.earliest < 1.0
+    pinned = (cases.latest - cases.earliest < 1.0) & (not request.origin.launches)
     legs = [
         _leg(own, table, epoch, pinned if table is candidates else None, rtol)
         for own, table in zip(request.legs, tables, strict=True)
@@ -71,14 +79,15 @@ def transcribe(request: Request, candidates: Candidates, rtol: float, smoothing:
         # With no reserve the ship is never loaded past its tank, so its mass has no kink.
         tank = G0 * cases.isp * np.log(cases.mass / reserve)
         reserve = 0 * reserve
-        constraints["tank"] = OnTheTank(tank, 0.1 * smoothing * total)
+        constraints["tank"] = OnTheTank(
+            tank, 0.1 * smoothing * total, np.hstack([1.0 * table.own for table in tables])
+        )
+    ship = cases.ship(request.journey.ship)
     problem = Problem(
         epoch=epoch,
         legs=tuple(legs),
-        departure=Departure(
-            cases.ship(request.journey.ship), cases.mass, reserve, pinned, cases.earliest
-        ),
-        objective=LeastDv(total, smoothing * total),
+        departure=Departure(ship, cases.mass, reserve, pinned, cases.earliest),
+        objective=(LeastDv if ship.booster is None else LeastOwnDv)(total, smoothing * total),
         constraints=constraints,
         floors=stacked([request.options.floors]),
         rtol=np.array([rtol]),
@@ -138,13 +147,24 @@ def _leg(
 
     # A large change in a burn's time is a radian of its orbit, unless the phase there is free.
     radian = norm(candidates.r) / norm(candidates.v)
-    time_scales = np.minimum(radian, 0.25 * flight[:, None])
+    radian[candidates.steered] = _POWERED
+    time_scales = np.minimum(
+        radian, np.maximum(0.25 * flight[:, None], radian * candidates.steered)
+    )
 
     def boundary(k: int, end: Endpoint, near: np.ndarray, choices: np.ndarray) -> Any:
         offsets = candidates.phase_offsets[:, k]
         phases = None if np.isnan(offsets[0]) else RelaxedPhase(times[:, k], offsets, radian[:, k])
-        if phases or end.free_phase or end.passive:
-            time_scales[:, k] = np.where(next_pass[:, k], time_scales[:, k], 0.25 * flight)
+        # A site's burn is free to slide if the next is timed from it.
+        slides = bool(phases or end.free_phase or end.terminal) | (
+            end.grounded & next_pass[:, 1 + 3 * k].astype(bool)
+        )
+        slides &= next_pass[:, k] == 0
+        time_scales[:, k] = np.where(
+            slides,
+            np.maximum(0.25 * flight, radian[:, k] * candidates.steered[:, k]),
+            time_scales[:, k],
+        )
         return end.boundaries(near, choices, phases)
 
     origin = (
@@ -166,6 +186,8 @@ def _leg(
     dv = Unknown(candidates.dv, (0.25 * speed[:, None] * firing)[..., None].repeat(3, axis=2))
     steering = np.where(candidates.turning, Steering.ORBIT, Steering.AIMED * candidates.aimed)
     burns = Burns(dv, Unknown(times, time_scales), steering, candidates.lunar, next_pass)
+    if request.grounded:
+        burns = _with_swings(burns, candidates)
 
     limits = cases.limits._replace(
         earliest=np.where(pinned, earliest, np.maximum(earliest, leaves_from)),
@@ -176,33 +198,50 @@ def _leg(
         ),
         arrive_by=np.minimum(cases.arrive_by, docks_by),
     )
-    rests = cases.min_coast[:, None] * firing[:, 1:]
-    constraints = {"limits": InTime(limits, pinned, flight, rests), "floors": AboveFloors()}
+    rests = cases.min_coast[:, None] * (firing[:, 1:] & candidates.own[:, :-1])
+    # A launch holds its own lift-off to the limits.
+    timed = InTime(limits, pinned | request.origin.launches, flight, rests)
+    constraints = {"limits": timed, "floors": AboveFloors()}
     if np.ndim(docks_from):
         constraints["track"] = ArrivesAfter(docks_from, flight)
-    if request.journey.ship.max_burn_time is not None:
-        constraints["max_burn_time"] = ShortBurns(cases.max_burn_time)
-    if any(end.free_size or "i" in end.free_elements for end in (request.origin, request.target)):
-        constraints["free_elements"] = EndsInBounds()
+    constraints |= engine_terms(cases.ship(request.journey.ship), t.shape[1])
+    if request.origin.bounded or request.target.bounded:
+        constraints["ends"] = EndsInBounds()
     cuts = cuts_of(request, candidates, epoch, speed)
+    if request.ends_firing and candidates.coasts_in[0]:
+        constraints["cut_off"] = EndsAtCutOff(time_scales[:, -1])
     if cuts.nodes:
         constraints["flyby"] = flyby_altitudes(request, candidates)
-    return LegProblem(
-        origin, target, burns, cuts, constraints, _lowered_floors(request, candidates, cuts.coast)
-    )
+    lowered = _lowered_floors(request, candidates, cuts.coast)
+    unload = np.array([request.unload]) if request.unload and request.next else None
+    return LegProblem(origin, target, burns, cuts, constraints, lowered, unload)
+
+
+def _with_swings(burns: Burns, candidates: Candidates) -> Burns:
+    along = unit(candidates.swing)
+    values = norm(candidates.swing)[..., None] * [1.0, 0.0]
+    scales = candidates.steered[..., None] * np.ones(2)
+    axes = np.stack([along, cross(unit(candidates.dv), along)], 2)
+    return burns._replace(swing=Unknown(values, scales), swing_axes=axes)
 
 
 def _lowered_floors(
     request: Request, candidates: Candidates, cut_coasts: np.ndarray
 ) -> np.ndarray | None:
     """`LegProblem.lowered`. A coast has the lower floors of the two burns that it joins."""
-    if request.floors is request.options.floors:
+    if request.floors is request.options.floors and not request.grounded:
         return None
     distances = np.where(
         candidates.lunar[..., None] == [False, True], norm(candidates.r)[..., None], np.inf
     )
+    distances[candidates.steered, 1] = np.inf  # it is the other end that the floors give way to
     at_burns = floors_along(request.options.floors, (request.origin, request.target), distances)
     burns = np.arange(candidates.t.shape[1])
     backward = (cut_coasts[:, None] < burns[:, None]).sum(axis=2) % 2
     at_next = at_burns[np.arange(len(candidates))[:, None], burns + 1 - 2 * backward]
-    return np.stack([at_burns, np.minimum(at_burns, at_next)], axis=2)
+    lowered = np.stack([at_burns, np.minimum(at_burns, at_next)], axis=2)
+    if request.grounded:
+        ground = ground_floor(request.target if request.target.grounded else request.origin)
+        lowered[..., 0, 1][candidates.steered] = ground
+        lowered[candidates.coasts_in & request.target.grounded, -2:, :, 1] = ground
+    return lowered

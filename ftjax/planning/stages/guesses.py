@@ -11,9 +11,11 @@ from ftjax.ephemeris.sources import load_table
 from ftjax.flight.sunlight import shadow_depth
 from ftjax.planning.costs import COST_BOUND, penalised
 from ftjax.planning.families import FAMILIES
+from ftjax.planning.ground.stand_ins import in_orbit, to_its_ends
 from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
+from ftjax.planning.stages.booster import boosted
 from ftjax.planning.stages.sight import screened
 
 
@@ -25,16 +27,17 @@ def guesses(request: Request, quick: bool = False) -> Routes:
     quick = quick or request.thorough or request.varied
     for _, nominal in request.alike:
         least = np.inf
-        for index, family in enumerate(FAMILIES):
+        for orbital, (index, family) in itertools.product(in_orbit(nominal), enumerate(FAMILIES)):
             skipped = family.slow and (quick or (request.options.rough and least < np.inf))
-            if skipped or not _is_asked(family, nominal, least):
+            if skipped or not _is_asked(family, orbital, least):
                 continue
-            for routes in filter(len, _proposed(family, nominal)):
-                routes = routes.replace(
-                    family=np.full(len(routes), index), promise=family.promise(routes)
+            for routes in filter(len, _proposed(family, nominal, orbital)):
+                indices = np.full(len(routes), index)
+                routes = screened(
+                    nominal, routes.replace(family=indices, promise=family.promise(routes))
                 )
-                found.append(routes := screened(nominal, routes))
                 least = min(least, routes.cost.min())
+                found.append(routes if nominal.ship.booster is None else boosted(routes))
     return Routes.concatenate(found)
 
 
@@ -42,23 +45,28 @@ def slots_of(request: Request, routes: Routes) -> np.ndarray:
     """The index of the slot that each leaves in."""
     earliest = request.limits.earliest
     waits = routes.t[:, 0].clip(earliest, request.limits.latest) - earliest
-    return (waits // request.slot).astype(int)
+    slots = (waits // request.slot).astype(int)
+    # Of each day's two launches, one burns northward and the other southward.
+    return 2 * slots + (routes.before[:, 0, 2] > 0) if request.origin.launches else slots
 
 
 def _is_asked(family: RouteFamily, request: Request, least: float) -> bool:
     """Whether it fits, and might beat the `least` km/s so far."""
     suits = family.tables == (request.options.steering == "free")
     suits &= family.flyby or not request.flyby
+    suits &= family.escapes == request.target.escapes and family.grounded == request.grounded
+    suits &= not (family.slow and request.for_a_site)
     return suits and family.fits(request) and family.least_dv(request) < least
 
 
-def _proposed(family: RouteFamily, request: Request) -> Iterator[Routes]:
-    limits = request.limits
-    count = 1 + int((limits.latest - limits.earliest) / family.span(request))
+def _proposed(family: RouteFamily, request: Request, orbital: Request) -> Iterator[Routes]:
+    """The family's routes for the `orbital` request that stands for this one."""
+    limits = orbital.limits
+    count = 1 + int((limits.latest - limits.earliest) / family.span(orbital))
     spans = list(itertools.pairwise(np.linspace(limits.earliest, limits.latest, count + 1)))
     for start, stop in counted("Searching", spans, request.options.progress):
-        for routes in family.propose(request.within(earliest=start, latest=stop)):
-            routes = routes.flown_in(request)
+        for routes in filter(len, family.propose(orbital.within(earliest=start, latest=stop))):
+            routes = to_its_ends(request, orbital, routes.flown_in(request))
             routes = routes if family.tables else routes[_is_flyable(request, routes)]
             if np.isfinite(request.slot):  # a long span has too many to keep
                 routes = routes[

@@ -75,8 +75,13 @@ def _without_needless_burns(request: Request, candidates: Candidates) -> Candida
         cheaper = fewer.cost < own.cost[rows]
         return rows[cheaper], fewer[cheaper]
 
-    plain = (candidates.count == 2).all() and not request.target.free_phase
+    plain = (candidates.count == 2).all() and not _one_may_do(request)
     return candidates if plain else _repeatedly(candidates, step, request.max_burns)
+
+
+def _one_may_do(request: Request) -> bool:
+    target = request.target
+    return target.free_phase or target.escapes or (target.grounded and request.origin.free_phase)
 
 
 def _with_one_burn_fewer(request: Request, own: Candidates) -> Changed:
@@ -84,13 +89,14 @@ def _with_one_burn_fewer(request: Request, own: Candidates) -> Changed:
     smallest = sizes.argmin(axis=1)
     small = (sizes.min(axis=1) < _SMALL * own.total) & (own.burns > 1)
     # A target that leaves so much free can be reached with one burn, and a coast.
-    single = small & (own.count == 2) & request.target.free_phase
+    single = small & (own.count == 2) & _one_may_do(request)
     in_time = (smallest > 0) | (own.t[:, 1] <= own.cases.latest + 0.5 * own.duration.max(axis=1))
-    dropped = small & (own.count > 2) & in_time
+    dropped = small & (own.count > 2) & in_time & ~(request.origin.launches & (smallest == 0))
     rates = norm(own.v) / norm(own.r)
     turns = np.diff(own.t) * np.maximum(rates[:, 1:], rates[:, :-1])
     turns[~own.firing[:, 1:]] = np.inf
-    turns[own.turning[:, 1:] | own.turning[:, :-1]] = np.inf
+    apart = own.turning | own.steered | ~own.own
+    turns[apart[:, 1:] | apart[:, :-1]] = np.inf
     joined = ~dropped & (own.count > 2) & (turns.min(axis=1) < _TOGETHER)
     parts = [own[:0]]
     parts += [_in_one_burn(own[single], smallest[single])] if single.any() else []
@@ -160,7 +166,12 @@ def _with_halved_burns(request: Request, candidates: Candidates) -> Candidates:
 def _saved_by_halving(candidates: Candidates) -> np.ndarray:
     """km/s for each burn. Half of its loss comes from not turning, and halves have a quarter."""
     rates = norm(cross(candidates.r, candidates.v)) / dot(candidates.r, candidates.r)
-    return candidates.sizes * (candidates.duration * rates) ** 2 / 64 * ~candidates.turning
+    return (
+        candidates.sizes
+        * (candidates.duration * rates) ** 2
+        / 64
+        * (candidates.own & ~candidates.turning & ~candidates.steered)
+    )
 
 
 def _with_missing_burns(request: Request, candidates: Candidates) -> Candidates:
@@ -168,7 +179,10 @@ def _with_missing_burns(request: Request, candidates: Candidates) -> Candidates:
 
     def may_lack(own: Candidates) -> np.ndarray:
         foreseen = (own.count == 2) & ~own.assisted & (own.total < _FORESEEN * own.expected)
-        return (own.burns < request.max_burns) & ~(foreseen & bool(ellipse_body(request)))
+        has_room = (own.burns < request.max_burns) & (
+            not request.grounded
+        )  # the primer takes no table
+        return has_room & ~(foreseen & bool(ellipse_body(request)))
 
     def step(own: Candidates) -> Changed:
         rows = np.flatnonzero(may_lack(own))

@@ -142,7 +142,9 @@ def _in_burns(request: Request, route: Routes, total: int) -> Routes | None:
     periods = np.array([request.target.period, request.origin.period])
     for k in reversed(np.flatnonzero(counts > 1)):
         early = int(k <= middle if np.isfinite(periods).all() else np.isfinite(periods[1]))
-        if between := _between_passes(request, route, k, counts[k], periods[early]):
+        revolution = periods[early]
+        early *= not request.origin.launches  # whose first burn is tied to the lift-off
+        if between := _between_passes(request, route, k, counts[k], revolution):
             route = _with_passes(route, k, between, early)
         elif k - middle in (0, 1) and (
             inside := _in_the_coast(request, route, k, counts[k], middle)

@@ -10,6 +10,7 @@ from ftjax.planning.costs import LAST_RESORT, TIE
 from ftjax.planning.families import FAMILIES
 from ftjax.planning.request import Request, changed
 from ftjax.planning.routes import Routes
+from ftjax.planning.stages.booster import staged
 from ftjax.planning.stages.guesses import guesses, slots_of
 from ftjax.planning.stages.passes import in_short_burns, with_split_burns
 
@@ -34,7 +35,7 @@ def shortlist(request: Request, routes: Routes) -> Candidates:
         parts.append(own.replace(row=request.rows[cases], case=request.cases[cases]))
     if not parts:
         return Candidates.none(request)
-    routes = Routes.concatenate(parts)
+    routes = staged(request, Routes.concatenate(parts))
     whole = routes.passes(request.options.steering).max(axis=1) <= 1
     flyable = with_split_burns(request, routes, whole, _searched_again)
     found = Candidates.of(request, flyable) if len(flyable) else Candidates.none(request)
@@ -59,7 +60,7 @@ def _searched_again(request: Request) -> Routes:
     """The direct routes of one row, cheapest first."""
     routes = guesses(request.in_slots() if request.goal.sighted else request, quick=True)
     routes = _best_of_each_family(request, routes).flown_in(request) if len(routes) else routes
-    return routes[np.argsort(routes.cost)]
+    return staged(request, routes)[np.argsort(routes.cost)] if len(routes) else routes
 
 
 def _distinct(routes: Routes, count: int, wait: float, flight: float) -> Routes:
@@ -87,7 +88,7 @@ def _windows(request: Request, routes: Routes) -> Routes:
     """For each slot that is near the cheapest of all, each family's best, under its own limits."""
     routes = routes[routes.cost <= (1 + (request.options.windows or 0.0)) * routes.cost.min()]
     cheap = np.unique(slots_of(request, routes)).size
-    routes = routes[~_is_detour(routes, request.slot)]
+    routes = routes if request.origin.launches else routes[~_is_detour(routes, request.slot)]
     kinds = slots_of(request, routes) * len(FAMILIES) + routes.family + 1j * routes.kind
     routes = routes[least_of_each(kinds, routes.cost)].flown_in(request)
     earliest, latest = request.limits.earliest, request.limits.latest
@@ -98,7 +99,9 @@ def _windows(request: Request, routes: Routes) -> Routes:
     opens, closes = (middle + np.array([[-0.5], [0.5]]) * request.slot).clip(earliest, latest)
     cases = changed(routes.case, earliest=opens, latest=closes)
     rows = np.unique(slots_of(request, routes), return_inverse=True)[1]
-    slots = max(math.ceil((latest - earliest) / request.slot), cheap)
+    slots = max(
+        math.ceil((latest - earliest) / request.slot) * (1 + request.origin.launches), cheap
+    )
     request.options.left_out.update(too_costly=slots - cheap, detour=cheap - int(rows.max()) - 1)
     return routes.replace(row=rows, case=cases)
 

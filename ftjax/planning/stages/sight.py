@@ -8,7 +8,7 @@ import numpy as np
 from ftjax.core.constants import EARTH_RADIUS, MOON_RADIUS
 from ftjax.core.vectors import NORTH, cross, dot, norm, rotate, unit
 from ftjax.ephemeris.sources import load_table
-from ftjax.frames.theories import SPIN
+from ftjax.frames.theories import SIDEREAL_DAY, SPIN
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 from ftjax.plans.sight import InView
@@ -17,8 +17,7 @@ from ftjax.plans.sight import InView
 # it: for each radian, and for its square. Smaller ones try more routes, and take longer.
 _LIKELY, _LEAST = (0.2, 1.0), (0.02, 0.3)
 _IN_A_TURN = 96  # samples of a conic
-_SIDEREAL_DAY = 2 * np.pi / SPIN["earth"]
-_OF_A_DAY = _SIDEREAL_DAY * np.arange(12).reshape(-1, 1, 1, 1) / 12
+_OF_A_DAY = SIDEREAL_DAY * np.arange(12).reshape(-1, 1, 1, 1) / 12
 
 
 def screened(request: Request, routes: Routes) -> Routes:
@@ -47,11 +46,11 @@ def in_view_later(request: Request, route: Routes) -> Callable[[np.ndarray], np.
     """
     if not request.goal.views:
         return None
-    delays = np.linspace(0.0, _SIDEREAL_DAY, 2 * _IN_A_TURN)
+    delays = np.linspace(0.0, SIDEREAL_DAY, 2 * _IN_A_TURN)
     later = route.impulses([0])[np.zeros(delays.size, int)]
     later = later.replace(t=later.t + delays[:, None])
     short = sum(_unseen(request, later, view, 0.0)[:, 0] for view in request.goal.views)
-    return lambda seconds: np.interp(seconds % _SIDEREAL_DAY, delays, short) == 0
+    return lambda seconds: np.interp(seconds % SIDEREAL_DAY, delays, short) == 0
 
 
 def _out_of_view(request: Request, routes: Routes, view: InView) -> np.ndarray:

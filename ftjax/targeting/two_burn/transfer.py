@@ -146,7 +146,7 @@ def _shoot(solver: Any, world: World, propagation: Propagation, end: State) -> t
 
 def _state_of(name: str, given: AnyPlace, t: Scalar, model: Model) -> State:
     place = one_place(name, given)
-    if place.passive or place.free_elements:
+    if place.terminal or place.free_elements:
         raise ValueError(f"{name} leaves a choice, and this call makes none. Use ftjax.plan.")
     return place.state(t, model)
 

@@ -40,7 +40,7 @@ class Translunar(RouteFamily):
 
     def fits(self, request: Request) -> bool:
         bodies = {request.origin.body, request.target.body}
-        return bodies == {"earth", "moon"} and not request.target.passive
+        return bodies == {"earth", "moon"} and not request.target.terminal
 
     def propose(self, request: Request) -> Iterator[Routes]:
         outward, rng = Outward(request), np.random.default_rng(0)
