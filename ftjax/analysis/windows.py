@@ -12,10 +12,12 @@ from ftjax.analysis.table import PlanTable
 from ftjax.core.constants import DAY
 from ftjax.core.inputs import as_scalar
 from ftjax.core.records import DEFAULT_SHIP, Ship
+from ftjax.core.tabular import utc_column
 from ftjax.core.time import Date, one_time, to_iso
 from ftjax.forces.model import DEFAULT_FLOORS, DEFAULT_MODEL, Floors, Model
 from ftjax.mission.plan import Plan
 from ftjax.places.given import AnyPlace
+from ftjax.places.launch import Launch
 from ftjax.places.station import require_covered
 from ftjax.places.via import Via
 from ftjax.planning.flights import Flights
@@ -39,6 +41,7 @@ class _Details(NamedTuple):
     c3: float = np.nan
     longest_eclipse: float = np.nan
     chosen: Mapping[str, float] = types.MappingProxyType({})
+    launch: tuple[float, ...] = (np.nan,) * 4
 
     @classmethod
     @on_host()
@@ -52,7 +55,19 @@ class _Details(NamedTuple):
             for name, value in values.items()
         }
         c3 = np.fmax.reduce(sheet.c3[leaving], initial=np.nan)
-        return cls(tuple(sheet.dv), c3, longest_eclipse(replay), chosen)
+        found = cls(tuple(sheet.dv), c3, longest_eclipse(replay), chosen)
+        if plan.launch is None:
+            return found
+        return found._replace(launch=(*plan.launch, *(plan.launch_window or ())))
+
+
+class Launches(NamedTuple):
+    """Each row's lift-off `t` and `azimuth` (radians), and when its window `opens` and `closes`."""
+
+    t: np.ndarray
+    azimuth: np.ndarray
+    opens: np.ndarray
+    closes: np.ndarray
 
 
 def _in_table_units(name: str, value: Any) -> tuple[str, Any]:
@@ -65,7 +80,8 @@ def _in_table_units(name: str, value: Any) -> tuple[str, Any]:
 class Windows(PlanTable):
     """The departure windows of a route, in order of departure.
 
-    `burn_dv`, `c3`, `chosen` and `longest_eclipse` fly each row again, when they are first read.
+    `burn_dv`, `c3`, `chosen`, `launch` and `longest_eclipse` fly each row again, when they are
+    first read.
     """
 
     @property
@@ -93,6 +109,13 @@ class Windows(PlanTable):
         names = dict.fromkeys(itertools.chain(*rows))
         return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
 
+    @property
+    def launch(self) -> Launches | None:
+        """The launch period, if the origin is a `Launch`."""
+        if not isinstance(self.origin, Launch):
+            return None
+        return Launches(*np.reshape([self._details(i).launch for i in range(len(self))], (-1, 4)).T)
+
     @functools.cached_property
     def _details(self) -> Callable[[int], _Details]:
         return functools.cache(lambda i: _Details.of(self.plan(i)) if self.ok[i] else _Details())
@@ -101,15 +124,23 @@ class Windows(PlanTable):
         more = {"c3_km2_s2": self.c3, "longest_eclipse_s": self.longest_eclipse}
         more |= dict(itertools.starmap(_in_table_units, self.chosen.items()))
         more |= {f"burn_{k}_km_s": sizes for k, sizes in enumerate(self.burn_dv.T)}
-        return super()._columns() | {name: column.tolist() for name, column in more.items()}
+        columns = super()._columns() | {name: column.tolist() for name, column in more.items()}
+        if launch := self.launch:
+            times = {"lift_off": launch.t, "opens": launch.opens, "closes": launch.closes}
+            columns |= {f"{name}_utc": utc_column(t) for name, t in times.items()}
+            columns["azimuth_deg"] = np.degrees(launch.azimuth).tolist()
+        return columns
 
     def _cells(self, i: int) -> dict[str, str]:
-        sizes, c3, eclipse, chosen = self._details(i)
+        sizes, c3, eclipse, chosen, (t, azimuth, *window) = self._details(i)
         more = {"C3 (km2/s2)": f"{c3:.3f}", "eclipse (min)": f"{eclipse / 60:.1f}"}
         more |= {
             name: f"{value:.5g}"
             for name, value in itertools.starmap(_in_table_units, chosen.items())
         }
+        if np.isfinite(t):
+            more["lift-off"], more["azimuth"] = to_iso(t)[11:16], f"{np.degrees(azimuth):.1f}"
+            more["window     "] = "-".join(to_iso(end)[11:16] for end in window)
         listed = " ".join(f"{size:.3f}" for size in sizes[:_LISTED]) + " ..." * (
             len(sizes) > _LISTED
         )

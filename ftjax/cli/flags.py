@@ -6,14 +6,24 @@ from typing import Annotated, Any
 
 import typer
 
-from ftjax.cli.values import count_flag, date_or_now, duration, errors_naming_flags, number_flag
+from ftjax.cli.values import (
+    count_flag,
+    date_or_now,
+    duration,
+    errors_naming_flags,
+    keys_and_values,
+    number_flag,
+)
 from ftjax.core.records import DEFAULT_SHIP, Ship
+from ftjax.core.schema import checked
 from ftjax.forces.drag import Drag
 from ftjax.forces.field import GravityField
 from ftjax.forces.force import Force
 from ftjax.forces.model import DEFAULT_FLOORS, Floors, Model
 from ftjax.forces.radiation import RadiationPressure
 from ftjax.forces.relativity import Relativity
+from ftjax.io.scenario.load import booster_in
+from ftjax.io.scenario.schema import StageTable
 
 EarliestDate = Annotated[
     str | None,
@@ -88,11 +98,24 @@ class ShipFlags:
         ),
     ] = None
 
+    booster: Annotated[
+        str | None,
+        typer.Option(
+            metavar="STAGE",
+            help="A stage that makes the first burn and is dropped, as in "
+            "dry_mass_kg=2250,propellant_kg=8000,thrust_n=99000,isp_s=450.",
+            rich_help_panel="Ship",
+        ),
+    ] = None
+
     def applied_to(self, ship: Ship) -> Ship:
         """`ship` with these changes."""
-        longest = {"max_burn_time": duration("--max-burn-time", self.max_burn_time)}
+        read: dict[str, Any] = {"max_burn_time": duration("--max-burn-time", self.max_burn_time)}
+        if self.booster is not None:
+            table = checked(keys_and_values(self.booster), StageTable, "--booster", strict=False)
+            read["booster"] = booster_in("--booster", table)
         with errors_naming_flags():
-            return dataclasses.replace(ship, **_given(**vars(self) | longest))
+            return dataclasses.replace(ship, **_given(**vars(self) | read))
 
 
 @dataclasses.dataclass(frozen=True)

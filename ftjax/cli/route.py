@@ -11,7 +11,7 @@ import typer
 
 from ftjax.cli.flags import ModelFlags, ScenarioFile, ShipFlags, limit_flag
 from ftjax.cli.terminal import tell
-from ftjax.cli.values import duration
+from ftjax.cli.values import duration, keys_and_values
 from ftjax.core.records import Ship
 from ftjax.io.read import read_state
 from ftjax.io.scenario.load import Scenario, load_scenario, with_sight_limits
@@ -49,8 +49,9 @@ class RouteArguments:
         list[str] | None,
         typer.Option(
             metavar="PLACE",
-            help="Dock here on the way, and stay if you add a time, as in geo@1d. Or pass the "
-            "Moon: flyby, or with its km of altitude, flyby@100-1000. Repeat for more.",
+            help="Dock here on the way. Add a time to stay, or cargo to unload, as in "
+            "geo@1d@300kg. Or pass the Moon: flyby, or with its km of altitude, flyby@100-1000. "
+            "Repeat for more.",
             rich_help_panel="Route",
         ),
     ] = None
@@ -137,8 +138,8 @@ def _on_the_way(scenario: Scenario, typed: str, t: float) -> Stop | Flyby:
     """A station that a scenario has named flyby is still that station."""
     flyby = _FLYBY.fullmatch(typed)
     if not flyby or "flyby" in map(str.lower, scenario.stations):
-        place, stay = _stop(typed)
-        return Stop(typed_place(scenario, place, t), stay)
+        place, stay, unload = _stop(typed)
+        return Stop(typed_place(scenario, place, t), stay, unload)
     if flyby[1] is None:
         return Flyby()
     try:
@@ -148,22 +149,20 @@ def _on_the_way(scenario: Scenario, typed: str, t: float) -> Stop | Flyby:
     return Flyby("moon", np.squeeze(altitudes))
 
 
-def _stop(typed: str) -> tuple[str, float]:
-    """A place, and the seconds to stay there."""
-    place, _, stay = typed.rpartition("@")
-    if not place or not stay.strip()[:1].isdigit() or os.path.isfile(typed):
-        return typed, 0.0
-    return place, duration("--via's stay", stay) or 0.0
+def _stop(typed: str) -> tuple[str, float, float]:
+    """A place, the seconds to stay there, and the kg to unload."""
+    place, _, last = typed.rpartition("@")
+    if not place or not last.strip()[:1].isdigit() or os.path.isfile(typed):
+        return typed, 0.0, 0.0
+    place, stay, unload = _stop(place)
+    if mass := re.fullmatch(r"\s*(\d+\.?\d*)\s*kg\s*", last, re.IGNORECASE):
+        return place, stay, unload + float(mass[1])
+    return place, stay + (duration("--via's stay", last) or 0.0), unload
 
 
 def _described(scenario: Scenario, typed: str, t: float, craft: str | None) -> AnyPlace:
     """The place of some keys and values, with the date for its epoch."""
-    table: dict[str, Any] = {}
-    for part in filter(str.strip, typed.split(",")):
-        key, _, value = (side.strip() for side in part.partition("="))
-        if (key := key.lower()) in table or not value:
-            raise ValueError(f"{typed!r} has {part.strip()!r}. Give each key once, as key=value.")
-        table[key] = re.split(r"\s*\+\s*", value) if key in ("free", "offset_km") else value
+    table = keys_and_values(typed)
     if craft is not None:
         table["craft"] = craft
 

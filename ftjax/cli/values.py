@@ -14,6 +14,7 @@ from ftjax.core.time import to_seconds
 
 _SECONDS = {"s": 1.0, "m": 60.0, "min": 60.0, "h": HOUR, "d": DAY}
 _PART = r"(\d+(?:\.\d*)?|\.\d+) ?(min|[smhd]) ?"
+_LISTS = "free", "offset_km", "azimuth_deg", "sun_deg", "excess_velocity_km_s"
 _LIMITS = "max_(?:wait|flight|burns|burn_time)|arrive_by|min_coast|keep_out|(?:earth|moon)_floor"
 _ARGUMENT = re.compile(rf"(?<![\w./-])({_LIMITS})\b(?![/-]|\.\w)")
 
@@ -81,3 +82,14 @@ def errors_naming_flags() -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(naming_flags(str(error))) from None
+
+
+def keys_and_values(typed: str) -> dict[str, Any]:
+    """A scenario's table, from a text such as altitude_km=500,free=raan+nu."""
+    table: dict[str, Any] = {}
+    for part in filter(str.strip, typed.split(",")):
+        key, _, value = (side.strip() for side in part.partition("="))
+        if (key := key.lower()) in table or not value:
+            raise ValueError(f"{typed!r} has {part.strip()!r}. Give each key once, as key=value.")
+        table[key] = re.split(r"(?<!\d[eE])\s*\+\s*", value) if key in _LISTS else value
+    return table

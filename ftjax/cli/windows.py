@@ -12,7 +12,7 @@ from ftjax.cli.route import RouteArguments
 from ftjax.cli.terminal import DONE, FAILED
 from ftjax.cli.values import date_or_now, errors_naming_flags, naming_flags, number_flag
 from ftjax.core.constants import DAY
-from ftjax.plot import searches
+from ftjax.plot import launch_period, searches
 
 
 def windows(
@@ -60,4 +60,4 @@ def windows(
 
 def _draw(found: Windows, path: Path) -> None:
     if found.ok.any():
-        save_figure(searches.windows(found).figure, path)
+        save_figure((launch_period if found.launch else searches.windows)(found).figure, path)

@@ -52,7 +52,8 @@ def close_in(
     pause = np.clip(_PAUSE_SHARE * left, 0.0, PAUSE)
     first[chosen] = np.maximum(estimated[:, CLOCK] + pause, samples.rested)[chosen]
     estimated[chosen] = samples.flyer.coast(estimated[chosen], first[chosen], samples.floors).x
-    second[chosen], dv[chosen], aimed = _aim(samples, ports, estimated[chosen])
+    aim = _trim if ports.target.escapes else _aim
+    second[chosen], dv[chosen], aimed = aim(samples, ports, estimated[chosen])
     chosen[chosen] = aimed
     spent = np.zeros(len(chosen))
     for t, vectors, (pointing, late) in zip(
@@ -87,12 +88,27 @@ def _aim(samples: Samples, ports: Ports, x: np.ndarray) -> tuple[np.ndarray, ...
     guess = np.nan_to_num(np.hstack([-misses[:, V] - closing, closing]))
     found = minimise(_Aiming(missed, guess), Effort(np.full(len(x), _TOLERANCE), 0.0, 0))
     dv = (guess + _LARGE * found.x).reshape(-1, 2, 3)
-    fits = flyer.burned(dv[:, 0], x[:, MASS]) < seconds * flyer.ship.mass_flow
+    firing = flyer.firing(x)
+    fits = firing.burned(dv[:, 0]) * firing.mass < seconds * flyer.ship.mass_flow
     return (
         x[:, CLOCK] + seconds,
         dv,
         (found.status == Status.OK) & fits & (norm(dv).sum(axis=1) < LOST),
     )
+
+
+def _trim(samples: Samples, ports: Ports, x: np.ndarray) -> tuple[np.ndarray, ...]:
+    """As `_aim`, for an escape. That asks for no position, so the first burn does it all."""
+
+    def missed(rows: np.ndarray, dv: np.ndarray) -> np.ndarray:
+        stages = Stages.coasts(np.zeros(len(rows)))._replace(dv=dv[:, R])
+        errors = ports.misses(samples.flyer.burn(x[rows], stages, samples.floors).x)
+        return np.hstack([errors[:, V], dv[:, V]])
+
+    guess = np.nan_to_num(np.hstack([-0.3 * ports.misses(x)[:, V], 0 * x[:, V]]))
+    found = minimise(_Aiming(missed, guess), Effort(np.full(len(x), _TOLERANCE), 0.0, 0))
+    dv = (guess + _LARGE * found.x).reshape(-1, 2, 3) * [[1.0], [0.0]]
+    return x[:, CLOCK], dv, (found.status == Status.OK) & (norm(dv[:, 0]) < LOST)
 
 
 def _length(

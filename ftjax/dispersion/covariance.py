@@ -117,12 +117,12 @@ class Covariance(NamedTuple):
             )
         else:
             dv = reference.stages.dv[k]
-            exhaust = reference.flyer.ship.exhaust_speed
+            mass, exhaust, _ = reference.flyer.firing(
+                reference.states[k], reference.stages.booster[k]
+            )
             actual[..., DV] += cross(root[..., _POINTING], dv)
             if sigmas.cutoff == "time":
-                longer = (
-                    error[..., MASS, None] / reference.states[k, MASS] - error[..., THRUST, None]
-                )
+                longer = error[..., MASS, None] / mass - error[..., THRUST, None]
                 actual[..., DV] += longer * exhaust * np.expm1(norm(dv) / exhaust) * unit(dv)
         root[..., _TRUE], root[..., _ESTIMATED] = actual @ transition.T, commanded @ transition.T
         return root, commanded, actual

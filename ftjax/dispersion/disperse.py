@@ -13,6 +13,7 @@ from ftjax.dispersion.errors import Draws, Sigmas
 from ftjax.dispersion.guidance import Corrections, GuidanceLaw, Ships
 from ftjax.dispersion.result import Correction, Dispersion
 from ftjax.mission.plan import Plan
+from ftjax.places.site import Site
 
 MAX_SAMPLES = 1_000_000
 MAX_CORRECTIONS = 6  # on each coast, or in each revolution of a spiral
@@ -56,6 +57,11 @@ def disperse(
         raise ValueError(f"plan is {plan!r}. Give a Plan, from ftjax.plan or ftjax.load_plan.")
     if not plan.legs:
         raise ValueError(f"plan has no route, so there is nothing to disperse. {plan.reason}")
+    if any(isinstance(end, Site) for leg in plan.legs for end in (leg.origin, leg.target)):
+        raise ValueError(
+            "plan lands on the Moon or lifts off from it, and disperse has no guidance for a "
+            "powered descent or ascent. Disperse a plan to the low lunar orbit, or from it."
+        )
     samples = as_count("samples", samples, 1, MAX_SAMPLES)
     seed = as_count("seed", seed, 0, 2**64 - 1)
     asked = _as_corrections(corrections, plan)
@@ -95,7 +101,11 @@ def _fly_legs(plan: Plan, laws: list[GuidanceLaw], draws: Draws) -> tuple[np.nda
     mass = np.float64(plan.legs[0].start.mass if plan.enough else plan.ship.full_mass)
     waiting = np.full(count, -np.inf)  # so that an early ignition is not held
     ships = Ships(
-        waiting, np.full(count, mass), np.zeros(count, np.int32), np.full((count, 6), np.nan)
+        waiting,
+        np.full(count, mass),
+        np.zeros(count, np.int32),
+        np.full((count, 6), np.nan),
+        np.zeros(count),
     )
     legs = np.full(count, -1)
     spent = [np.zeros((count, 0))]
@@ -103,8 +113,8 @@ def _fly_legs(plan: Plan, laws: list[GuidanceLaw], draws: Draws) -> tuple[np.nda
         legs += ships.status == Status.OK
         ships, corrections, approaches = law.fly(ships, draws)
         spent += [corrections, approaches] if law.approaches else [corrections]
-    dv = plan.ship.exhaust_speed * np.log(mass / ships.mass)
-    return ships.offset, legs, dv, mass - ships.mass, ships.status, np.column_stack(spent)
+    propellant = mass - ships.mass - sum(leg.unload for leg in plan.legs)
+    return ships.offset, legs, ships.dv, propellant, ships.status, np.column_stack(spent)
 
 
 def _corrections(laws: list[GuidanceLaw]) -> Iterator[Correction]:

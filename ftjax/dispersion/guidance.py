@@ -36,12 +36,16 @@ _UNDER_ENTRY = 20.0  # km: the floor of a leg that ends in the air
 
 
 class Ships(NamedTuple):
-    """Ships between legs, at the times `t`. `offset` is from the last target that each came to."""
+    """Ships between legs, at the times `t`. `offset` is from the last target that each came to.
+
+    Each has gained `dv` km/s so far.
+    """
 
     t: np.ndarray
     mass: np.ndarray
     status: np.ndarray
     offset: np.ndarray
+    dv: np.ndarray
 
 
 class GuidanceLaw:
@@ -66,7 +70,7 @@ class GuidanceLaw:
         sight = Sight.of(plan, world, leg) if plan.goal.sighted else None
         self.limits = FlightLimits.of(plan, self.ports, arrive_by, sight)
         self.guided = bool(corrections)
-        flyer = Flyer(world, plan.solver, rtol, plan.ship, self.ports.epoch, leg.steered)
+        flyer = Flyer(world, plan.solver, rtol, plan.ship_on(leg), self.ports.epoch, leg.steered)
         floors = plan.floors_of(leg)
         self.enters = self.ports.target.enters
         if self.enters:
@@ -159,7 +163,7 @@ class GuidanceLaw:
         flyer, status = self.reference.flyer, ships.status.copy()
         samples = Samples(flyer, x, status, surface, self.limits, self.sigmas.cutoff)
         # For a budget the tank never empties, unless the plan itself is short of propellant.
-        samples.empty_mass = 0.0 if self.plan.enough else float(self.plan.ship.empty_mass)
+        samples.empty_mass = 0.0 if self.plan.enough else float(flyer.ship.empty_mass)
         return samples
 
     def _decide(self, samples: Samples, k: int, draws: Draws) -> np.ndarray:
@@ -197,7 +201,8 @@ class GuidanceLaw:
             (~captured(misses), Status.MISSED_DOCK), (late, Status.MISSED_DEADLINE)
         )
         t = np.where(samples.flying, self.ports.epoch + samples.x[:, CLOCK], -np.inf)
-        return Ships(t, samples.x[:, MASS], samples.status, offset)
+        mass = samples.x[:, MASS] - self.leg.unload
+        return Ships(t, mass, samples.status, offset, before.dv + samples.dv)
 
     def _decides(self, corrections: Corrections) -> np.ndarray:
         if isinstance(corrections, int):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ftjax.core.constants import DAY, DOCK_DISTANCE, DOCK_SPEED
-from ftjax.core.vectors import dot, norm
+from ftjax.core.vectors import norm
 from ftjax.dispersion.stages import CLOCK, STATE, R, V, Y, differences
 from ftjax.forces.world import World
 from ftjax.mission.plan import Plan
@@ -31,18 +31,9 @@ class Ports:
         return np.append(self.leg.start.r, self.leg.start.v) + (moved[:-1] - moved[-1])
 
     def misses(self, x: np.ndarray) -> np.ndarray:
-        """Three km and three km/s that are zero at the target.
-
-        For an entry, the first of each is the error in altitude, and the speed times that in angle.
-        """
+        """Three km and three km/s that are zero at the target, as its `errors` has them."""
         if self.target.terminal:
-            radius = norm(x[:, R])
-            speed = norm(x[:, V])
-            misses = np.zeros((len(x), 6))
-            angle = np.arcsin(dot(x[:, R], x[:, V]) / (radius * speed))
-            misses[:, 0] = radius - self.target.radius
-            misses[:, 3] = speed * (angle - self.target.place.angle)
-            return misses
+            return self.target.errors(self.epoch + x[:, CLOCK], x[:, R], x[:, V])
         return x[:, Y] - self._near_arrival(self.target, x[:, CLOCK], _LATEST)
 
     def craft_states(self, clock: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ftjax.core.vectors import norm
 from ftjax.dispersion.limits import PAUSE, UNLIMITED, FlightLimits
-from ftjax.dispersion.stages import CLOCK, CONTROL, MASS, STATE, Flyer, R, Stages, V, Y
+from ftjax.dispersion.stages import CLOCK, CONTROL, STATE, Flyer, R, Stages, V, Y
 from ftjax.flight.schedule import Schedule
 from ftjax.forces.model import Floors
 from ftjax.forces.world import World
@@ -222,7 +222,7 @@ class _StageLayout:
             self.states[-1][CLOCK] = end
 
     def burn(self, burns: Schedule, row: int, number: int) -> None:
-        ship = self.flyer.ship
+        dropped = self.flyer.ship.booster if number == 0 else None
         began = self.now
         left = float(burns.dt[row])
         swing = np.zeros(3) if burns.swing is None else burns.swing[row]
@@ -231,10 +231,17 @@ class _StageLayout:
             end = self._next(self.now + left)
             seconds = left if end == self.now + left else end - self.now
             middle = burns.direction[row] + swing * (self.now - began + 0.5 * seconds)
-            dv = -ship.exhaust_speed * np.log1p(-seconds * ship.mass_flow / x[MASS])
+            booster = dropped.full_mass - dropped.mass_flow * self.now if dropped else 0.0
+            firing = self.flyer.firing(x, booster)
+            dv = firing.dv_of(seconds * firing.mass_flow / firing.mass)
             frame = burns.frame[row], burns.lunar[row]
             stage = Stages(
-                dv * middle / norm(middle), swing * seconds / norm(middle), *frame, 0.0, number
+                dv * middle / norm(middle),
+                swing * seconds / norm(middle),
+                *frame,
+                0.0,
+                number,
+                booster,
             )
             self._add(stage, self.flyer.burn(x[None], stage, self.floors).x[0])
             left -= seconds

@@ -5,7 +5,7 @@ import numpy as np
 from ftjax.core.status import Status
 from ftjax.core.vectors import cross, norm, unit
 from ftjax.dispersion.limits import FlightLimits
-from ftjax.dispersion.stages import CLOCK, MASS, THRUST, Flown, Flyer, Stages
+from ftjax.dispersion.stages import CLOCK, MASS, Flown, Flyer, Stages
 from ftjax.flight.engine_limits import TOLERANCE
 from ftjax.forces.model import Floors
 
@@ -17,7 +17,8 @@ class Samples:
 
     One whose `status` is not OK stays where it stopped. A ship that burns down to the `empty_mass`
     or enters the keep-out sphere fails, as does one that breaks a limit on what it sees. Its engine
-    is `free` from its last cut-off, then rests, and is cut at its `max_burn_time`.
+    is `free` from its last cut-off, then rests, and is cut at its `max_burn_time`. A booster's tank
+    always empties.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Samples:
         self._eclipsed = np.zeros(len(x))  # seconds, so far
         self._timed = cutoff == "time"
         self.empty_mass = 0.0
+        self.dv = np.zeros(len(x))  # km/s, so far
 
     @property
     def flying(self) -> np.ndarray:
@@ -79,36 +81,37 @@ class Samples:
 
         A burn that the clock ends is timed for the `estimated` state's mass and thrust.
         """
-        before = self.x[:, MASS].copy()
+        gained = np.zeros(len(self.x))
         if (rows := self.flying & chosen & stage.dv.any(axis=1)).any():
             x = self.x[rows]
             dv = stage.dv[rows]
-            estimated = estimated[rows]
+            firing, believed = (
+                self.flyer.firing(own, stage.booster) for own in (x, estimated[rows])
+            )
+            flow = firing.mass_flow / firing.mass
             size = norm(dv)
             if self._timed:
-                share = self.flyer.burned(dv, estimated[:, MASS]) / x[:, MASS]
-                share *= (1 + x[:, THRUST]) / (1 + estimated[:, THRUST])
-                size = self._dv_of(share)
-            if (longest := self.flyer.ship.max_burn_time) is not None:
-                seconds = (self._lit[rows] + longest - x[:, CLOCK]).clip(min=0.0)
-                share = seconds * self.flyer.ship.mass_flow * (1 + x[:, THRUST]) / x[:, MASS]
-                size = np.minimum(size, self._dv_of(share))
-            with np.errstate(divide="ignore"):
-                left = self.flyer.ship.exhaust_speed * np.log(x[:, MASS] / self.empty_mass)
+                size = firing.dv_of(flow * believed.burned(dv) * believed.mass / believed.mass_flow)
+            engine = (np.any(stage.booster) and self.flyer.ship.booster) or self.flyer.ship
+            if engine.max_burn_time is not None:
+                seconds = (self._lit[rows] + engine.max_burn_time - x[:, CLOCK]).clip(min=0.0)
+                size = np.minimum(size, firing.dv_of(flow * seconds))
+            own = engine is self.flyer.ship
+            empty = self.empty_mass if own else x[:, MASS] + engine.empty_mass
+            left = firing.dv_of(1 - empty / firing.mass)
             aim = unit(dv + cross(pointing[rows], dv))
             true = stage._replace(dv=np.minimum(size, left)[:, None] * aim)
             flown = self.flyer.burn(x, true, self.floors, solid=True)
-            dry = (size > left) & (flown.status == Status.OK)
+            dry = own & (size > left) & (flown.status == Status.OK)
             status = np.where(dry, Status.OUT_OF_PROPELLANT, flown.status)
             if self.limits.sight:
                 seen = self.limits.sight.room(np.hstack([x, flown.x])) > 0
                 status = np.where(~seen & (status == Status.OK), Status.OUT_OF_VIEW, status)
             self._moved(rows, flown._replace(status=status))
             self.free[rows] = self.x[rows, CLOCK]
-        return np.asarray(self.flyer.ship.exhaust_speed * np.log(before / self.x[:, MASS]))
-
-    def _dv_of(self, share: np.ndarray) -> np.ndarray:
-        return -self.flyer.ship.exhaust_speed * np.log1p(-np.minimum(share, 1 - 1e-9))
+            gained[rows] = firing.dv_of(flow * (self.x[rows, CLOCK] - x[:, CLOCK]))
+        self.dv += gained
+        return gained
 
     def _moved(self, rows: np.ndarray, flown: Flown) -> None:
         status = flown.status

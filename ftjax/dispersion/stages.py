@@ -38,7 +38,7 @@ class Stages(NamedTuple):
 
     `dv` (km/s) is along the thrust at the middle of the burn, in that `frame`, and the direction
     changes by `swing` from its start to its end. A coast lasts `seconds`. If it is given a Δv, it
-    begins with that burn.
+    begins with that burn. A booster's stage begins with so many kg of `booster` under the ship.
     """
 
     dv: Any
@@ -47,13 +47,14 @@ class Stages(NamedTuple):
     lunar: Any
     seconds: Any
     burn: Any
+    booster: Any
 
     @classmethod
     def coasts(cls, seconds: Any) -> "Stages":
         """Coasts of these lengths."""
         zero = np.zeros(np.shape(seconds), int)
         vector = np.zeros((*np.shape(seconds), 3))
-        return cls(vector, vector, zero, zero, np.asarray(seconds, float), zero - 1)
+        return cls(vector, vector, zero, zero, np.asarray(seconds, float), zero - 1, 0.0 * zero)
 
     def take(self, index: Any) -> "Stages":
         """The stages at `index`."""
@@ -72,8 +73,25 @@ class Flown(NamedTuple):
     status: np.ndarray
 
 
+class Firing(NamedTuple):
+    """The kg at each stage's ignition, and the exhaust speed (km/s) and flow (kg/s) of its
+    engine."""
+
+    mass: np.ndarray
+    exhaust_speed: Any
+    mass_flow: Any
+
+    def burned(self, dv: np.ndarray) -> np.ndarray:
+        """The share of the mass that these Δv vectors take."""
+        return -np.expm1(-norm(dv) / self.exhaust_speed)
+
+    def dv_of(self, share: np.ndarray) -> np.ndarray:
+        """km/s that such a share of the mass gives."""
+        return -self.exhaust_speed * np.log1p(-np.minimum(share, 1 - 1e-9))
+
+
 class Flyer:
-    """Flies stages from an `epoch`, with the engine of `ship` and a tank that never empties."""
+    """Flies stages from an `epoch`, with the engines of `ship` and tanks that never empty."""
 
     def __init__(
         self,
@@ -92,9 +110,14 @@ class Flyer:
         physics = Physics(solver, steered=steered)
         self._lanes = Lanes(fly_lanes, physics, world.common(), ARC.size, _WIDTH, _CAPACITY, True)
 
-    def burned(self, dv: np.ndarray, mass: np.ndarray) -> np.ndarray:
-        """kg that these Δv vectors take."""
-        return -mass * np.expm1(-norm(dv) / self.ship.exhaust_speed)
+    def firing(self, x: np.ndarray, booster: Any = 0.0) -> Firing:
+        """For ships in the states `x`, on so many kg of `booster`."""
+        own, stage = self.ship, self.ship.booster or self.ship
+        return Firing(
+            x[..., MASS] + booster,
+            np.where(booster > 0, stage.exhaust_speed, own.exhaust_speed),
+            np.where(booster > 0, stage.mass_flow, own.mass_flow) * (1 + x[..., THRUST]),
+        )
 
     def burn(self, x: np.ndarray, stages: Stages, floors: Floors, solid: bool = False) -> Flown:
         """The end of each stage's burn. If the `floors` are `solid`, they may end it."""
@@ -168,15 +191,14 @@ class Flyer:
         return ARC.to_rows(arc, (len(x),))
 
     def _burns(self, x: np.ndarray, stages: Stages, floors: Floors) -> np.ndarray:
-        strength = 1 + x[:, THRUST]
-        flow = self.ship.mass_flow * strength
-        seconds = self.burned(stages.dv, x[:, MASS]) / flow
+        firing = self.firing(x, stages.booster)
+        seconds = firing.burned(stages.dv) * firing.mass / firing.mass_flow
         rows = self._coasts(x, seconds, floors)
         first = unit(stages.dv) - 0.5 * stages.swing
         rows[:, ARC.at.direction] = unit(first)
-        rows[:, ARC.at.mass_flow] = flow
+        rows[:, ARC.at.mass], rows[:, ARC.at.mass_flow] = firing.mass, firing.mass_flow
         rows[:, ARC.at.swing] = stages.swing / (norm(first) * seconds + 1e-300)[:, None]
-        rows[:, ARC.at.thrust] = 1e-3 * self.ship.thrust * strength
+        rows[:, ARC.at.thrust] = firing.mass_flow * firing.exhaust_speed
         rows[:, ARC.at.steering], rows[:, ARC.at.lunar] = stages.frame, stages.lunar
         return rows
 
@@ -207,5 +229,6 @@ def differences(
 
 
 def _bookkeeping(x: np.ndarray, arcs: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
-    mass = x[:, MASS] - arcs[:, ARC.at.mass_flow] * elapsed
+    own = ~(arcs[:, ARC.at.mass] > x[:, MASS])  # a booster burns none of the ship's mass
+    mass = x[:, MASS] - own * arcs[:, ARC.at.mass_flow] * elapsed
     return np.column_stack([mass, x[:, CLOCK] + elapsed, x[:, THRUST]])

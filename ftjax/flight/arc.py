@@ -111,6 +111,7 @@ class _ArcStart(NamedTuple):
     duration: Scalar
     direction: Vector
     entry: Array
+    clearance: Scalar
     status: Scalar
 
 
@@ -148,6 +149,12 @@ def fly_lanes(physics: Physics, world: World, lanes: Array) -> Array:
     equations = Varied.of(arc_start.motion, tangents.motion, varies)
     start = varied("r"), varied("v")
     flown = integrate(method(physics.solver), equations, *start, arc_start.duration, control)
+
+    if physics.steered:  # a steered burn may have had a lower floor than the coast after it
+        lower = (arc.thrust == 0) & (arc_start.clearance < value_of(flown.least))
+        flown = flown._replace(
+            least=jnp.where(lower, varied("clearance"), flown.least), rate=flown.rate * ~lower
+        )
 
     r, v, a = flown.end
     hit = surface_hit(value_of(r), arc.floors)
@@ -212,7 +219,9 @@ def opened(physics: Physics, world: World, arc: Arc, force_numbers: Array) -> _A
     sense = jnp.where(duration < 0, -1.0, 1.0)
     stretch = before_the_start(world, duration.size)
     motion = Motion(world, arc.epoch, arc.start, sense, arc.mass, engine, arc.floors, stretch)
-    return _ArcStart(motion, arc.r, arc.v, duration, direction, jnp.concatenate([r, v]), status)
+    entry = jnp.concatenate([r, v])
+    clearance = jnp.minimum(earth, moon)
+    return _ArcStart(motion, arc.r, arc.v, duration, direction, entry, clearance, status)
 
 
 def _in_lanes(world: World, gms: Array, varied: tuple[int, ...], numbers: Array) -> World:

@@ -16,6 +16,7 @@ from ftjax.plans.records import BindingLimit, PlanRecord
 from ftjax.plans.sight import SightLimit
 from ftjax.replay.approaches import closest_approaches
 from ftjax.replay.burn_sheet import BurnSheet
+from ftjax.replay.launch_window import launch_window
 from ftjax.twobody.rocket import holds
 
 _MOST_ROWS, _END_ROWS = 40, 4  # of burns, and of the first and of the last if there are more
@@ -125,6 +126,7 @@ def totals(plan: PlanRecord) -> list[tuple[str, str]]:
     )
     miss = f"{1e3 * plan.miss:.3f} m" if plan.miss < 1 else f"{plan.miss:,.3f} km"
     return [
+        *_lift_off(plan),
         ("Depart", f"{_date(plan.depart)} UTC, after a wait of {_duration(plan.wait)}"),
         ("Arrive", f"{_date(plan.arrive)} UTC, {_duration(plan.arrive - plan.depart)} later"),
         *_kind_of_route(plan),
@@ -133,12 +135,32 @@ def totals(plan: PlanRecord) -> list[tuple[str, str]]:
             "Propellant",
             f"{kilograms(plan, plan.propellant)} kg of {kilograms(plan, tank)} kg{short}",
         ),
+        *_staging(plan),
         *[("Burns", _thrusting(plan))] * (plan.spiral or len(plan.burns) > _MOST_ROWS),
         ("Miss", f"{miss} at {1e3 * plan.closing:,.3f} m/s"),
         *_choices(plan),
         *_limits(plan),
         model,
     ]
+
+
+def _lift_off(plan: PlanRecord) -> Iterator[tuple[str, str]]:
+    if plan.launch and (window := launch_window(plan)):
+        t, azimuth = plan.launch
+        yield "Lift-off", f"{_date(t)} UTC, at an azimuth of {math.degrees(azimuth):.2f}°"
+        if window[1] > window[0] + 1:
+            yield "Window", f"{_date(window[0])} to {_date(window[1])} UTC"
+
+
+def _staging(plan: PlanRecord) -> Iterator[tuple[str, str]]:
+    """What a booster gives, and the cargo that is left at each stop."""
+    if (booster := plan.ship.booster) is not None and plan.burns:
+        first = plan.burns[0]
+        used = f"{first.dt * booster.mass_flow:,.0f} kg of {booster.propellant:,.0f} kg"
+        yield "Booster", f"{first.dv:.4f} km/s of that delta-v, from {used}"
+    for leg, name in zip(plan.legs, plan.names[1:], strict=True):
+        if leg.unload:
+            yield "Unloads", f"{kilograms(plan, leg.unload)} kg at {name}"
 
 
 def _limits(plan: PlanRecord) -> Iterator[tuple[str, str]]:
@@ -149,7 +171,7 @@ def _limits(plan: PlanRecord) -> Iterator[tuple[str, str]]:
     for body in BODIES:
         least = min(float(getattr(plan.floors_of(leg), body)) for leg in plan.legs)
         if least < getattr(plan.floors, body):
-            yield "Floor", f"{least:.1f} km above the {body.title()} next to a lower end"
+            yield "Floor", f"{least:z.1f} km above the {body.title()} next to a lower end"
 
 
 def _limit(limit: BindingLimit) -> str:

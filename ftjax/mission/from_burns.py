@@ -58,7 +58,7 @@ def plan_from_burns(
     craft = place_of(origin).craft
     begin = min([*times, end, float(craft.t) if craft else end])
     if place_of(origin).terminal or end - begin > MAX_FLIGHT:
-        raise ValueError("origin is an Entry, or until is over 400 days after it. Give another.")
+        raise ValueError("origin is only a target, or until is over 400 days on. Give another.")
     start, *goal = (
         _fixed(name, endpoint_of(as_place(name, place), model, world, t), t)
         for name, place, t in (("origin", origin, begin), ("target", target, end))

@@ -11,6 +11,7 @@ from ftjax.plans.records import Periapsis, PlanRecord
 from ftjax.replay.approaches import closest_approaches
 from ftjax.replay.burn_sheet import BurnSheet, burn_sheet_of
 from ftjax.replay.edit import with_burn
+from ftjax.replay.launch_window import launch_window
 from ftjax.replay.legs import Replay
 from ftjax.sensitivity.primer import primer_peak
 
@@ -29,6 +30,12 @@ class Plan(PlanRecord):
     def approaches(self) -> tuple[Periapsis, ...]:
         """Each closest approach on the way, to the body whose sphere of influence it is in."""
         return closest_approaches(self)
+
+    @property
+    def launch_window(self) -> tuple[float, float] | None:
+        """The first and the last lift-off from which the same arrival can be made, as the azimuth
+        runs through its range. It is one instant for a target near the Earth."""
+        return launch_window(self)
 
     @functools.cached_property
     def burn_sheet(self) -> BurnSheet:

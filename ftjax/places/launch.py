@@ -30,6 +30,7 @@ _MOST_REVOLUTIONS = 16
 _LONGEST_ASCENT = HOUR
 _MARGIN = 0.02  # seconds by which the solver aims inside a limit
 _TURN = 800.0  # seconds: a large change in the lift-off, which is a radian of the orbit
+_STEP, _STEPS = 5.0, 8600  # seconds, and how many of them, to either side of a lift-off
 _MOON_REACH = np.radians(30.0)  # an inclination that holds the Moon at any declination
 
 
@@ -131,6 +132,21 @@ class Launch(Place):
         return LiftOff(
             t, self.azimuth_of(body_axes("earth", t) @ (normal + np.cos(orbit.i) * NORTH))
         )
+
+    def window(self, lift_off: LiftOff, line: np.ndarray) -> tuple[float, float]:
+        """The span round a lift-off in which an allowed azimuth gives a plane that holds the
+        `line`, as its own does."""
+        seconds = _STEP * np.arange(-_STEPS, _STEPS + 1)
+        pad = Turning.near(lift_off.t, self.site.position)
+        up = pad.after(seconds)
+        own = _normal(up[_STEPS], pad.pole, np.float64(lift_off.azimuth))
+        normals = cross(up, line - own * (own @ line))
+        normals *= np.sign(normals[_STEPS] @ own)
+        north, east = (dot(_normal(up, pad.pole, np.float64(a)), normals) for a in (0, np.pi / 2))
+        turn = np.angle((north + 1j * east) * np.exp(-1j * self.azimuth.mean()))
+        run = np.cumsum((np.abs(turn) > 0.5 * np.ptp(self.azimuth)) & (seconds != 0))
+        span = seconds[(run == run[_STEPS]) & ((np.diff(run, prepend=0) == 0) | (seconds == 0))]
+        return lift_off.t + span[0], lift_off.t + span[-1]
 
     def azimuth_of(self, normal: np.ndarray) -> float:
         """That of a plane with this pole in the Earth's own axes, in the turn nearest its range."""

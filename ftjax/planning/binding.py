@@ -91,7 +91,7 @@ def _on_the_path(leg: DockedLeg) -> Iterator[BindingLimit]:
     if floors and leg.request.grounded:  # then only the burn at the site has a lower floor
         floor = float(leg.request.options.floors.moon)
         if leg.request.floors.moon == floor:
-            yield BindingLimit("moon_floor", floor, floor == DEFAULT_FLOORS.moon)
+            yield BindingLimit("moon_floor", floor, bool(floor == DEFAULT_FLOORS.moon))
     elif floors:
         yield from _floors_touched(leg)
 
@@ -108,4 +108,4 @@ def _floors_touched(leg: DockedLeg) -> Iterator[BindingLimit]:
     for body, floor, outcome in zip(BODIES, floors, status, strict=True):
         if outcome != Status.OK and floor == getattr(request.options.floors, body):
             default = bool(floor == getattr(DEFAULT_FLOORS, body))
-            yield BindingLimit(f"{body}_floor", float(floor), default)
+            yield BindingLimit(f"{body}_floor", float(floor), bool(default))

@@ -13,15 +13,18 @@ from ftjax.plot.paths import trajectory, trajectory_3d
 from ftjax.plot.searches import pareto_front, porkchop, windows
 from ftjax.plot.spirals import elements, steering
 from ftjax.plot.summary import overview
+from ftjax.plot.surface import descent, launch_period
 from ftjax.plot.three_body import periodic_orbits
 from ftjax.plot.timeline import timeline
 
 __all__ = [
     "altitude",
     "animate",
+    "descent",
     "dispersion",
     "elements",
     "ground_track",
+    "launch_period",
     "mass",
     "overview",
     "pareto_front",

@@ -55,8 +55,11 @@ def draw_altitude(ax: Axes, sampled: SampledFlight) -> Axes:
 def draw_mass(ax: Axes, sampled: SampledFlight) -> Axes:
     """`mass`, for a sampled that is already sampled."""
     ship = sampled.plan.ship
-    ax.plot(time_axis(ax, sampled), sampled.mass, color=PATH, label="ship", gid="mass")
-    ax.axhline(ship.empty_mass, color=GUIDE, linewidth=0.9, linestyle="--", label="tank empty")
+    time = time_axis(ax, sampled)
+    ax.plot(time, sampled.mass, color=PATH, label="ship", gid="mass")
+    unloaded = sum(leg.unload * (sampled.t > leg.end) for leg in sampled.plan.legs)
+    empty = ship.empty_mass - unloaded
+    ax.plot(time, empty, color=GUIDE, linewidth=0.9, linestyle="--", label="tank empty")
     if not holds(ship.full_mass, sampled.mass.max()):
         ax.axhline(ship.full_mass, color=GUIDE, linewidth=0.9, linestyle=":", label="tank full")
     ax.set_ylim(0, 1.08 * sampled.mass.max())

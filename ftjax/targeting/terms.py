@@ -16,6 +16,7 @@ from ftjax.places.boundary import Visit
 
 # The limits are aimed at from inside, so that rounding never breaks them.
 _TIME_MARGIN = 0.02  # s
+_BOOSTER_WEIGHT = 1e-3
 _FLOOR_MARGIN = 1e-5  # body radii
 _SHARE_MARGIN = 1e-7
 
@@ -149,9 +150,12 @@ class LeastDv(Objective):
 
 
 class LeastOwnDv(LeastDv):
-    """The same for a ship whose first burn is its booster's."""
+    """The same for a ship whose first burn is its booster's, which counts only to break a tie."""
 
     first: ClassVar[int] = 1
+
+    def cost(self, trajectory: Trajectory) -> Scalar:
+        return super().cost(trajectory) + _BOOSTER_WEIGHT * trajectory.dv[0] / self.scale
 
 
 class EarliestArrival(Objective):

@@ -21,7 +21,7 @@ from ftjax.forces.radiation import RadiationPressure
 from ftjax.forces.relativity import Relativity
 from ftjax.io.read import read_state
 from ftjax.io.scenario.places import date_in, place_in
-from ftjax.io.scenario.schema import OptionsTable, ScenarioDocument, StopTable, given_in
+from ftjax.io.scenario.schema import OptionsTable, ScenarioDocument, StageTable, StopTable, given_in
 from ftjax.places.catalogue import STATIONS
 from ftjax.places.given import AnyPlace
 from ftjax.places.via import Flyby, Stop
@@ -57,10 +57,22 @@ def load_scenario(path: PathLike) -> Scenario:
     """The scenario in a TOML file. Whatever the file leaves out keeps its default."""
     with reading(path, _MAX_BYTES) as content:
         document = _document(as_text(content))
-        ship = Ship(**given_in(document.ship))
+        ship = Ship(
+            **given_in(document.ship)
+            | {"booster": booster_in("ship.booster", document.ship.booster)}
+        )
         model = _model(document, Path(path).parent)
         scenario = Scenario(ship, model, _stations(document.stations, Path(path).parent, model))
         return dataclasses.replace(scenario, options=_options(document.plan, scenario))
+
+
+def booster_in(key: str, table: StageTable | None) -> Ship | None:
+    """The stage that the `table` at `key` describes. No default would suit one."""
+    if table is None:
+        return None
+    if {"dry_mass", "propellant", "thrust", "isp"} - given_in(table).keys():
+        raise ValueError(f"{key} needs dry_mass_kg, propellant_kg, thrust_n and isp_s. Give all.")
+    return Ship(**given_in(table))
 
 
 def _document(text: str) -> ScenarioDocument:
@@ -155,13 +167,13 @@ def _options(table: OptionsTable, scenario: Scenario) -> dict[str, Any]:
 
 def _on_the_way(key: str, table: StopTable, scenario: Scenario) -> Stop | Flyby:
     given = given_in(table)
-    if table.place is not None and given.keys() <= {"place", "stay"}:
+    if table.place is not None and given.keys() <= {"place", "stay", "unload"}:
         return Stop(scenario.station(given.pop("place")), **given)
     if table.flyby is not None and given.keys() <= {"flyby", "altitude"}:
         return Flyby(given.pop("flyby"), **given)
     raise ValueError(
-        f"{key} is neither a stop nor a flyby. Give place, with or without stay_s, or flyby, with "
-        "or without altitude_km."
+        f"{key} is neither a stop nor a flyby. Give place, with any stay_s and unload_kg, or "
+        "flyby, with any altitude_km."
     )
 
 

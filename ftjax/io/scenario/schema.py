@@ -8,14 +8,18 @@ from msgspec.structs import asdict
 from ftjax.core.schema import Number, Positive, Size, Span, Strict, Triple
 
 
-class ShipTable(Strict):
+class StageTable(Strict):
     dry_mass: Positive | None = field(name="dry_mass_kg", default=None)
     propellant: Size | None = field(name="propellant_kg", default=None)
     cargo: Size | None = field(name="cargo_kg", default=None)
     thrust: Positive | None = field(name="thrust_n", default=None)
     isp: Positive | None = field(name="isp_s", default=None)
     max_burn_time: Positive | None = field(name="max_burn_time_s", default=None)
+
+
+class ShipTable(StageTable):
     needs_sunlight: bool | None = None
+    booster: StageTable | None = None
 
 
 class DragTable(Strict):
@@ -93,6 +97,7 @@ class StopTable(Strict):
 
     place: str | None = None
     stay: Size | None = field(name="stay_s", default=None)
+    unload: Size | None = field(name="unload_kg", default=None)
     flyby: str | None = None
     altitude: Size | Span | None = field(name="altitude_km", default=None)
 

@@ -10,9 +10,9 @@ from ftjax.core.table import rows_alike
 from ftjax.core.vectors import dot, norm, rotate, unit
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
+from ftjax.replay.launch_window import FAR
 from ftjax.twobody.conics import asymptote
 
-_FAR = 60_000.0  # km from the Earth
 _OUT_OF_PLANE = 0.5  # km/s for each (km/s)² by which a lunar orbit's approach is moved
 
 
@@ -29,7 +29,7 @@ class Pivots(NamedTuple):
     def of(cls, request: Request, routes: Routes, sense: int) -> "Pivots":
         """Those of `routes`, which have been reversed if the `sense` is −1."""
         places = np.arange(routes.t.shape[1])
-        far = routes.lunar | ((norm(routes.r) > _FAR) & (routes.sizes > 0))
+        far = routes.lunar | ((norm(routes.r) > FAR) & (routes.sizes > 0))
         far[:, 0] = False
         escapes = request.target.escapes
         index = np.where(
