@@ -72,7 +72,7 @@ def _report(flight: flying.PlannedFlight) -> list[str]:
     plan = flight.plan
     nearest = flight.closest_approach
     events = [
-        (*str(event).split(maxsplit=1), kilograms(plan, event.state.mass))
+        (*str(event).split(maxsplit=1), kilograms(plan, event.state.mass or 0.0))
         for event in flight.events
     ]
     if plan.spiral and (hidden := len(events) - 2 * _END_EVENTS) > 1:

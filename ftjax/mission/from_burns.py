@@ -93,7 +93,7 @@ def _in_order(burns: tuple[Burn, ...], ship: Ship, end: float) -> tuple[PlannedB
     schedule = Schedule.of(burns)
     as_number("a burn's t0 or direction", np.c_[schedule.t0, schedule.direction])
     as_number("a burn's dt", schedule.dt, "s", least="zero")
-    planned = []
+    planned = list[PlannedBurn]()
     mass = float(ship.full_mass)
     for burn in sorted(itertools.chain(*map(_one_by_one, burns)), key=lambda one: one.t0):
         t0, dt, direction = burn.t0, burn.dt, burn.direction

@@ -88,7 +88,7 @@ def path_of(
         first = replay.plan.depart if start is None else start
         last = replay.legs[-1].end if end is None else end
         if start is None and end is None:
-            last = max(last, first + _BRIEF)
+            last = max(replay.legs[-1].end, replay.legs[0].begin + _BRIEF)
         return SampledPath.of_replay(replay, *_span(first, last, replay.plan.model))
     if not isinstance(subject, AnyPlace):
         raise ValueError(f"subject is {subject!r:.80}. Give a plan, a flight, or {PLACES}.")
@@ -103,7 +103,9 @@ def path_of(
     if start is None or end is None:
         raise ValueError(f"subject is {name_of(given)}, which has no span. Give start and end.")
     span = _span(start, end, model)
-    return SampledPath.of_place(endpoint_of(given, model, World.of(model), np.mean(span)), *span)
+    return SampledPath.of_place(
+        endpoint_of(given, model, World.of(model), float(np.mean(span))), *span
+    )
 
 
 def _span(start: Date, end: Date, model: Model) -> tuple[float, float]:

@@ -19,9 +19,9 @@ _BULGE = 2.0  # of what a concave function could gain between samples, for one t
 
 
 class Spans(NamedTuple):
-    """The function of each `index` is positive from `start` to `end`."""
+    """The function `which` each belongs to is positive from `start` to `end`."""
 
-    index: np.ndarray
+    which: np.ndarray
     start: np.ndarray
     end: np.ndarray
 
@@ -106,7 +106,7 @@ def positive_spans(measure: Measure, t: np.ndarray, values: np.ndarray) -> Spans
 
 def overlaps(one: Spans, other: Spans) -> Spans:
     """Where both functions of each index are positive."""
-    index = np.concatenate([one.index, other.index] * 2)
+    index = np.concatenate([one.which, other.which] * 2)
     times = np.concatenate([one.start, other.start, one.end, other.end])
     order = np.lexsort((times, index))
     both = np.flatnonzero(np.where(order < times.size // 2, 1, -1).cumsum() == 2)
@@ -119,7 +119,7 @@ def greatest(measure: Measure, t: np.ndarray, values: np.ndarray, spans: Spans) 
     counts = np.maximum(np.searchsorted(t, spans.end) - first, 1)
     owner = np.arange(counts.size).repeat(counts)
     samples = first[owner] + np.arange(owner.size) - (counts.cumsum() - counts)[owner]
-    best = samples[least_of_each(owner, -values[spans.index[owner], samples])]
+    best = samples[least_of_each(owner, -values[spans.which[owner], samples])]
     early, middle, late = t.take(best + np.c_[-1:2], mode="clip").clip(spans.start, spans.end)
-    times = early, middle, late, turning_points(measure, spans.index, early, late)
-    return np.max([measure(spans.index, own) for own in times], axis=0)
+    times = early, middle, late, turning_points(measure, spans.which, early, late)
+    return np.max([measure(spans.which, own) for own in times], axis=0)

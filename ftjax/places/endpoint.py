@@ -162,6 +162,10 @@ class Endpoint(abc.ABC):
         own_r, own_v = self.exact_states(t) if np.ndim(t) else self.state(t)
         return np.concatenate([r - own_r, v - own_v], -1)
 
+    def lit(self, first: float, last: float) -> np.ndarray:
+        """Rows of the start and the end of each span in which the light lets a ship arrive."""
+        return np.array([[first, last]])
+
     def stand_in(self, floors: Floors) -> "Endpoint":
         """An orbit with its plane left free, from which this place is a known step."""
         return self

@@ -115,7 +115,7 @@ class Entry(Place):
         return "an Entry" + " toward a site" * bool(self.site)
 
     def boundary(self, planned: Any, model: Model, t: Scalar) -> Boundary:
-        site = self.site and planned.site._replace(fixed=unit(self.site.position))
+        site = planned.site._replace(fixed=unit(self.site.position)) if self.site else None
         return AtEntry(
             self.altitude, self.angle, planned.axes, planned.freedom, site, self.downrange
         )

@@ -114,12 +114,16 @@ class Launch(Place):
     def locate(self, model: Model, world: World, near: float) -> Endpoint:
         return LaunchEndpoint(self, model, world)
 
-    def in_orbit(self) -> tuple[Place, float]:
+    def in_orbit(self) -> tuple[Orbit, float]:
         """The parking orbit with its node free, at the allowed inclination nearest the Moon's
         reach."""
-        cosines = unit(self.normals(np.linspace(*self.azimuth, 181)))[:, 2]
+        cosines = unit(self.normals(self.azimuths(181)))[:, 2]
         i = np.arccos(cosines[np.abs(np.abs(cosines) - np.cos(_MOON_REACH)).argmin()])
         return Orbit(EARTH_RADIUS + self.altitude, i=i, epoch=EPOCH, free=("raan", "nu")), 0.0
+
+    def azimuths(self, count: int) -> np.ndarray:
+        """So many, evenly through its range, or the only one."""
+        return np.unique(np.linspace(self.azimuth[0], self.azimuth[1], count))
 
     def normals(self, azimuth: Rows) -> Rows:
         """The poles of the planes at each `azimuth`, in the Earth's own axes."""
@@ -261,7 +265,7 @@ class LaunchEndpoint(StationEndpoint):
     launches = bounded = True
 
     def __init__(self, launch: Launch, model: Model, world: World) -> None:
-        self._orbit: Any = launch.in_orbit()[0]
+        self._orbit = launch.in_orbit()[0]
         super().__init__(self._orbit, model, world)
         self.place = launch
         self.longest_coast = float(launch.revolutions) * self.period
@@ -297,9 +301,9 @@ class LaunchEndpoint(StationEndpoint):
         return np.array([choice[0], solved.lift_off.value, solved.azimuth.value]), np.nan
 
     def chosen(self, choice: Choice) -> Endpoint:
-        *shape, raan, argp, nu = self.boundary(0.0, choice).elements(np)
+        a, e, i, raan, argp, nu = self.boundary(0.0, choice).elements(np)
         epoch = choice[0] + (choice[1] + self.place.ascent)
-        orbit = Orbit(*shape, raan % (2 * np.pi), argp, nu % (2 * np.pi), epoch=epoch)
+        orbit = Orbit(a, e, i, raan % (2 * np.pi), argp, nu % (2 * np.pi), epoch=epoch)
         return StationEndpoint(orbit, self.model, self.world)
 
     def choice_of(self, place: Any, r: np.ndarray, v: np.ndarray) -> Choice:

@@ -258,7 +258,10 @@ class SiteEndpoint(Endpoint):
     def boundary(self, t: float, choice: Choice) -> Boundary:
         sun = load_table(self.model.ephemeris, "sun").states(t)
         return OnTheMoon(
-            self._position, self.place.sun, np.float64(t), np.subtract(sun, self.moon(t))
+            self._position,
+            self.place.sun,
+            np.float64(t),
+            np.subtract(sun, self.moon(np.asarray(t))),
         )
 
     def stand_in(self, floors: Floors) -> Endpoint:

@@ -223,7 +223,7 @@ class Candidates(Table):
     @functools.cached_property
     def steered(self) -> np.ndarray:
         """Which land or lift off."""
-        return self.swing.any(axis=2)
+        return np.asarray(self.swing.any(axis=2))
 
     @functools.cached_property
     def assisted(self) -> np.ndarray:

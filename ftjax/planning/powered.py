@@ -75,7 +75,7 @@ def with_landing(request: Request, site: Endpoint, sense: int, inward: Routes) -
     pole, lap = unit(cross(r, v)), 2 * np.pi * norm(r) / norm(v)
     ready = t + _BEFORE_THE_SITE * lap
     if sense > 0 and site.bounded:
-        spans = site.lit(request.limits.earliest, request.limits.arrive_by + lap.max())  # type: ignore[attr-defined]
+        spans = site.lit(request.limits.earliest, request.limits.arrive_by + lap.max())
         ready = np.maximum(ready, spans[-1, 0] if len(spans) else np.inf)
     elif sense < 0:
         ready = np.maximum(ready, -request.limits.latest - 0.5 * lap)

@@ -139,12 +139,12 @@ class Request:
     def of(cls, journey: Journey, stretch: float = 1.0) -> "Request":
         """That of its first leg, with `stretch` times any default limit."""
         ship, count = journey.ship, journey.rows
-        booster = 0.0
+        booster: Any = 0.0
         if ship.booster is not None:
             booster = np.stack(np.broadcast_arrays(*_numbers_of(ship.booster)), -1)
         rest = journey.options.goal.min_coast
         masses = journey.mass, ship.empty_mass
-        case = Case(*_numbers_of(ship), booster, *masses, rest, *journey.limits(stretch))
+        case = Case._make([*_numbers_of(ship), booster, *masses, rest, *journey.limits(stretch)])
         origin, target = journey.stops[:2]
         return cls(journey, origin, target, np.arange(count), CASE.to_rows(case, (count,)))
 

@@ -79,6 +79,8 @@ def _in_turn(journey: Journey) -> Legs:
     count = len(journey.stops) - 1
     if journey.options.steering == "free":
         return _starting_with(journey, journey.first_leg(share_of_time(journey)))[0]
+    if count > 1 and journey.stops[1].bounded and (legs := _in_the_best_light(journey)):
+        return legs
     shared = count > 1 and journey.timed
     if shared and journey.options.remedies and (legs := _sharing_the_time(journey)):
         return legs
@@ -86,6 +88,24 @@ def _in_turn(journey: Journey) -> Legs:
         if legs := _starting_with(journey, journey.first_leg(share))[0]:
             return legs
     return []
+
+
+def _in_the_best_light(journey: Journey) -> Legs:
+    """The cheapest legs in all, of those that land in each span of light at the first stop.
+
+    The spans are weeks apart, so the later legs find very different skies after each.
+    """
+    quick = journey.with_options(remedies=False)
+    first = quick.first_leg(1 / (len(journey.stops) - 1) if journey.timed else 1.0)
+    _, latest, flight, arrive_by = first.limits()
+    tried = [Legs()]
+    for start, end in journey.stops[1].lit(journey.date, min(latest + flight, arrive_by)):
+        date = min(max(journey.date, start - flight), latest)
+        own = first._replace(date=date).with_options(
+            max_wait=min(latest, end) - date, max_flight=flight, arrive_by=end
+        )
+        tried += _starting_with(quick, own)
+    return min(tried, key=cost_of)
 
 
 def _sharing_the_time(journey: Journey) -> Legs:

@@ -70,8 +70,9 @@ def read_plan(
         if entry.ok and document[name] is None:
             raise refusal(at + name, None, 'a number, since "ok" is true')
     with within(f"{at}ship"):
-        booster = entry.ship.booster and Ship(**asdict(entry.ship.booster))
-        ship = Ship(**asdict(entry.ship) | {"booster": booster})
+        given = asdict(entry.ship)
+        given["booster"] = entry.ship.booster and Ship(**asdict(entry.ship.booster))
+        ship = Ship(**given)
     if not holds(ship.cargo, sum(leg.unload for leg in legs)):
         raise refusal(f"{at}ship.cargo", entry.ship.cargo, "at least what the legs unload")
     goal = entry.goal

@@ -1,6 +1,7 @@
 """The burn sheet: each burn's attitude and components at its middle, and the orbit after it."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
@@ -95,11 +96,12 @@ def burn_sheet_of(replay: Replay) -> BurnSheet:
     components = dv[:, None] * dot(axes["orbit"], thrust[:, None])
 
     r, v = np.array([r[1], v[1]]) - lunar[:, None] * np.array(endpoint.moon(t[1]))
-    gm = np.where(lunar, endpoint.gm("moon"), endpoint.gm("earth"))
+    gm: Any = np.where(lunar, endpoint.gm("moon"), endpoint.gm("earth"))
     momentum = cross(r, v)
     e = eccentricity(gm[:, None], r, v)
     radii = dot(momentum, momentum) / gm / np.maximum([1 + e, 1 - e], 0.0)
     apsides = radii - np.where(lunar, MOON_RADIUS, EARTH_RADIUS)
     pole = np.where(lunar[:, None], *(body_axes(name, t[1])[:, 2] for name in ("moon", "earth")))
     orbit = *apsides, angle_between(momentum, pole), dot(v, v) - 2 * gm / norm(r)
-    return BurnSheet(t0, dt, dv, body, *attitude, components, *orbit, spent, mass - spent)
+    columns: Any = t0, dt, dv, body, *attitude, components, *orbit, spent, mass - spent
+    return BurnSheet(*columns)

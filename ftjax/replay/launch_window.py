@@ -6,6 +6,7 @@ from ftjax.core.vectors import norm
 from ftjax.forces.world import World
 from ftjax.places.escape import Escape
 from ftjax.places.given import endpoint_of
+from ftjax.places.launch import Launch
 from ftjax.plans.records import PlanRecord
 
 FAR = 60_000.0  # km from the Earth, at which a small burn turns the plane of a transfer
@@ -13,7 +14,8 @@ FAR = 60_000.0  # km from the Earth, at which a small burn turns the plane of a 
 
 def launch_window(plan: PlanRecord) -> tuple[float, float] | None:
     """Its opening and its closing, or None if the plan does not begin with a `Launch`."""
-    if (lift_off := plan.launch) is None:
+    launch = plan.legs[0].asked[0] if plan.legs else None
+    if not isinstance(launch, Launch) or (lift_off := plan.launch) is None:
         return None
     leg, world = plan.legs[0], World.of(plan.model)
     lunar = [burn.t0 for burn in leg.burns if burn.body == "moon"]
@@ -27,4 +29,4 @@ def launch_window(plan: PlanRecord) -> tuple[float, float] | None:
         line = target.states(np.array([leg.end]))[0][0]
         if not norm(line) > FAR:
             return lift_off.t, lift_off.t
-    return leg.asked[0].window(lift_off, line)
+    return launch.window(lift_off, line)

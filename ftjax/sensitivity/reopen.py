@@ -117,7 +117,9 @@ def _candidate(request: Request, plan: PlanRecord, k: int) -> Candidates:
     leg = plan.legs[k]
     start = leg.start
     # An arrival with no burn is a burn of no length.
-    coasts_in = leg.end > leg.burns[-1].t0 + leg.burns[-1].dt + _AT_ONCE or len(leg.burns) == 1
+    coasts_in = (
+        bool(leg.end > leg.burns[-1].t0 + leg.burns[-1].dt + _AT_ONCE) or len(leg.burns) == 1
+    )
     arrival = Burn(leg.end, 0.0, [1.0, 0.0, 0.0], body=request.target.body or "earth")
     schedule = Schedule.of([*leg.burns, *[arrival] * coasts_in], request.ship)
     flight = Propagation(

@@ -153,7 +153,7 @@ class Evaluator:
         self._open = lanes(opening, first, world.moon, code.takes[0].size, 1, self._rows)
         self._close = lanes(closing, last, None, closed, 1, self._rows)
         self._probe = probes and lanes(
-            probing, *probes, None, code.takes[2].size + flown[0], 1, self._rows
+            probing, probes[0], None, code.takes[2].size + flown[0], 1, self._rows
         )
 
     def __call__(self, numbers: Rows, wanted: Any) -> Rows:

@@ -101,7 +101,8 @@ def ship_at(leg: Evaluation, moon: EphemerisTable, t: Rows) -> tuple[Rows, Rows,
     )
     mass = burn.mass - burn.mass_flow * burn.duration
     own = jnp.where(mass > of(timing.mass), of(timing.mass), mass)  # without any booster
-    return *leg.fly(probes._replace(burn=burn)), own
+    r, v = leg.fly(probes._replace(burn=burn))
+    return r, v, own
 
 
 def as_links(problem: Problem, gms: Rows, asked: list[Probes]) -> tuple[Rows, Links]:
@@ -123,6 +124,6 @@ def as_links(problem: Problem, gms: Rows, asked: list[Probes]) -> tuple[Rows, Li
         mass=burn.mass - burn.mass_flow * burn.duration,
         **dict.fromkeys(("thrust", "mass_flow", "steering", "lunar", "swing"), 0.0),
     )
-    arcs = (filled_arc(arc, seconds.shape) for arc in (burn, coast))
+    burn, coast = (filled_arc(arc, seconds.shape) for arc in (burn, coast))
     flown = np.ones(seconds.shape, bool)
-    return start, jax.tree.map(lambda field: field[..., None, :], Links(flown, *arcs, ~flown))
+    return start, jax.tree.map(lambda field: field[..., None, :], Links(flown, burn, coast, ~flown))

@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import equinox as eqx
 import jax
@@ -61,7 +61,7 @@ class OwnFunction:
         # Tracing the flights of `state_at` would take longer than the whole plan.
         view = View(_Still(**vars(view.dynamics)), view.frames)
         try:
-            traced = jax.make_jaxpr(values)(0.0, view, blank._replace(index=None))
+            traced = jax.make_jaxpr(values)(0.0, view, blank._replace(index=cast(int, None)))
         except Exception as error:
             cause = str(error).partition("\n")[0][:200].rstrip(".")
             raise ValueError(

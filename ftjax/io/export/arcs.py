@@ -45,7 +45,7 @@ def arcs_of(
     """
     origin, depart = trajectory.spans[0], trajectory.legs[0].begin
     first = depart if start is None else one_time("start", start)
-    if not 0 <= depart - first <= MAX_WAIT or np.isnan(trajectory.states(np.float64(first)).r[0]):
+    if not 0 <= depart - first <= MAX_WAIT or np.isnan(trajectory.states(np.array(first)).r[0]):
         raise ValueError(
             f"start is {to_iso(first)}, and the plan leaves at {to_iso(depart)}. Give a date up to "
             f"{MAX_WAIT / DAY:g} days before that, at which its origin exists."

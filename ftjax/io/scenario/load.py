@@ -57,10 +57,9 @@ def load_scenario(path: PathLike) -> Scenario:
     """The scenario in a TOML file. Whatever the file leaves out keeps its default."""
     with reading(path, _MAX_BYTES) as content:
         document = _document(as_text(content))
-        ship = Ship(
-            **given_in(document.ship)
-            | {"booster": booster_in("ship.booster", document.ship.booster)}
-        )
+        given = given_in(document.ship)
+        given["booster"] = booster_in("ship.booster", document.ship.booster)
+        ship = Ship(**given)
         model = _model(document, Path(path).parent)
         scenario = Scenario(ship, model, _stations(document.stations, Path(path).parent, model))
         return dataclasses.replace(scenario, options=_options(document.plan, scenario))

@@ -56,7 +56,7 @@ def _lift_offs(request: Request, far: bool) -> list[tuple[float, float]]:
     launch, target = request.origin.place, request.target
     earliest, latest = request.limits.earliest, request.limits.latest
     t = np.linspace(earliest, latest, 2 + int(min((latest - earliest) / _STEP, 50_000)))
-    azimuths = np.linspace(*launch.azimuth, 9 * _AZIMUTHS if np.ptp(launch.azimuth) else 1)
+    azimuths = launch.azimuths(9 * _AZIMUTHS)
     pole = launch.normals(azimuths)
     axes = map_axes_along("earth", t + 1e-3 * np.linspace(0, 1, t.size))
     if far or target.enters:
@@ -83,8 +83,7 @@ def from_the_pad(request: Request, orbital: Request, routes: Routes) -> Routes:
     """For `routes` from a free node: like ones from the lift-offs before and after each."""
     launch = request.origin.place
     ways = [
-        _lifting_off(request, orbital, routes, azimuth)
-        for azimuth in np.unique(np.linspace(*launch.azimuth, _AZIMUTHS))
+        _lifting_off(request, orbital, routes, azimuth) for azimuth in launch.azimuths(_AZIMUTHS)
     ]
     found = Routes.concatenate(ways)
     # Of the azimuths, each route keeps the best for each of its four lift-offs.
@@ -149,7 +148,7 @@ def _put_off(request: Request, orbital: Request, routes: Routes, seconds: np.nda
     later = routes.replace(t=t, flyby=flyby, phase_offsets=routes.phase_offsets - seconds[:, None])
     if request.target.escapes:
         return later
-    meets = routes.t[np.arange(len(routes)), Pivots.of(request, routes, 1).index]
+    meets = routes.t[np.arange(len(routes)), Pivots.of(request, routes, 1).impulse]
     (r, v), (then, _) = (request.origin.moon(meets + own) for own in (0.0, seconds))
     pole = unit(cross(r, v))
     turns = ~routes.lunar | (orbital.target.free_plane & np.isnan(flyby[:, :1]))

@@ -17,11 +17,11 @@ _OUT_OF_PLANE = 0.5  # km/s for each (km/s)² by which a lunar orbit's approach 
 
 
 class Pivots(NamedTuple):
-    """For routes that lead away from the Earth: the `index` of each one's first far impulse, or its
-    count if it escapes with none. The unit `line` points there, and the impulses before are
+    """For routes that lead away from the Earth: the `impulse` of each one's first far impulse, or
+    its count if it escapes with none. The unit `line` points there, and the impulses before are
     `near`."""
 
-    index: np.ndarray
+    impulse: np.ndarray
     line: np.ndarray
     near: np.ndarray
 
@@ -46,8 +46,8 @@ class Pivots(NamedTuple):
     def turned(self, request: Request, routes: Routes, angle: np.ndarray, sense: int) -> Routes:
         """The `routes`, with their near impulses turned by an `angle`, and what that costs."""
         found = routes.turned(self.near, self.line, angle)
-        rows = np.flatnonzero(self.index < routes.count)
-        at = rows, self.index[rows]
+        rows = np.flatnonzero(self.impulse < routes.count)
+        at = rows, self.impulse[rows]
         r, v, lunar = routes.r[at], routes.before[at], routes.lunar[at][:, None]
         # At the Moon it is the approach that turns, and the solver moves the hyperbola to suit.
         excess = -asymptote(request.origin.gm("moon"), r, -v)

@@ -18,6 +18,7 @@ from ftjax.planning.routes import Routes
 from ftjax.twobody.conics import asymptote
 
 _MOST_TO_ORBIT = 3  # burns: with a free plane there is no use for more
+_A_LAP = 0.02  # km/s for each whole one in the low orbit, which ties the solver to that orbit
 _TRANSFER = 5.5 * DAY  # that a flight from the Earth seldom exceeds
 
 
@@ -42,7 +43,7 @@ def over_the_site(request: Request) -> list[Request]:
         return requests
     any_day = other.launches or other.free_plane
     flight = min(max_flight, _TRANSFER) if any_day else max_flight
-    spans = site.lit(earliest, min(latest + max_flight, arrive_by))  # type: ignore[attr-defined]
+    spans = site.lit(earliest, min(latest + max_flight, arrive_by))
     return [
         requests[0].within(
             earliest=min(max(earliest, start - flight), latest),
@@ -80,5 +81,6 @@ def _over(request: Request, orbital: Request, routes: Routes) -> Routes:
         turned = inward.turned(inward.lunar, approach, angle_about(approach, own_pole, pole))
         landed = with_landing(orbital, site, sense, turned)
         t = landed.t[:, -1]
-    landed = landed[norm(approach) > 0]
+    waited = (t - inward.t[:, -1]) / site.stand_in(request.floors).period
+    landed = landed.replace(cost=landed.cost + _A_LAP * np.floor(waited))[norm(approach) > 0]
     return landed if sense > 0 else landed.reversed()

@@ -135,5 +135,6 @@ def _by_three_burns(request: Request) -> Routes:
 
     for _ in range(2):
         x = shorten(terms, x, strictest=3.0)
-    found = Routes.of(*(own[:, 0] for own in impulses(x[:, None])), False)
+    t, r, before, after = (own[:, 0] for own in impulses(x[:, None]))
+    found = Routes.of(t, r, before, after, False)
     return found.replace(cost=norm(terms(x[:, None])[:, 0]).sum(axis=1))[np.isfinite(found.cost)]

@@ -46,7 +46,7 @@ class Landing(RouteFamily):
             nearest = depart.clip(request.limits.earliest, request.limits.latest)
             fits = request.case.allows(nearest, arrive) & (np.abs(depart - nearest) < _EARLY)
             if sense > 0 and site.bounded:
-                fits &= arrive > site.lit(request.limits.earliest, request.limits.arrive_by)[-1, 0]  # type: ignore[attr-defined]
+                fits &= arrive > site.lit(request.limits.earliest, request.limits.arrive_by)[-1, 0]
             routes = routes[fits & np.isfinite(routes.cost)]
             yield routes if np.isfinite(request.slot) else routes[np.argsort(routes.cost)[:_KEPT]]
 

@@ -23,9 +23,11 @@ _REACH = Reach(burns=(0.01, 0.4), energies=(-0.25, 0.05))
 _FLIGHTS, _STEPS = 5000, 300  # in each fan, and of a coast
 _LOOKS, _LONGEST = 12, 30 * DAY  # at each flight of a fan, and its seconds at most
 _FARTHEST = 160_000.0  # km from the Moon
-_NEIGHBOURS, _PAIRS_A_DATE = 4, 3
+_NEIGHBOURS = 4
+_PAIRS, _PAIRS_A_DATE = 120, 4  # that are drawn together: in all, and at the least
 _GAP = 0.3  # km/s for each radian of a gap in position, seen from the Moon
 _MET = 0.02  # radians of such a gap, which the solver can close
+_UNWANTED = 4.0  # times its size, for a burn at the meeting that the limits do not allow
 _SLIGHT = 0.03  # km/s, under which a fan is too coarse to find a saving
 
 
@@ -33,7 +35,7 @@ class Meeting(Assisted):
     """The cheapest meetings of the two fans on each date."""
 
     def fits(self, request: Request) -> bool:
-        has_room = request.limits.max_flight > _SHORTEST and request.max_burns > 2
+        has_room = request.limits.max_flight > _SHORTEST and request.max_burns > 1
         return (
             earth_ends(request) == 0
             and has_room
@@ -54,13 +56,14 @@ class Meeting(Assisted):
 
         def terms_at(x: np.ndarray) -> np.ndarray:
             pairs = Meetings.of(sides, t.repeat(x.shape[1]), x.reshape(-1, x.shape[2]))
-            return pairs.terms(max_flight).reshape(*x.shape[:2], -1, 3)
+            return pairs.terms(request).reshape(*x.shape[:2], -1, 3)
 
         found = Meetings.of(sides, t, shorten(terms_at, x, strictest=5.0))
         r, before = np.split(found.coming[:, None], 2, axis=2)
         after = found.going[:, None, 3:]
         routes = found.first.then(Routes.of(t[:, None], r, before, after, True)).then(found.last)
-        yield routes.replace(cost=norm(found.terms(max_flight)).sum(axis=1))[norm(found.gap) < _MET]
+        routes = routes.replace(cost=norm(found.terms(request)).sum(axis=1))[norm(found.gap) < _MET]
+        yield routes if request.max_burns > 2 else routes.impulses([0, 2])
 
 
 class Side(NamedTuple):
@@ -154,14 +157,14 @@ class Meetings(NamedTuple):
         """The miss in position, as a share of the distance from the Moon."""
         return (self.going - self.coming)[:, :3] / norm(self.coming[:, :3])[:, None]
 
-    def terms(self, max_flight: float) -> np.ndarray:
+    def terms(self, request: Request) -> np.ndarray:
         """Vectors whose lengths add up to the cost: the three burns, the gap and any lateness."""
-        late = np.maximum(self.last.t - self.first.t - max_flight, 0.0) / DAY
+        late = np.maximum(self.last.t - self.first.t - request.limits.max_flight, 0.0) / DAY
         sizes = (
             size * np.eye(3)[0]
             for size in (self.first.cost[:, None], self.last.cost[:, None], late)
         )
-        burn = (self.going - self.coming)[:, 3:]
+        burn = (self.going - self.coming)[:, 3:] * (1.0 if request.max_burns > 2 else _UNWANTED)
         return np.stack([*sizes, burn, _GAP * self.gap], axis=1)
 
 
@@ -170,9 +173,11 @@ def _near_misses(sides: tuple[Side, Side], step: float) -> tuple[np.ndarray, np.
     from scipy.spatial import KDTree
 
     one, other = (_Fan.of(side, step) for side in sides)
-    earliest, max_flight = sides[0].request.limits.earliest, sides[0].request.limits.max_flight
+    request = sides[0].request
+    earliest = request.limits.earliest
     times, pairs = [np.zeros(0)], [np.zeros((0, 8))]
-    for date in np.intersect1d(one.dates, other.dates):
+    dates = np.intersect1d(one.dates, other.dates)
+    for date in dates:
         i = np.flatnonzero(one.dates == date)
         j = np.flatnonzero(other.dates == date)
         ranks = range(1, min(_NEIGHBOURS, j.size) + 1)
@@ -183,7 +188,10 @@ def _near_misses(sides: tuple[Side, Side], step: float) -> tuple[np.ndarray, np.
         first, last = one.flights[i], other.flights[j]
         burns = one.launches[first], other.launches[last]
         met = Meetings(t, *burns, one.states[i], other.states[j])
-        best = np.argsort(norm(met.terms(max_flight)).sum(axis=1))[:_PAIRS_A_DATE]
+        best = np.argsort(norm(met.terms(request)).sum(axis=1))
+        # One pair for each flight of the first fan, since its neighbours lead to one optimum.
+        best = best[np.sort(np.unique(first[best], return_index=True)[1])]
+        best = best[: max(_PAIRS // dates.size, _PAIRS_A_DATE)]
         times.append(np.full(best.size, t))
         pairs.append(np.hstack([one.x[first[best]], other.x[last[best]]]))
     return np.concatenate(times), np.concatenate(pairs)

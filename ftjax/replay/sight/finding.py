@@ -37,7 +37,7 @@ def _eclipses_by(body: str, seen: SeenFrom, t: np.ndarray) -> np.ndarray:
         return np.array([overlap.penumbra, overlap.umbra])
 
     spans = positive_spans(lambda index, t: np.choose(index, depths(t)), t, depths(t))
-    partial, total = spans.index == 0, spans.index == 1
+    partial, total = spans.which == 0, spans.which == 1
     rows = np.full((partial.sum(), 4), np.nan)
     rows[:, 0], rows[:, 1] = spans.start[partial], spans.end[partial]
     inside = np.searchsorted(rows[:, 0], spans.start[total], side="right") - 1
@@ -56,7 +56,7 @@ def contacts_along(path: SampledPath, sites: tuple[Site, ...]) -> Contacts:
             if some.size:
                 network = Network.of(sites[k] for k in some)
                 spans, highest = _passes(path, seen, network, OTHER_BODY[body])
-                parts.append(np.column_stack([spans.start, spans.end, some[spans.index], highest]))
+                parts.append(np.column_stack([spans.start, spans.end, some[spans.which], highest]))
     rows = np.concatenate(parts)
     start, end, site, highest = rows[np.lexsort((rows[:, 2], rows[:, 0]))].T
     return Contacts(
@@ -87,7 +87,7 @@ def _passes(
     # Nothing can be behind a body that is always the farther.
     if path.model.moon and norm(r).max() > 0.9 * norm(path.moon).min():
         spans = overlaps(spans, positive_spans(clearance, t, clearance(each, t)))
-    if not spans.index.size:
+    if not spans.which.size:
         return spans, np.zeros(0)
     sines = heights / norm(r - sites.position[each])
     return spans, np.arcsin(np.minimum(greatest(sine, t, sines, spans), 1.0))

@@ -93,8 +93,11 @@ class SampledPath:
             first, stop = max(span.begin, start), min(span.end, end)
             if stop - first < _INSTANT:
                 continue
-            ridden = isinstance(span, Ride)
-            parts.append(cls.of_place(span.endpoint, first, stop) if ridden else cls.of_leg(span))
+            parts.append(
+                cls.of_place(span.endpoint, first, stop)
+                if isinstance(span, Ride)
+                else cls.of_leg(span)
+            )
             if parts[-1].impact:
                 impact, end = parts[-1].impact, parts[-1].span[1]
                 break
