@@ -26,6 +26,7 @@ from ftjax.io.export.ccsds import write_oem, write_opm
 from ftjax.io.export.csv import write_csv
 from ftjax.io.read import read_state, read_states
 from ftjax.io.read_burns import read_burns
+from ftjax.io.read_conjunction import read_conjunction
 from ftjax.io.read_track import read_track
 from ftjax.io.scenario.load import Scenario, load_scenario
 from ftjax.mission.design import optimise_design
@@ -36,6 +37,9 @@ from ftjax.mission.plan import Plan
 from ftjax.mission.planner import plan
 from ftjax.mission.sight import contacts, eclipses, sunlight
 from ftjax.numerics.optimise.least_squares import levenberg_marquardt
+from ftjax.operations.avoid import Avoidances, avoid, sweep_avoidance
+from ftjax.operations.conjunction import Conjunction
+from ftjax.operations.maintain import maintain
 from ftjax.places.body_fixed import BodyFixed
 from ftjax.places.catalogue import station
 from ftjax.places.entry import Entry
@@ -70,9 +74,11 @@ from ftjax.twobody.transfers import bielliptic, hohmann
 __version__ = "0.2.0"
 
 __all__ = [
+    "Avoidances",
     "BodyFixed",
     "Burn",
     "BurnSheet",
+    "Conjunction",
     "Contacts",
     "Dispersion",
     "Drag",
@@ -107,6 +113,7 @@ __all__ = [
     "Stop",
     "Track",
     "Windows",
+    "avoid",
     "b_plane",
     "bielliptic",
     "body_state",
@@ -132,6 +139,7 @@ __all__ = [
     "load_flight",
     "load_plan",
     "load_scenario",
+    "maintain",
     "nbody",
     "nrho",
     "optimise_design",
@@ -145,6 +153,7 @@ __all__ = [
     "propagate_many",
     "propellant_for",
     "read_burns",
+    "read_conjunction",
     "read_state",
     "read_states",
     "read_track",
@@ -157,6 +166,7 @@ __all__ = [
     "station_keeping",
     "sun_synchronous",
     "sunlight",
+    "sweep_avoidance",
     "sweep_ships",
     "to_iso",
     "to_seconds",

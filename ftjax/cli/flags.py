@@ -224,6 +224,16 @@ class ModelFlags(SkyFlags):
         float | None, _force_flag("--drag-area-m2", "m2", "Drag on this area. 0 turns it off.")
     ] = None
     drag_cd: Annotated[float | None, _force_flag("--drag-cd", "", "Drag coefficient.")] = None
+    drag_f107: Annotated[
+        float | None, _force_flag("--drag-f107", "sfu", "Solar flux (default: that of each date).")
+    ] = None
+    drag_ap: Annotated[
+        float | None, _force_flag("--drag-ap", "", "Geomagnetic index (default: the same).")
+    ] = None
+    drag_indices: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="CelesTrak's space weather.", rich_help_panel="Model"),
+    ] = None
     radiation_area: Annotated[
         float | None,
         _force_flag("--radiation-area-m2", "m2", "Sunlight's push on this area. 0 turns it off."),
@@ -243,8 +253,9 @@ class ModelFlags(SkyFlags):
         }
         existing = {type(force): force for force in model.forces}
         relativity = Relativity in existing if self.relativity is None else self.relativity
+        air = {"f107": self.drag_f107, "ap": self.drag_ap, "indices": self.drag_indices}
         forces = [
-            *_surface_force("drag", Drag, existing, area=self.drag_area, cd=self.drag_cd),
+            *_surface_force("drag", Drag, existing, area=self.drag_area, cd=self.drag_cd, **air),
             *_surface_force(
                 "radiation",
                 RadiationPressure,

@@ -86,7 +86,7 @@ class RouteArguments:
     def files(self, model: ModelFlags) -> list[Path]:
         """What may be the paths of files that it reads."""
         via = (_stop(text)[0] for text in self.via or () if not _FLYBY.fullmatch(text))
-        named = self.origin, self.target, *via, self.scenario, model.ephemeris
+        named = self.origin, self.target, *via, self.scenario, model.ephemeris, model.drag_indices
         tracks = [path for name in named for path in _TRACK.findall(str(name))]
         return [Path(name) for name in (*named, *tracks) if name]
 

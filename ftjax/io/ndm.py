@@ -40,18 +40,19 @@ class MessagePart:
 
 def recognises(text: str) -> bool:
     """Whether `text` is meant as a CCSDS message."""
-    return _is_xml(text) or bool(_VERSION.search(text))
+    return is_xml(text) or bool(_VERSION.search(text))
 
 
 def parts_of(text: str) -> list[MessagePart]:
     """Every segment of every message in `text`."""
-    parts = _from_xml(text) if _is_xml(text) else _from_kvn(text)
+    parts = _from_xml(text) if is_xml(text) else _from_kvn(text)
     if not parts:
         raise ValueError("it is cut short or garbled, since it has no segment. Fetch it again.")
     return parts
 
 
-def _is_xml(text: str) -> bool:
+def is_xml(text: str) -> bool:
+    """Whether `text` is meant as XML."""
     return text.lstrip().startswith("<")
 
 
@@ -128,25 +129,30 @@ def _require_whole_last_line(lines: list[str]) -> None:
         require_whole_number(value, before if _THIRD_COMPONENT.fullmatch(key) else [], len(lines))
 
 
-def _from_xml(text: str) -> list[MessagePart]:
+def xml_root(text: str) -> ElementTree.Element:
+    """The outermost element of a message in XML."""
     if "<!ENTITY" in text:
         raise ValueError("it declares XML entities, which no CCSDS message does. Remove them.")
     try:
-        root = ElementTree.fromstring(text.strip())
+        return ElementTree.fromstring(text.strip())
     except ElementTree.ParseError as error:
         raise ValueError(
             f"it is cut short or garbled ({error}). Fetch it again, or correct it."
         ) from None
+
+
+def _from_xml(text: str) -> list[MessagePart]:
+    root = xml_root(text)
     messages = (
-        [element for element in root if _tag(element) not in ("COMMENT", "MESSAGE_ID")]
-        if _tag(root) == "NDM"
+        [element for element in root if tag_of(element) not in ("COMMENT", "MESSAGE_ID")]
+        if tag_of(root) == "NDM"
         else [root]
     )
     parts: list[MessagePart] = []
     for message in messages:
-        kind = _checked_kind(_tag(message))
-        segments = (element for element in message.iter() if _tag(element) == "SEGMENT")
-        dates = (element.text for element in message.iter() if _tag(element) == "CREATION_DATE")
+        kind = _checked_kind(tag_of(message))
+        segments = (element for element in message.iter() if tag_of(element) == "SEGMENT")
+        dates = (element.text for element in message.iter() if tag_of(element) == "CREATION_DATE")
         created = next(dates, None) if kind == "OMM" else None
         for segment in segments:
             parts.append(part := _xml_part(kind, segment, f"segment {len(parts) + 1}"))
@@ -158,9 +164,9 @@ def _from_xml(text: str) -> list[MessagePart]:
 def _xml_part(kind: str, segment: ElementTree.Element, place: str) -> MessagePart:
     part = MessagePart(kind)
     for block in (block for section in segment for block in section):
-        if _tag(block) in ("COVARIANCEMATRIX", "USERDEFINEDPARAMETERS", "COMMENT"):
-            part.has_covariance |= _tag(block) == "COVARIANCEMATRIX"
-        elif kind == "OEM" and _tag(block) == "STATEVECTOR":
+        if tag_of(block) in ("COVARIANCEMATRIX", "USERDEFINEDPARAMETERS", "COMMENT"):
+            part.has_covariance |= tag_of(block) == "COVARIANCEMATRIX"
+        elif kind == "OEM" and tag_of(block) == "STATEVECTOR":
             where = f"state {len(part.rows) + 1} of {place}"
             state = Keywords()
             _add_leaves(state, block, where)
@@ -173,11 +179,11 @@ def _xml_part(kind: str, segment: ElementTree.Element, place: str) -> MessagePar
 
 def _add_leaves(keys: MessagePart | Keywords, block: ElementTree.Element, place: str) -> None:
     for leaf in block if len(block) else [block]:
-        if _tag(leaf) != "COMMENT" and (leaf.text or "").strip():
+        if tag_of(leaf) != "COMMENT" and (leaf.text or "").strip():
             unit = f" [{leaf.get('units')}]" if leaf.get("units") else ""
-            keys.add(_tag(leaf), f"{leaf.text}{unit}", place)
+            keys.add(tag_of(leaf), f"{leaf.text}{unit}", place)
 
 
-def _tag(element: ElementTree.Element) -> str:
+def tag_of(element: ElementTree.Element) -> str:
     """Its name, in capitals and without a namespace."""
     return element.tag.rpartition("}")[2].upper()

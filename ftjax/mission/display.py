@@ -12,6 +12,7 @@ from ftjax.core.constants import BODIES, DAY, HOUR
 from ftjax.core.inputs import printable
 from ftjax.core.time import to_iso
 from ftjax.core.types import Scalar
+from ftjax.forces.drag import Drag
 from ftjax.plans.records import BindingLimit, PlanRecord
 from ftjax.plans.sight import SightLimit
 from ftjax.replay.approaches import closest_approaches
@@ -140,6 +141,11 @@ def totals(plan: PlanRecord) -> list[tuple[str, str]]:
         ("Miss", f"{miss} at {1e3 * plan.closing:,.3f} m/s"),
         *_choices(plan),
         *_limits(plan),
+        *(
+            ("Air", force.air_between(plan.depart, plan.arrive))
+            for force in plan.model.forces
+            if isinstance(force, Drag)
+        ),
         model,
     ]
 

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def plan_from_burns(
     ship = ship_at(origin, one_record("ship", ship, Ship))
     floors = one_record("floors", floors, Floors)
     rest = as_scalar("min_coast", ship.rest if min_coast is None else min_coast, "s", least="zero")
-    planned = _in_order(as_items("burns", burns, Burn, "ftjax.Burn records"), ship, end)
+    planned = planned_burns(as_items("burns", burns, Burn, "ftjax.Burn records"), ship, end)
     times = [float(burn.t0) for burn in planned[:1]]
     craft = place_of(origin).craft
     begin = min([*times, end, float(craft.t) if craft else end])
@@ -65,19 +66,22 @@ def plan_from_burns(
         if place is not None
     )
     anchor = State(begin, *start.state(begin), ship.full_mass)
-    limits = Limits(begin, begin, end - begin, end)
     if not np.isfinite(anchor.r).all():
         raise ValueError(f"origin is nowhere at {to_iso(begin)}. Give burns that start from it.")
-    leg = Leg(start.place, start.place, anchor, end, planned, limits)
-    numbers = math.nan, math.nan, dict(SETTINGS)
+    place: Any = goal[0].place if goal else None
+    leg = Leg(start.place, place, anchor, end, planned, Limits(begin, begin, end - begin, end))
+    return plan_of_leg(leg, ship, model, floors, Goal(None, (), rest))
+
+
+def plan_of_leg(leg: Leg, ship: Ship, model: Model, floors: Floors, goal: Goal) -> Plan:
+    """That of one `leg`, as it flies. If its target is None, it ends wherever it gets to."""
+    begin, numbers = float(leg.start.t), (math.nan, math.nan, dict(SETTINGS))
     plan = Plan(True, None, leg.origin, leg.target, model, ship, floors, begin, (leg,), *numbers)
-    if goal:
-        place = goal[0].place
-    else:
+    if leg.target is None:
+        start = endpoint_of(leg.origin, model, World.of(model), begin)
         flown = FlownLeg(plan, leg, start, float(ship.full_mass), Floors(0.5, 0.5)).final.take(0)
-        place = State(*flown[:3])
-    legs = (dataclasses.replace(leg, target=place),)
-    plan = dataclasses.replace(plan, target=place, legs=legs, goal=Goal(None, (), rest))
+        leg = dataclasses.replace(leg, target=State(*flown[:3]))
+    plan = dataclasses.replace(plan, target=leg.target, legs=(leg,), goal=goal)
     return judged(plan, -math.inf, "The burns fail.")
 
 
@@ -87,7 +91,7 @@ def _fixed(name: str, endpoint: Endpoint, t: float) -> Endpoint:
     return endpoint.settled(t)
 
 
-def _in_order(burns: tuple[Burn, ...], ship: Ship, end: float) -> tuple[PlannedBurn, ...]:
+def planned_burns(burns: tuple[Burn, ...], ship: Ship, end: float) -> tuple[PlannedBurn, ...]:
     """Each with its mass and its Δv. Its `local` is settled when it is flown."""
     burns = tuple(one_record("burns", given, Burn, arrays=True) for given in burns)
     schedule = Schedule.of(burns)

@@ -13,10 +13,12 @@ from msgspec.structs import asdict
 
 from ftjax.core.inputs import as_choice, as_count
 from ftjax.core.schema import Number, Open, Strict, checked, within
+from ftjax.forces.drag import Drag
 from ftjax.forces.field import MAX_DEGREE, SHIPPED, GravityField, field_of, is_shipped
 from ftjax.forces.force import Force
 from ftjax.forces.icgem import Coefficients
 from ftjax.forces.model import Model
+from ftjax.plans.drag_file import air_document, read_drag
 from ftjax.plans.schema import FieldEntry, ModelEntry
 
 _OWN = "user"
@@ -35,14 +37,22 @@ class _OwnForce(Open):
     fields: dict[str, Any]
 
 
-def model_document(model: Model) -> dict[str, Any]:
-    """The ephemeris, J2 and the Sun, and whatever else is not as in `Model()`."""
+def model_document(model: Model, times: Any = ()) -> dict[str, Any]:
+    """The ephemeris, J2 and the Sun, and whatever else is not as in `Model()`.
+
+    The indices of its air are given for the span of `times`.
+    """
     plain = Model()
     changed = [key for key in _FLAGS + _GMS if getattr(model, key) != getattr(plain, key)]
     changed += ["mean_elements"] * model.j2
     document = {key: _plain(getattr(model, key)) for key in (*_ALWAYS, *changed)}
     document |= {key: _field_document(field) for key in _FIELDS if (field := getattr(model, key))}
-    return document | ({"forces": list(map(_force_document, model.forces))} if model.forces else {})
+    forces = [
+        _force_document(force)
+        | (air_document(force, np.array(times)) if type(force) is Drag else {})
+        for force in model.forces
+    ]
+    return document | ({"forces": forces} if forces else {})
 
 
 def read_model(key: str, entry: ModelEntry, forces: Iterable[Force] | Force) -> Model:
@@ -118,6 +128,8 @@ def _force_document(force: Force) -> dict[str, Any]:
 
 def _read_force(key: str, document: dict[str, Any], own: Iterator[Force]) -> Force:
     kind = as_choice(f"{key}.kind", checked(document, _Kind, key).kind, [*_built_in(), _OWN])
+    if kind == _kind(Drag):
+        return read_drag(key, document)
     if kind != _OWN:
         fields = [(field.name, Number) for field in dataclasses.fields(_built_in()[kind])]
         schema = defstruct(kind, [("kind", str), *fields], bases=(Strict,))

@@ -54,7 +54,7 @@ def _plan(plan: PlanRecord) -> dict[str, Any]:
         "reason": plan.reason,
         "origin": stops[0],
         "target": stops[-1],
-        "model": model_document(plan.model),
+        "model": model_document(plan.model, [plan.depart, plan.arrive] if plan.legs else []),
         "ship": _ship(plan.ship),
         **_floors(plan),
         **({"goal": _goal(plan.goal)} if plan.goal != Goal() else {}),

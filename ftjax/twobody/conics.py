@@ -99,3 +99,22 @@ def falling_to(
         (anomaly - e * np.sin(anomaly)) / np.sqrt(gm) / np.sqrt((1 - e) / periapsis + 0j) ** 3
     ).real
     return first, (periapsis + 0 * e)[..., None] * there, last, np.abs(seconds)
+
+
+def along_ellipse(
+    gm: float, r: np.ndarray, v: np.ndarray, dt: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """km and km/s after `dt` seconds."""
+    radius = norm(r)
+    a = 1 / (2 / radius - dot(v, v) / gm)
+    rate = np.sqrt(gm / a**3)
+    first = (1 - radius / a) + 1j * dot(r, v) / (rate * a**2)  # e, at its eccentric anomaly
+    mean = np.angle(first) - first.imag + rate * dt
+    anomaly, e = mean + 0.85 * np.abs(first) * np.sign(np.sin(mean)), np.abs(first)
+    for _ in range(3 if e.max() < 0.1 else 8):
+        anomaly -= (anomaly - e * np.sin(anomaly) - mean) / (1 - e * np.cos(anomaly))
+    sine, fall = np.sin(anomaly - np.angle(first)), 1 - np.cos(anomaly - np.angle(first))
+    then = a * (1 - e * np.cos(anomaly))
+    f, g = 1 - a / radius * fall, (radius / a * sine + first.imag * fall) / rate
+    f_rate, g_rate = -rate * a**2 / (radius * then) * sine, 1 - a / then * fall
+    return f[..., None] * r + g[..., None] * v, f_rate[..., None] * r + g_rate[..., None] * v

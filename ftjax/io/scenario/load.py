@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from ftjax.core.constants import BODIES
 from ftjax.core.files import PathLike, as_text, reading
 from ftjax.core.inputs import as_choice, as_items
@@ -107,6 +109,10 @@ def _model(document: ScenarioDocument, folder: Path) -> Model:
     for key in given.keys() & {"earth_field", "moon_field"}:
         with within(f"model.{key}"):
             given[key] = GravityField(located(given[key].name), given[key].degree)
+    if table.drag is not None and table.drag.indices is not None:
+        given["drag"] = msgspec.structs.replace(
+            table.drag, indices=folder / table.drag.indices.strip()
+        )
     surfaces = ("drag", Drag), ("radiation_pressure", RadiationPressure)
     forces: list[Force] = [
         kind(**given_in(given.pop(key))) for key, kind in surfaces if key in given

@@ -25,6 +25,10 @@ class ShipTable(StageTable):
 class DragTable(Strict):
     area: Size = field(name="area_m2")
     cd: Size | None = None
+    f107: Size | None = None
+    ap: Size | None = None
+    indices: str | None = None
+    atmosphere: str | None = None
 
 
 class RadiationTable(Strict):

@@ -7,8 +7,7 @@ from jax import lax
 from ftjax.core.constants import EARTH_RADIUS
 from ftjax.core.types import Scalar, Vector
 from ftjax.core.vectors import dot
-
-_FLATTENING = 1 / 298.257223563  # WGS 84
+from ftjax.frames.geodetic import FLATTENING
 
 # Vallado's exponential atmosphere (Fundamentals of Astrodynamics and Applications), for middling
 # solar activity: the height (km) and the density (kg/m³) at the base of each layer.
@@ -43,5 +42,5 @@ def height_above_ellipsoid(r: Vector) -> Scalar:
     """km above the WGS 84 ellipsoid about the J2000 pole, to within 10 m."""
     square = dot(r, r)
     polar = r[2] ** 2 / square  # the squared sine of the geocentric latitude
-    surface = EARTH_RADIUS / jnp.sqrt(1 + polar * ((1 - _FLATTENING) ** -2 - 1))
+    surface = EARTH_RADIUS / jnp.sqrt(1 + polar * ((1 - FLATTENING["earth"]) ** -2 - 1))
     return jnp.sqrt(square) - surface

@@ -1,0 +1,1 @@
+"""Operations in Earth orbit: keeping a station, and avoiding a collision."""

@@ -1,0 +1,117 @@
+"""Keeping a craft's mean semi-major axis in a band, against drag.
+
+It sinks to the foot of the band and is raised to the top, and the last time only as far as it
+needs. Two equal burns on opposite sides raise a circle, and one at the perigee raises an ellipse.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ftjax.core.constants import DAY, EARTH_J2, EARTH_RADIUS
+from ftjax.core.records import Burn
+from ftjax.core.vectors import dot, norm
+from ftjax.flight.sampling import coast_through
+from ftjax.forces.world import World
+from ftjax.frames.axes import body_axes
+from ftjax.mission.plan import Plan
+from ftjax.operations.keeper import CannotKeepError, Keeper
+from ftjax.twobody.conics import eccentricity, period
+
+_INSIDE = 0.95  # of the band
+_SAMPLES = 48  # in a revolution
+_LOOKAHEAD = 2 * DAY
+_ROUND = 0.02  # the greatest eccentricity of what is taken for a circle
+_LONGEST = 0.45  # revolutions of a burn
+
+
+def mean_axis(world: World, t: np.ndarray, r: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """km from the energy with J2's own. It differs from the mean semi-major axis by a constant."""
+    radius, potential = norm(r), 1.0
+    if world.structure.j2:
+        pole = body_axes("earth", t[0])[2] if world.fields[0] else np.eye(3)[2]
+        potential += (
+            0.5 * EARTH_J2 * (EARTH_RADIUS / radius) ** 2 * (1 - 3 * (dot(r, pole) / radius) ** 2)
+        )
+    return 1 / (2 * potential / radius - dot(v, v) / world.gm_earth)
+
+
+class _Coast(NamedTuple):
+    """States at the times `t`, and the km by which each one's revolution is `above` the middle."""
+
+    t: np.ndarray
+    r: np.ndarray
+    v: np.ndarray
+    above: np.ndarray
+
+
+def in_the_band(keeper: Keeper, band: float) -> Plan:
+    """Within so many km of the mean semi-major axis that it starts with."""
+    start, reach = keeper.start, _INSIDE * band
+    lap = float(period(keeper.world.gm_earth, start.r, start.v))
+    middle = float(mean_axis(keeper.world, start.t[None], start.r[None], start.v[None])[0])
+    while (now := float(keeper.now.t)) < keeper.end:
+        coast = _coasting(keeper, lap, middle)
+        if not coast.above[0] > -band:
+            raise _decays(keeper, band)
+        under = ~(coast.above > -reach) & (coast.t < keeper.end)
+        if not under.any():
+            keeper.fly([], keeper.end if coast.t[-1] > keeper.end else 0.5 * (now + coast.t[-1]))
+            continue
+        burns = _raising(keeper, coast, int(under.argmax()), reach, lap)
+        if not burns:
+            raise _decays(keeper, band)
+        keeper.fly(burns, min(float(burns[-1].t0 + burns[-1].dt) + 1.0, keeper.end))
+    return keeper.plan()
+
+
+def _decays(keeper: Keeper, band: float) -> CannotKeepError:
+    return CannotKeepError(
+        f"The craft decays out of its band of ±{band:g} km after "
+        f"{(keeper.now.t - keeper.start.t) / DAY:.1f} days, since the burns that its limits allow "
+        "do not make up for the drag. Give a higher orbit, a wider band or a stronger engine."
+    )
+
+
+def _coasting(keeper: Keeper, lap: float, middle: float) -> _Coast:
+    now = keeper.now
+    t = now.t + lap / _SAMPLES * np.arange(_SAMPLES * max(int(_LOOKAHEAD / lap), 6))
+    r, v = coast_through(keeper.world, (now.t, now.r, now.v, now.mass), t, 1e-10)
+    means = np.convolve(mean_axis(keeper.world, t, r, v), np.full(_SAMPLES, 1 / _SAMPLES), "valid")
+    return _Coast(t, r, v, np.pad(means, (_SAMPLES // 2, _SAMPLES // 2 - 1), "edge") - middle)
+
+
+def _raising(keeper: Keeper, coast: _Coast, due: int, reach: float, lap: float) -> list[Burn]:
+    """The latest burns that begin by the sample that is `due`, or else the soonest after it."""
+    gm, step = float(keeper.world.gm_earth), lap / _SAMPLES
+    known = np.isfinite(coast.above)
+    sinking = -np.polyfit(coast.t[known] - coast.t[0], coast.above[known], 1)[0]
+    wanted = min(reach, -0.9 * reach + 1.1 * sinking * (keeper.end - coast.t[due]))
+    circle = np.median(norm(eccentricity(gm, coast.r[known], coast.v[known]))) < _ROUND
+    axis = (gm * (lap / (2 * np.pi)) ** 2) ** (1 / 3)
+    dv = (wanted - coast.above) * gm / (2 * axis**2 * norm(coast.v)) / (1 + circle)
+    longest = min(keeper.ship.max_burn_time or np.inf, _LONGEST * lap)
+    seconds = np.minimum(np.nan_to_num(dv) / keeper.acceleration, longest)
+
+    margin = max((view.margin for view in keeper.goal.views), default=0.0)
+    spread = int(np.ceil((0.5 * seconds[due] + margin) / step + 0.1))
+    blocked = ~(known & keeper.may_fire(coast.t, np.nan_to_num(coast.r, nan=axis)))
+    free = np.convolve(np.pad(blocked, spread, "edge"), np.ones(2 * spread + 1), "valid") == 0
+    free &= (coast.t - 0.5 * seconds >= keeper.rested) & (coast.t + seconds < keeper.end)
+    if not circle:
+        radius = norm(coast.r)
+        free &= (radius < np.roll(radius, 1)) & (radius <= np.roll(radius, -1))
+    first = np.flatnonzero(free & (seconds > 0))
+    # The second is an odd count of half revolutions on. The first alone must keep it in the band.
+    second = first[:, None] + _SAMPLES // 2 + _SAMPLES * np.arange(free.size // _SAMPLES)
+    fits = np.append(free, False).take(second, mode="clip")
+    fits &= step * (second - first[:, None]) >= seconds[first, None] + keeper.goal.min_coast + 1.0
+    paired = fits.any(axis=1) & circle
+    if not first.size:
+        return []
+    # Of the times that are soon enough, a pair is better than a burn alone.
+    late = first + _SAMPLES // 2 > due
+    k = np.where(late, first, -first - free.size * paired).argmin()
+    middles = [first[k], *[second[k, fits[k].argmax()]] * bool(paired[k])]
+    dt = min(keeper.seconds(dv[first[k]]), longest)
+    return [Burn(coast.t[own] - 0.5 * dt, dt, [1.0, 0.0, 0.0], "orbit") for own in middles]
