@@ -15,6 +15,7 @@ from ftjax.cli.export import export
 from ftjax.cli.fly import fly
 from ftjax.cli.front import front
 from ftjax.cli.groups import with_flag_groups
+from ftjax.cli.operations import avoid, maintain
 from ftjax.cli.plan import plan
 from ftjax.cli.report import report
 from ftjax.cli.stations import stations
@@ -42,7 +43,7 @@ def _command() -> typer.core.TyperGroup:
         add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
     )
     app.callback()(_ftjax)
-    for command in (plan, windows, front, fly, export, events, report, stations):
+    for command in (plan, windows, front, avoid, maintain, fly, export, events, report, stations):
         app.command()(with_flag_groups(command))
     return typer.main.get_group(app)
 

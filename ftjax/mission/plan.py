@@ -1,7 +1,6 @@
 """`Plan`: finite burns from an origin to a dock, or the reason why there are none."""
 
 import dataclasses
-import functools
 
 from ftjax.core.files import PathLike, write_text
 from ftjax.core.time import Date
@@ -37,7 +36,7 @@ class Plan(PlanRecord):
         runs through its range. It is one instant for a target near the Earth."""
         return launch_window(self)
 
-    @functools.cached_property
+    @property
     def burn_sheet(self) -> BurnSheet:
         """Each burn's attitude and components at its middle, and the orbit and the mass after
         it."""

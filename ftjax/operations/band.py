@@ -87,17 +87,20 @@ def _raising(keeper: Keeper, coast: _Coast, due: int, reach: float, lap: float) 
     known = np.isfinite(coast.above)
     sinking = -np.polyfit(coast.t[known] - coast.t[0], coast.above[known], 1)[0]
     wanted = min(reach, -0.9 * reach + 1.1 * sinking * (keeper.end - coast.t[due]))
-    circle = np.median(norm(eccentricity(gm, coast.r[known], coast.v[known]))) < _ROUND
+    circle = np.median(eccentricity(gm, coast.r[known], coast.v[known])) < _ROUND
     axis = (gm * (lap / (2 * np.pi)) ** 2) ** (1 / 3)
     dv = (wanted - coast.above) * gm / (2 * axis**2 * norm(coast.v)) / (1 + circle)
     longest = min(keeper.ship.max_burn_time or np.inf, _LONGEST * lap)
     seconds = np.minimum(np.nan_to_num(dv) / keeper.acceleration, longest)
 
     margin = max((view.margin for view in keeper.goal.views), default=0.0)
-    spread = int(np.ceil((0.5 * seconds[due] + margin) / step + 0.1))
-    blocked = ~(known & keeper.may_fire(coast.t, np.nan_to_num(coast.r, nan=axis)))
-    free = np.convolve(np.pad(blocked, spread, "edge"), np.ones(2 * spread + 1), "valid") == 0
-    free &= (coast.t - 0.5 * seconds >= keeper.rested) & (coast.t + seconds < keeper.end)
+    allowed = known & keeper.may_fire(coast.t, np.nan_to_num(coast.r, nan=axis))
+    before = np.maximum.accumulate(np.where(allowed, keeper.rested - margin - step, coast.t))
+    after = np.minimum.accumulate(np.where(allowed, keeper.end + margin, coast.t)[::-1])[::-1]
+    room = 2 * (np.minimum(coast.t - before, after - coast.t) - step - margin)
+    room = np.minimum(room, 2 * (coast.t - keeper.rested)) - 1.0
+    # Where no gap is long enough for the whole burn, it is made in the longest ones.
+    free = (room > 0) & (room >= np.minimum(seconds, 0.8 * room[: max(due, _SAMPLES)].max()))
     if not circle:
         radius = norm(coast.r)
         free &= (radius < np.roll(radius, 1)) & (radius <= np.roll(radius, -1))
@@ -113,5 +116,5 @@ def _raising(keeper: Keeper, coast: _Coast, due: int, reach: float, lap: float) 
     late = first + _SAMPLES // 2 > due
     k = np.where(late, first, -first - free.size * paired).argmin()
     middles = [first[k], *[second[k, fits[k].argmax()]] * bool(paired[k])]
-    dt = min(keeper.seconds(dv[first[k]]), longest)
+    dt = min(keeper.seconds(dv[first[k]]), longest, *room[middles])
     return [Burn(coast.t[own] - 0.5 * dt, dt, [1.0, 0.0, 0.0], "orbit") for own in middles]

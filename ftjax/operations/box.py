@@ -29,6 +29,9 @@ _CYCLES = 28, 14, 7, 4, 2, 1  # days
 _SLOTS, _SAMPLES = 24, 8  # in a day
 _AHEAD = 8, 27  # cycles, east-west and north-south
 _INSIDE = 0.95  # of the box, which leaves the rest for what is not linear
+_BETWEEN_KNOTS = (
+    0.98  # of the peak of a daily swing, at the least, is seen at the knots of a survey
+)
 _SLIGHT = 0.005  # of the box: a smaller excess is none, and a burn that does less is left out
 _LOSS = 0.01  # of the Δv, by burns that are long, from which a shorter cycle is better
 _POLYGON = np.exp(2j * np.pi * np.arange(16) / 16)
@@ -58,13 +61,8 @@ def in_the_box(slot: GeoSlot, box: float, new_keeper: Callable[[], Keeper]) -> P
         keeper = new_keeper()
         if _kept(keeper, drift, days):
             plan = keeper.plan()
-            t = np.linspace(
-                plan.depart, plan.arrive, 2 + int((plan.arrive - plan.depart) / (0.5 * HOUR))
-            )
-            if (
-                np.abs(from_the_slot(slot, t, Survey(Replay(plan).legs[0]).states(t).r)).max()
-                <= box
-            ):
+            t, r, *_ = Survey(Replay(plan).legs[0]).knots
+            if np.abs(from_the_slot(slot, t, r)).max() <= _BETWEEN_KNOTS * box:
                 return plan
     raise CannotKeepError(
         f"The box of ±{np.degrees(box):.3g}° is too small for this ship, even with burns every day "
@@ -193,7 +191,7 @@ def _kept(keeper: Keeper, drift: _Drift, days: int) -> bool:
         burns = list[Burn]()
         for way in (1, 0):  # the larger burns have the first choice of time
             cycle = _Cycle(keeper, drift, day, days, way, burns)
-            sizes, excess = least_sizes(channels[way], cycle.slots(channels[way]))
+            sizes, excess = least_sizes(channels[way], cycle.slots())
             if (
                 day == 0
                 and days > _CYCLES[-1]
@@ -202,7 +200,7 @@ def _kept(keeper: Keeper, drift: _Drift, days: int) -> bool:
                 return False
             if excess[0] > 1 / _INSIDE - 1:
                 return False
-            burns += cycle.burns(channels[way], sizes[0])
+            burns += cycle.burns(channels[way], sizes)
         keeper.fly(
             sorted(burns, key=lambda burn: burn.t0),
             min(drift.start + DAY * (day + days), keeper.end),
@@ -228,7 +226,7 @@ class _Cycle:
         for burn in taken:
             self.allowed[0] &= _apart(self.dawn + begins, HOUR, burn.t0, burn.dt, self.rest)
 
-    def slots(self, channel: Channel) -> Slots:
+    def slots(self) -> Slots:
         """An hour each."""
         middles = HOUR * (np.arange(_SLOTS) + 0.5)
         most = self.rate * min(HOUR, self.longest) * self.allowed
@@ -246,8 +244,9 @@ class _Cycle:
         )
         return self.way * float(1 - (net.sum() + 1e-9) / (np.abs(sizes).sum() + 1e-9))
 
-    def burns(self, channel: Channel, sizes: np.ndarray) -> list[Burn]:
+    def burns(self, channel: Channel, planned: np.ndarray) -> list[Burn]:
         """Each run of the first cycle's slots as one burn, with the sizes solved again for that."""
+        sizes = planned[0]
         signs = np.sign(sizes) * (np.abs(sizes) > 1e-9)
         edges = np.flatnonzero(np.diff(signs, prepend=0, append=0))
         runs = [np.arange(*ends) for ends in itertools.pairwise(edges) if signs[ends[0]]]
@@ -265,13 +264,20 @@ class _Cycle:
             )
             if clear and size * effect > _SLIGHT:
                 kept.append((middle, room, min(size / self.rate, room)))
+        for count in range(1, len(kept) + 1):  # the fewest that do as well
+            middles, rooms, seconds = np.transpose(kept[:count])
+            slots = self.slots()
+            slots.gains[0, :count], slots.most[0] = self._gains(middles, seconds)[0], 0.0
+            slots.most[0, :count], slots.before[:, :count] = self.rate * rooms, _before(middles)
+            found, excess = least_sizes(channel, slots._replace(shared=slots.shared[:0]))
+            if (
+                excess.max() < _SLIGHT
+                and np.abs(found).sum() < np.abs(planned).sum() + _LOSS * np.abs(sizes).sum()
+            ):
+                break
         if not kept:
             return []
-        middles, rooms, seconds = np.transpose(sorted(kept))
-        slots, count = self.slots(channel), len(kept)
-        slots.gains[0, :count], slots.most[0] = self._gains(middles, seconds)[0], 0.0
-        slots.most[0, :count], slots.before[:, :count] = self.rate * rooms, _before(middles)
-        sizes = least_sizes(channel, slots._replace(shared=slots.shared[:0]))[0][0, :count]
+        sizes = found[0, :count]
         lengths = np.minimum(
             [self.keeper.seconds(abs(size) * self.unit) for size in sizes], rooms - 1e-3
         )

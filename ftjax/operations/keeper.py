@@ -14,6 +14,7 @@ from ftjax.forces.world import World
 from ftjax.frames.shadow import depth_in_shadow
 from ftjax.mission.plan import Plan
 from ftjax.operations.outcome import plan_between
+from ftjax.places.given import AnyPlace
 from ftjax.plans.records import SETTINGS, Goal
 from ftjax.twobody.rocket import burn_duration
 
@@ -23,10 +24,14 @@ class CannotKeepError(Exception):
 
 
 class Keeper:
-    """A `ship` from its `start` to the time `end`. It is `now` where its `burns` have taken it."""
+    """A `ship` at a `place`, from its `start` to the time `end`. It is `now` where its `burns`
+    have taken it."""
 
-    def __init__(self, start: State, end: float, ship: Ship, model: Model, goal: Goal) -> None:
+    def __init__(
+        self, place: AnyPlace, start: State, end: float, ship: Ship, model: Model, goal: Goal
+    ) -> None:
         self.start, self.end, self.ship, self.model, self.goal = start, end, ship, model, goal
+        self.place = place
         self.world = World.of(model)
         self.now = State(start.t, start.r, start.v, ship.full_mass)
         self.burns, self._nodes = list[Burn](), list[State]()
@@ -79,4 +84,4 @@ class Keeper:
     def plan(self) -> Plan:
         """What it has flown."""
         flown = self.start, self.burns, self.end, self.ship, self.model
-        return plan_between(*flown, self.goal, self._nodes)
+        return plan_between(*flown, self.goal, self._nodes, self.place)

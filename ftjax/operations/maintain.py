@@ -73,7 +73,7 @@ def maintain(
         )
 
     def new_keeper() -> Keeper:
-        return Keeper(State(t, *there.state(t)), end, ship, model, goal)
+        return Keeper(place, State(t, *there.state(t)), end, ship, model, goal)
 
     try:
         if box is None:

@@ -31,13 +31,19 @@ def plan_between(
     model: Model,
     goal: Goal | None = None,
     nodes: Sequence[State] = (),
+    place: AnyPlace | None = None,
 ) -> Plan:
-    """From a state with a full tank, to the state that the `burns` lead to at the time `end`."""
+    """From a state with a full tank, to the state that the `burns` lead to at the time `end`.
+
+    Both are near any `place` that was asked for.
+    """
     begin, anchor = float(start.t), State(start.t, start.r, start.v, ship.full_mass)
     limits = Limits(begin, begin, end - begin, end)
     anywhere: Any = None
     planned = planned_burns(tuple(burns), ship, end)
-    leg = Leg(start, anywhere, anchor, end, planned, limits, nodes=tuple(nodes))
+    leg = Leg(
+        start, anywhere, anchor, end, planned, limits, asked=(place, place), nodes=tuple(nodes)
+    )
     return plan_of_leg(leg, ship, model, DEFAULT_FLOORS, goal or Goal(None, (), float(ship.rest)))
 
 

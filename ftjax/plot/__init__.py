@@ -9,6 +9,7 @@ from ftjax.plot.cloud import dispersion
 from ftjax.plot.ground import ground_track
 from ftjax.plot.histories import altitude, mass, primer
 from ftjax.plot.nbody import plot_orbits
+from ftjax.plot.operations import box, encounter, lead_time
 from ftjax.plot.paths import trajectory, trajectory_3d
 from ftjax.plot.searches import pareto_front, porkchop, windows
 from ftjax.plot.spirals import elements, steering
@@ -20,11 +21,14 @@ from ftjax.plot.timeline import timeline
 __all__ = [
     "altitude",
     "animate",
+    "box",
     "descent",
     "dispersion",
     "elements",
+    "encounter",
     "ground_track",
     "launch_period",
+    "lead_time",
     "mass",
     "overview",
     "pareto_front",
