@@ -109,6 +109,8 @@ def _raising(keeper: Keeper, coast: _Coast, due: int, reach: float, lap: float) 
     second = first[:, None] + _SAMPLES // 2 + _SAMPLES * np.arange(free.size // _SAMPLES)
     fits = np.append(free, False).take(second, mode="clip")
     fits &= step * (second - first[:, None]) >= seconds[first, None] + keeper.goal.min_coast + 1.0
+    raised = 2 * axis**2 * norm(coast.v) / gm * keeper.acceleration * np.minimum(seconds, room)
+    fits &= coast.above.take(second, mode="clip") + raised[first, None] > -reach
     paired = fits.any(axis=1) & circle
     if not first.size:
         return []

@@ -87,10 +87,8 @@ def _too_weak_for_a_site(journey: Journey) -> str | None:
         if (weight := 1e3 * mass * site.gm("moon") / site.radius**2) >= engine.thrust:
             return (
                 f"{no_route(journey)}: the ship is too weak to {doing} {name_of(site.place)}, "
-                "where "
-                f"it weighs at least {weight:,.0f} N and its thrust is {engine.thrust:,.0f} N. "
-                "Give "
-                "more thrust."
+                f"where it weighs at least {weight:,.0f} N and its thrust is "
+                f"{engine.thrust:,.0f} N. Give more thrust."
             )
         if engine.max_burn_time is not None and burn > engine.max_burn_time:
             return (
@@ -109,8 +107,7 @@ def _never_lit(journey: Journey) -> str | None:
     low, high = np.degrees(site.place.sun)
     return (
         f"{no_route(journey)}: from {when(earliest)} to {when(last)}, the Sun is never {low:.3g}° "
-        "to "
-        f"{high:.3g}° over {name_of(site.place)}. Widen sun, or allow more time."
+        f"to {high:.3g}° over {name_of(site.place)}. Widen sun, or allow more time."
     )
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import ftjax as ft
-from ftjax.forces.atmosphere import density, height_above_ellipsoid
-from ftjax.forces.radiation import sunlit_share
+from ftjax.forces.layered_air import density, height_above_ellipsoid
+from ftjax.frames.shadow import discs
 from tests.flight.support import EARTH_RADIUS, MOON_RADIUS, T0
 from tests.support.quick import quick_jit
 
@@ -35,15 +35,16 @@ def test_heights_are_above_the_wgs84_ellipsoid():
 
 
 @pytest.mark.parametrize(
-    ("radius", "distance"),
-    [(EARTH_RADIUS, 7e3), (EARTH_RADIUS, 4e5), (MOON_RADIUS, 3e5), (MOON_RADIUS, 8e5)],
+    ("name", "distance"),
+    [("earth", 7e3), ("earth", 4e5), ("moon", 3e5), ("moon", 8e5)],
     ids=["low", "far", "lunar", "annular"],
 )
-def test_the_shadow_follows_the_overlap_of_two_discs(radius, distance):
+def test_the_shadow_follows_the_overlap_of_two_discs(name, distance):
+    radius = {"earth": EARTH_RADIUS, "moon": MOON_RADIUS}[name]
     sun, body = SUN_RADIUS / AU, np.arcsin(radius / distance)
     angles = np.linspace(max(body - 2 * sun, 0), body + 2 * sun, 60)
     to_body = distance * np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=1)
-    ours = jax.jit(jax.vmap(sunlit_share, (None, 0, None)))(SKY.sun, to_body, radius)
+    ours = discs(name, SKY.sun, to_body).sunlight
 
     x, y = sun * np.mgrid[-1:1:200j, -1:1:200j]
     x, y = x[np.hypot(x, y) < sun], y[np.hypot(x, y) < sun]

@@ -202,7 +202,7 @@ def test_a_whole_job(load):
         ('"geo",', '"goe",', "station 'goe'"),
         ('"Slot"', '"iss.oem"', "Add an epoch"),
         ("= -6", "= 6", "stations.home.entry_angle_deg is 6"),
-        ("= -101", "= -101\naltitude_km = 5", "'altitude_km'"),
+        ("= -101", "= -101\naltitude_km = 5", "latitude_deg is missing"),
         ("[0, -2, 0]", "[0, -2]", "three finite numbers"),
     ],
 )

@@ -68,6 +68,7 @@ def test_a_flyby_enters_the_sphere_passes_the_moon_and_leaves():
     plan = to_moon().with_burn(-1, prograde=0, radial=0, normal=0, t0=to_moon().arrive + DAY - 1)
     truth, flight = OnSciPy(plan), ft.fly(plan)
     lunar = [event for event in flight.events if event.body == "moon"]
+    lunar = [event for event in lunar if not event.kind.startswith(("eclipse", "umbra"))]
     assert [event.kind for event in lunar] == ["sphere_entry", "periapsis", "sphere_exit"]
     span = plan.depart, plan.arrive
     entry, leaving = zeros(lambda t: np.linalg.norm(truth.about("moon", t)[0]) - SPHERE, *span)
