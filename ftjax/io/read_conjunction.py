@@ -18,6 +18,7 @@ _MAX_BYTES = 2_000_000
 _COVARIANCE = "CR_R", "CT_R", "CT_T", "CN_R", "CN_T", "CN_N"
 _OWN_RADII = "HBR", "EXCLUSION VOLUME RADIUS"
 _USED = {"TCA", "REF_FRAME", "ORBIT_CENTER", *STATE_UNITS, *_COVARIANCE, *_OWN_RADII}
+_SEVERAL = "it has several messages. Give each in a file of its own."
 _START = re.compile(r"^\s*CCSDS_CDM_VERS\s*=", re.MULTILINE)
 
 
@@ -46,7 +47,7 @@ def _sections(text: str) -> list[Keywords]:
                 (sections[""] if key == "HBR" else own).add(key, value, place)
         elif key == "OBJECT":
             if (name := "".join(value.upper().split())) in sections:
-                raise ValueError("it has several messages. Give each in a file of its own.")
+                raise ValueError(_SEVERAL)
             own = sections[name] = Keywords()
         elif (
             key in _USED
@@ -66,6 +67,8 @@ def _of_kvn(text: str) -> Iterator[tuple[str, str, str]]:
     text = text.upper()
     if not (start := _START.search(text)):
         raise ValueError("it has no CCSDS_CDM_VERS. Give a conjunction data message.")
+    if _START.search(text, start.end()):
+        raise ValueError(_SEVERAL)
     lines, title = text.split("\n"), text.count("\n", 0, start.end())
     for number, line in enumerate(map(str.strip, lines[title:]), title + 1):
         key, equals, value = line.partition("=")
@@ -81,7 +84,9 @@ def _of_kvn(text: str) -> Iterator[tuple[str, str, str]]:
 
 def _of_xml(text: str) -> Iterator[tuple[str, str, str]]:
     root = xml_root(text)
-    if not any(tag_of(element) == "CDM" for element in root.iter()):
+    if (count := sum(tag_of(element) == "CDM" for element in root.iter())) > 1:
+        raise ValueError(_SEVERAL)
+    if not count:
         raise ValueError(f"it is a {tag_of(root):.40}. Give a conjunction data message.")
     for leaf in root.iter():
         if (leaf.text or "").strip():

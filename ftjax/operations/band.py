@@ -109,7 +109,8 @@ def _raising(keeper: Keeper, coast: _Coast, due: int, reach: float, lap: float) 
     second = first[:, None] + _SAMPLES // 2 + _SAMPLES * np.arange(free.size // _SAMPLES)
     fits = np.append(free, False).take(second, mode="clip")
     fits &= step * (second - first[:, None]) >= seconds[first, None] + keeper.goal.min_coast + 1.0
-    raised = 2 * axis**2 * norm(coast.v) / gm * keeper.acceleration * np.minimum(seconds, room)
+    seconds = np.minimum(seconds, room)
+    raised = 2 * axis**2 * norm(coast.v) / gm * keeper.acceleration * seconds
     fits &= coast.above.take(second, mode="clip") + raised[first, None] > -reach
     paired = fits.any(axis=1) & circle
     if not first.size:
@@ -117,6 +118,8 @@ def _raising(keeper: Keeper, coast: _Coast, due: int, reach: float, lap: float) 
     # Of the times that are soon enough, a pair is better than a burn alone.
     late = first + _SAMPLES // 2 > due
     k = np.where(late, first, -first - free.size * paired).argmin()
+    if coast.above[first[k]] < -reach / _INSIDE:
+        return []
     middles = [first[k], *[second[k, fits[k].argmax()]] * bool(paired[k])]
-    dt = min(keeper.seconds(dv[first[k]]), longest, *room[middles])
+    dt = min(keeper.seconds(dv[first[k]] * (1 + circle) / len(middles)), longest, *room[middles])
     return [Burn(coast.t[own] - 0.5 * dt, dt, [1.0, 0.0, 0.0], "orbit") for own in middles]

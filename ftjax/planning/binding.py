@@ -79,7 +79,7 @@ def _on_the_engine(leg: DockedLeg) -> Iterator[BindingLimit]:
         yield BindingLimit("booster")
     if (leg.candidate.duration * leg.candidate.own).max() > case.max_burn_time - _SECONDS:
         yield BindingLimit("max_burn_time", float(case.max_burn_time))
-    if case.min_coast and leg.record.shortest_rest < case.min_coast + _SECONDS:
+    if case.min_coast and leg.record.shortest_rest(leg.request.ship) < case.min_coast + _SECONDS:
         yield BindingLimit("min_coast", float(case.min_coast), leg.request.options.default_rest)
 
 

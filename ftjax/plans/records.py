@@ -187,10 +187,9 @@ class Leg:
         """km/s of those."""
         return float(sum(burn.dv for burn in self.own_burns))
 
-    @property
-    def shortest_rest(self) -> float:
-        """The least seconds from a cut-off of the ship's own engine to its next ignition."""
-        pairs = itertools.pairwise(self.own_burns)
+    def shortest_rest(self, ship: Ship) -> float:
+        """The least seconds from a cut-off of the `ship`'s own engine to its next ignition."""
+        pairs = itertools.pairwise(self.burns[bool(ship.booster) :])
         return min((float(after.t0 - burn.t0 - burn.dt) for burn, after in pairs), default=math.inf)
 
     @property

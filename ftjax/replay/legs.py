@@ -111,7 +111,10 @@ class FlownLeg:
             self.status = Status.MISSED_DOCK
         if self.status == Status.OK and burns_too_long(self._schedule, self.ship):
             self.status = Status.BURN_TOO_LONG
-        if self.status == Status.OK and leg.shortest_rest < plan.goal.min_coast - TOLERANCE:
+        if (
+            self.status == Status.OK
+            and leg.shortest_rest(self.ship) < plan.goal.min_coast - TOLERANCE
+        ):
             self.status = Status.REST_TOO_SHORT
         self.in_shadow: float | None = None
         if self.status == Status.OK and self.ship.needs_sunlight:

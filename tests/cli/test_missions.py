@@ -63,9 +63,9 @@ def test_events_are_listed_and_saved(run):
         ft.Site(*np.radians([40.43, -4.25]), mask=np.radians(10)),
     )
     assert ran.status == 0
-    assert len(rows_of("events.csv")) == len(ft.eclipses("leo", *span)) + len(
-        ft.contacts("leo", site, *span)
-    )
+    assert sum(row["event"] != "umbra" for row in rows_of("events.csv")) == len(
+        ft.eclipses("leo", *span)
+    ) + len(ft.contacts("leo", site, *span))
     assert run("events leo --site geo").refused("no site")
 
 

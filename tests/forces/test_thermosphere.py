@@ -78,8 +78,8 @@ def test_more_flux_thickens_the_air_by_its_derivative():
     def density(flux):
         return ft.Drag(1.0, f107=flux, ap=10).density(8e8, np.array([6778.0, 0.0, 0.0]))
 
-    slope = (density(150.01) - density(149.99)) / 0.02
-    assert jax.grad(density)(150.0) == pytest.approx(slope, rel=1e-6, abs=0)
+    slope = float(density(150.01) - density(149.99)) / 0.02
+    assert float(jax.grad(density)(150.0)) == pytest.approx(slope, rel=1e-6, abs=0)
     assert slope > 0
 
 
@@ -97,7 +97,7 @@ def test_a_newer_file_takes_the_place_of_its_dates(text, tmp_path):
     ("text", "message"),
     [
         ("", "no day of indices"),
-        (CSV[:-10], "it has the row 2026-11-01"),
+        (CSV[:-10], "it has the row .2026-11-01"),
         (CSV.replace("10-08", "10-07"), "2026-10-07 is repeated"),
         (TEXT[: TEXT.index("END DAILY")], "cut short"),
     ],

@@ -23,10 +23,7 @@ def left_by(plan, threat):
 
 def test_an_ellipse_is_followed_as_kepler_has_it():
     random = np.random.default_rng(0)
-    r, v = (
-        [7000.0, 0, 0] + random.normal(0, 99, (9, 3)),
-        [0, 8.5, 1] + random.normal(0, 0.5, (9, 3)),
-    )
+    r, v = random.normal([7000, 0, 0], 99, (9, 3)), random.normal([0, 8.5, 1], 0.5, (9, 3))
     dt = random.uniform(-1e5, 1e5, 9)
     for k, ours in enumerate(np.hstack(along_ellipse(GM_EARTH, r, v, dt))):
         np.testing.assert_allclose(

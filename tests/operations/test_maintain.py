@@ -99,8 +99,8 @@ def test_a_band_costs_what_the_air_takes(given):
     assert np.abs(axes).max() < 0.5
     start = LOW.state(START, model)
     end = ft.propagate(start, 12 * DAY, ship=given["ship"], model=model, solver="dopri8").final
-    sunk = LOW.a - ft.elements_from_state(GM_EARTH, end.r, end.v).a
-    assert plan.dv == pytest.approx((sunk + axes[-1]) * 7.669 / (2 * LOW.a), rel=0.06)
+    sunk = LOW.a - float(ft.elements_from_state(GM_EARTH, end.r, end.v).a)
+    assert plan.dv == pytest.approx((sunk + float(axes[-1])) * 7.669 / (2 * LOW.a), rel=0.06)
 
 
 @pytest.mark.slow

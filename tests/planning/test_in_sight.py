@@ -25,7 +25,7 @@ def test_burns_are_in_view_as_planned_as_stored_and_as_guided(tmp_path):
     plan.save(tmp_path / "plan.json")
     assert ft.load_plan(tmp_path / "plan.json").goal.sites[0].name == "Madrid"
     cloud = ft.disperse(plan, samples=32, pointing_sigma=1e-3, corrections=2)
-    t = np.array([own.t for own in cloud.corrections if not own.approach])
+    t = np.array([own.t for own in cloud.correction_burns if not own.approach])
     assert (MADRID.elevation(ft.fly(plan).state_at(t)) > MADRID.mask).all()
     assert cloud.docked.all()
 

@@ -56,10 +56,11 @@ def test_a_booster_pushes_the_ship_and_is_dropped():
         ft.State(0.0, [1e6, 0, 0], [0, 1, 0]),
     )
     burns = [ft.Burn(0.0, 100, [0, 0, 1]), ft.Burn(200.0, 100, [0, 0, 1])]
-    end = ft.propagate(start, 400, burns, ship=ship, model=ft.Model(moon=False)).final
+    end = ft.propagate(start, 400, burns=burns, ship=ship, model=ft.Model(moon=False)).final
     stack = dataclasses.replace(STAGE, cargo=2500)
-    assert end.v[2] == pytest.approx(ft.burn_dv(100, 12750, stack) + ft.burn_dv(100, 2500, ship))
-    assert end.mass == pytest.approx(2500 - 100 * ship.mass_flow)
+    dv = ft.burn_dv(100, 12750, stack) + ft.burn_dv(100, 2500, ship)
+    assert float(end.v[2]) == pytest.approx(float(dv))
+    assert float(end.mass) == pytest.approx(2500 - 100 * ship.mass_flow)
 
 
 @pytest.mark.slow
@@ -101,7 +102,6 @@ def test_the_floor_holds_until_the_descent_begins():
     assert 20 <= heights.min() < 20.1
 
 
-@pytest.mark.slowest
 @pytest.mark.slow
 def test_a_descent_has_its_derivatives():
     solve = ft.differentiable(
@@ -111,7 +111,7 @@ def test_a_descent_has_its_derivatives():
     def cost(thrust):
         return solve(ship=ft.Ship(5000, 9000, 0, thrust, 320)).dv
 
-    assert jax.grad(cost)(40e3) == pytest.approx((cost(40.1e3) - cost(39.9e3)) / 200, rel=1e-3)
+    np.testing.assert_allclose(jax.grad(cost)(40e3), (cost(40.1e3) - cost(39.9e3)) / 200, rtol=1e-3)
 
 
 @pytest.mark.slow
@@ -135,9 +135,10 @@ def test_apollo_11s_launch_window(tmp_path):
 @pytest.mark.slow
 def test_an_escape_in_the_plane_costs_the_textbooks_burn(tmp_path):
     orbit, model = ft.Orbit(6578.137, epoch=DATE, free="nu"), ft.Model(moon=False)
-    plan = stored(ft.plan(orbit, ft.Escape([3.0, 0, 0]), DATE, ship=STRONG, model=model), tmp_path)
+    ship = dataclasses.replace(STRONG, thrust=2e6)
+    plan = stored(ft.plan(orbit, ft.Escape([3.0, 0, 0]), DATE, ship=ship, model=model), tmp_path)
     impulse = np.sqrt(9 + 2 * GM_EARTH / orbit.a) - np.sqrt(GM_EARTH / orbit.a)
-    assert impulse < plan.dv < 1.005 * impulse
+    assert impulse < plan.dv < 1.001 * impulse
     end = ft.fly(plan).final
     np.testing.assert_allclose(ft.kepler(GM_EARTH, end.r, end.v, 1e11)[1], [3, 0, 0], atol=1e-4)
     assert ft.disperse(plan, samples=32, pointing_sigma=3e-3, corrections=1).docked.all()

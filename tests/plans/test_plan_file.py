@@ -109,11 +109,9 @@ def test_the_whole_model_is_recorded(path):
     forces = [ft.Drag(50.0, 2.1), ft.RadiationPressure(20.0), ft.Relativity()]
     model = ft.Model.real(switch_frames=True, gm_moon=4900.0, forces=forces)
     assert reloaded(dataclasses.replace(to_geo(), model=model), path).model == model
-    assert json.loads(path.read_text())["model"]["forces"][0] == {
-        "kind": "drag",
-        "area": 50.0,
-        "cd": 2.1,
-    }
+    drag = json.loads(path.read_text())["model"]["forces"][0]
+    assert len(drag.pop("indices")["rows"]) == 7
+    assert drag == {"kind": "drag", "area": 50.0, "cd": 2.1, "atmosphere": "nrlmsise00"}
 
 
 def test_a_plan_with_a_users_own_force_needs_that_force(path):

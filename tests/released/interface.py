@@ -47,7 +47,7 @@ def members(kind):
         if isinstance(member, enum.Enum):
             yield name, [f"value {member.value}"]
         else:
-            yield name, parameters(member) if inspect.isroutine(member) else []
+            yield name, parameters(member) if inspect.isroutine(member) and callable(member) else []
 
 
 def _returned():

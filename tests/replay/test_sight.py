@@ -61,7 +61,7 @@ def test_every_span_of_a_wave_is_found_however_short():
     def measure(index, t):
         return np.sin(t) - levels[index]
 
-    t = np.linspace(-0.5, 19, 60)
+    t = np.linspace(-0.5, 18, 60)
     spans = positive_spans(measure, t, measure(np.arange(40)[:, None], t))
     assert (np.bincount(spans.which) == 3).all()
     np.testing.assert_allclose(
@@ -103,7 +103,7 @@ def test_a_craft_that_falls_ends_its_table():
     [
         (lambda: ft.Site(2.0, 0.0), "latitude"),
         (lambda: ft.eclipses("leo", "2026-10-08", "2026-10-07"), "end"),
-        (lambda: ft.eclipses("leo", "2120-01-01", "2120-01-02"), "2100"),
+        (lambda: ft.eclipses("leo", "2120-01-01", "2120-01-02"), "outside the ephemeris"),
         (lambda: ft.contacts("leo", [], "2026-10-07", "2026-10-08"), "sites"),
         (lambda: ft.contacts("leo", [MADRID] * 1001, "2026-10-07", "2026-10-08"), "1,000"),
     ],

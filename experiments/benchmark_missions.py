@@ -1,0 +1,130 @@
+"""Events, the surface and operations, beside the baseline of `benchmark.py` and Skyfield.
+
+python experiments/benchmark_missions.py [names from SECTIONS]
+"""
+
+import dataclasses
+import functools
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import benchmark
+import numpy as np
+from benchmark import DATE, Row, baseline, best, peak, seconds
+from numpy import radians
+from sgp4.api import WGS72, Satrec
+from skyfield.api import EarthSatellite, load, wgs84
+
+import ftjax as ft
+
+HOUR, DAY = 3600.0, 86400.0
+MADRID = ft.Site(*radians([40.43, -4.25]), mask=radians(10))
+PAD = ft.Launch(ft.Site(*radians([28.608, -80.604])), 185, azimuth=radians([72, 108]))
+STRONG = ft.Ship(5000, 45000, 0, 400e3, 450)
+LOW = ft.Orbit(6878.0, i=radians(97.4), epoch=DATE)
+
+
+def beside_the_baseline(work: str, call: Any, each: int = 1, rounds: int = 2) -> Row:
+    ours, theirs = best(call, baseline(), rounds=rounds)
+    return Row(f"{work}, peak {peak():.2f} GB", ours / each, "baseline", theirs)
+
+
+def events() -> Iterator[Row]:
+    places = np.random.default_rng(0).uniform([-70, -180], [70, 180], (20, 2))
+    sites = [ft.Site(*radians(place), mask=radians(5)) for place in places]
+    start = LOW.state(DATE)
+    year = functools.partial(ft.contacts, start, sites, start.t, start.t + 365 * DAY)
+    ours, flying = best(
+        year, lambda: ft.propagate(start, 365 * DAY, solver="dopri8").final, rounds=2
+    )
+    work = f"A year of {len(year()):,} passes over 20 sites"
+    yield Row(f"{work}, peak {peak():.2f} GB", ours, "flying it", flying)
+
+    elements, scale = Satrec(), load.timescale()
+    elements.sgp4init(WGS72, "i", 1, 28039.0, 0, 0, 0, 1e-4, 0, LOW.i, 0, 0.066410, 0)
+    craft = EarthSatellite.from_satrec(elements, scale)
+    span = scale.utc(2026, 10, 7), scale.utc(2027, 10, 7)
+    theirs = seconds(
+        lambda: [craft.find_events(wgs84.latlon(*place), *span, 5.0)[1] for place in places]
+    )
+    yield Row("The same", ours, "Skyfield, on SGP4", theirs)
+
+
+def limits() -> Iterator[Row]:
+    gto = ft.Orbit(24363.6, 0.73062, radians(27), epoch=DATE)
+    comsat = {"ship": ft.Ship(2500, 3000, 0, 450, 320, max_burn_time=4200), "max_flight": 14 * DAY}
+    to_slot = functools.partial(ft.plan, gto, ft.geo_slot(radians(19.2)), DATE, **comsat)
+    to_geo = functools.partial(ft.plan, "leo", "geo", "2027-03-15")
+    network = [ft.Site(*radians([0, east])) for east in range(0, 360, 45)]
+    for work, plan, limit in (
+        ("A comsat's burns in view", to_slot, ft.InView(MADRID, 600)),
+        ("LEO to GEO in view of eight sites", to_geo, ft.InView(network)),
+        ("LEO to GEO with no eclipse over 30 minutes", to_geo, ft.MaxEclipse(1800)),
+    ):
+        assert plan(constraints=[limit]).ok
+        ours, free = best(functools.partial(plan, constraints=[limit]), plan, rounds=3)
+        yield Row(work, ours, "no such limit", free)
+
+
+def surface() -> Iterator[Row]:
+    site = ft.Site(*radians([0.674, 23.473]), body="moon")
+    polar = ft.Orbit(
+        1837.4, i=radians(90), epoch=DATE, body="moon", axes="equator", free=("raan", "nu")
+    )
+    yield beside_the_baseline("A descent", lambda: ft.plan(polar, site, DATE, ship=STRONG))
+    month = PAD, polar, DATE, ft.to_seconds(DATE) + 30 * DAY
+    period = functools.partial(ft.search_windows, *month, ship=STRONG, max_flight=6 * DAY)
+    yield beside_the_baseline(f"A month's launch period, of {len(period())} windows", period)
+    home = ft.Entry(121.92, radians(-6.48), site=ft.Site(*radians([13.3, -169.15])), downrange=2750)
+    stop = ft.Stop(dataclasses.replace(site, sun=radians([5, 14])), stay=22 * HOUR)
+    given: Any = {"via": [stop], "ship": STRONG, "max_wait": 32 * DAY, "max_flight": 12 * DAY}
+    yield beside_the_baseline(
+        "From the pad to splashdown", lambda: ft.plan(PAD, home, DATE, **given)
+    )
+
+
+def operations() -> Iterator[Row]:
+    threat = ft.read_conjunction(Path(__file__).parents[1] / "docs" / "data" / "message.cdm")
+    given: Any = {"ship": ft.Ship(500, 20, 0, 20, 220)}
+    date = threat.t - 4 * HOUR
+    yield beside_the_baseline("An avoidance", lambda: ft.avoid(threat, date, **given), rounds=10)
+    moved = threat.other.r + np.random.default_rng(0).normal(0, 0.02, (2000, 3))
+    many = dataclasses.replace(threat, other=ft.State(threat.t, moved, threat.other.v + 0 * moved))
+    batch = functools.partial(ft.sweep_avoidance, many, date, **given)
+    yield beside_the_baseline(f"Each of 2,000 ({batch().ok.sum():,} found)", batch, 2000)
+    given = {"ship": ft.Ship(2500, 500, 0, 22, 290), "box": radians(0.05)}
+    model, slot = (
+        ft.Model.real(earth_field=ft.GravityField("egm2008", 8)),
+        ft.geo_slot(radians(120)),
+    )
+    yield beside_the_baseline(
+        "A year in a GEO box", lambda: ft.maintain(slot, "2027-01-01", 365, model=model, **given)
+    )
+
+
+def air() -> Iterator[Row]:
+    models = ft.Model.real(forces=[ft.Drag(10.0)]), ft.Model.real()
+    ship, start = ft.Ship(950, 50, 0, 20, 220), LOW.state(DATE)
+    days = (
+        functools.partial(ft.propagate, start, DAY, ship=ship, model=own, solver="dopri8")
+        for own in models
+    )
+    ours, without = best(*(lambda day=day: day().final for day in days))
+    yield Row("A day in low orbit with drag", ours, "no drag", without)
+    other = dataclasses.replace(LOW, a=6978.0, i=radians(97.8), raan=radians(4))
+    drift = functools.partial(
+        ft.plan, LOW, other, DATE, ship=ship, max_flight=120 * DAY, max_wait=DAY
+    )
+    plans = [drift(model=own) for own in models]
+    ours, without = (seconds(functools.partial(drift, model=own)) for own in models)
+    costs = " and ".join(f"{1e3 * plan.dv:.1f}" for plan in plans)
+    yield Row(f"A drift of up to 120 days with drag ({costs} m/s)", ours, "no drag", without)
+
+
+SECTIONS = {own.__name__: own for own in (events, limits, surface, operations, air)}
+
+if __name__ == "__main__":
+    benchmark.SECTIONS |= SECTIONS
+    benchmark.main(sys.argv[1:] or list(SECTIONS))
