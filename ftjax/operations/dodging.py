@@ -29,6 +29,7 @@ _RIVAL = 1.15  # times the best guess, under which the other side is solved too
 _STEP = 1e-4  # of the unknowns, for differences
 _MARGIN = 1e-3  # of the probability, by which a burn aims under its limit
 _CASES_AT_ONCE = 256
+_FEW = 50  # cases, for which the wider code is not worth compiling
 
 
 class Threats(NamedTuple):
@@ -91,7 +92,7 @@ class Dodger:
         )
         start = t, r, v, self.ship.full_mass, until - t
         flights = Propagation(*start, burns, ship, SURFACE, SETTINGS["rtol"])
-        end = fly_all("dopri8", self.world, flights)
+        end = fly_all("dopri8", self.world, flights, wide=self.date.size > _FEW)
         return np.where((end.status == Status.OK)[:, None], end.r, np.nan), end.v
 
 
@@ -109,7 +110,7 @@ def least_burns(dodger: Dodger, limit: float) -> tuple[np.ndarray, np.ndarray]:
     program = _Dodge(dodger, limit, *map(np.concatenate, zip(*guesses, strict=True)))
     if not program.rows.size:
         return t0, dv
-    found = minimise(program, Effort(np.full(program.rows.size, 1e-7), 1e-5, 30))
+    found = minimise(program, Effort(np.full(program.rows.size, 1e-6), 1e-4, 30))
     times, burns = program.burns(np.arange(program.rows.size), found.x)
     holds = (found.jets[:, program.terms.slack, 0] > -1e-5).all(axis=1)
     best = least_of_each(program.rows, np.where(holds, norm(burns), np.inf))
