@@ -113,14 +113,6 @@ def air() -> Iterator[Row]:
     )
     ours, without = best(*(lambda day=day: day().final for day in days))
     yield Row("A day in low orbit with drag", ours, "no drag", without)
-    other = dataclasses.replace(LOW, a=6978.0, i=radians(97.8), raan=radians(4))
-    drift = functools.partial(
-        ft.plan, LOW, other, DATE, ship=ship, max_flight=120 * DAY, max_wait=DAY
-    )
-    plans = [drift(model=own) for own in models]
-    ours, without = (seconds(functools.partial(drift, model=own)) for own in models)
-    costs = " and ".join(f"{1e3 * plan.dv:.1f}" for plan in plans)
-    yield Row(f"A drift of up to 120 days with drag ({costs} m/s)", ours, "no drag", without)
 
 
 SECTIONS = {own.__name__: own for own in (events, limits, surface, operations, air)}

@@ -234,7 +234,6 @@ def _lowered_floors(
     distances = np.where(
         candidates.lunar[..., None] == [False, True], norm(candidates.r)[..., None], np.inf
     )
-    distances[candidates.steered, 1] = np.inf  # it is the other end that the floors give way to
     at_burns = floors_along(request.options.floors, (request.origin, request.target), distances)
     burns = np.arange(candidates.t.shape[1])
     backward = (cut_coasts[:, None] < burns[:, None]).sum(axis=2) % 2
