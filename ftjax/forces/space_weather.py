@@ -7,8 +7,8 @@ import csv
 import dataclasses
 import functools
 import hashlib
-import importlib.resources
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -108,7 +108,7 @@ def shipped_weather() -> SpaceWeather:
 
 @functools.cache
 def _shipped_records() -> Records:
-    with np.load(importlib.resources.files(__package__) / "space_weather.npz") as file:
+    with np.load(Path(__file__).with_suffix(".npz")) as file:
         return Records(**file)
 
 

@@ -6,8 +6,8 @@ What sets those profiles is a sum of products of simple `factors`, which
 """
 
 import functools
-import importlib.resources
 import operator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ class Point(NamedTuple):
 @functools.cache
 def shipped_fit() -> Fit:
     """The one in the package."""
-    with np.load(importlib.resources.files(__package__) / "thermosphere.npz") as file:
+    with np.load(Path(__file__).with_suffix(".npz")) as file:
         return Fit(**file)
 
 

@@ -7,8 +7,8 @@ from ftjax.core.inputs import as_scalar
 from ftjax.flight.sampling import coast_through
 from ftjax.mission.plan import Plan
 from ftjax.operations.avoid import Avoidances
-from ftjax.operations.box import from_the_slot
 from ftjax.operations.conjunction import Conjunction
+from ftjax.operations.slot_drift import from_the_slot
 from ftjax.places.orbits.slot import GeoSlot
 from ftjax.plans.records import SETTINGS
 from ftjax.plot.style import BURN, GUIDE, INK, PATH, Axes, axes, require
