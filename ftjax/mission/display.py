@@ -20,7 +20,7 @@ from ftjax.replay.burn_sheet import BurnSheet
 from ftjax.replay.launch_window import launch_window
 from ftjax.twobody.rocket import holds
 
-_MOST_ROWS, _END_ROWS = 40, 4  # of burns, and of the first and of the last if there are more
+_MOST_ROWS, _END_ROWS = 40, 3  # of burns, and of the first and of the last if there are more
 _SMALL = 0.1  # km/s, under which a plan is shown in m/s
 
 Row: TypeAlias = tuple[str, ...]  # of cells, or of one remark
@@ -48,7 +48,7 @@ def as_text(plan: PlanRecord, sheet: BurnSheet | None) -> str:
     """The heading, the totals and the burn `sheet`, in columns."""
     lines = heading(plan)
     lines += ["", *(f"{name:<12}{value}" for name, value in totals(plan))]
-    for title, headings, rows, words in grids(plan, sheet) if sheet else ():
+    for title, headings, rows, words in _printed(plan, sheet):
         columns = zip(*headings, *filter(_is_cells, rows), strict=True)
         widths = [max(map(len, column)) for column in columns]
         lines += ["", title]
@@ -78,11 +78,16 @@ def as_html(plan: PlanRecord, sheet: BurnSheet | None) -> str:
     parts = [f"<p><strong>{title}</strong></p>", *(f"<p>{text}</p>" for text in reason)]
     pairs = (cell("th", name, True) + cell("td", text, True) for name, text in totals(plan))
     parts += ["<table>", *(f"<tr>{cells}</tr>" for cells in pairs), "</table>"]
-    for grid in grids(plan, sheet) if sheet else ():
+    for grid in _printed(plan, sheet):
         parts += [f"<table><caption>{grid.title}</caption><thead>"]
         parts += [*(line("th", row, grid) for row in grid.headings), "</thead><tbody>"]
         parts += [*(line("td", row, grid) for row in grid.rows), "</tbody></table>"]
     return "\n".join(["<div>", *parts, "</div>"])
+
+
+def _printed(plan: PlanRecord, sheet: BurnSheet | None) -> list[Grid]:
+    """A summary of very many burns leaves out the orbits between them."""
+    return grids(plan, sheet)[: 1 + (len(plan.burns) <= _MOST_ROWS)] if sheet else []
 
 
 def _route(plan: PlanRecord) -> str:
