@@ -56,7 +56,8 @@ def zeros(
             crossed, at_last[rows], np.where(weight > 0.1, weight, 0.5) * at_kept[rows]
         )
         last[rows], at_last[rows] = last[rows] + step, value
-        rows = rows[(np.abs(step) > within) & (value != 0)]
+        # From a nearly level end the steps are short too, but they gain little.
+        rows = rows[((np.abs(step) > within) | (weight < 0.9)) & (value != 0)]
     return last
 
 

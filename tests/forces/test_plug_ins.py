@@ -39,7 +39,8 @@ class Tether(ft.Force):
 
 
 def model(drag_area=0.0, sail_area=0.0, newtons=0.0, growth=0.0, gm_earth=GM_EARTH):
-    forces = ft.Drag(drag_area), ft.RadiationPressure(sail_area, 1.5), ft.Relativity()
+    air = ft.Drag(drag_area, atmosphere="exponential")
+    forces = air, ft.RadiationPressure(sail_area, 1.5), ft.Relativity()
     return ft.Model(gm_earth=gm_earth, gm_moon=0, forces=[*forces, Tether(newtons, growth)])
 
 
