@@ -1,6 +1,5 @@
 """`ftjax events`."""
 
-import dataclasses
 import os
 from pathlib import Path
 from typing import Annotated
@@ -10,12 +9,11 @@ import typer
 from ftjax.cli.flags import ModelFlags, ScenarioFile
 from ftjax.cli.fly import routed_plan
 from ftjax.cli.outputs import check_outputs, deliver, output_flag, writing
-from ftjax.cli.route import PLACE, SITE, sites_named, typed_place
+from ftjax.cli.route import PLACE, SITE, scenario_of, sites_named, typed_place
 from ftjax.cli.terminal import DONE, FAILED
 from ftjax.cli.values import date_or_now, number_flag
 from ftjax.core.constants import DAY
 from ftjax.core.files import reading, write_text
-from ftjax.io.scenario.load import Scenario, load_scenario
 from ftjax.mission.sight import path_of
 from ftjax.places.site import as_sites
 from ftjax.plans.plan_file import FORMAT
@@ -53,8 +51,7 @@ def events(
       ftjax events leo --start 2026-10-07 --days 7 --csv events.csv
     """
     check_outputs({"--csv": csv}, [Path(subject), *filter(None, [scenario_file])])
-    scenario = load_scenario(scenario_file) if scenario_file else Scenario()
-    scenario = dataclasses.replace(scenario, model=model.applied_to(scenario.model))
+    scenario = scenario_of(scenario_file, model)
     listed = sites_named("--site", sites, scenario)
     first = date_or_now("--start", start)
     if not _is_a_plan(Path(subject)):

@@ -1,6 +1,5 @@
 """`ftjax avoid` and `ftjax maintain`."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -11,13 +10,13 @@ import typer
 
 from ftjax.cli.flags import EarliestDate, ModelFlags, ScenarioFile, ShipFlags, limit_flag
 from ftjax.cli.outputs import check_outputs, deliver, output_flag, save_figure, writing
-from ftjax.cli.route import PLACE, SITE, sites_named, typed_place
+from ftjax.cli.route import PLACE, SITE, scenario_of, sites_named, typed_place
 from ftjax.cli.terminal import DONE, FAILED
 from ftjax.cli.values import date_or_now, duration, number_flag
 from ftjax.core.files import write_text
 from ftjax.io.export.ccsds import write_opm
 from ftjax.io.read_conjunction import read_conjunction
-from ftjax.io.scenario.load import Scenario, load_scenario, with_sight_limits
+from ftjax.io.scenario.load import with_sight_limits
 from ftjax.mission.plan import Plan
 from ftjax.operations.avoid import sweep_avoidance
 from ftjax.operations.maintain import maintain as maintained
@@ -58,7 +57,7 @@ def avoid(
     """
     outputs = {"--output": output, "--opm": opm, "--csv": csv, "--plot": plot}
     check_outputs(outputs, _inputs(model, scenario, *messages))
-    given, t = _scenario(scenario, ship, model), date_or_now("--date", date)
+    given, t = scenario_of(scenario, model, ship), date_or_now("--date", date)
     try:
         threats = [read_conjunction(path, radius=radius and radius / 1e3) for path in messages]
     except ValueError as error:
@@ -115,7 +114,7 @@ def maintain(
     check_outputs(
         {"--output": output, "--opm": opm, "--plot": plot}, _inputs(model, scenario, place)
     )
-    given, t = _scenario(scenario, ship, model), date_or_now("--start", start)
+    given, t = scenario_of(scenario, model, ship), date_or_now("--start", start)
     if (box is None) == (band is None):
         raise ValueError("Give --box-deg, for a slot, or else --band-km, for an orbit.")
     sites = sites_named("--in-view", in_view, given)
@@ -148,13 +147,6 @@ def maintain(
 
 def _inputs(model: ModelFlags, *names: Any) -> list[Path]:
     return [Path(name) for name in (*names, model.ephemeris, model.drag_indices) if name]
-
-
-def _scenario(path: Path | None, ship: ShipFlags, model: ModelFlags) -> Scenario:
-    base = load_scenario(path) if path else Scenario()
-    return dataclasses.replace(
-        base, ship=ship.applied_to(base.ship), model=model.applied_to(base.model)
-    )
 
 
 def _deliver(

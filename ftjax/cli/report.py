@@ -9,9 +9,8 @@ from ftjax.cli.events import Sites
 from ftjax.cli.flags import ScenarioFile
 from ftjax.cli.fly import PlanFile, routed_plan
 from ftjax.cli.outputs import check_outputs, deliver, output_flag, writing
-from ftjax.cli.route import sites_named
+from ftjax.cli.route import scenario_of, sites_named
 from ftjax.cli.terminal import DONE, FAILED
-from ftjax.io.scenario.load import Scenario, load_scenario
 from ftjax.plot.report.write import write_report
 
 
@@ -29,9 +28,7 @@ def report(
       ftjax report plan.json -o report.html --site latitude_deg=40.43,longitude_deg=-4.25
     """
     check_outputs({"--output": output, "--burns": burns}, [path, *filter(None, [scenario_file])])
-    listed = sites_named(
-        "--site", sites, load_scenario(scenario_file) if scenario_file else Scenario()
-    )
+    listed = sites_named("--site", sites, scenario_of(scenario_file))
     if (plan := routed_plan(path)) is None:
         return FAILED
     deliver(

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from ftjax.cli.flags import ModelFlags, ScenarioFile, ShipFlags, limit_flag
+from ftjax.cli.flags import ModelFlags, ScenarioFile, ShipFlags, SkyFlags, limit_flag
 from ftjax.cli.terminal import tell
 from ftjax.cli.values import duration, keys_and_values
 from ftjax.core.records import Ship
@@ -92,8 +92,7 @@ class RouteArguments:
 
     def arguments(self, t: float, ship: ShipFlags, model: ModelFlags) -> dict[str, Any]:
         """The planner's places, ship, model and limits, with files read for the time `t`."""
-        base = load_scenario(self.scenario) if self.scenario else Scenario()
-        scenario = Scenario(ship.applied_to(base.ship), model.applied_to(base.model), base.stations)
+        scenario = scenario_of(self.scenario, model, ship)
         origin = typed_place(scenario, self.origin, t, self.origin_craft, "--origin-craft")
         target = typed_place(scenario, self.target, t, self.target_craft, "--target-craft")
         if self.offset_km is not None:
@@ -110,9 +109,21 @@ class RouteArguments:
             duration("--view-margin", self.view_margin),
             duration("--max-eclipse", self.max_eclipse),
         )
-        if limits := with_sight_limits(base.options.get("constraints", ()), sites, *times):
+        if limits := with_sight_limits(scenario.options.get("constraints", ()), sites, *times):
             places["constraints"] = limits
-        return {**base.options, **places, "ship": scenario.ship, "model": scenario.model}
+        return {**scenario.options, **places, "ship": scenario.ship, "model": scenario.model}
+
+
+def scenario_of(
+    path: Path | None, model: SkyFlags | None = None, ship: ShipFlags | None = None
+) -> Scenario:
+    """That of any file, with the changes that a command's flags make."""
+    base = load_scenario(path) if path else Scenario()
+    return dataclasses.replace(
+        base,
+        ship=ship.applied_to(base.ship) if ship else base.ship,
+        model=model.applied_to(base.model) if model else base.model,
+    )
 
 
 def sites_named(flag: str, typed: list[str] | None, scenario: Scenario) -> list[Site]:

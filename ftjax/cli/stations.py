@@ -5,12 +5,12 @@ from typing import Annotated
 import typer
 
 from ftjax.cli.flags import ScenarioFile, SkyFlags
+from ftjax.cli.route import scenario_of
 from ftjax.cli.terminal import DONE
 from ftjax.cli.values import date_or_now
 from ftjax.core.records import State
 from ftjax.core.tabular import aligned
 from ftjax.core.time import to_iso
-from ftjax.io.scenario.load import Scenario, load_scenario
 from ftjax.places.given import place_of
 
 _ORBIT = "Station", "About", "Altitude (km)", "Inclination (deg)", "Period (h)"
@@ -34,7 +34,7 @@ def stations(
       ftjax stations --scenario mission.toml
     """
     t = date_or_now("--date", date)
-    scenario = load_scenario(scenario_file) if scenario_file else Scenario()
+    scenario = scenario_of(scenario_file)
     model = sky.applied_to(scenario.model)
     places = {name: place_of(given) for name, given in scenario.all_stations.items()}
     orbits = [(name, *place.catalogue_row(model)) for name, place in places.items()]

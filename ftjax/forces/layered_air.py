@@ -4,10 +4,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ftjax.core.constants import EARTH_RADIUS
 from ftjax.core.types import Scalar, Vector
 from ftjax.core.vectors import dot
-from ftjax.frames.geodetic import FLATTENING
+from ftjax.frames.geodetic import earths_radius_at
 
 # Vallado's exponential atmosphere (Fundamentals of Astrodynamics and Applications), for middling
 # solar activity: the height (km) and the density (kg/m³) at the base of each layer.
@@ -41,6 +40,4 @@ def density(height: Scalar) -> Scalar:
 def height_above_ellipsoid(r: Vector) -> Scalar:
     """km above the WGS 84 ellipsoid about the J2000 pole, to within 10 m."""
     square = dot(r, r)
-    polar = r[2] ** 2 / square  # the squared sine of the geocentric latitude
-    surface = EARTH_RADIUS / jnp.sqrt(1 + polar * ((1 - FLATTENING["earth"]) ** -2 - 1))
-    return jnp.sqrt(square) - surface
+    return jnp.sqrt(square) - earths_radius_at(r[2] ** 2 / square)

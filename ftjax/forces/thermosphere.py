@@ -14,7 +14,7 @@ import numpy as np
 
 from ftjax.core.constants import CENTURY, DAY, EARTH_RADIUS
 from ftjax.core.types import Scalar
-from ftjax.frames.geodetic import FLATTENING
+from ftjax.frames.geodetic import FLATTENING, earths_radius_at
 from ftjax.frames.theories import SPIN
 
 BASE = 120.0  # km
@@ -63,7 +63,7 @@ def point_of(xp: Any, t: Scalar, r: Any, flux: Scalar, mean_flux: Scalar, ap: Sc
     x, y, z = r[0] - tilt * r[2], r[1], r[2] + tilt * r[0]
     square = x * x + y * y + z * z
     radius = xp.sqrt(square)
-    surface = EARTH_RADIUS / xp.sqrt(1 + z * z / square * ((1 - _FLATTENING) ** -2 - 1))
+    surface = earths_radius_at(z * z / square)
     z = z * (1 + 2 * _FLATTENING * EARTH_RADIUS / radius)
     scale = 1 / xp.sqrt(x * x + y * y + z * z)
     x, y, z = x * scale, y * scale, z * scale

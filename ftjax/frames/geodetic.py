@@ -41,6 +41,12 @@ def from_geodetic(body: str, latitude: Scalar, longitude: Scalar, altitude: Scal
     return xp.stack(xp.broadcast_arrays(p * xp.cos(longitude), p * xp.sin(longitude), z), -1)
 
 
+def earths_radius_at(polar: Scalar) -> Scalar:
+    """km to the ellipsoid, where `polar` is the squared sine of the geocentric latitude."""
+    stretch = (1 - FLATTENING["earth"]) ** -2 - 1
+    return RADIUS["earth"] / arrays_for(polar).sqrt(1 + polar * stretch)
+
+
 def _normalised(x: Scalar, y: Scalar) -> tuple[Scalar, Scalar]:
     length = (x * x + y * y) ** 0.5
     return x / length, y / length

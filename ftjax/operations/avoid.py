@@ -1,5 +1,6 @@
 """`avoid`: the least burn that brings the probability of a collision under a limit."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -91,9 +92,16 @@ class Avoidances:
         self.dv = np.where(self.ok, norm(self._vectors), np.nan)
         true = np.isnan(self._slow)[:, None]
         self.before = np.where(true, np.exp(threats.encounters().log_probability()), np.nan)
-        self.after = np.full(threats.t.shape, np.nan)
+
+    @functools.cached_property
+    def after(self) -> np.ndarray:
+        """It takes another flight, so it waits until it is asked for."""
+        logs = np.full(self.before.shape, np.nan)
         if (rows := np.flatnonzero(self.ok)).size:
-            self.after[rows] = np.exp(dodger.log_probabilities(rows, t0[rows], self._vectors[rows]))
+            with on_host():
+                burns = self.ignition[rows], self._vectors[rows]
+                logs[rows] = self._dodger.log_probabilities(rows, *burns)
+        return np.exp(logs)
 
     def __len__(self) -> int:
         return self.date.size

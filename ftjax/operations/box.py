@@ -22,6 +22,7 @@ from ftjax.replay.legs import Replay
 from ftjax.replay.survey import Survey
 
 _CYCLES = 28, 14, 7, 4, 2, 1  # days
+_MIDDLES = HOUR * (np.arange(SLOTS) + 0.5)  # of the slots, from the start of a cycle
 _BETWEEN_KNOTS = 0.98  # of a daily swing's peak is seen at a survey's knots, at the least
 _SLIGHT = 0.005  # of the box: a smaller excess is none, and a burn that does less is left out
 _LOSS = 0.01  # of the Δv, by burns that are long, from which a shorter cycle is better
@@ -88,18 +89,20 @@ class _Cycle:
 
     def slots(self) -> Slots:
         """An hour each."""
-        middles = HOUR * (np.arange(SLOTS) + 0.5)
         most = self.rate * min(HOUR, self.longest) * self.allowed
         lag = np.subtract.outer(np.arange(SLOTS), np.arange(SLOTS))
         shared = (lag <= 0) & (HOUR * (-lag - 1) < self.longest + self.rest)
         shared = shared[: SLOTS * np.isfinite(self.longest)] / (self.rate * self.longest)
         return Slots(
-            self._gains(middles, np.minimum(most / self.rate, HOUR)), most, _before(middles), shared
+            self._gains(_MIDDLES, np.minimum(most / self.rate, HOUR)),
+            most,
+            _before(_MIDDLES),
+            shared,
         )
 
     def loss(self, sizes: np.ndarray) -> float:
         """The share of north-south burns that is lost by their length."""
-        gains = self._gains(HOUR * (np.arange(SLOTS) + 0.5), 0.0)
+        gains = self._gains(_MIDDLES, 0.0)
         net = norm((gains * sizes[..., None]).sum(axis=1))
         return self.way * float(1 - (net.sum() + 1e-9) / (np.abs(sizes).sum() + 1e-9))
 

@@ -82,9 +82,7 @@ def descent(plan: Plan, ax: Axes | None = None) -> Axes:
         x, height = sense * norm(site) * angle_between(r, site), norm(r) - norm(site)
         name = "descent" if end else "ascent"
         ax.plot(x, height, color=PATH if end else BODY["earth"], label=name, gid=name)
-        thrust = np.column_stack(
-            [np.interp(seconds, np.asarray(burn.times), own) for own in burn.direction.T]
-        )
+        thrust = np.array(list(map(burn.heading_at, seconds)))
         pitch = np.pi / 2 - angle_between(thrust, r)
         arrows = (
             own[:: _SAMPLES // _ARROWS] for own in (x, height, sense * np.cos(pitch), np.sin(pitch))
