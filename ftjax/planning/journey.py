@@ -162,10 +162,13 @@ class Journey(NamedTuple):
         goal = self.options.goal
         given = {
             "function as its objective": goal.objective not in OBJECTIVES,
-            "constraints": goal.constraints,
+            "constraint that is an equality or follows a craft": any(
+                getattr(own, kind, False)
+                for own in goal.constraints
+                for kind in ("equality", "reads_all", "follows_craft")
+            ),
             "Flyby": any(self.flybys),
             "max_burn_time": self.ship.max_burn_time is not None,
-            "min_coast": np.any(goal.min_coast),
             "keep_out": goal.keep_out,
             "Entry or Escape as its target": self.stops[-1].terminal,
             "Site or Launch": any(stop.grounded or stop.launches for stop in self.stops),

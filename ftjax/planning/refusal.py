@@ -21,7 +21,7 @@ from ftjax.planning.shooting.own_terms import path_constraints
 from ftjax.planning.shooting.path import worst_points
 from ftjax.planning.stages.guesses import guesses
 from ftjax.planning.stops import travel
-from ftjax.planning.wording import no_route, span_of, when
+from ftjax.planning.wording import label_of, no_route, span_of, when
 from ftjax.plans.records import PlanRecord
 from ftjax.plans.sight import SightLimit
 from ftjax.replay.legs import Replay
@@ -269,9 +269,7 @@ def _broken_constraint(leg: DockedLeg, constraints: tuple[Any, ...]) -> str | No
         else:
             slack = np.zeros(1) if getattr(given, "equality", False) else solutions.slack(name)[0]
         scale = np.ravel(getattr(solutions.problem.legs[0].constraints.get(name), "scale", 1.0))
-        own = getattr(given, "__name__", type(given).__name__)
-        label = name + f" ({own})" * (own != "<lambda>")
-        worst.append((slack.min(), label, (slack * scale)[slack.argmin()]))
+        worst.append((slack.min(), name + label_of(given), (slack * scale)[slack.argmin()]))
     least, label, value = min(worst, default=(0.0, "", 0.0))
     return f"{label}: it stayed at {value:.4g}, and must reach 0" if least < 0 else None
 

@@ -1,9 +1,12 @@
 """The words that refusals share."""
 
+from typing import Any
+
 from ftjax.core.constants import DAY, HOUR
 from ftjax.core.time import to_iso
 from ftjax.places.given import name_of
 from ftjax.planning.journey import Journey
+from ftjax.plans.sight import SightLimit
 
 
 def no_route(journey: Journey) -> str:
@@ -23,3 +26,10 @@ def span_of(seconds: float) -> str:
     if seconds >= 2 * DAY:
         return f"{seconds / DAY:.4g} days"
     return f"{seconds / HOUR:.4g} h" if seconds >= HOUR else f"{seconds:.4g} s"
+
+
+def label_of(constraint: Any) -> str:
+    """What follows its index in a refusal: its name in brackets, if it has one."""
+    name = getattr(constraint, "__name__", type(constraint).__name__)
+    name = str(constraint) if isinstance(constraint, SightLimit) else name
+    return f" ({name})" * (name != "<lambda>")

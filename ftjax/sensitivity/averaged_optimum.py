@@ -26,7 +26,7 @@ from ftjax.planning.low_thrust.indirect.hamiltonian import (
     STATES,
     TIME,
     Parameters,
-    Perturbers,
+    Surroundings,
     segments,
 )
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS, Terminus, slow_on
@@ -76,7 +76,7 @@ class _Solved(NamedTuple):
     """
 
     dynamics: Parameters
-    perturbers: Perturbers
+    surroundings: Surroundings
     ends: tuple[_End, _End]
     shares: Rows
     points: Rows
@@ -129,7 +129,7 @@ def following(extremal: Extremal, on_the_tank: bool = False) -> Callable[[Rows],
     origin, target = map(_End.of, extremal.ends)
     solved = _Solved(
         dynamics,
-        extremal.equations.perturbers,
+        extremal.equations.surroundings,
         (origin, target._replace(moves=target.moves | (np.arange(7) == SECONDS))),
         (longitudes - longitudes[0]) / (longitudes[-1] - longitudes[0]),
         extremal.points,
@@ -215,7 +215,7 @@ def _linearised(
     starts = _starts(solved, unknowns, logs)
 
     def flown(shift: Array, logs: Array) -> tuple[Array, Array]:
-        shared = list(solved.dynamics_at(logs)._replace(steps=steps)), solved.perturbers
+        shared = list(solved.dynamics_at(logs)._replace(steps=steps)), solved.surroundings
         return (segments(shadowed, shared, starts + shift[:, None])[: POINT + 1],) * 2
 
     # A segment depends on its own start alone, so one derivative serves that field of them all.

@@ -19,6 +19,7 @@ class RouteFamily(abc.ABC):
     """A family of routes. The planner solves its cheapest `tries` that might win.
 
     A route might cost less than its estimate by the share `tolerance`, and by an `allowance` of
+    km/s. Two routes of like dates differ if their first or last impulses are `apart` by so many
     km/s. A family may make a `flyby`, or follow `tables` of directions. A `slow` one flies
     thousands of real flights, so it is not asked twice. Only one that `escapes`, or is `grounded`,
     is asked for such an end.
@@ -26,6 +27,7 @@ class RouteFamily(abc.ABC):
 
     tries = 4
     tolerance = allowance = 0.0
+    apart = math.inf
     flyby = tables = slow = escapes = grounded = False
 
     @abc.abstractmethod

@@ -124,10 +124,12 @@ class Reach(NamedTuple):
     """The least and the greatest km/s of `burns` at an end that the Moon holds loosely.
 
     From any other end, those of the `energies` (km²/s²) of the orbits that a burn leads to.
+    Where its plane or its phase cannot be chosen, it may `turn` the velocity by so many radians.
     """
 
     burns: tuple[float, float]
     energies: tuple[float, float]
+    turn: float = 0.0
 
 
 def is_loose(endpoint: Endpoint) -> bool:
@@ -166,7 +168,9 @@ def launches_from(
     speed = np.sqrt(
         2 * (np.interp(x[:, 0], [0, 1], reach.energies) + endpoint.gm("moon") / norm(r))
     )
-    launches = launched(t, r, v, speed[:, None] * unit(v) - v, sense)
+    turns = reach.turn * (2 * x[:, 1:] - 1) * [not any_phase, not endpoint.free_plane]
+    heading = unit(unit(v) + (turns[..., None] * orbit_axes(r, v)[:, 1:]).sum(axis=1))
+    launches = launched(t, r, v, speed[:, None] * heading - v, sense)
     return (
         launches.replace(phase_offsets=np.column_stack([offset, offset])) if any_phase else launches
     )

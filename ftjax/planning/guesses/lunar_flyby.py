@@ -27,6 +27,7 @@ from ftjax.twobody.conics import leaving_with
 _SPHERE = 6000.0  # km from the Moon, inside which a conic serves
 _LONGEST_FALL, _STEPS = 10 * DAY, 120
 _TRIALS_A_DAY = 80
+_LIKE_FALLS = 2 * DAY  # of a fall's length
 _FALLING = -0.33, 1.0  # toward the Moon, in speeds of a hyperbola with this excess:
 _EXCESS = 0.2  # km/s
 _SIDEWAYS = 1.5  # of the angular momentum that would graze the sphere, since the tide changes it
@@ -82,6 +83,7 @@ class LunarFlyby(Assisted):
             first, last = (legs.routes[legs.at[date, best[1]]], launches)[::sense]
             routes = first.then(passing(t, r, *(earthward[best], v)[::sense])).then(last)
             kinds = 4 * ((t - earliest) // DAY) + 2 * (cross(r, v)[:, 2] > 0) + (r[:, 2] > 0)
+            kinds = kinds + 1j * (np.abs(launches.t[:, 0] - t) // _LIKE_FALLS)
             return rows, kinds, routes.replace(cost=cost[best] + launches.cost + 2 * moved)
 
         days = (stop - start) / DAY

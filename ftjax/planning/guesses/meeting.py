@@ -13,17 +13,18 @@ from ftjax.core.constants import DAY
 from ftjax.core.status import Status
 from ftjax.core.vectors import norm
 from ftjax.numerics.optimise.total_length import shorten
+from ftjax.places.endpoint import Endpoint
 from ftjax.planning.guesses.fan import Assisted, Reach, earth_ends, fly_fan, is_loose, launches_from
 from ftjax.planning.guesses.injection import has_phase_to_spare
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 
-_SHORTEST = 4 * DAY  # of flight: in less, the tide has no time to help
-_REACH = Reach(burns=(0.01, 0.4), energies=(-0.25, 0.05))
+_REACH = Reach(burns=(0.01, 0.4), energies=(-0.25, 0.05), turn=0.15)
 _FLIGHTS, _STEPS = 5000, 300  # in each fan, and of a coast
 _LOOKS, _LONGEST = 12, 30 * DAY  # at each flight of a fan, and its seconds at most
 _FARTHEST = 160_000.0  # km from the Moon
 _NEIGHBOURS = 4
+_KINDS = 16  # of burn by its size, and of date in the longest flight
 _PAIRS, _PAIRS_A_DATE = 120, 4  # that are drawn together: in all, and at the least
 _GAP = 0.3  # km/s for each radian of a gap in position, seen from the Moon
 _MET = 0.02  # radians of such a gap, which the solver can close
@@ -34,13 +35,11 @@ _SLIGHT = 0.03  # km/s, under which a fan is too coarse to find a saving
 class Meeting(Assisted):
     """The cheapest meetings of the two fans on each date."""
 
+    tries, allowance, apart = 12, 0.1, 0.05
+
     def fits(self, request: Request) -> bool:
-        has_room = request.limits.max_flight > _SHORTEST and request.max_burns > 1
-        return (
-            earth_ends(request) == 0
-            and has_room
-            and any(map(is_loose, (request.origin, request.target)))
-        )
+        loose = any(map(is_loose, (request.origin, request.target)))
+        return earth_ends(request) == 0 and request.max_burns > 1 and loose
 
     def least_dv(self, request: Request) -> float:
         return _SLIGHT
@@ -50,18 +49,19 @@ class Meeting(Assisted):
         step = min(max_flight, _LONGEST) / _LOOKS
         last = min(latest + max_flight, arrive_by)
         sides = Side(request, 1, earliest, latest), Side(request, -1, earliest + step, last)
-        t, x = _near_misses(sides, step)
-        if not t.size:
+        if not (x := _near_misses(sides, step)).size:
             return
 
         def terms_at(x: np.ndarray) -> np.ndarray:
-            pairs = Meetings.of(sides, t.repeat(x.shape[1]), x.reshape(-1, x.shape[2]))
+            pairs = Meetings.of(sides, x.reshape(-1, x.shape[2]))
             return pairs.terms(request).reshape(*x.shape[:2], -1, 3)
 
-        found = Meetings.of(sides, t, shorten(terms_at, x, strictest=5.0))
+        found = Meetings.of(sides, shorten(terms_at, x, strictest=5.0))
         r, before = np.split(found.coming[:, None], 2, axis=2)
         after = found.going[:, None, 3:]
-        routes = found.first.then(Routes.of(t[:, None], r, before, after, True)).then(found.last)
+        routes = found.first.then(Routes.of(found.t[:, None], r, before, after, True)).then(
+            found.last
+        )
         routes = routes.replace(cost=norm(found.terms(request)).sum(axis=1))[norm(found.gap) < _MET]
         yield routes if request.max_burns > 2 else routes.impulses([0, 2])
 
@@ -77,9 +77,22 @@ class Side(NamedTuple):
     start: float
     stop: float
 
+    @property
+    def endpoint(self) -> Endpoint:
+        return (self.request.origin, self.request.target)[self.way < 0]
+
+    def dates(self, shares: np.ndarray) -> np.ndarray:
+        """Days for `shares` from 0 to 1. Half are spread by the angle that a loose end sweeps,
+        since it passes its perilune in an hour, and a burn does the most there."""
+        t = np.linspace(self.start, self.stop, _FLIGHTS)
+        r, v = self.endpoint.states(t, "moon")
+        rates = np.nan_to_num(norm(v) / norm(r)) * is_loose(self.endpoint)
+        weights = np.cumsum(1 + rates / (rates.mean() + 1e-300))
+        return (np.interp(shares, weights / weights[-1], t) - self.start) / DAY
+
     def launches(self, x: np.ndarray) -> Routes:
         """The burns of these unknowns."""
-        endpoint = (self.request.origin, self.request.target)[self.way < 0]
+        endpoint = self.endpoint
         t = (self.start + DAY * x[:, 0]).clip(self.start, self.stop)
         burn = x[:, 1:].copy()
         any_phase = endpoint.body == "moon" and has_phase_to_spare(self.request, endpoint, self.way)
@@ -101,12 +114,14 @@ class Side(NamedTuple):
 
 
 class _Fan(NamedTuple):
-    """Each flight's unknowns `x` and its burn. Then for each look, its flight, date and state.
+    """Each flight's unknowns `x`, its kind and its burn. Then for each look, its flight, date and
+    state.
 
     A date counts steps from the request's earliest time.
     """
 
     x: np.ndarray
+    kinds: np.ndarray
     launches: Routes
     flights: np.ndarray
     dates: np.ndarray
@@ -115,8 +130,10 @@ class _Fan(NamedTuple):
     @classmethod
     def of(cls, side: Side, step: float) -> "_Fan":
         earliest, arrive_by = side.request.limits.earliest, side.request.limits.arrive_by
-        days = (side.stop - side.start) / DAY
-        x = np.random.default_rng(0).random((_FLIGHTS, 4)) * [days, 1, 1, 1]
+        x = np.random.default_rng(0).random((_FLIGHTS, 4))
+        kinds = np.floor(x[:, 0] * (1 + _KINDS * (side.stop - side.start) / (_LOOKS * step)))
+        kinds = kinds * _KINDS + np.floor(x[:, 1] * _KINDS)
+        x[:, 0] = side.dates(x[:, 0])
         launches = side.launches(x)
         looks = list[tuple[np.ndarray, ...]]()
         flight = np.arange(_FLIGHTS)
@@ -130,7 +147,7 @@ class _Fan(NamedTuple):
             kept = (norm(y[:, :3]) < _FARTHEST) & (t > earliest) & (t < arrive_by)
             flight, date, t, y = (field[kept] for field in (flight, date, t, y))
             looks.append((flight, date, y))
-        return cls(x, launches, *map(np.concatenate, zip(*looks, strict=True)))
+        return cls(x, kinds, launches, *map(np.concatenate, zip(*looks, strict=True)))
 
 
 class Meetings(NamedTuple):
@@ -143,9 +160,11 @@ class Meetings(NamedTuple):
     going: np.ndarray
 
     @classmethod
-    def of(cls, sides: tuple[Side, Side], t: np.ndarray, x: np.ndarray) -> "Meetings":
-        """Those with eight unknowns in each row of `x`."""
-        halves = [side.launches(own) for side, own in zip(sides, np.split(x, 2, 1), strict=True)]
+    def of(cls, sides: tuple[Side, Side], x: np.ndarray) -> "Meetings":
+        """A row of `x` has each side's unknowns, and then the days from the start to their
+        meeting."""
+        halves = [side.launches(x[:, 4 * k : 4 * k + 4]) for k, side in enumerate(sides)]
+        t = sides[0].start + DAY * x[:, -1]
         coming, going = (
             side.coasted(half.t[:, 0], side.leaving(half), t)
             for side, half in zip(sides, halves, strict=True)
@@ -168,14 +187,14 @@ class Meetings(NamedTuple):
         return np.stack([*sizes, burn, _GAP * self.gap], axis=1)
 
 
-def _near_misses(sides: tuple[Side, Side], step: float) -> tuple[np.ndarray, np.ndarray]:
-    """The times and the unknowns of the pairs that come the nearest, at looks a `step` apart."""
+def _near_misses(sides: tuple[Side, Side], step: float) -> np.ndarray:
+    """The unknowns of the pairs that come the nearest, at looks a `step` apart."""
     from scipy.spatial import KDTree
 
     one, other = (_Fan.of(side, step) for side in sides)
     request = sides[0].request
     earliest = request.limits.earliest
-    times, pairs = [np.zeros(0)], [np.zeros((0, 8))]
+    pairs = [np.zeros((0, 9))]
     dates = np.intersect1d(one.dates, other.dates)
     for date in dates:
         i = np.flatnonzero(one.dates == date)
@@ -189,12 +208,12 @@ def _near_misses(sides: tuple[Side, Side], step: float) -> tuple[np.ndarray, np.
         burns = one.launches[first], other.launches[last]
         met = Meetings(t, *burns, one.states[i], other.states[j])
         best = np.argsort(norm(met.terms(request)).sum(axis=1))
-        # One pair for each flight of the first fan, since its neighbours lead to one optimum.
-        best = best[np.sort(np.unique(first[best], return_index=True)[1])]
+        # Neighbours lead to one optimum, so one pair will do for each kind of first flight.
+        best = best[np.sort(np.unique(one.kinds[first[best]], return_index=True)[1])]
         best = best[: max(_PAIRS // dates.size, _PAIRS_A_DATE)]
-        times.append(np.full(best.size, t))
-        pairs.append(np.hstack([one.x[first[best]], other.x[last[best]]]))
-    return np.concatenate(times), np.concatenate(pairs)
+        days = np.full(best.size, date * step / DAY)
+        pairs.append(np.column_stack([one.x[first[best]], other.x[last[best]], days]))
+    return np.concatenate(pairs)
 
 
 def _marks(y: np.ndarray) -> np.ndarray:

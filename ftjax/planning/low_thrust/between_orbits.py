@@ -17,7 +17,9 @@ from ftjax.planning.low_thrust.indirect.guess import equations_for, first_guesse
 from ftjax.planning.low_thrust.indirect.mean_elements import between_mean_ends
 from ftjax.planning.low_thrust.indirect.newton import continued_to
 from ftjax.planning.low_thrust.indirect.osculating import osculating
+from ftjax.planning.low_thrust.limits import broken_limit
 from ftjax.planning.low_thrust.refusal import (
+    BrokenError,
     NoSpiralError,
     UnsolvedError,
     exceeds_propellant,
@@ -38,10 +40,12 @@ _SHORTER = 0.98, 0.9  # of the time allowed, tried in turn if the cheapest is lo
 _DOUBT = 0.94  # the averaged figures are never this far over the true ones
 _LEAST_SAVING = 0.998  # of the propellant: coasts that save less are not worth their time
 _PHASING = 1.01  # of the cost: under that, the phase is only a ripple
-_MARGINS = 25.0, 150.0  # km from the shadow
+_CAUTIONS = 1.0, 6.0
+_HALVINGS = 4  # of the flight times between one that breaks a constraint and one that keeps it
 _STIFFNESSES = 3.0 * 4.0 ** np.arange(8)
 _STEEPEST = np.radians(160)  # equinoctial elements are singular at 180°
 _CLEARANCE = 5.0  # km over the floor
+_KEPT = 0.3  # of a constraint's headroom
 
 
 class LowThrustPlanner:
@@ -64,6 +68,7 @@ class LowThrustPlanner:
         self.advance = advance
         self.allowed = time_allowed(request)
         self.equations = equations_for(request)
+        self._restrained = self.equations.surroundings.restraints.any
         self.tank = float((request.mass - request.reserve) / request.ship.mass_flow)  # seconds
         for end in request.origin, request.target:
             path = end.orbit(np.clip(request.limits.earliest, *end.span))
@@ -74,7 +79,7 @@ class LowThrustPlanner:
         guess, *others = first_guesses(request, self.equations)
         if not guess.duration < _HOPELESS * self.allowed:
             raise too_slow(request, guess.duration, guess.fired)
-        solved = (self._above_the_floor(least_time(start)) for start in (guess, *others))
+        solved = (self._within_limits(least_time(start)) for start in (guess, *others))
         if not (free := next(filter(None, solved), None)):
             if guess.fired > self.tank:
                 raise exceeds_propellant(request, guess.duration, guess.fired)
@@ -101,6 +106,7 @@ class LowThrustPlanner:
             tries = self._by_propellant(
                 quickest, longest if limited else min(_TIME_RATIO * least, longest)
             )
+        breaks = 0.0
         for averaged in filter(None, tries):
             if _DOUBT * averaged.fired > self.tank:
                 error = exceeds_propellant(request, averaged.duration, averaged.fired)
@@ -108,8 +114,12 @@ class LowThrustPlanner:
             try:
                 spiral = self.docked(averaged)
             except NoSpiralError as failure:
-                error = failure
+                if isinstance(failure, BrokenError) and failure.timed:
+                    breaks = averaged.duration
+                error = error if isinstance(error, BrokenError) else failure
                 continue
+            if breaks > averaged.duration:
+                spiral = self._at_the_edge(spiral, averaged.duration, breaks)
             seconds = spiral.record.end - request.limits.earliest
             fired = self._fired(spiral)
             if seconds > self.allowed + 1e-3:
@@ -128,7 +138,7 @@ class LowThrustPlanner:
 
     def within(self, seconds: float) -> Extremal | None:
         """The averaged extremal of the least propellant."""
-        return self._phased(self._above_the_floor(least_propellant(self.free, seconds)))
+        return self._phased(self._within_limits(least_propellant(self.free, seconds)))
 
     def phased_if_it_matters(self, free: Extremal | None) -> Extremal | None:
         """The averaged extremal that meets the target's phase, if that costs much more."""
@@ -138,19 +148,38 @@ class LowThrustPlanner:
     def docked(self, averaged: Extremal) -> DockedLeg:
         """The leg that follows an `averaged` extremal."""
         self.advance(0.1)
-        extremal = self._above_the_floor(osculating(averaged, self.equations.dynamics))
-        outcome = Status.NOT_CONVERGED
+        extremal = self._within_limits(osculating(averaged, self.equations.dynamics))
+        error = unsolved(self.request, averaged.fired)
         self.advance(0.4)
-        for margin in _MARGINS:
-            tables = extremal and tabulated(self.request, extremal, margin, self._target_for)
+        for caution in _CAUTIONS:
+            tables = extremal and tabulated(self.request, extremal, caution, self._target_for)
             if not tables:
                 break
             self.advance(0.4)
-            if isinstance(found := self._finish(tables), DockedLeg):
+            found = self._finish(tables)
+            if isinstance(found, Status):
+                error = unsolved(self.request, averaged.fired, found)
+            elif broken := broken_limit(found):
+                error = broken
+            else:
                 return found
-            if (outcome := found) != Status.THRUST_IN_SHADOW:
+            if found is not Status.THRUST_IN_SHADOW and not (
+                isinstance(error, BrokenError) and error.gated
+            ):
                 break
-        raise unsolved(self.request, averaged.fired, outcome)
+        raise error
+
+    def _at_the_edge(self, spiral: DockedLeg, keeps: float, breaks: float) -> DockedLeg:
+        """The cheapest between a `spiral` of the seconds that `keeps` and the longer that
+        `breaks`."""
+        for _ in range(_HALVINGS):
+            if not (averaged := self.within(middle := 0.5 * (keeps + breaks))):
+                break
+            try:
+                spiral, keeps = self.docked(averaged), middle
+            except NoSpiralError:
+                breaks = middle
+        return spiral
 
     def _by_propellant(
         self, quickest: Extremal | None, seconds: float
@@ -210,8 +239,9 @@ class LowThrustPlanner:
     def _phased(self, free: Extremal | None) -> Extremal | None:
         return free if free is None or self.request.target.free_phase else in_phase(free)
 
-    def _above_the_floor(self, extremal: Extremal | None) -> Extremal | None:
-        """`extremal`, with a low periapsis penalised ever more until it keeps clear."""
+    def _within_limits(self, extremal: Extremal | None) -> Extremal | None:
+        """`extremal`, with a low periapsis or a broken constraint penalised ever more until it is
+        kept."""
         body = self.request.origin.body or "earth"
         floor = RADIUS[body] + float(getattr(self.request.options.floors, body))
         for stiffness in _STIFFNESSES:
@@ -219,11 +249,15 @@ class LowThrustPlanner:
                 break
             points, dynamics = extremal.points, extremal.dynamics
             lows = axis_of(dynamics, points) * (1 - eccentricity_of(points))
-            if lows.min() >= min(floor + _CLEARANCE, *lows[[0, -1]]):
+            clear = lows.min() >= min(floor + _CLEARANCE, *lows[[0, -1]])
+            if clear and not (self._restrained and extremal.margin < _KEPT):
                 break
             if stiffness > dynamics.stiffness:
                 steps = max(dynamics.steps, np.ceil(dynamics.averaging * stiffness**0.5 / 4))
-                extremal = continued_to(extremal.but(steps=steps), stiffness=stiffness)
+                stiffer = continued_to(extremal.but(steps=steps), stiffness=stiffness)
+                if stiffer is None and clear:
+                    break  # its flight will show by how much it breaks the constraint
+                extremal = stiffer
         return extremal
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ftjax.core.records import Burn, State
 from ftjax.places.endpoint import Endpoint
 from ftjax.planning.low_thrust.closing import Aim, LinearisedTables, closed
+from ftjax.planning.low_thrust.firing import Firing
 from ftjax.planning.low_thrust.indirect.extremal import DenseOutput, Extremal
 from ftjax.planning.low_thrust.indirect.newton import FINE, continuation, solve
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS, centre_of
@@ -39,17 +40,19 @@ class Tables(NamedTuple):
 def tabulated(
     request: Request,
     extremal: Extremal,
-    margin: float,
+    caution: float,
     target_for: Callable[[float], Endpoint] | None = None,
 ) -> Tables | None:
-    """The tables that follow `extremal`, and keep `margin` km from any shadow. None if they fail.
+    """The tables that follow `extremal`, with the `caution` of `gates`. None if they fail.
 
     What the tables do that the extremal does not is given back to it as a forcing, until little
     is left to close. `target_for` gives a target that depends on the ship's mass there.
     """
-    size = np.inf
+    size, rests = np.inf, None
     for turn in range(_CORRECTIONS + 1):
-        rows = Rows.of(request, DenseOutput(extremal), margin)
+        dense = DenseOutput(extremal)
+        firing = Firing.of(request, dense, caution, rests)
+        rows, rests = Rows.of(request, dense, firing), firing.rests
         dynamics = extremal.dynamics
         origin = extremal.ends[0].chosen(dynamics)
         start = State(dynamics.epoch, *origin.state(dynamics.epoch), request.mass)

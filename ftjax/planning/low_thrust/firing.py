@@ -2,62 +2,72 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from ftjax.flight.sunlight import shadow_depth
-from ftjax.places.endpoint import Endpoint
+from ftjax.planning.low_thrust.gates import closed_spans
 from ftjax.planning.low_thrust.indirect.extremal import DenseOutput
 from ftjax.planning.low_thrust.indirect.hamiltonian import TIME
 from ftjax.planning.low_thrust.indirect.terminus import centre_of
+from ftjax.planning.low_thrust.rests import with_rests
+from ftjax.planning.request import Request
 from ftjax.twobody.slow_elements import state_of
 
 _TAILS = 0.04  # of the smoothed throttle, within which it is off or full
 _ROUGHEST = 0.8  # radians of thrust that one burn may have in the wrong place
 _SHORTEST = 0.02  # radians of a burn, or of a coast between two
+_SPARE_REST = 0.01, 10.0  # a share of the rest, and seconds, for what closing the tables may take
 
 
-def eclipses(dense: DenseOutput, endpoint: Endpoint, margin: float) -> np.ndarray:
-    """A row with the first and the last longitude of each pass within `margin` km of the shadow."""
-    from scipy.optimize import elementwise
+class Firing(NamedTuple):
+    """Rows of a first and a last longitude: of the `burns`, and of the spans that are `closed`.
 
-    dynamics, (_, sun) = dense.dynamics, dense.extremal.equations.perturbers
-    if not dense.extremal.equations.needs_sunlight or sun is None:
-        return np.zeros((0, 2))
+    An engine that needs a rest takes each at one of the longitudes `rests`.
+    """
 
-    def clearance(longitudes: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
-        points = dense.at(longitudes).point if known is None else known
-        t = dynamics.epoch + points[:, TIME] * dynamics.seconds
-        y = state_of(dynamics, points, longitudes) + centre_of(endpoint, dynamics, t)
-        return -shadow_depth(sun, t, y[:, :3]) - margin
+    burns: np.ndarray
+    closed: np.ndarray
+    rests: np.ndarray | None
 
-    grid = dense.longitudes
-    clear = clearance(dense.longitudes, dense.points)
-    # A short eclipse may lie between two steps.
-    k = 1 + np.flatnonzero(
-        (clear[1:-1] < clear[:-2]) & (clear[1:-1] <= clear[2:]) & (clear[1:-1] > 0)
-    )
-    close = {"xatol": 1e-5, "xrtol": 0.0}
-    if k.size:
-        least = elementwise.find_minimum(
-            clearance, (grid[k - 1], grid[k], grid[k + 1]), tolerances=close
-        )
-        dark = least.f_x < 0
-        order = np.argsort(grid := np.append(grid, least.x[dark]))
-        grid = grid[order]
-        clear = np.append(clear, least.f_x[dark])[order]
-    k = np.flatnonzero((clear[:-1] < 0) != (clear[1:] < 0))
-    edges = (
-        elementwise.find_root(clearance, (grid[k], grid[k + 1]), tolerances=close).x
-        if k.size
-        else []
-    )
-    return np.r_[grid[: int(clear[0] < 0)], edges, grid[grid.size - int(clear[-1] < 0) :]].reshape(
-        -1, 2
-    )
+    @classmethod
+    def of(
+        cls, request: Request, dense: DenseOutput, caution: float, rests: np.ndarray | None
+    ) -> "Firing":
+        """That of an extremal. Any `rests` of an extremal near it are kept, for a smooth change."""
+        from scipy.interpolate import CubicSpline
+
+        least = request.case.min_coast
+        if not (least or request.ship.needs_sunlight or request.goal.views):
+            return cls(_burns(dense, np.zeros((0, 2))), np.zeros((0, 2)), None)
+        dynamics, grid = dense.dynamics, _halved(dense.longitudes)
+
+        def time_at(longitudes: np.ndarray) -> np.ndarray:
+            return dynamics.epoch + dense.at(longitudes).point[:, TIME] * dynamics.seconds
+
+        def position_at(t: np.ndarray) -> np.ndarray:
+            y = state_of(dynamics, dense.at(longitude_at(t)).point, longitude_at(t))
+            return (y + centre_of(request.origin, dynamics, t))[:, :3]
+
+        t = time_at(grid)
+        longitude_at = CubicSpline(t, grid)
+        closed = closed_spans(request, position_at, t, caution)
+        dark = longitude_at(closed).clip(*grid[[0, -1]])
+        dark[closed == t[0]], dark[closed == t[-1]] = grid[[0, -1]]
+        burns = _burns(dense, dark)
+        if least and len(burns) > 1:
+            edges = time_at(burns.ravel())
+            longest = least + caution * (_SPARE_REST[0] * least + _SPARE_REST[1])
+            before = None if rests is None else np.interp(rests, grid, t)
+            kept, centres = with_rests(edges.reshape(-1, 2), closed, longest, before)
+            # An edge that has not moved keeps its longitude to the bit.
+            k = np.searchsorted(edges, kept).clip(max=edges.size - 1)
+            burns = np.where(edges[k] == kept, burns.ravel()[k], longitude_at(kept))
+            burns, rests = burns[np.diff(burns)[:, 0] > _SHORTEST], longitude_at(centres)
+        return cls(burns, dark, rests)
 
 
-def burns_of(dense: DenseOutput, dark: np.ndarray) -> np.ndarray:
+def _burns(dense: DenseOutput, dark: np.ndarray) -> np.ndarray:
     """A row with each burn's first and last longitude. None meets the `dark` spans."""
     lit = np.r_[dense.longitudes[0], dark.ravel(), dense.longitudes[-1]].reshape(-1, 2)
     if dense.extremal.soonest:

@@ -2,12 +2,14 @@
 
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ftjax.core.constants import SIDEREAL_MONTH
+from ftjax.core.vectors import angle_between
 from ftjax.impulsive.estimate import impulsive_dv
+from ftjax.places.endpoint import Endpoint
 from ftjax.planning.journey import MOST_PASSES, Journey
 
 # In revolutions of thrust.
@@ -59,5 +61,24 @@ def _revolutions_of_thrust(journey: Journey) -> np.ndarray:
         whole_mass = ship.full_mass / (math.sqrt(math.prod(periods)) * ship.mass_flow)
         strong = np.all(-np.expm1(-_FASTEST / ship.exhaust_speed) * whole_mass < _WEAK)
         dv = _FASTEST if strong else impulsive_dv(ends[0].place, ends[1].place)
+        dv = dv if strong else np.maximum(dv, _phasing_dv(journey, *ends))
         most = np.maximum(most, -np.expm1(-dv / ship.exhaust_speed) * whole_mass)
     return most
+
+
+def _phasing_dv(journey: Journey, origin: Endpoint, target: Endpoint) -> Any:
+    """km/s to start and to stop a drift, where two orbits will not come into phase in time."""
+    ends, options = (origin, target), journey.options
+    soonest = options.goal.objective == "time"
+    closed = origin.body and origin.body == target.body and origin.period + target.period < np.inf
+    if not (closed and (soonest or journey.timed)) or any(end.free_phase for end in ends):
+        return 0.0
+    push = 1e-3 * journey.ship.thrust / journey.mass
+    r = (end.states(np.clip(journey.date, *end.span), origin.body or "earth")[0] for end in ends)
+    arc = angle_between(*r) * origin.radius
+    least = np.sqrt(4 * arc / (3 * push))
+    earliest, latest, max_flight, _ = journey.limits()
+    allowed = least if soonest else np.maximum(max_flight, least)
+    speed = 2 * np.pi * origin.radius * abs(1 / origin.period - 1 / target.period)
+    drifts = speed * (allowed + (latest - earliest) * (not soonest)) > arc
+    return np.where(drifts, 0.0, push * (allowed - np.sqrt(allowed**2 - least**2)))

@@ -3,7 +3,7 @@
 from ftjax.core.constants import DAY, MAX_FLIGHT
 from ftjax.core.status import Status
 from ftjax.planning.request import Request
-from ftjax.planning.wording import span_of
+from ftjax.planning.wording import label_of, span_of
 
 
 class NoSpiralError(Exception):
@@ -12,6 +12,15 @@ class NoSpiralError(Exception):
 
 class UnsolvedError(NoSpiralError):
     """No limit rules a spiral out, but none was found."""
+
+
+class BrokenError(NoSpiralError):
+    """A spiral docks, but breaks a constraint.
+
+    More caution may mend one that is `gated`, and another flight time one that is `timed`.
+    """
+
+    gated = timed = False
 
 
 class TankError(NoSpiralError):
@@ -32,7 +41,8 @@ def too_slow(request: Request, seconds: float, fired: float) -> NoSpiralError:
     ship = request.ship
     longer = ", or raise max_flight or arrive_by" * (seconds < MAX_FLIGHT - DAY)
     return NoSpiralError(
-        f"takes at most {span_of(allowed)}: at {ship.thrust:g} N the quickest spiral takes about "
+        f"takes at most {span_of(allowed)}{_under(request)}: at {ship.thrust:g} N the quickest "
+        "spiral takes about "
         f"{span_of(seconds)}, and {fired * ship.mass_flow:,.1f} kg of propellant. Give a thrust "
         f"of about {1.02 * ship.thrust * seconds / allowed:.3g} N{longer}."
     )
@@ -56,6 +66,14 @@ def unsolved(
     silent = fault in (Status.NOT_CONVERGED, Status.MISSED_DOCK)
     cause = "" if silent else f" {fault.message}"
     return UnsolvedError(
-        f"converged as a spiral, which needs about {span_of(seconds)} of thrust at "
+        f"converged as a spiral{_under(request)}, which needs about {span_of(seconds)} of thrust "
+        "at "
         f"{request.ship.thrust:g} N.{cause} Try another max_flight, or a stop on the way."
     )
+
+
+def _under(request: Request) -> str:
+    goal = request.goal
+    limits = [f"constraints[{k}]{label_of(own)}" for k, own in enumerate(goal.constraints)]
+    limits += [f"a min_coast of {request.case.min_coast:g} s"] * bool(request.case.min_coast)
+    return f" under {' and '.join(limits)}" if limits else ""

@@ -11,7 +11,7 @@ from ftjax.flight.chain import PROGRESS, Progress, chain_flyer, fly_chains
 from ftjax.flight.linear import LinearArcs
 from ftjax.flight.schedule import NO_BURNS, Propagation, arcs_of
 from ftjax.forces.model import SURFACE
-from ftjax.planning.low_thrust.firing import burns_of, eclipses
+from ftjax.planning.low_thrust.firing import Firing
 from ftjax.planning.low_thrust.indirect.extremal import DenseOutput
 from ftjax.planning.low_thrust.indirect.hamiltonian import FIRED, STATES, TIME, Parameters
 from ftjax.planning.low_thrust.indirect.terminus import centre_of
@@ -50,11 +50,10 @@ class Rows(NamedTuple):
     runs: np.ndarray
 
     @classmethod
-    def of(cls, request: Request, dense: DenseOutput, margin: float) -> "Rows":
-        """Along an extremal, and `margin` km clear of any shadow."""
-        dark = eclipses(dense, request.origin, margin)
+    def of(cls, request: Request, dense: DenseOutput, firing: Firing) -> "Rows":
+        """Along an extremal."""
         dynamics = dense.dynamics
-        burns = burns_of(dense, dark)
+        burns, dark, _ = firing
         longitudes = _longitudes(dense, burns)
         for turn in range(3):
             flown = dense.at(longitudes)

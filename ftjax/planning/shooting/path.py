@@ -1,5 +1,7 @@
 """Holding candidates to their path constraints, at each place where they would break one."""
 
+from typing import Any
+
 import numpy as np
 
 from ftjax.core.vectors import norm
@@ -74,7 +76,7 @@ def worst_points(request: Request, candidate: Candidates) -> tuple[np.ndarray, n
     found = [
         _of_eclipses(leg, own)
         if isinstance(own, MaxEclipse)
-        else _dips(request, candidate, leg, own)
+        else dips(request, leg, own, candidate.watched[0])
         for own in path_constraints(request).values()
     ]
     times, margins = map(np.concatenate, zip(*found, strict=True))
@@ -87,26 +89,29 @@ def _of_eclipses(leg: FlownLeg, limit: MaxEclipse) -> tuple[np.ndarray, np.ndarr
     return eclipses.start + 0.5 * eclipses.duration, limit.seconds - eclipses.duration
 
 
-def _dips(
-    request: Request, candidate: Candidates, leg: FlownLeg, constraint: PathConstraint
+def dips(
+    request: Request, leg: FlownLeg, constraint: PathConstraint, watched: Any = ()
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each time at which the margin of a `constraint` dips, and that margin."""
+    """Each time at which the margin of a `constraint` dips, and that margin.
+
+    It looks at the seconds before the arrival that are `watched`, among others.
+    """
     survey = Survey(leg)
     period = min(request.origin.period, request.target.period, 1e5)
     step = max(period / _A_REVOLUTION, (leg.end - leg.begin) / _MOST)
     in_burns = [np.linspace(firing.begin, firing.end, _A_BURN) for firing in leg.firings]
-    watched = leg.end - candidate.watched[0]
+    watched = leg.end - np.array(watched)
     t = np.unique(np.concatenate([np.arange(leg.begin, leg.end, step), *in_burns, watched]))
     t = t[(t >= leg.begin) & (t <= leg.end)]
     flown = survey.states(t)
-    craft = np.nan_to_num(request.target.chosen(candidate.target_choice[0]).craft.states(t))
+    craft = np.nan_to_num(leg.endpoint.craft.states(t))
     halves = 0.5 * np.diff(t, prepend=t[0], append=t[-1])
     moments = Moment(t, flown.r, flown.v, craft[0], craft[1], *request.origin.moon(t))
     shared = constraint, np.array(request.world.gms)
     ahead, margin = map_rows(worst_of_row, shared, (moments, -halves[:-1], halves[1:]))
     padded = np.pad(np.nan_to_num(margin, nan=np.inf), 1, constant_values=np.inf)
-    dips = (margin < padded[:-2]) & (margin <= padded[2:])
-    return (t + ahead)[dips], margin[dips]
+    least = (margin < padded[:-2]) & (margin <= padded[2:])
+    return (t + ahead)[least], margin[least]
 
 
 def _watching(

@@ -26,6 +26,7 @@ _FORESEEN = 1.005  # of the cost of two impulses on conics, which found no use f
 _PROMISING = 1.1  # a lower peak of the primer seldom saves what a burn must
 _FIRST_SIZE = 0.01  # of the Δv, for a burn that is added
 _MOST_ADDED = 2
+_TRANSFORMED = 0.995  # of the Δv: after new burns have saved this much, other dates may suit
 _MAKES_WAY = 1.5  # of what halving a burn saves: a larger mid-course burn saves more than that
 _BEND_WHEN_SHORT = 0.005  # km/s that halving a burn must save, in a tidy plan whose tank is short
 
@@ -34,6 +35,7 @@ Changed: TypeAlias = tuple[np.ndarray, Candidates]  # the indices of some candid
 
 def improve(request: Request, candidates: Candidates) -> Candidates:
     """The candidates, settled; and each row's best again with more burns, if that is cheaper."""
+    relaxed = np.isfinite(candidates.phase_offsets).all(axis=0)
     if request.options.steering == "free" or not len(candidates := settled(request, candidates)):
         return candidates
     best = candidates[preferred(candidates.row, candidates.cost, candidates.t[:, -1])]
@@ -41,6 +43,8 @@ def improve(request: Request, candidates: Candidates) -> Candidates:
     more = _with_missing_burns(request, more) if request.options.remedies else more
     if more is best:
         return candidates
+    if relaxed.any():
+        more = _on_better_dates(request, more, relaxed, more.total < _TRANSFORMED * best.total)
     # It goes first. The others stay, in case it is too sensitive to pass its check.
     more = more.replace(cost=np.minimum(more.cost, best.cost - 3 * TIE))[more.total < best.total]
     return candidates.concatenate([more, candidates])
@@ -52,6 +56,20 @@ def settled(request: Request, candidates: Candidates) -> Candidates:
         candidates = candidates.with_rows(relaxed, at_true_phases(request, candidates[relaxed]))
     candidates = kept_on_path(request, _without_needless_burns(request, candidates))
     return candidates if candidates.ok.all() else candidates[candidates.ok]
+
+
+def _on_better_dates(
+    request: Request, candidates: Candidates, relaxed: np.ndarray, which: np.ndarray
+) -> Candidates:
+    """Those in the mask `which`, solved with the phases of the two ends `relaxed` once more."""
+    if not (rows := np.flatnonzero(which)).size:
+        return candidates
+    offsets = np.tile(np.where(relaxed, 0.0, np.nan), (rows.size, 1))
+    moved = fit(request, candidates[rows].replace(phase_offsets=offsets, row=rows))
+    moved = moved[moved.cost < candidates.cost[rows] - TIE]
+    moved = settled(request, moved) if len(moved) else moved
+    moved = moved[moved.cost < candidates.cost[moved.row]]
+    return candidates.with_rows(moved.row, moved.replace(row=candidates.row[moved.row]))
 
 
 def _repeatedly(

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ftjax.core.table import least_of_each, rows_alike
+from ftjax.core.vectors import norm
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import LAST_RESORT, TIE
 from ftjax.planning.families import FAMILIES
@@ -48,9 +49,8 @@ def _best_of_each_family(request: Request, routes: Routes) -> Routes:
     for rows in rows_alike(np.column_stack([routes.family, routes.kind])):
         family = FAMILIES[routes.family[rows[0]]]
         room = family.room(request)
-        own = _distinct(
-            routes[rows], room * (1 + request.options.remedies), *family.spacing(request)
-        )
+        count = room * (1 + request.options.remedies)
+        own = _distinct(routes[rows], count, *family.spacing(request), family.apart)
         reserve = LAST_RESORT * (np.arange(len(own)) >= room)
         parts.append(own.replace(cost=own.cost + reserve, promise=own.promise + reserve))
     return Routes.concatenate(parts)
@@ -63,11 +63,12 @@ def _searched_again(request: Request) -> Routes:
     return staged(request, routes)[np.argsort(routes.cost)] if len(routes) else routes
 
 
-def _distinct(routes: Routes, count: int, wait: float, flight: float) -> Routes:
+def _distinct(routes: Routes, count: int, wait: float, flight: float, dv: float) -> Routes:
     """The cheapest routes that are not near each other, led by the first to arrive of any tie."""
     costs = routes.cost.copy()
     depart = routes.t[:, 0]
     flights = routes.flight
+    ends = (routes.after - routes.before)[:, [0, -1]]
     best = np.where(costs <= costs.min() + 0.8 * TIE, routes.t[:, -1], np.inf).argmin()
     picked: list[int] = []
     while len(picked) < count and np.isfinite(costs[best]):
@@ -77,6 +78,7 @@ def _distinct(routes: Routes, count: int, wait: float, flight: float) -> Routes:
         side = routes.flyby[:, 1:4] @ routes.flyby[best, 1:4]
         alike = np.where(np.isnan(side), routes.count == routes.count[best], side > 0)
         near &= ~(np.abs(routes.flyby[:, 0] - routes.flyby[best, 0]) > 0.5 * flight)
+        near &= ~(norm(ends - ends[best]) > dv).any(axis=1)
         costs[near & alike] = np.inf
         best = costs.argmin()
     own = routes[np.array(picked)]

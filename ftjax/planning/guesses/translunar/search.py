@@ -31,6 +31,7 @@ _VANISHED = 0.003  # of the Δv
 # What each form at the Moon must save over fewer burns. The rougher its estimate, the more.
 _MARGINS = BURN * np.array([2, 2, 4, 12])
 _WITH_A_LOOP = 2  # the kind of such a route. The others have 0 for two impulses, and else 1.
+_IN_RESERVE = 3  # the kind of one whose extra impulses pay only if a plainer route disappoints
 
 
 class Translunar(RouteFamily):
@@ -60,7 +61,8 @@ class Translunar(RouteFamily):
         yield _as_routes(outward, best(best(found, _FIRM), _FIRM))
 
     def promise(self, routes: Routes) -> np.ndarray:
-        return routes.cost - self.allowance * (1 + (routes.kind == _WITH_A_LOOP))
+        doubt = self.allowance * (1 + (routes.kind == _WITH_A_LOOP))
+        return routes.cost + np.where(routes.kind == _IN_RESERVE, 0.0, -doubt)
 
     def spacing(self, request: Request) -> tuple[float, float]:
         limits = request.limits
@@ -86,7 +88,7 @@ def _leaders(outward: Outward, found: Crossings, count: int) -> Crossings:
 
 
 def _as_routes(outward: Outward, found: Crossings) -> Routes:
-    """Those whose impulses all pay for themselves, as they are flown."""
+    """Those routes as they are flown. Windows keep only those whose impulses all pay."""
     request, sense = outward.request, outward.sense
     route = ROUTE.of_rows(found.route)
     r, before, after = map(found.vectors, ("r", "before", "after"))
@@ -107,10 +109,11 @@ def _as_routes(outward: Outward, found: Crossings) -> Routes:
     loops = (lunar_shots >= LOOP) & kept[:, CAPTURE]
     k = CAPTURE if sense > 0 else -1 - CAPTURE
     node = passing(routes.t[:, k], routes.r[:, k], routes.before[:, k], routes.after[:, k]).flyby
-    routes = routes.replace(
-        flyby=np.where(loops[:, None], node, np.nan), kind=np.where(loops, _WITH_A_LOOP, counts > 2)
-    )
-    routes = routes.keeping(kept[:, ::sense])[pays]
+    kind = np.select([~pays, loops], [_IN_RESERVE, _WITH_A_LOOP], counts > 2)
+    routes = routes.replace(flyby=np.where(loops[:, None], node, np.nan), kind=kind)
+    routes = routes.keeping(kept[:, ::sense])
+    routes = routes.replace(cost=routes.cost + Translunar.allowance * ~pays)
+    routes = routes[pays | np.isinf(request.slot)]
     # A greater loss than this would be cut by splitting the burn.
     losses = routes.flown_in(request).losses.sum(axis=1)
     return routes.replace(cost=routes.cost + np.minimum(losses, SPLIT * routes.cost))

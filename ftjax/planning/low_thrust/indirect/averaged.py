@@ -14,7 +14,7 @@ _BUSY = 0.8  # duty cycle from which a longer flight is reached by continuation
 
 
 def least_time(guess: Extremal) -> Extremal | None:
-    """The minimum-time extremal, with the target's phase left free."""
+    """The minimum-time extremal, with the target's phase left free unless that is all the task."""
     found = solve(guess) or _by_forcing_homotopy(guess)
     return continued_to(found, turn_width=_TURN_WIDTH)
 
@@ -34,6 +34,8 @@ def least_propellant(soonest: Extremal, duration: float) -> Extremal | None:
 
 def in_phase(free: Extremal) -> Extremal | None:
     """The rendezvous next to an extremal whose target has a free phase: behind it, or ahead."""
+    if free.ends[1].tied:
+        return free
     dynamics = free.dynamics
     nearest = free.ends[1].tracking(dynamics).tied_near(dynamics, free.longitudes[-1])
     gap = free.longitudes[-1] - nearest.elements(dynamics)[LONGITUDE]
@@ -69,8 +71,13 @@ def _propellant_guess(soonest: Extremal, duration: float) -> Extremal:
     lean = np.clip(1.9 * soonest.duration / duration - 1, -0.7, 0.9)
     gain = width * lean / np.sqrt(1 - lean**2)
     points = soonest.points.copy()
-    points[:, STATES:] *= 1 + gain
-    points[:, STATES + TIME] = 0.5 * (gain + np.hypot(gain, width))
+    duty = (
+        soonest.fired / soonest.duration if soonest.equations.surroundings.restraints.views else 1
+    )
+    # What a rendezvous adds to the time's costate stays with the others.
+    points[:, STATES + TIME] = (points[:, STATES + TIME] - 0.5) * soonest.ends[1].tied
+    points[:, STATES:] *= (1 + gain) * duty * (1 + soonest.ends[1].tied)
+    points[:, STATES + TIME] += 0.5 * duty * (gain + np.hypot(gain, width))
     points[:, STATES + FIRED] = 1.0
     ends = soonest.ends[0], soonest.ends[1].but(SECONDS, free=False)
     guess = soonest.but(switch_width=width)._replace(points=points, ends=ends, soonest=False)
@@ -83,6 +90,10 @@ def stretched(extremal: Extremal, duration: float) -> Extremal:
     points = extremal.points.copy()
     points[:, TIME] *= ratio
     last = extremal.longitudes[0] + ratio * TURN * extremal.revolutions
+    if extremal.ends[1].tied:  # it drifts more slowly, and the phase is worth less
+        points[:, STATES + TIME] /= ratio
+        straight = np.linspace(*points[[0, -1], 0], len(points))
+        points[:, 0] = straight + (points[:, 0] - straight) / ratio
     target = extremal.ends[1].but(SECONDS, duration).but(LONGITUDE, last)
     guess = extremal._replace(points=points).ending(target.tracking(extremal.dynamics))
     return with_enough_steps(guess)

@@ -51,6 +51,15 @@ class Extremal(NamedTuple):
     def cost(self) -> float:
         return float(self.points[-1, TIME if self.soonest else FIRED])
 
+    @property
+    def margin(self) -> float:
+        """The least of `Reached.margin`, all round the orbit of each node."""
+        angles = np.tile(np.arange(0.0, TURN, 0.1), len(self.points))
+        points = self.points.repeat(angles.size // len(self.points), axis=0)
+        return float(
+            self.equations.but(averaging=0.0, steps=1.0)(points, angles, angles).margin.min()
+        )
+
     def but(self, **changes: float) -> "Extremal":
         """This extremal as a guess, with some of its parameters changed."""
         return self._replace(equations=self.equations.but(**changes))

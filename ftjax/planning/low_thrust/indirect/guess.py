@@ -14,8 +14,9 @@ from ftjax.planning.low_thrust.indirect.hamiltonian import (
     TIME,
     Equations,
     Parameters,
-    Perturbers,
+    Surroundings,
 )
+from ftjax.planning.low_thrust.indirect.restraints import Restraints
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS, Terminus
 from ftjax.planning.request import Request
 from ftjax.twobody.slow_elements import (
@@ -31,6 +32,7 @@ _LONGEST = 3 * MAX_FLIGHT
 _DRIFT_STEP = 0.25  # radians by which J2 may turn an orbit in a step
 _HEADROOM = 30.0  # km over the floor, at which a periapsis starts to cost
 _LEAST_REVOLUTIONS = 0.5
+_LEAST_DUTY = 1e-3
 
 
 def equations_for(request: Request) -> Equations:
@@ -55,12 +57,14 @@ def equations_for(request: Request) -> Equations:
         floor=(RADIUS[body] + getattr(request.floors, body) + _HEADROOM) / length,
     )
     shadowed = ship.needs_sunlight
-    perturbers = Perturbers(None, None)
-    if bulges or model.moon or model.sun or shadowed:
-        perturbers = Perturbers(
-            *(load_table(model.ephemeris, name)._replace(span=None) for name in Perturbers._fields)
+    restraints = Restraints.of(request.goal, dynamics.epoch)
+    surroundings = Surroundings()
+    if bulges or model.moon or model.sun or shadowed or restraints.any:
+        moon, sun = (
+            load_table(model.ephemeris, name)._replace(span=None) for name in ("moon", "sun")
         )
-    return Equations(Parameters._make(map(float, dynamics)), perturbers, shadowed)
+        surroundings = Surroundings(moon, sun, restraints)
+    return Equations(Parameters._make(map(float, dynamics)), surroundings, shadowed)
 
 
 def first_guesses(request: Request, equations: Equations) -> list[Extremal]:
@@ -74,7 +78,12 @@ def first_guesses(request: Request, equations: Equations) -> list[Extremal]:
     origin = _nearest(origin, dynamics, target.elements(dynamics))
     target = _nearest(target, dynamics, origin.elements(dynamics))
     last = min(_LONGEST, float(np.asarray(request.world.moon.span)[1]) - DAY - dynamics.epoch)
-    found = [_in_its_own_time(Geodesic.straight(dynamics, (origin, target)), last)]
+    straight = Geodesic.straight(dynamics, (origin, target))
+    # A ship that is in view for a share of the time is as one with that share of the thrust.
+    slower = dynamics._replace(seconds=dynamics.seconds / _duty(equations, straight.path))
+    found = [_in_its_own_time(straight._replace(dynamics=slower), last)]
+    if phasing := _phasing(equations, found[0]):
+        return [phasing]
     # Far out a plane turns cheaply, and an ellipse gets there for less than a circle does.
     if np.hypot(*(found[0].path[-1, 3:] - found[0].path[0, 3:])) > _SHARP_TURN:
         found.append(_in_its_own_time(found[0].stretched_out(0.5), last, found[0].length))
@@ -109,14 +118,17 @@ def _in_its_own_time(geodesic: Geodesic, last: float, dv: float = 0.0) -> Geodes
 
 
 def _along(equations: Equations, geodesic: Geodesic) -> Extremal:
-    dynamics, (origin, target), path, seconds = geodesic
+    _, (origin, target), path, seconds = geodesic
+    dynamics = equations.dynamics
+    duty = dynamics.seconds / geodesic.dynamics.seconds
     points = np.zeros((SEGMENTS + 1, POINT))
     drifts = geodesic.drifts
     points[:, :5] = turned(path, drifts)
-    points[:, TIME] = points[:, FIRED] = seconds / dynamics.seconds
+    points[:, TIME] = seconds / dynamics.seconds
+    points[:, FIRED] = duty * points[:, TIME]
     left = np.maximum(1 - dynamics.depletion * points[:, FIRED], 1e-3)  # of the mass
-    points[:, STATES : STATES + 5] = left[-1] * turned(geodesic.costates(), drifts)
-    points[:, STATES + FIRED] = left[-1] / left - 1
+    points[:, STATES : STATES + 5] = left[-1] / duty * turned(geodesic.costates(), drifts)
+    points[:, STATES + FIRED] = (left[-1] / left - 1) / duty
     swept = summed(motion_of(dynamics, path)[:, None], seconds)[:, 0]
     swept *= max(1.0, _LEAST_REVOLUTIONS * TURN / swept[-1])
     longitudes = origin.elements(dynamics)[LONGITUDE] + swept
@@ -125,6 +137,55 @@ def _along(equations: Equations, geodesic: Geodesic) -> Extremal:
     points[:, STATES + TIME] = -np.mean(idle * motion_of(dynamics, path)) * dynamics.seconds
     ends = origin, target.but(LONGITUDE, longitudes[-1])
     return with_enough_steps(Extremal(equations, ends, longitudes, points, soonest=True))
+
+
+def _duty(equations: Equations, path: np.ndarray) -> float:
+    """The share of its time for which a ship on this `path` is in view."""
+    if not equations.surroundings.restraints.views:
+        return 1.0
+    points = np.pad(path, ((0, 0), (0, POINT - 5)))
+    points[:, STATES] = 1.0
+    start = np.zeros(len(path))
+    reached = equations(points, start, start + 1e-3).point
+    return float(1 / np.mean(1 / np.maximum(reached[:, FIRED] / reached[:, TIME], _LEAST_DUTY)))
+
+
+def _phasing(equations: Equations, geodesic: Geodesic) -> Extremal | None:
+    """The guess for a rendezvous in which the phase takes longer than the change of orbit does.
+
+    The ship drifts ever faster for half of the time, and then brakes.
+    """
+    origin, target = geodesic.ends
+    if target.endpoint.free_phase or origin.endpoint.free_phase:
+        return None
+    plain = _along(equations, geodesic)
+    dynamics = geodesic.dynamics
+    drifted = summed(motion_of(dynamics, geodesic.path)[:, None], geodesic.seconds)[-1, 0]
+    arrives = plain.longitudes[0] + drifted
+    gap = target.tied_near(dynamics, arrives).elements(dynamics)[LONGITUDE] - arrives
+    motion = dynamics.seconds * dynamics.speed / dynamics.length
+    dv = np.sqrt(4 * abs(gap) / (3 * motion))
+    # If the two orbits drift apart by themselves, the phase comes round with a little more time.
+    apart = abs(np.diff(motion_of(dynamics, geodesic.path[[0, -1]]))[0]) * dv * dynamics.seconds
+    if dv < geodesic.length or apart > abs(gap):
+        return None
+    share = np.linspace(0.0, 1.0, SEGMENTS + 1)
+    total = np.hypot(dv, geodesic.length)
+    slow = geodesic.lasting(total)
+    path = slow.path.copy()
+    path[:, 0] += np.sign(gap) * dv * np.minimum(share, 1 - share)
+    guess = _along(equations, slow)
+    points = guess.points.copy()
+    duty = guess.fired / guess.duration
+    points[:, 0] = path[:, 0]
+    points[:, STATES : STATES + 5] *= 0.5 * geodesic.length / total
+    points[:, STATES] += np.sign(gap) * (2 * share - 1) / duty
+    points[:, STATES + TIME] = 0.5 + np.sign(gap) * 2 / (3 * total)
+    longitudes = (
+        guess.longitudes[0] + summed(motion_of(dynamics, path)[:, None], slow.seconds)[:, 0]
+    )
+    tied = guess.ends[1].tied_near(equations.dynamics, longitudes[-1])
+    return guess._replace(points=points, longitudes=longitudes).ending(tied)
 
 
 def with_enough_steps(averaged: Extremal) -> Extremal:

@@ -2,9 +2,10 @@
 
 A point is seven states and their costates. The states are 1/√p, f, g, h and k, the time, and the
 time that the engine has run. The thrust is along the primer, and is on where the primer outweighs
-the propellant. Both rules are smoothed, and so is the Earth's shadow, for Newton's method.
+the propellant. Both rules are smoothed, and so are the shadow and the view, for Newton's method.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,14 +14,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ftjax.core.constants import EARTH_RADIUS
+from ftjax.core.constants import EARTH_RADIUS, MOON_RADIUS
 from ftjax.core.types import Count, Rows, Scalar, Vector
 from ftjax.core.vectors import cross, dot
 from ftjax.ephemeris.table import EphemerisTable
 from ftjax.forces.laws import oblateness, third_body
 from ftjax.numerics.columns import Columns
+from ftjax.planning.low_thrust.indirect.restraints import Restraints, eclipse_margin
 from ftjax.runtime.batching import Lanes
 from ftjax.runtime.idioms import once, row
+from ftjax.targeting.path import Moment
 from ftjax.twobody.equinoctial import plane_axes
 
 STATES, POINT = 7, 14
@@ -31,6 +34,7 @@ _WIDTH, _CAPACITY = 32, 512  # lanes, and rows in a call
 _SAMPLES = 32  # of a revolution, for its mean
 _CIRCLE = np.exp(2j * np.pi * (np.arange(_SAMPLES) + 0.5) / _SAMPLES).view(float).reshape(-1, 2)
 _POLE = np.array([[0.0], [0.0], [1.0]])
+_HEADROOM = 2e-3  # of the unit of length, or radians: the margin from which a constraint costs
 _NODES = np.array([0.0, 0.5, 0.5, 1.0, 0.0])
 _WEIGHTS = np.array([1.0, 2.0, 2.0, 1.0]) / 6
 
@@ -53,8 +57,10 @@ class Parameters(NamedTuple):
     j2: Scalar
     gm_other: Scalar
     gm_sun: Scalar
-    floor: Scalar  # the periapsis under which there is a cost, and that cost's weight
+    floor: Scalar  # the periapsis under which there is a cost
+    # That cost's weight, and the constraints'.
     stiffness: Scalar = 0.0
+    resolving: Scalar = 0.0  # 0 for a day's mean of the view from the ground, and 1 for each hour's
     switch_width: Scalar = 0.0  # of the primer's length
     turn_width: Scalar = 0.1  # the length under which a primer fades, and does not flip
     shadow_width: Scalar = 0.1  # radians
@@ -62,20 +68,23 @@ class Parameters(NamedTuple):
     steps: Scalar = 1.0  # in a segment
 
 
-class Perturbers(NamedTuple):
-    """The tables that the equations need: `moon` for any perturbation, and `sun` for shadow too."""
+class Surroundings(NamedTuple):
+    """The tables of the `moon` and the `sun`, unless the orbit is a conic that is left alone."""
 
-    moon: EphemerisTable | None
-    sun: EphemerisTable | None
+    moon: EphemerisTable | None = None
+    sun: EphemerisTable | None = None
+    restraints: Restraints = Restraints()
 
 
 class Reached(NamedTuple):
-    """A segment's last `point`, with the `hamiltonian`, the RTN `primer` and the `throttle`."""
+    """A segment's last `point`, with the `hamiltonian`, the RTN `primer`, the `throttle`, and the
+    least `margin` of its constraints, in shares of their headroom."""
 
     point: Rows
     hamiltonian: Scalar
     primer: Vector
     throttle: Scalar
+    margin: Scalar
 
 
 DYNAMICS = Columns(Parameters)
@@ -86,7 +95,7 @@ class Equations(NamedTuple):
     """Integrates rows of points, each from its first longitude to its last, when called."""
 
     dynamics: Parameters
-    perturbers: Perturbers
+    surroundings: Surroundings
     needs_sunlight: bool
 
     def __call__(self, points: np.ndarray, first: np.ndarray, last: np.ndarray) -> Reached:
@@ -95,7 +104,7 @@ class Equations(NamedTuple):
 
     def prepare(self) -> Lanes:
         """The compiled code, which starts to compile now."""
-        shared = np.array(self.dynamics, float), self.perturbers
+        shared = np.array(self.dynamics, float), self.surroundings
         return Lanes(segments, self.needs_sunlight, shared, POINT + 2, _WIDTH, capacity=_CAPACITY)
 
     def but(self, **changes: Scalar) -> "Equations":
@@ -104,15 +113,16 @@ class Equations(NamedTuple):
 
 
 @jax.numpy_rank_promotion("allow")
-def segments(shadowed: bool, shared: tuple[Any, Perturbers], lanes: Array) -> Array:
+def segments(shadowed: bool, shared: tuple[Any, Surroundings], lanes: Array) -> Array:
     """The classic Runge–Kutta rule in equal steps, which keeps the result smooth in its inputs."""
     dynamics = DYNAMICS.of_lanes(shared[0])
-    perturbers = shared[1]
+    surroundings = shared[1]
+    hamiltonian = functools.partial(_hamiltonian, dynamics, shadowed, surroundings.restraints)
     start, first, last = lanes[:POINT], lanes[POINT], lanes[POINT + 1]
     size, share = (last - first) / dynamics.steps, dynamics.averaging
 
     def averaged(function: Callable, point: Array, longitude: Scalar, zero: Array) -> Array:
-        bodies = _bodies(dynamics, perturbers, point[TIME])
+        bodies = _bodies(dynamics, surroundings, point[TIME])
 
         def add(k: Count, total: Array) -> Array:
             angle = lax.cond(
@@ -127,14 +137,13 @@ def segments(shadowed: bool, shared: tuple[Any, Perturbers], lanes: Array) -> Ar
 
     def rates(point: Array, angle: tuple, bodies: tuple) -> Array:
         def total(parts: list[Array]) -> Scalar:
-            return _hamiltonian(dynamics, shadowed, parts, angle, bodies)[0]
+            return hamiltonian(parts, angle, bodies)[0]
 
         slopes = jax.vjp(total, list(point))[1](jnp.ones_like(size))[0]
         return jnp.stack([*slopes[STATES:], *(-slope for slope in slopes[:STATES])])
 
     def outputs(point: Array, angle: tuple, bodies: tuple) -> Array:
-        value, primer, throttle = _hamiltonian(dynamics, shadowed, list(point), angle, bodies)
-        return jnp.stack([value, *primer, throttle])
+        return jnp.stack(hamiltonian(list(point), angle, bodies))
 
     def step(k: Count, point: Array) -> Array:
         def stage(i: Count, carried: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -145,21 +154,28 @@ def segments(shadowed: bool, shared: tuple[Any, Perturbers], lanes: Array) -> Ar
         return lax.fori_loop(0, 4, stage, (point, point))[1]
 
     end = lax.fori_loop(0, dynamics.steps.astype(jnp.int32), step, start)
-    return jnp.concatenate([end, averaged(outputs, end, last, jnp.zeros((5, size.size)))])
+    return jnp.concatenate([end, averaged(outputs, end, last, jnp.zeros((6, size.size)))])
 
 
-def _bodies(dynamics: Parameters, perturbers: Perturbers, time: Scalar) -> tuple:
+def _bodies(dynamics: Parameters, surroundings: Surroundings, time: Scalar) -> tuple:
     """That time, and then the km and km/s of the Moon and of the Sun."""
     offset = time * dynamics.seconds
     return time, *(
-        table and tuple(map(once, table.state(dynamics.epoch, offset))) for table in perturbers
+        table and tuple(map(once, table.state(dynamics.epoch, offset)))
+        for table in surroundings[:2]
     )
 
 
 def _hamiltonian(
-    dynamics: Parameters, shadowed: bool, point: list[Array], angle: tuple, bodies: tuple
-) -> tuple[Scalar, tuple, Scalar]:
-    """The Hamiltonian per radian of longitude, the primer, and the throttle ignoring shadow."""
+    dynamics: Parameters,
+    shadowed: bool,
+    restraints: Restraints,
+    point: list[Array],
+    angle: tuple,
+    bodies: tuple,
+) -> list[Scalar]:
+    """`Reached` past its point. The Hamiltonian is per radian, and the throttle ignores any
+    gate."""
     v, f, g, h, k, time, fired, of_v, of_f, of_g, of_h, of_k, of_time, of_fired = point
     cos, sin = angle
     w, root = 1 + f * cos + g * sin, 1 / v
@@ -175,6 +191,7 @@ def _hamiltonian(
     periapsis = root * root / (1 + jnp.sqrt(f * f + g * g + 1e-8))
     running = of_time + dynamics.stiffness * jnp.maximum(1 - periapsis / dynamics.floor, 0.0) ** 2
     light: Scalar = 1.0
+    least = jnp.ones_like(v)
     if bodies[1] is not None:
         first, second = plane_axes(h, k)
         axes = cos * first + sin * second, cos * second - sin * first, cross(first, second, axis=0)
@@ -186,7 +203,14 @@ def _hamiltonian(
         running += outward * pulls[0] + transverse * pulls[1] + normal * pulls[2]
         turning += lever * height * pulls[2]
         if shadowed:
-            light = _sunlight(r + dynamics.lunar * moon, sun, dynamics.shadow_width)
+            light = _clear_of(EARTH_RADIUS, r + dynamics.lunar * moon, sun, dynamics.shadow_width)
+        if restraints.any:
+            velocity = dynamics.speed * v * ((f + cos) * second - (g + sin) * first)
+            seen, margins = _restrained(dynamics, restraints, time, (r, velocity), moon, bodies)
+            light *= seen
+            for margin in margins:
+                running += dynamics.stiffness * jnp.maximum(_HEADROOM - margin, 0.0) ** 2
+                least = jnp.minimum(least, margin / _HEADROOM)
 
     accel = dynamics.thrust / (1 - dynamics.depletion * fired)
     in_plane, slowness = once(outward**2 + transverse**2), once(1 / turning)
@@ -200,7 +224,34 @@ def _hamiltonian(
     # Thrust out of the plane moves the longitude too, whose costate is minus the Hamiltonian.
     normal -= thrusting(normal)[0] * lever * height
     value, throttle = thrusting(normal)
-    return value, (-outward, -transverse, -normal), throttle
+    return [value, -outward, -transverse, -normal, throttle, least]
+
+
+def _restrained(
+    dynamics: Parameters,
+    restraints: Restraints,
+    time: Scalar,
+    own: tuple[Vector, Vector],
+    moon: Vector,
+    bodies: tuple,
+) -> tuple[Scalar, list[Scalar]]:
+    """How far a ship is in view, and its scaled margins, from its `own` body's km and km/s."""
+    (_, moon_v), (sun, _) = bodies[1:]
+    r, v = once(own[0] + dynamics.lunar * moon), once(own[1] + dynamics.lunar * moon_v)
+    seconds = time * dynamics.seconds
+    seen: Scalar = 1.0
+    for view in restraints.views:
+        seen *= once(view.seen(seconds, r, v, dynamics.resolving))
+    if restraints.views:
+        beside = _clear_of(MOON_RADIUS, r - moon, -moon, dynamics.shadow_width)
+        seen *= jnp.where(dynamics.lunar > 0, beside, 1.0)
+    moment = Moment(dynamics.epoch + seconds, r, v, 0 * r, 0 * v, moon, moon_v)
+    margins = [km / dynamics.length for km in restraints.margins(moment)]
+    if restraints.eclipse is not None:
+        radius = jnp.where(dynamics.lunar > 0, MOON_RADIUS, EARTH_RADIUS)
+        gm = dynamics.length * dynamics.speed**2
+        margins.append(eclipse_margin(restraints.eclipse, radius, gm, *own, sun))
+    return seen, list(map(once, margins))
 
 
 def _perturbation(dynamics: Parameters, r: Vector, moon: Vector, sun: Vector) -> Vector:
@@ -209,9 +260,9 @@ def _perturbation(dynamics: Parameters, r: Vector, moon: Vector, sun: Vector) ->
     return j2_term + third_body(dynamics.gm_other, r, other) + third_body(dynamics.gm_sun, r, sun)
 
 
-def _sunlight(r: Vector, sun: Vector, width: Scalar) -> Scalar:
-    """From 0 in the Earth's shadow to 1 outside, by the chord from `r` to the shadow's axis."""
+def _clear_of(radius: float, r: Vector, sun: Vector, width: Scalar) -> Scalar:
+    """From 0 in a sphere's shadow to 1 outside, by the chord from `r` to the shadow's axis."""
     square = dot(r, r, axis=0)
     chord = jnp.sqrt(2 + 1e-4 + 2 * dot(r, sun, axis=0) / jnp.sqrt(square * dot(sun, sun, axis=0)))
-    edge = jnp.sqrt(2 - 2 * jnp.sqrt(jnp.maximum(1 - EARTH_RADIUS**2 / square, 1e-3)))
+    edge = jnp.sqrt(2 - 2 * jnp.sqrt(jnp.maximum(1 - radius**2 / square, 1e-3)))
     return 0.5 + 0.5 * jnp.tanh((chord - edge) / width)

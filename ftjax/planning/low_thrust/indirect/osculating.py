@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ftjax.core.constants import EARTH_RADIUS, EARTH_SPIN
 from ftjax.planning.low_thrust.indirect.extremal import DenseOutput, Extremal
 from ftjax.planning.low_thrust.indirect.hamiltonian import TIME, Parameters
 from ftjax.planning.low_thrust.indirect.mean_elements import between_mean_ends, ripple
@@ -9,6 +10,7 @@ from ftjax.planning.low_thrust.indirect.newton import continuation, continued_to
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE
 from ftjax.twobody.slow_elements import (
     TURN,
+    axis_of,
     eccentricity_of,
     mean_longitude,
     motion_of,
@@ -18,6 +20,7 @@ from ftjax.twobody.slow_elements import (
 _FEW = 25  # revolutions, under which their count changes the cost by over 0.1%
 _FEWEST = 3  # revolutions, under which the averaging may have to be removed by continuation
 _SHARP_SWITCH = 0.03
+_IN_A_CONE = 10  # steps while a site sees the ship
 
 
 def osculating(averaged: Extremal, true: Parameters) -> Extremal | None:
@@ -37,9 +40,10 @@ def osculating(averaged: Extremal, true: Parameters) -> Extremal | None:
         best = _near(dense, true, max(added) + 1)
     if best is None:
         return None
-    if averaged.soonest:
-        return evenly(best)
-    return continued_to(evenly(best), partly=True, switch_width=_SHARP_SWITCH)
+    best = evenly(best)
+    if best.equations.surroundings.restraints.views:
+        best = evenly(continued_to(best, 0.35, partly=True, resolving=1.0) or best)
+    return best if averaged.soonest else continued_to(best, partly=True, switch_width=_SHARP_SWITCH)
 
 
 def evenly(extremal: Extremal) -> Extremal:
@@ -109,6 +113,13 @@ def _grid(extremal: Extremal, first: float, last: float) -> tuple[np.ndarray, in
     e = eccentricity_of(extremal.points).max()
     sharp = extremal.equations.needs_sunlight or not extremal.soonest
     in_a_turn = max(24 if sharp else 16, min(14 / np.sqrt(max(1 - e, 1e-3)), 96), 400 / revolutions)
+    if views := extremal.equations.surroundings.restraints.views:
+        slowest = motion_of(extremal.dynamics, extremal.points).min()
+        lowest = axis_of(extremal.dynamics, extremal.points).min()
+        cone = np.arccos(min(EARTH_RADIUS / lowest, 0.99)) - max(own.mask.max() for own in views)
+        in_a_turn = max(
+            in_a_turn, _IN_A_CONE * np.pi / max(cone, 0.1) * max(EARTH_SPIN / slowest, 1)
+        )
     count = max(int(np.ceil(revolutions)), min(int(4 * revolutions), 64), 16)
     return np.linspace(first, last, count + 1), int(
         np.ceil(min(in_a_turn, 200) * revolutions / count)
