@@ -1,5 +1,6 @@
 """The commands put together, and every failure turned into one line and an exit status."""
 
+import contextvars
 import gc
 import io
 import sys
@@ -16,6 +17,7 @@ from ftjax.cli.fly import fly
 from ftjax.cli.front import front
 from ftjax.cli.groups import with_flag_groups
 from ftjax.cli.operations import avoid, maintain
+from ftjax.cli.outputs import ClashError
 from ftjax.cli.plan import plan
 from ftjax.cli.report import report
 from ftjax.cli.stations import stations
@@ -32,8 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # not every terminal can encode Δ
     try:
-        return _command()(arguments or ["--help"], "ftjax", standalone_mode=False) or DONE
-    except (typer.TyperException, ValueError, OSError, ImportError) as error:
+        run = contextvars.copy_context().run
+        return run(_command(), arguments or ["--help"], "ftjax", standalone_mode=False) or DONE
+    except (typer.TyperException, ClashError, ValueError, OSError, ImportError) as error:
         tell(f"ftjax: {' '.join(_explained(error).split())}")
         return BAD_INPUT
 

@@ -50,7 +50,7 @@ def events(
       ftjax events plan.json --site latitude_deg=40.43,longitude_deg=-4.25,mask_deg=10
       ftjax events leo --start 2026-10-07 --days 7 --csv events.csv
     """
-    check_outputs({"--csv": csv}, [Path(subject), *filter(None, [scenario_file])])
+    check_outputs({"--csv": csv})
     scenario = scenario_of(scenario_file, model)
     listed = sites_named("--site", sites, scenario)
     first = date_or_now("--start", start)

@@ -46,7 +46,7 @@ def export(
         raise ValueError(f"There is no file to export {path} to. Give --oem, --opm or --csv.")
     if frame != "EME2000" and not oem:
         raise ValueError(f"--frame is {frame!r}, and only an OEM takes one. Give --oem.")
-    check_outputs({"--oem": oem, "--opm": opm, "--csv": csv}, [path])
+    check_outputs({"--oem": oem, "--opm": opm, "--csv": csv})
     seconds = duration("--step", step)
     if (plan := routed_plan(path)) is None:
         return FAILED

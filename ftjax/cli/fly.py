@@ -37,7 +37,7 @@ def fly(
       ftjax fly plan.json --plot flight.png
       ftjax fly plan.json --at 2026-10-08T12:00 --sensitivities
     """
-    check_outputs({"--plot": extras.plot}, [path])
+    check_outputs({"--plot": extras.plot})
     t = None if at is None else date_or_now("--at", at)
     if (plan := routed_plan(path)) is None:
         return FAILED

@@ -31,7 +31,7 @@ def front(
     Examples:
       ftjax front leo geo --date 2026-10-07 --flights 6 --plot front.png
     """
-    check_outputs({"--csv": csv, "--plot": plot}, route.files(model))
+    check_outputs({"--csv": csv, "--plot": plot})
     t = date_or_now("--date", date)
     arguments = limits.applied_to(route.arguments(t, ship, model), max_wait)
     arguments |= {} if flights is None else {"flights": flights}

@@ -56,7 +56,7 @@ def avoid(
       ftjax avoid message.cdm --date 2023-07-05T15:00 --thrust 20 --opm burn.opm
     """
     outputs = {"--output": output, "--opm": opm, "--csv": csv, "--plot": plot}
-    check_outputs(outputs, _inputs(model, scenario, *messages))
+    check_outputs(outputs)
     given, t = scenario_of(scenario, model, ship), date_or_now("--date", date)
     try:
         threats = [read_conjunction(path, radius=radius and radius / 1e3) for path in messages]
@@ -111,9 +111,7 @@ def maintain(
       ftjax maintain longitude_deg=120 --start 2027-01-01 --box-deg 0.05 --earth-field egm2008:8
       ftjax maintain leo --start 2027-01-01 --days 90 --band-km 2 --drag-area-m2 200
     """
-    check_outputs(
-        {"--output": output, "--opm": opm, "--plot": plot}, _inputs(model, scenario, place)
-    )
+    check_outputs({"--output": output, "--opm": opm, "--plot": plot})
     given, t = scenario_of(scenario, model, ship), date_or_now("--start", start)
     if (box is None) == (band is None):
         raise ValueError("Give --box-deg, for a slot, or else --band-km, for an orbit.")
@@ -143,10 +141,6 @@ def maintain(
         ),
     )
     return DONE if plan.ok else FAILED
-
-
-def _inputs(model: ModelFlags, *names: Any) -> list[Path]:
-    return [Path(name) for name in (*names, model.ephemeris, model.drag_indices) if name]
 
 
 def _deliver(

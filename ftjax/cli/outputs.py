@@ -2,16 +2,20 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import typer
 
-from ftjax.core.files import replacing
+from ftjax.core.files import before_reading, replacing
 from ftjax.core.inputs import import_extra
 
 _PICTURES = ".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp"
+
+
+class ClashError(Exception):
+    """An output is also an input. It is no ValueError, which a reader would blame on its file."""
 
 
 def output_flag(help: str, *names: str) -> Any:
@@ -19,9 +23,21 @@ def output_flag(help: str, *names: str) -> Any:
     return typer.Option(*names, metavar="FILE", help=help)
 
 
-def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path]) -> None:
-    """Refuse a flag's path that cannot be written, or that would replace an input or an output."""
-    taken = [(path, "an input") for path in inputs if path.is_file()]
+def check_outputs(outputs: Mapping[str, Path | None]) -> None:
+    """Refuse a flag's path that cannot be written, or that would replace an output.
+
+    One that would replace an input is refused as that is read, whatever names it.
+    """
+
+    def check_input(read: Path) -> None:
+        for flag, path in outputs.items():
+            if path and path.exists() and read.exists() and path.samefile(read):
+                raise ClashError(
+                    f"Cannot write {flag} {path}: it is also an input. Give another path."
+                )
+
+    before_reading.set(check_input)
+    taken = list[tuple[Path, str]]()
     for flag, path in outputs.items():
         if path is None:
             continue

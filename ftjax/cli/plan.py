@@ -40,7 +40,7 @@ def plan(
       ftjax plan leo longitude_deg=-101 --date 2026-10-07 --max-burn-time 4min
       ftjax plan depot geo --date 2026-10-07 --scenario mission.toml --json
     """
-    check_outputs({"--output": output, "--plot": extras.plot}, route.files(model))
+    check_outputs({"--output": output, "--plot": extras.plot})
     t = date_or_now("--date", date)
     arguments = limits.applied_to(route.arguments(t, ship, model), max_wait)
     with errors_naming_flags():

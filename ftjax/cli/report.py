@@ -27,7 +27,7 @@ def report(
     Examples:
       ftjax report plan.json -o report.html --site latitude_deg=40.43,longitude_deg=-4.25
     """
-    check_outputs({"--output": output, "--burns": burns}, [path, *filter(None, [scenario_file])])
+    check_outputs({"--output": output, "--burns": burns})
     listed = sites_named("--site", sites, scenario_of(scenario_file))
     if (plan := routed_plan(path)) is None:
         return FAILED

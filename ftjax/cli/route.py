@@ -83,13 +83,6 @@ class RouteArguments:
     ] = None
     max_eclipse: Annotated[str | None, limit_flag("TIME", "Longest eclipse, as in 50min.")] = None
 
-    def files(self, model: ModelFlags) -> list[Path]:
-        """What may be the paths of files that it reads."""
-        via = (_stop(text)[0] for text in self.via or () if not _FLYBY.fullmatch(text))
-        named = self.origin, self.target, *via, self.scenario, model.ephemeris, model.drag_indices
-        tracks = [path for name in named for path in _TRACK.findall(str(name))]
-        return [Path(name) for name in (*named, *tracks) if name]
-
     def arguments(self, t: float, ship: ShipFlags, model: ModelFlags) -> dict[str, Any]:
         """The planner's places, ship, model and limits, with files read for the time `t`."""
         scenario = scenario_of(self.scenario, model, ship)

@@ -42,7 +42,7 @@ def windows(
       ftjax windows leo llo --start 2026-10-07 --days 90 --csv windows.csv
       ftjax windows llo leo --start 2026-10-07 --max-flight 4d --plot back.png
     """
-    check_outputs({"--csv": csv, "--output": output, "--plot": plot}, route.files(model))
+    check_outputs({"--csv": csv, "--output": output, "--plot": plot})
     if days * DAY > MAX_SPAN:
         raise ValueError(f"--days is {days:g}. Give at most {MAX_SPAN / DAY:g}.")
     t = date_or_now("--start", start)

@@ -6,7 +6,8 @@ import itertools
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
@@ -14,6 +15,9 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 MAX_BYTES = 64_000_000  # of a file that is read
 _CHUNK = 2**20
+
+# Shown each file that is about to be read. A command uses it to keep its outputs off its inputs.
+before_reading = ContextVar[Callable[[Path], None]]("before_reading", default=lambda path: None)
 
 
 def as_path(name: str, path: Any) -> Path:
@@ -45,6 +49,7 @@ def opened(path: Path) -> Iterator[TextIO]:
 
 @contextlib.contextmanager
 def _named_faults(path: PathLike) -> Iterator[None]:
+    before_reading.get()(Path(path))
     prefix = f"Cannot read {path}:"
     try:
         yield

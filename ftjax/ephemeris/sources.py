@@ -4,7 +4,7 @@ import functools
 import os
 from pathlib import Path
 
-from ftjax.core.files import PathLike
+from ftjax.core.files import PathLike, before_reading
 from ftjax.core.inputs import as_choice
 from ftjax.core.process import require_working_jax
 from ftjax.ephemeris import almanac, de440, spk
@@ -18,6 +18,7 @@ def as_ephemeris(source: PathLike) -> str:
     """One of `EPHEMERIDES` in any letter case, or else the path of an SPK file."""
     name = os.fspath(source) if isinstance(source, os.PathLike) else str(source)
     if name.lower() not in EPHEMERIDES and os.path.isfile(name):
+        before_reading.get()(Path(name))
         return name
     if Path(name).suffix:
         raise ValueError(f"ephemeris is {name!r}, and there is no such file. Check the path.")

@@ -10,7 +10,7 @@ from jax import Array
 from ftjax.core.constants import MAX_FLIGHT
 from ftjax.core.records import Ship, State
 from ftjax.core.types import Flag, Scalar
-from ftjax.planning.low_thrust.passage import by_the_moon, orbit_through
+from ftjax.planning.low_thrust.passage import orbit_through, passage_end
 from ftjax.planning.low_thrust.refusal import NoSpiralError, time_allowed
 from ftjax.plans.records import PlanRecord
 from ftjax.replay.legs import Replay
@@ -74,17 +74,18 @@ def _leg(plan: PlanRecord, k: int) -> _SpiralLeg:
         raise ValueError(f"plan has spirals, and separate burns on leg {k}. Plan its legs apart.")
     soonest = plan.goal.objective == "time" or end - begin < time_allowed(request) - _ROUNDING
     allowed = time_allowed(request)
-    lunar = [by_the_moon(place, begin) for place in (request.origin, request.target)]
-    if sum(lunar) == 1:  # the passage by the Moon stays as it is
-        t = float(tables[0].t0 if lunar[0] else tables[-1].t0 + tables[-1].dt)
+    ends = request.origin, request.target
+    if (side := passage_end(ends, begin)) is not None:  # the passage by the Moon stays as it is
+        leaves = side == 0
+        t = float(tables[0].t0 if leaves else tables[-1].t0 + tables[-1].dt)
         state = State(*Replay(plan).legs[k].states(np.array([t])).take(0))
-        handover = orbit_through(request.origin, state, free=("nu",))
-        allowed -= t - begin if lunar[0] else end - t
-        soonest, (begin, end) = plan.goal.objective == "time", (t, end) if lunar[0] else (begin, t)
+        handover = orbit_through(request.origin, state, ends[leaves].body or "earth", ("nu",))
+        allowed -= t - begin if leaves else end - t
+        soonest, (begin, end) = plan.goal.objective == "time", (t, end) if leaves else (begin, t)
         request = request.within(
-            earliest=begin, mass=float(tables[0].mass) if lunar[0] else request.mass
+            earliest=begin, mass=float(tables[0].mass) if leaves else request.mass
         )
-        request = request.replace(**{"origin" if lunar[0] else "target": handover})
+        request = request.replace(**{"origin" if leaves else "target": handover})
     dv = float(sum(burn.dv for burn in tables))
     by_default = any(limit.name == "max_flight" and limit.default for limit in plan.binding or ())
     try:

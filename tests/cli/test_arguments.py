@@ -226,11 +226,22 @@ def test_a_missing_extra_is_found_before_any_work(
     assert not list(Path().glob("a.*"))
 
 
-def test_an_output_may_not_be_an_input_under_another_name(tmp_path):
-    (plan := tmp_path / "plan.json").write_text("{}")
-    (tmp_path / "link.json").hardlink_to(plan)
-    with pytest.raises(ValueError, match="it is also an input"):
-        check_outputs({"--csv": tmp_path / "link.json"}, [plan])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fly kept.png --plot link.png",
+        "events leo --ephemeris kept.png --csv link.png",
+        "events leo --earth-field kept.png:4 --csv link.png",
+        "events leo --drag-area-m2 1 --drag-indices kept.png --csv link.png",
+        "plan leo geo --scenario names.toml -o link.png",
+    ],
+)
+def test_an_output_may_not_be_any_input_under_another_name(run, line):
+    (kept := Path("kept.png")).write_text("{}")
+    Path("link.png").hardlink_to(kept)
+    Path("names.toml").write_text('version = 2\n[model]\nephemeris = "kept.png"')
+    assert run(line).refused("link.png", "it is also an input")
+    assert kept.read_text() == "{}"
 
 
 @pytest.mark.parametrize("ignores_case", [False, True])
@@ -244,6 +255,6 @@ def test_two_outputs_may_differ_in_case_where_the_file_system_does(
     monkeypatch.setattr(Path, "exists", exists)
     refused = pytest.raises(ValueError, match="also the file for --oem")
     with refused if ignores_case else contextlib.nullcontext():
-        check_outputs({"--oem": tmp_path / "out", "--csv": tmp_path / "OUT"}, [])
+        check_outputs({"--oem": tmp_path / "out", "--csv": tmp_path / "OUT"})
     monkeypatch.undo()
     assert not list(tmp_path.glob(".*"))

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import logging
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -27,10 +28,13 @@ from ftjax.planning.low_thrust.refusal import (
     too_slow,
     unsolved,
 )
+from ftjax.planning.low_thrust.rests import LONG
 from ftjax.planning.low_thrust.verify import flown
 from ftjax.planning.request import Request
 from ftjax.planning.shooting.docking import DockedLeg
 from ftjax.twobody.slow_elements import axis_of, eccentricity_of
+
+log = logging.getLogger("ftjax")
 
 # Flights, in least times: with no limit given, at the most, and the least that leaves a coast.
 _TIME_RATIO, MOST_TIME_RATIO, LEAST_TIME_RATIO = 1.25, 5.0, 1.03
@@ -44,6 +48,7 @@ _CAUTIONS = 1.0, 6.0
 _HALVINGS = 4  # of the flight times between one that breaks a constraint and one that keeps it
 _STIFFNESSES = 3.0 * 4.0 ** np.arange(8)
 _STEEPEST = np.radians(160)  # equinoctial elements are singular at 180°
+_EVEN_THROTTLE = 1.5  # the switch's width, if rests are too long to follow its dips
 _CLEARANCE = 5.0  # km over the floor
 _KEPT = 0.3  # of a constraint's headroom
 
@@ -138,7 +143,10 @@ class LowThrustPlanner:
 
     def within(self, seconds: float) -> Extremal | None:
         """The averaged extremal of the least propellant."""
-        return self._phased(self._within_limits(least_propellant(self.free, seconds)))
+        found = least_propellant(self.free, seconds)
+        if found and self.request.case.min_coast > LONG * found.duration / found.revolutions:
+            found = continued_to(found, 0.5, partly=True, switch_width=_EVEN_THROTTLE)
+        return self._phased(self._within_limits(found))
 
     def phased_if_it_matters(self, free: Extremal | None) -> Extremal | None:
         """The averaged extremal that meets the target's phase, if that costs much more."""
@@ -160,7 +168,7 @@ class LowThrustPlanner:
             if isinstance(found, Status):
                 error = unsolved(self.request, averaged.fired, found)
             elif broken := broken_limit(found):
-                error = broken
+                log.debug("No spiral %s", error := broken)
             else:
                 return found
             if found is not Status.THRUST_IN_SHADOW and not (
@@ -194,12 +202,14 @@ class LowThrustPlanner:
                 yield quickest
             yield slow
         least = self.free.duration
+        if self.request.case.min_coast and seconds > LEAST_TIME_RATIO * least:
+            yield quickest  # which needs no rest, where a shorter flight would need them as much
         shorter = [
             share * seconds for share in _SHORTER if share * seconds > _WITH_COASTS[2] * least
         ]
         shorter += [ratio * least for ratio in _WITH_COASTS[2::-1] if ratio * least < seconds]
         yield from map(self.within, shorter)
-        if seconds > LEAST_TIME_RATIO * least:
+        if seconds > LEAST_TIME_RATIO * least and not self.request.case.min_coast:
             yield quickest
 
     def _on_the_tank(self, shortest: float, longest: float) -> DockedLeg:

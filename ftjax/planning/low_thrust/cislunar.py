@@ -1,4 +1,4 @@
-"""A spiral between an orbit of the Earth and a place by the Moon, with its passage there."""
+"""A spiral between an orbit of either body and a place by the Moon, with its passage there."""
 
 import functools
 from collections.abc import Callable
@@ -11,7 +11,14 @@ from ftjax.core.status import Status
 from ftjax.core.types import Scalar
 from ftjax.planning.low_thrust.between_orbits import LowThrustPlanner
 from ftjax.planning.low_thrust.docking import Tables
-from ftjax.planning.low_thrust.passage import Passage, drift_time, passages, spiral_dv
+from ftjax.planning.low_thrust.lunar_passage import lunar_passages
+from ftjax.planning.low_thrust.passage import (
+    Passage,
+    drift_time,
+    earth_passages,
+    spiral_dv,
+    spiral_to_passage,
+)
 from ftjax.planning.low_thrust.refusal import (
     NoSpiralError,
     TankError,
@@ -64,7 +71,7 @@ def to_the_moon(request: Request, advance: Callable[[float], None]) -> DockedLeg
             if not isinstance(error, UnsolvedError):
                 break
         else:
-            foreseen = _thrusting(request, fits[0].left) + fits[0].burn.dt
+            foreseen = _thrusting(request, fits[0].left) + fits[0].fired
             if found[-1].record.propellant < foreseen * request.ship.mass_flow:
                 break
     if not found:
@@ -75,7 +82,7 @@ def to_the_moon(request: Request, advance: Callable[[float], None]) -> DockedLeg
 def _when_the_plane_suits(request: Request) -> Request:
     """`request`, from the date when J2 will have turned the origin's plane nearest the Moon's."""
     earliest, latest, _, arrive_by = request.limits
-    if not request.origin.model.j2 or request.origin.free_plane:
+    if not request.origin.model.j2 or request.origin.free_plane or request.origin.body == "moon":
         return request
     dates = np.arange(earliest, latest + 1, DAY)
     seconds = np.array([_thrusting(request, _climb(request, date)) for date in dates])
@@ -90,8 +97,15 @@ def _when_the_plane_suits(request: Request) -> Request:
 
 def _climb(request: Request, date: float) -> float:
     """km/s of a spiral that leaves then for the Moon's orbit, roughly."""
+    if request.origin.body == "moon":
+        return spiral_to_passage(request.origin, date)
     moon = request.target.moon(np.array(date))
     return float(spiral_dv(request.origin, date + drift_time(request), *moon))
+
+
+def _passages(request: Request, times: np.ndarray, arriving: bool) -> list[Passage]:
+    lunar = (request.origin if arriving else request.target).body == "moon"
+    return (lunar_passages if lunar else earth_passages)(request, times, arriving)
 
 
 def _passages_within(request: Request, seconds: float) -> list[Passage]:
@@ -99,29 +113,27 @@ def _passages_within(request: Request, seconds: float) -> list[Passage]:
     date, soonest = request.limits.earliest, request.goal.objective == "time"
     # The Moon's place in its month sets the cost, so a whole month of docks is tried.
     first = max(seconds - (1 + soonest) * SIDEREAL_MONTH, 0.0)
-    found = passages(request, date + np.arange(seconds, first, -_STEP)[::-1], arriving=True)
+    found = _passages(request, date + np.arange(seconds, first, -_STEP)[::-1], arriving=True)
     spare = [(passage.handover - date) / _thrusting(request, passage.left) for passage in found]
     fits = [passage for passage, ratio in zip(found, spare, strict=True) if ratio > _SLACK]
     if found and not fits:
         nearest = found[int(np.argmax(spare))]
         thrusting = _thrusting(request, nearest.left)
         needed = _SLACK * thrusting + nearest.docked - nearest.handover
-        raise too_slow(request, needed, thrusting + float(nearest.burn.dt))
+        raise too_slow(request, needed, thrusting + nearest.fired)
     return sorted(fits, key=lambda passage: passage.docked) if soonest else fits
 
 
 def from_the_moon(request: Request, advance: Callable[[float], None]) -> DockedLeg:
     """The leg from an origin by the Moon."""
     date, latest = request.limits.earliest, request.limits.latest
-    least = _thrusting(
-        request, spiral_dv(request.target, date, *request.origin.moon(np.array(date)))
-    )
+    least = _thrusting(request, spiral_to_passage(request.target, date))
     if 0.8 * least > time_allowed(request):
         raise too_slow(request, least + PASSAGE, least)
     wait = min(
         latest - date, SIDEREAL_MONTH, max(request.limits.arrive_by - date - least - PASSAGE, 0)
     )
-    found = passages(request, date + np.arange(0.0, wait + 1, _STEP), arriving=False)
+    found = _passages(request, date + np.arange(0.0, wait + 1, _STEP), arriving=False)
     if request.goal.objective == "time":
         found.sort(key=lambda passage: passage.handover + _thrusting(request, passage.left))
     return _first_that_docks(request, found, least, functools.partial(_leaving, request, advance))
@@ -150,7 +162,7 @@ def _arriving(request: Request, advance: Callable[[float], None], passage: Passa
 
     def finish(tables: Tables) -> DockedLeg | Status:
         mass = request.mass - ship.mass_flow * sum(burn.dt for burn in tables.burns)
-        burns = [*tables.burns, passage.burn]
+        burns = [*tables.burns, *passage.in_view(request, mass)]
         nodes = tables.nodes + passage.nodes(request, mass)
         return flown(
             request,
@@ -158,6 +170,7 @@ def _arriving(request: Request, advance: Callable[[float], None], passage: Passa
         )
 
     mass = request.mass - _thrusting(request, passage.left) * ship.mass_flow
+    passage.in_view(request, mass)  # which may be out of view
     for _ in range(2):  # the passage depends on the mass that the spiral leaves
         planner = LowThrustPlanner(
             request.replace(target=target_for(mass)), advance, finish, target_for
@@ -167,7 +180,7 @@ def _arriving(request: Request, advance: Callable[[float], None], passage: Passa
         mass = request.mass - averaged.fired * ship.mass_flow
 
     assert averaged is not None
-    fired = averaged.fired + float(passage.burn.dt)
+    fired = averaged.fired + passage.fired
     if 0.94 * fired < planner.tank:
         spiral = planner.docked(averaged)
         if (fired := spiral.record.propellant / ship.mass_flow) <= planner.tank:
@@ -177,8 +190,9 @@ def _arriving(request: Request, advance: Callable[[float], None], passage: Passa
 
 def _leaving(request: Request, advance: Callable[[float], None], passage: Passage) -> DockedLeg:
     mass, max_flight = request.mass, request.limits.max_flight
+    leaving = passage.in_view(request, mass)
     rest = request.replace(origin=passage.orbit(request, mass)).within(
-        mass=mass - float(request.ship.mass_flow * passage.burn.dt),
+        mass=mass - float(request.ship.mass_flow * passage.fired),
         earliest=passage.handover,
         max_flight=max_flight - (passage.handover - passage.docked),
     )
@@ -191,7 +205,7 @@ def _leaving(request: Request, advance: Callable[[float], None], passage: Passag
 
     def finish(tables: Tables) -> DockedLeg | Status:
         start = State(passage.docked, *passage.endpoint.state(passage.docked), mass)
-        burns = [passage.burn, *tables.burns]
+        burns = [*leaving, *tables.burns]
         nodes = passage.nodes(request, mass) + tables.nodes
         return flown(
             request, Tables((passage.endpoint, tables.ends[1]), start, tables.end, burns, nodes)

@@ -1,7 +1,7 @@
 """The least change to a spiral's tables with which it docks in the whole model.
 
-This is multiple shooting with every row a node. A row keeps its longitude, and its time gives way:
-were the times held, a small error in the period would put the steering out of phase.
+This is multiple shooting with every row a node. A row keeps its place in its burn, and its time
+gives way: were the times held, a small error in the period would put the steering out of phase.
 """
 
 import logging
@@ -22,6 +22,8 @@ _ITERATIONS = 16
 _ROOMY = 0.3  # radians of the arcs beside it, from which a row slides freely
 _PROBES = np.array([1.0, 1e-3, 1.0])  # s, kg and s
 _TURN, _SLIDE = slice(STATE, STATE + 3), STATE + 3  # among the unknowns of a row
+_ON_TIME = 10.0  # the freedom of a row's time (s), if the Earth's turning may hide the ship
+_LATE = 0.01  # of the flight, as the size of a time. With more, rounding spoils the last one.
 _LOOSE = 30.0  # of a state's own size: a freedom at which its change costs next to nothing
 
 
@@ -37,16 +39,23 @@ class Aim(NamedTuple):
 
 
 class Change(NamedTuple):
-    """To the rows' states and directions, and the lead. It is linear if its `size` is under one."""
+    """To the rows' states and directions, to their longitudes, and to the lead.
+
+    It is linear if its `size` is under one.
+    """
 
     states: np.ndarray
     directions: np.ndarray
+    slides: np.ndarray
     lead: float
     size: float
 
 
 class LinearisedTables:
-    """How the end of some `rows` moves with their defects, their directions and their slides."""
+    """How the end of some `rows` moves with their defects, their directions and their slides.
+
+    The `transitions` carry a change in each row's state to the next row's longitude.
+    """
 
     def __init__(self, rows: Rows, aim: Aim, lead: float = 0.0) -> None:
         self._aim = aim
@@ -60,6 +69,8 @@ class LinearisedTables:
         matrices = matrices[..., :-1] - self._onward[..., None] * (
             self._ahead[:, None] @ matrices[..., :-1]
         )
+
+        self.transitions = matrices[..., :STATE]
 
         at = np.array([*rows.states[-1, CLOCK:], lead])
         moves = [
@@ -79,7 +90,7 @@ class LinearisedTables:
         onward[-1, :6, _SLIDE] = -moves[2] if aim.free else 0.0
         for free in [MASS] + [CLOCK] * (aim.seconds is None):
             own[-1, free, free], onward[-1, free, free] = 0.0, 1.0
-        self._room, self._freedom = _freedoms(rows)
+        self._freedom = _freedoms(rows)
         self._links = own * self._freedom[:-1, None], onward * self._freedom[1:, None]
 
     def change(self, rows: Rows, defects: np.ndarray, lead: float) -> Change:
@@ -88,12 +99,16 @@ class LinearisedTables:
         miss = _miss(rows, self._aim, lead)
         residuals = np.vstack([forcing, np.pad(miss, (0, STATE - miss.size))])
         nodes = self._freedom * least_change(Chain(residuals, *self._links))
-        states, turns, slides = nodes[:-1, :STATE], nodes[:-1, _TURN], nodes[1:-1, _SLIDE]
+        states, turns, slides = nodes[:-1, :STATE], nodes[:-1, _TURN], nodes[:-1, _SLIDE]
+        states[1:] -= self._onward * slides[1:, None]
+        # The rows between two switches move with them, so that none is overtaken.
+        switches = np.flatnonzero(np.r_[True, rows.runs[:-1] != rows.runs[1:], True])
+        at = rows.longitudes[switches]
+        squeezed = np.abs(np.diff(slides[switches])) / np.diff(at)
+        slides = np.interp(rows.longitudes, at, slides[switches])
         moved = norm(states[:, :3]) / norm(rows.states[:, :3])
-        size = max(
-            norm(turns).max() / 0.1, (np.abs(slides) / self._room).max() / 0.2, moved.max() / 0.03
-        )
-        return Change(states, turns, nodes[-1, _SLIDE], float(size))
+        sizes = norm(turns) / 0.1, squeezed / 0.2, np.abs(slides) / 0.1, moved / 0.03
+        return Change(states, turns, slides, nodes[-1, _SLIDE], float(max(map(np.max, sizes))))
 
 
 @np.errstate(all="ignore")
@@ -107,7 +122,7 @@ def closed(
         share = min(1.0, 2 / change.size)
         states = rows.states + share * change.states
         turned = rows.directions + share * change.directions
-        rows = rows._replace(states=states, directions=unit(turned))
+        rows = rows._replace(states=states, directions=unit(turned)).slid(share * change.slides)
         lead = lead + share * change.lead
         if not (rows.durations > 0).all() or not np.isfinite(defects := rows.defects()).all():
             return None
@@ -129,8 +144,8 @@ def _miss(rows: Rows, aim: Aim, lead: float) -> np.ndarray:
     return miss if aim.seconds is None else np.append(miss, last[CLOCK] - aim.seconds)
 
 
-def _freedoms(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """The radians beside each later row; and each unknown's change for a like loss of Δv."""
+def _freedoms(rows: Rows) -> np.ndarray:
+    """Each unknown's change for a like loss of Δv."""
     angles = np.diff(rows.longitudes)
     seconds = rows.durations
     room = np.minimum(angles, np.append(angles[1:], np.inf))
@@ -139,8 +154,12 @@ def _freedoms(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     slides = rows.slides[1:] * np.sqrt(angles / seconds) * np.minimum(room / _ROOMY, 1.0)
     freedom = np.ones((len(rows.states) + 1, _SLIDE + 1))
     sizes = norm(rows.states[:, :6].reshape(-1, 2, 3)).repeat(3, axis=1)
-    sizes = np.column_stack([sizes, np.full(len(sizes), seconds.sum()), rows.states[:, MASS]])
+    sizes = np.column_stack(
+        [sizes, np.full(len(sizes), _LATE * seconds.sum()), rows.states[:, MASS]]
+    )
     freedom[:-1, :STATE], freedom[0, :STATE] = _LOOSE * sizes, 0.0
+    if rows.request.goal.views:
+        freedom[1:-2, CLOCK] = _ON_TIME
     freedom[:-1, _TURN], freedom[1:-1, _SLIDE] = turns[:, None], slides
     freedom[-1, _SLIDE] = 1e3 * np.sqrt(seconds[-1] / angles[-1])  # the lead costs nothing
-    return room, freedom
+    return freedom

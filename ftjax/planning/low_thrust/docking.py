@@ -65,16 +65,20 @@ def tabulated(
         size = linear.change(rows, defects, 0.0).size
         log.debug("%d rows, which need a change of %.2g", len(rows.states), size)
         near = size < _NEAR or 0.5 * before < size < _IN_REACH[extremal.soonest]
-        if (near or turn == _CORRECTIONS) and (found := closed(rows, aim, defects, linear)):
-            rows, lead = found
-            seconds = rows.states[-1, CLOCK] if aim.seconds is None else aim.seconds
-            ends = origin, extremal.ends[1].chosen(dynamics, lead)
-            return Tables(ends, start, float(dynamics.epoch + seconds), _burns(rows), _nodes(rows))
-        if turn == _CORRECTIONS or not (
-            corrected := _corrected(extremal, rows, defects, target_for)
+        found = closed(rows, aim, defects, linear) if near else None
+        if (
+            not found
+            and turn < _CORRECTIONS
+            and (corrected := _corrected(extremal, rows, defects, linear, target_for))
         ):
+            extremal = corrected
+            continue
+        if not (found := found or (None if near else closed(rows, aim, defects, linear))):
             return None
-        extremal = corrected
+        rows, lead = found
+        seconds = rows.states[-1, CLOCK] if aim.seconds is None else aim.seconds
+        ends = origin, extremal.ends[1].chosen(dynamics, lead)
+        return Tables(ends, start, float(dynamics.epoch + seconds), _burns(rows), _nodes(rows))
     return None
 
 
@@ -99,10 +103,11 @@ def _corrected(
     extremal: Extremal,
     rows: Rows,
     defects: np.ndarray,
+    linear: LinearisedTables,
     target_for: Callable[[float], Endpoint] | None,
 ) -> Extremal | None:
     old = extremal.forcing
-    added = rows.forcing(defects, extremal.longitudes)
+    added = rows.forcing(defects, linear.transitions, extremal.longitudes)
     dynamics, (origin, target) = extremal.dynamics, extremal.ends
     if target_for:
         target = target._replace(

@@ -15,7 +15,8 @@ from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.journey import Journey
 from ftjax.planning.low_thrust.between_orbits import LowThrustPlanner
 from ftjax.planning.low_thrust.cislunar import from_the_moon, to_the_moon
-from ftjax.planning.low_thrust.passage import by_the_moon
+from ftjax.planning.low_thrust.gates import never_seen
+from ftjax.planning.low_thrust.passage import passage_end
 from ftjax.planning.low_thrust.refusal import (
     NoSpiralError,
     UnsolvedError,
@@ -145,14 +146,15 @@ def _request(journey: Journey) -> Request:
 
 
 def _spiral(request: Request, advance: Callable[[float], None]) -> DockedLeg:
+    if reason := never_seen(request):
+        raise NoSpiralError(reason)
     ends = request.origin, request.target
-    lunar = [by_the_moon(end, request.limits.earliest) for end in ends]
-    if sum(lunar) == 1:
-        return (from_the_moon if lunar[0] else to_the_moon)(request, advance)
-    body = "moon" if any(lunar) else "earth"
+    if (side := passage_end(ends, request.limits.earliest)) is not None:
+        return (from_the_moon, to_the_moon)[side](request, advance)
+    body = request.origin.body or "earth"
     if any(end.body != body or not np.isfinite(end.period) for end in ends):
         raise UnsolvedError(
-            "is a spiral, which joins two closed orbits of one body, or an orbit of the Earth and "
+            "is a spiral, which joins two closed orbits of one body, or such an orbit and "
             "a place by the Moon. Give more thrust, or other places."
         )
     return LowThrustPlanner(request, advance).best()

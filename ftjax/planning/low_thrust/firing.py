@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ftjax.planning.low_thrust.gates import closed_spans
+from ftjax.planning.low_thrust.gates import closed_spans, united
 from ftjax.planning.low_thrust.indirect.extremal import DenseOutput
 from ftjax.planning.low_thrust.indirect.hamiltonian import TIME
 from ftjax.planning.low_thrust.indirect.terminus import centre_of
 from ftjax.planning.low_thrust.rests import with_rests
 from ftjax.planning.request import Request
-from ftjax.twobody.slow_elements import state_of
+from ftjax.twobody.slow_elements import TURN, motion_of, state_of
 
 _TAILS = 0.04  # of the smoothed throttle, within which it is off or full
 _ROUGHEST = 0.8  # radians of thrust that one burn may have in the wrong place
 _SHORTEST = 0.02  # radians of a burn, or of a coast between two
+_TIGHT = 0.3  # radians to spare, under which a rest is as a closed span
 _SPARE_REST = 0.01, 10.0  # a share of the rest, and seconds, for what closing the tables may take
 
 
@@ -49,6 +50,9 @@ class Firing(NamedTuple):
             y = state_of(dynamics, dense.at(longitude_at(t)).point, longitude_at(t))
             return (y + centre_of(request.origin, dynamics, t))[:, :3]
 
+        def period_at(t: np.ndarray) -> np.ndarray:
+            return TURN / motion_of(dynamics, dense.at(longitude_at(t)).point)
+
         t = time_at(grid)
         longitude_at = CubicSpline(t, grid)
         closed = closed_spans(request, position_at, t, caution)
@@ -58,12 +62,17 @@ class Firing(NamedTuple):
         if least and len(burns) > 1:
             edges = time_at(burns.ravel())
             longest = least + caution * (_SPARE_REST[0] * least + _SPARE_REST[1])
-            before = None if rests is None else np.interp(rests, grid, t)
-            kept, centres = with_rests(edges.reshape(-1, 2), closed, longest, before)
+            before = None if rests is None else time_at(rests.clip(*grid[[0, -1]]))
+            kept, centres = with_rests(edges.reshape(-1, 2), closed, longest, before, period_at)
             # An edge that has not moved keeps its longitude to the bit.
             k = np.searchsorted(edges, kept).clip(max=edges.size - 1)
             burns = np.where(edges[k] == kept, burns.ravel()[k], longitude_at(kept))
             burns, rests = burns[np.diff(burns)[:, 0] > _SHORTEST], longitude_at(centres)
+            coasts = burns.ravel()[1:-1].reshape(-1, 2)
+            spare = (
+                1 - least / np.diff(time_at(coasts.ravel()).reshape(-1, 2)) if coasts.size else 0
+            )
+            dark = united(np.vstack([dark, coasts[(spare * np.diff(coasts))[:, 0] < _TIGHT]]))
         return cls(burns, dark, rests)
 
 

@@ -3,6 +3,7 @@
 A `caution` of one keeps just clear of each, and a greater one so many times as far.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -11,11 +12,13 @@ import numpy as np
 from ftjax.ephemeris.sources import load_table
 from ftjax.flight.sunlight import shadow_depth
 from ftjax.numerics.roots import positive_spans
+from ftjax.places.given import name_of
 from ftjax.planning.request import Request
 from ftjax.plans.sight import InView
 
 _FROM_THE_SHADOW, _OVER_THE_MASK = 25.0, 5e-3  # km, and radians
-_HANDOVER = 1.0  # seconds between a burn that one site sees and a burn that the next sees
+_LOOKS = 2000  # at an end of the spiral
+HANDOVER = 1.0  # seconds between a burn that one site sees and a burn that the next sees
 
 Positions: TypeAlias = Callable[[np.ndarray], np.ndarray]  # km from the Earth, at any times
 
@@ -30,8 +33,29 @@ def closed_spans(request: Request, at: Positions, t: np.ndarray, caution: float)
             return shadow_depth(sun, t, at(t)) + caution * _FROM_THE_SHADOW
 
         spans.append(np.column_stack(positive_spans(depth, t, depth(t, t)[None])[1:]))
-    spans += [_unseen(request, view, at, t, caution) for view in request.goal.views]
-    return united(np.vstack(spans))
+    return united(np.vstack([*spans, unseen_spans(request, at, t, caution)]))
+
+
+def unseen_spans(request: Request, at: Positions, t: np.ndarray, caution: float) -> np.ndarray:
+    """Those of the `closed_spans` that are out of view."""
+    spans = (_unseen(request, view, at, t, caution) for view in request.goal.views)
+    return united(np.vstack([np.zeros((0, 2)), *spans]))
+
+
+def never_seen(request: Request) -> str | None:
+    """The end of a refusal, if no site of a view ever sees one of the ends in the time allowed."""
+    earliest, latest, max_flight, arrive_by = request.limits
+    t = np.random.default_rng(0).uniform(earliest, min(latest + max_flight, arrive_by), _LOOKS)
+    ends = (end for end in (request.origin, request.target) if not end.free_elements)
+    for end, (k, view) in itertools.product(ends, enumerate(request.goal.constraints)):
+        if isinstance(view, InView):
+            r = end.states(t.clip(*end.span))[0]
+            if (best := view.network.margins(t, r, end.moon(t)[0], end.model.moon).max()) < 0:
+                return (
+                    f"keeps constraints[{k}] ({view}) as a spiral: {name_of(end.place)} is always "
+                    f"{-np.degrees(best):.3g}° or more out of view. Add a site that sees it."
+                )
+    return None
 
 
 def united(spans: np.ndarray) -> np.ndarray:
@@ -69,6 +93,6 @@ def _unseen(
             spans.append((until, start))
         elif until > t[0]:
             middle = 0.5 * (max(start, spans[-1][1] if spans else t[0]) + until)
-            spans.append((middle, middle + _HANDOVER))
+            spans.append((middle, middle + HANDOVER))
         until = end
     return np.reshape(spans + [(until, t[-1])] * bool(until < t[-1]), (-1, 2)).clip(t[0], t[-1])

@@ -9,7 +9,7 @@ import numpy as np
 from ftjax.core.inputs import is_traced
 from ftjax.core.records import State
 from ftjax.core.status import Status
-from ftjax.core.vectors import from_rtn_frame
+from ftjax.core.vectors import orbit_axes
 from ftjax.planning.flights import record_of
 from ftjax.planning.low_thrust.refusal import BrokenError
 from ftjax.planning.shooting.docking import DockedLeg
@@ -74,7 +74,7 @@ def _trajectory(spiral: DockedLeg, leg: FlownLeg) -> Trajectory:
     lit = leg.states(t0)
     lunar = np.array([[burn.body == "moon"] for burn in burns])
     r, v = np.array([lit.r, lit.v]) - lunar * np.array(spiral.request.origin.moon(t0))
-    direction = from_rtn_frame(np.array([np.atleast_2d(burn.direction)[0] for burn in burns]), r, v)
+    direction = (np.array([burn.local for burn in burns])[:, None] @ orbit_axes(r, v))[:, 0]
     return Trajectory(
         dv, mass, t0 - leg.begin, dt, 0.5 * dt, direction, r, v, np.ones(0), leg.begin
     )

@@ -1,6 +1,6 @@
 """A spiral as the rows of its steering tables, with the ship's state at each, and their arcs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from ftjax.twobody.slow_elements import (
     TURN,
     eccentricity_of,
     elements_of,
+    mean_longitude,
+    motion_of,
     state_of,
     wrapped,
 )
@@ -30,6 +32,7 @@ CLOCK, MASS, STATE = 6, 7, 8
 
 _IN_A_TURN, _FEWEST = (12, 24), 200  # rows on a circle and on a long ellipse; and in all
 _LONGEST_COAST = 1.5  # radians
+_BY_A_GATE = 0.15  # radians from a closed span, within which a burn's end may not slide
 _SHARPEST = np.cos(0.6)  # of the turn from one row to the next
 _AT_ONCE = 4096  # arcs
 _Y, _END = (slice(columns.at.r.start, columns.at.v.stop) for columns in (ARC, ARC_END))
@@ -67,7 +70,8 @@ class Rows(NamedTuple):
         seconds, fired = flown.point[:, [TIME, FIRED]].T * dynamics.seconds
         mass = request.mass - request.ship.mass_flow * fired
         states = np.column_stack([state_of(dynamics, flown.point, longitudes), seconds, mass])
-        slides = np.isin(longitudes, burns) & ~np.isin(longitudes, dark)
+        near = np.searchsorted(dark.ravel(), longitudes + np.c_[-_BY_A_GATE, _BY_A_GATE].T)
+        slides = np.isin(longitudes, burns) & (near[0] == near[1])
         slides[[0, -1]] = False, True
         return cls(request, dynamics, longitudes, states, directions, slides, runs)
 
@@ -82,22 +86,44 @@ class Rows(NamedTuple):
 
     def defects(self) -> np.ndarray:
         """Where each row's arc ends, less the next row's state. NaN if it fails."""
-        arcs = self._arcs()
-        request = self.request
+        defects = self._reached(*self._own_arcs) - self.states[1:]
+        defects[:, CLOCK] *= 0.0  # but for rounding
+        return defects
+
+    def slid(self, angles: np.ndarray) -> "Rows":
+        """With each row flown on by so many radians, as the arc before it is flown."""
+        r, v = self.states[:, :3], self.states[:, 3:6]
+        seconds = angles * dot(r, r) / norm(cross(r, v))
+        if not (moving := np.flatnonzero(seconds)).size:
+            return self
+        longitudes = self.longitudes + angles
+        turned = [np.interp(longitudes, self.longitudes, own) for own in self.directions.T]
+        # A burn's ends keep their directions, since a coast's rows have none.
+        inside = np.r_[False, self.runs[:-1] & self.runs[1:], False][:, None]
+        directions = np.where(inside, unit(np.transpose(turned)), self.directions)
+        swings = (directions - self.directions)[moving]
+        states = self.states.copy()
+        states[moving] = self._reached(moving, seconds[moving], self.runs[moving - 1], swings)
+        return self._replace(longitudes=longitudes, states=states, directions=directions)
+
+    def _reached(self, rows: np.ndarray, seconds: np.ndarray, *steering: Any) -> np.ndarray:
+        """The states of some `rows` after these `seconds`. NaN for a flight that fails."""
+        arcs, request = self._arcs(rows, seconds, *steering), self.request
         first = ARC.of_rows(arcs)
         start = PROGRESS.to_rows(Progress(first.start, first.r, first.v, 0, 0, 0), (len(arcs),))
         flyer = chain_flyer(request.options.solver, request.world, steered=True)
         parts = (slice(k, k + _AT_ONCE) for k in range(0, len(arcs), _AT_ONCE))
         flown = [fly_chains(flyer, start[part], arcs[part, None])[:, 0] for part in parts]
         end = PROGRESS.of_rows(np.concatenate(flown))
-        y = np.hstack([end.r, end.v]) - self.centre(self.states[1:, CLOCK])
-        reached = np.column_stack([y, self.states[1:, CLOCK], end.mass])
-        return np.where((end.status == Status.OK)[:, None], reached - self.states[1:], np.nan)
+        clock = self.states[rows, CLOCK] + seconds
+        y = np.hstack([end.r, end.v]) - self.centre(clock)
+        reached = np.column_stack([y, clock, end.mass])
+        return np.where((end.status == Status.OK)[:, None], reached, np.nan)
 
     def matrices(self) -> np.ndarray:
         """The derivatives of each arc's last state: in its first, its two rows and its duration."""
         request = self.request
-        arcs = self._arcs()
+        arcs = self._arcs(*self._own_arcs)
         seconds = self.states[:, CLOCK]
         linear = LinearArcs(request.options.solver, request.world, steered=True)
         drift = self.centre(seconds + 0.5) - self.centre(seconds - 0.5)
@@ -123,20 +149,45 @@ class Rows(NamedTuple):
         matrices[:, MASS, -1] = -request.ship.mass_flow * self.runs
         return matrices
 
-    def forcing(self, defects: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-        """These arcs' `defects` as an extremal's states, summed between each two of its `nodes`."""
+    def forcing(
+        self, defects: np.ndarray, transitions: np.ndarray, nodes: np.ndarray
+    ) -> np.ndarray:
+        """What these arcs' `defects` add to an extremal's states, between each two of its
+        `nodes`."""
         dynamics, y = self.dynamics, self.states[1:, :6]
-        change = elements_of(dynamics, y + defects[:, :6]) - elements_of(dynamics, y)
-        late = -wrapped(change[:, 5]) * dot(y[:, :3], y[:, :3]) / norm(cross(y[:, :3], y[:, 3:]))
-        fired = late * self.runs - defects[:, MASS] / self.request.ship.mass_flow
-        changes = np.column_stack(
-            [change[:, :5], late / dynamics.seconds, fired / dynamics.seconds]
-        )
-        sums = np.vstack([np.zeros(STATES), np.cumsum(changes, axis=0)])
-        return np.diff([np.interp(nodes, self.longitudes, total) for total in sums.T]).T
+        # By the elements, since an arc may end too far along its orbit for a straight line.
+        reached, own = elements_of(dynamics, y + defects[:, :6]), elements_of(dynamics, y)
+        beyond = mean_longitude(reached, reached[:, 5]) - mean_longitude(reached, own[:, 5])
+        late = -wrapped(beyond) / motion_of(dynamics, reached)
+        burnt = defects[:, MASS] - self.request.ship.mass_flow * late * self.runs
+        added = np.column_stack([state_of(dynamics, reached, own[:, 5]) - y, late, burnt])
 
-    def _arcs(self) -> np.ndarray:
-        request, first, durations = self.request, self.states[:-1], self.durations
+        middles = 0.5 * (self.longitudes[:-1] + self.longitudes[1:])
+        marks = np.unique(np.searchsorted(middles, nodes))
+        off = np.zeros((marks.size - 1, STATE))
+        for k in range(np.diff(marks).max()):
+            arcs = marks[going := np.flatnonzero(np.diff(marks) > k)] + k
+            off[going] = (transitions[arcs] @ off[going, :, None])[..., 0] + added[arcs]
+
+        change = elements_of(dynamics, y[marks[1:] - 1] + off[:, :6]) - own[marks[1:] - 1]
+        seconds = np.column_stack([off[:, CLOCK], -off[:, MASS] / self.request.ship.mass_flow])
+        changes = np.hstack([change[:, :5], seconds / dynamics.seconds])
+        sums = np.vstack([np.zeros(STATES), np.cumsum(changes, axis=0)])
+        return np.diff([np.interp(nodes, self.longitudes[marks], total) for total in sums.T]).T
+
+    @property
+    def _own_arcs(self) -> tuple[np.ndarray, ...]:
+        return (
+            np.arange(self.runs.size),
+            self.durations,
+            self.runs,
+            np.diff(self.directions, axis=0),
+        )
+
+    def _arcs(
+        self, rows: np.ndarray, durations: np.ndarray, runs: np.ndarray, swings: np.ndarray
+    ) -> np.ndarray:
+        request, first = self.request, self.states[rows]
         y = first[:, :6] + self.centre(first[:, CLOCK])
         ship = request.ship
         still = Propagation(
@@ -148,12 +199,12 @@ class Rows(NamedTuple):
             v=y[:, 3:],
             duration=durations,
             mass=first[:, MASS],
-            direction=self.directions[:-1],
-            swing=np.diff(self.directions, axis=0) / durations[:, None],
-            thrust=1e-3 * ship.thrust * self.runs,
-            mass_flow=ship.mass_flow * self.runs,
-            steering=Steering.RTN.value * self.runs,
-            lunar=self.dynamics.lunar * self.runs,
+            direction=self.directions[rows],
+            swing=swings / durations[:, None],
+            thrust=1e-3 * ship.thrust * runs,
+            mass_flow=ship.mass_flow * runs,
+            steering=Steering.RTN.value * runs,
+            lunar=self.dynamics.lunar * runs,
             solid=0.0,
         )
         return ARC.to_rows(arcs, durations.shape)

@@ -37,6 +37,8 @@ def shortlist(request: Request, routes: Routes) -> Candidates:
     if not parts:
         return Candidates.none(request)
     routes = staged(request, Routes.concatenate(parts))
+    if request.options.steering == "free":  # whose routes have no impulses to split
+        return Candidates.of(request, routes)
     whole = routes.passes(request.options.steering).max(axis=1) <= 1
     flyable = with_split_burns(request, routes, whole, _searched_again)
     found = Candidates.of(request, flyable) if len(flyable) else Candidates.none(request)

@@ -75,7 +75,7 @@ def test_a_weak_ship_that_may_not_spiral_is_told_why():
 def test_a_passage_that_escapes_is_no_spiral_and_no_crash():
     site = endpoint_of(GEO, TWO_BODY, World.of(TWO_BODY), GEO.epoch)
     with pytest.raises(NoSpiralError, match="passage"):
-        orbit_through(site, ft.State(DATE, [3e5, 0, 0], [0, 3.0, 0]))
+        orbit_through(site, ft.State(DATE, [3e5, 0, 0], [0, 3.0, 0]), "earth")
 
 
 def test_a_nearly_retrograde_orbit_is_refused():

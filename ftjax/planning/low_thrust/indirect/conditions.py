@@ -60,6 +60,7 @@ def linearised(extremal: Extremal) -> tuple[np.ndarray, Any]:
     put(0, 0, np.eye(STATES))
     put(STATES + starts, starts, matrices[:-2, :POINT, :POINT])
     put(STATES + starts, POINT + starts, -np.eye(POINT))
+    put(2 * STATES + TIME + starts, POINT + TIME + starts, -extremal.punctuality[:, None, None])
     put(last + STATES, last, np.eye(POINT)[[*range(FIRED), STATES + FIRED]])
     free = extremal.points.size
     for side, (end, slope, pull) in enumerate(
@@ -90,6 +91,9 @@ def _residuals(extremal: Extremal, reached: Reached, slopes: list[np.ndarray]) -
     points, (origin, target) = extremal.points, extremal.ends
     defects = reached.point[:-2] - points[1:]
     defects[:, :STATES] += extremal.forcing
+    if extremal.timetable is not None:
+        late = (points[:, TIME] - extremal.timetable)[1:]
+        defects[:, STATES + TIME] -= extremal.punctuality * late
     gradients = [
         _SIGNS[side] * _momentum(extremal, side, reached.hamiltonian[side - 2]) @ slopes[side]
         for side in (0, 1)

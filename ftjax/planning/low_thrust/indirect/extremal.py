@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ftjax.core.constants import DAY
 from ftjax.planning.low_thrust.indirect.hamiltonian import (
     FIRED,
     STATES,
@@ -15,11 +16,14 @@ from ftjax.planning.low_thrust.indirect.hamiltonian import (
 from ftjax.planning.low_thrust.indirect.terminus import LONGITUDE, SECONDS, Terminus
 from ftjax.twobody.slow_elements import TURN
 
+_PUNCTUALITY = 15.0  # a greater one costs propellant, and a smaller one may not converge
+
 
 class Extremal(NamedTuple):
     """`points` at `longitudes`. It seeks the least time if it is `soonest`, or else propellant.
 
-    `forcing` is what a finer model adds to each segment's last states, if that is known.
+    `forcing` is what a finer model adds to each segment's last states, if that is known. With
+    a `timetable`, it pays for being early or late at each node.
     """
 
     equations: Equations
@@ -28,6 +32,7 @@ class Extremal(NamedTuple):
     points: np.ndarray
     soonest: bool
     forcing: np.ndarray | float = 0.0
+    timetable: np.ndarray | None = None
 
     @property
     def dynamics(self) -> Parameters:
@@ -50,6 +55,17 @@ class Extremal(NamedTuple):
     @property
     def cost(self) -> float:
         return float(self.points[-1, TIME if self.soonest else FIRED])
+
+    @property
+    def punctuality(self) -> np.ndarray:
+        """The cost's curvature in the time of each later node.
+
+        It holds the path wherever its thrust could shift it by a turn of the Earth.
+        """
+        if self.timetable is None:
+            return np.zeros(len(self.points) - 1)
+        weights = _PUNCTUALITY * np.diff(self.timetable) * (self.dynamics.seconds / DAY) ** 2
+        return np.append(weights[:-1], 0.0)
 
     @property
     def margin(self) -> float:
@@ -93,8 +109,9 @@ class Extremal(NamedTuple):
         points = [self.points[:-1]]
         for k in range(steps):
             points.append(equations(points[-1], grid[k], grid[k + 1]).point)
-        # What is left of each segment's defect, or its forcing, is spread along it.
-        shares = np.linspace(0, 1, steps + 1)[:, None, None]
+        # What is left of each segment's defect, or its forcing, is spread over its time.
+        seconds = (points - points[0])[..., TIME, None]
+        shares = seconds / seconds[-1]
         spread = (points + shares * (self.points[1:] - points[-1]))[:-1].swapaxes(0, 1)
         longitudes = np.append(grid[:-1].T, self.longitudes[-1])
         return longitudes, np.vstack([*spread, self.points[-1]])
@@ -123,6 +140,9 @@ class DenseOutput:
             sums = np.vstack([np.zeros(STATES), np.cumsum(forcing, axis=0)]).T
             spread = [np.interp(longitudes, self.extremal.longitudes, total) for total in sums]
             forcing = np.diff(spread).T
+        if (timetable := self.extremal.timetable) is not None:
+            late = self.extremal.points[:, TIME] - timetable
+            timetable = points[:, TIME] - np.interp(longitudes, self.extremal.longitudes, late)
         return self.extremal.but(steps=steps)._replace(
-            longitudes=longitudes, points=points, forcing=forcing
+            longitudes=longitudes, points=points, forcing=forcing, timetable=timetable
         )

@@ -99,7 +99,8 @@ def continuation(
 
     If continuation fails on the way, the result is None, or if `partly`, the last extremal found.
     """
-    reached, failures = 0.0, _FAILURES[start.dynamics.averaging == 1] - partly
+    patient = start.dynamics.averaging == 1 or start.timetable is not None
+    reached, failures = 0.0, _FAILURES[patient] - partly
     for _ in range(30):
         tried = min(reached + stride, 1.0)
         if found := solve(guess_at(start, tried), iterations=20):

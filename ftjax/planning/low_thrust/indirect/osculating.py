@@ -19,7 +19,7 @@ from ftjax.twobody.slow_elements import (
 
 _FEW = 25  # revolutions, under which their count changes the cost by over 0.1%
 _FEWEST = 3  # revolutions, under which the averaging may have to be removed by continuation
-_SHARP_SWITCH = 0.03
+_SHARP_SWITCH, _SMOOTH_SWITCH = 0.03, 0.2  # one that is wider than the second was meant to be
 _IN_A_CONE = 10  # steps while a site sees the ship
 
 
@@ -42,8 +42,12 @@ def osculating(averaged: Extremal, true: Parameters) -> Extremal | None:
         return None
     best = evenly(best)
     if best.equations.surroundings.restraints.views:
+        # The view depends on the hour, which would otherwise drift as the view is resolved.
+        best = best._replace(timetable=best.points[:, TIME])
         best = evenly(continued_to(best, 0.35, partly=True, resolving=1.0) or best)
-    return best if averaged.soonest else continued_to(best, partly=True, switch_width=_SHARP_SWITCH)
+    if averaged.soonest or averaged.dynamics.switch_width > _SMOOTH_SWITCH:
+        return best
+    return continued_to(best, partly=True, switch_width=_SHARP_SWITCH)
 
 
 def evenly(extremal: Extremal) -> Extremal:

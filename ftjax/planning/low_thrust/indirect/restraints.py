@@ -17,7 +17,7 @@ from ftjax.frames.axes import map_axes
 from ftjax.plans.records import Goal
 from ftjax.targeting.path import Moment, PathConstraint
 
-_HOURS = np.exp(2j * np.pi * np.arange(24) / 24)[:, None, None]  # of a day, for its mean
+_HOURS = np.exp(2j * np.pi * np.arange(16) / 16)[:, None, None]  # of a day, for its mean
 _BLUR = 0.12  # of a cone's half angle. A sharper edge is truer, and harder on Newton's method.
 
 
