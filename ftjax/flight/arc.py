@@ -11,11 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ftjax.core.constants import EARTH_J2, EARTH_RADIUS, MOON_DISTANCE
+from ftjax.core.constants import EARTH_OBLATENESS, MOON_DISTANCE
 from ftjax.core.status import Status, first_failure
 from ftjax.core.types import Count, Flag, Scalar, Vector
 from ftjax.core.vectors import cross, dot, from_orbit_frame, norm
 from ftjax.flight.motion import Engine, Motion, before_the_start, distances, heights
+from ftjax.forces.laws import oblate_potential
 from ftjax.forces.world import PerLane, World
 from ftjax.numerics.columns import Columns
 from ftjax.numerics.ode.integrate import Control, integrate
@@ -251,7 +252,6 @@ def _period(world: World, lunar: Flag, r: Vector, v: Vector) -> Scalar:
     radius = jnp.sqrt(dot(r, r, axis=0))
     potential: Scalar = 1.0
     if world.structure.j2:
-        j2_term = 0.5 * EARTH_J2 * (EARTH_RADIUS / radius) ** 2 * (1 - 3 * (r[2] / radius) ** 2)
-        potential += jnp.where(lunar, 0.0, j2_term)
+        potential = oblate_potential(jnp.where(lunar, 0.0, EARTH_OBLATENESS), radius, r[2])
     axis = 1 / jnp.maximum(2 * potential / radius - dot(v, v, axis=0) / gm, 1 / MOON_DISTANCE)
     return 2 * jnp.pi * axis * jnp.sqrt(axis / gm)

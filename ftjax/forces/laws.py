@@ -27,6 +27,11 @@ def oblateness(gm: Scalar, j2: Scalar, radius: Scalar, axis: Vector, r: Vector) 
     return strength * ((5 * height**2 / square - 1) * r - 2 * height * axis)
 
 
+def oblate_potential(oblateness: Scalar, distance: Scalar, height: Scalar) -> Scalar:
+    """As a share of a point mass's, `height` km over the equator. The `oblateness` is J2·R²."""
+    return 1 + 0.5 * oblateness / distance**2 * (1 - 3 * (height / distance) ** 2)
+
+
 def post_newtonian(gm: Scalar, r: Vector, v: Vector) -> Vector:
     """The Schwarzschild term of general relativity, to first order in 1/c²."""
     square = dot(r, r, axis=0)

@@ -6,6 +6,7 @@ What sets those profiles is a sum of products of simple `factors`, which
 """
 
 import functools
+import math
 import operator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from ftjax.core.constants import CENTURY, DAY, EARTH_RADIUS
 from ftjax.core.types import Scalar
 from ftjax.frames.geodetic import FLATTENING, earths_radius_at
 from ftjax.frames.theories import SPIN
+from ftjax.runtime.idioms import once
 
 BASE = 120.0  # km
 GASES = {"N2": 28, "O2": 32, "O": 16, "He": 4, "H": 1, "N": 14}  # and their atomic masses
@@ -26,6 +28,7 @@ _WEIGHT = 9.80616 / 8.314 / (1 + BASE / _RADIUS) ** 2  # K/km for each atomic ma
 _MIXING = 60.0  # km over which mixing and chemistry fade
 _PRECESSION = np.radians(2004.19 / 3600) / CENTURY  # rad/s of the pole, toward the equinox
 _FLATTENING = FLATTENING["earth"]
+_SERIES = np.array([(-1) ** (k // 2) / math.factorial(k) for k in range(16)])[::-1]
 _TT_LESS_UT = 69.0  # seconds, near enough in any year
 
 
@@ -69,9 +72,8 @@ def point_of(xp: Any, t: Scalar, r: Any, flux: Scalar, mean_flux: Scalar, ap: Sc
     x, y, z = x * scale, y * scale, z * scale
 
     # Each pair is a cosine and a sine. Their phases are left to the weights.
-    day_angle = 2 * np.pi / DAY * (t - _TT_LESS_UT)
-    year_angle = (SPIN["earth"] - 2 * np.pi / DAY) * t
-    day, year = ((xp.cos(angle), xp.sin(angle)) for angle in (day_angle, year_angle))
+    day = _phasor(xp, (t - _TT_LESS_UT) / DAY)
+    year = _phasor(xp, (SPIN["earth"] / (2 * np.pi) - 1 / DAY) * t)
     hour = _sum((x, y), (year[0], -year[1]))
     longitude = _sum(hour, (day[0], -day[1]))
     twice = _sum(hour, hour)
@@ -83,6 +85,16 @@ def point_of(xp: Any, t: Scalar, r: Any, flux: Scalar, mean_flux: Scalar, ap: Sc
     indices = [1.0, level, daily, storm, ap / 100, level**2, daily**2, level * daily, storm**2]
     seasons = [1.0, *year, *_sum(year, year)]
     return Point(radius - surface, z, (latitudes, waves, seasons, indices))
+
+
+def _phasor(xp: Any, turns: Scalar) -> tuple[Scalar, Scalar]:
+    """The cosine and the sine, to rounding. The library's take as long as all the sums do."""
+    angle = 0.5 * np.pi * (turns - xp.floor(turns + 0.5))
+    square = angle * angle
+    quarter = _polynomial(_SERIES[1::2], square), angle * _polynomial(_SERIES[::2], square)
+    half = _sum(quarter, quarter)
+    cos, sin = map(once, _sum(half, half))
+    return cos, sin
 
 
 def _sum(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
@@ -138,7 +150,7 @@ def density(xp: Any, fit: Fit, point: Point) -> Scalar:
     above = functools.reduce(operator.add, gas_densities(xp, fit, point))
     depth = xp.clip(1 - point.height / BASE, 0.0, 1.0)
     own = xp.maximum(1 - 4 * depth, 0.0)
-    return xp.exp(_polynomial(fit.low, depth) + own * (xp.log(above) - fit.low[-1]))
+    return xp.exp(_polynomial(fit.low, depth)) * (1 - own + own * above / np.exp(fit.low[-1]))
 
 
 def _polynomial(weights: np.ndarray, x: Scalar) -> Scalar:

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,10 +45,10 @@ def avoid(
     Several must be of one craft. The plan runs from `date` to the last of them, and has no burn
     if none is needed. An encounter that is not `brief` is refused.
     """
-    found = Avoidances(conjunction, one_time("date", date), probability, ship, model)
-    if len(found) > 1:
+    cases = _cases(conjunction, one_time("date", date))
+    if cases.date.size > 1:
         raise ValueError("conjunction has a leading axis. Give one, or use ftjax.sweep_avoidance.")
-    return found.plan(0)
+    return Avoidances(cases, probability, ship, model).plan(0)
 
 
 @on_host()
@@ -61,7 +61,15 @@ def sweep_avoidance(
     model: Model = DEFAULT_MODEL,
 ) -> "Avoidances":
     """`avoid` for each of many `dates`, or of the conjunctions along a leading axis, or both."""
-    return Avoidances(conjunction, as_date("dates", dates), probability, ship, model)
+    return Avoidances(_cases(conjunction, as_date("dates", dates)), probability, ship, model)
+
+
+class _Cases(NamedTuple):
+    """Each one's `threats` and `date`, and the seconds of any encounter that is too `slow`."""
+
+    threats: Threats
+    date: np.ndarray
+    slow: np.ndarray
 
 
 class Avoidances:
@@ -71,10 +79,10 @@ class Avoidances:
     `before` and `after` have a column for the probability of each conjunction, in order of time.
     """
 
-    def __init__(self, given: Any, date: Any, probability: float, ship: Ship, model: Model) -> None:
+    def __init__(self, cases: _Cases, probability: float, ship: Ship, model: Model) -> None:
         self.limit = as_scalar("probability", probability, least="positive", most=0.1)
         self.ship, self.model = as_ship(ship), one_record("model", model, Model, arrays=True)
-        threats, self.date, self._slow = _threats(given, date)
+        threats, self.date, self._slow = cases
         self.lead, world = threats.t[:, 0] - self.date, World.of(self.model)
         if not np.all((self.lead > 0) & (threats.t[:, -1] - self.date <= MAX_LEAD)):
             k = self.lead.argmin() if self.lead.min() <= 0 else self.lead.argmax()
@@ -162,8 +170,7 @@ class Avoidances:
         )
 
 
-def _threats(given: Any, date: Any) -> tuple[Threats, np.ndarray, np.ndarray]:
-    """Those of each case, its date, and the seconds of any encounter that is too slow, or NaN."""
+def _cases(given: Any, date: Any) -> _Cases:
     several = to_host(as_items("conjunction", given, Conjunction, "ftjax.Conjunction records"))
     if not 0 < len(several) <= MAX_CONJUNCTIONS:
         raise ValueError(f"There are {len(several)} conjunctions. Give 1 to {MAX_CONJUNCTIONS}.")
@@ -192,4 +199,6 @@ def _threats(given: Any, date: Any) -> tuple[Threats, np.ndarray, np.ndarray]:
 
     *columns, slow = (np.stack(own, 1) for own in zip(*map(fields, several), strict=True))
     in_order = np.arange(shape[0])[:, None], columns[0].argsort(axis=1)
-    return Threats(*columns).take(in_order), date + np.zeros(shape), np.fmax.reduce(slow, axis=1)
+    return _Cases(
+        Threats(*columns).take(in_order), date + np.zeros(shape), np.fmax.reduce(slow, axis=1)
+    )

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ftjax.core.constants import DAY, EARTH_J2, EARTH_RADIUS
+from ftjax.core.constants import DAY, EARTH_OBLATENESS
 from ftjax.core.records import Burn
 from ftjax.core.vectors import dot, norm
 from ftjax.flight.sampling import coast_through
+from ftjax.forces.laws import oblate_potential
 from ftjax.forces.world import World
 from ftjax.frames.axes import body_axes
 from ftjax.mission.plan import Plan
@@ -27,12 +28,9 @@ _LONGEST = 0.45  # revolutions of a burn
 
 def mean_axis(world: World, t: np.ndarray, r: np.ndarray, v: np.ndarray) -> np.ndarray:
     """km from the energy with J2's own. It differs from the mean semi-major axis by a constant."""
-    radius, potential = norm(r), 1.0
-    if world.structure.j2:
-        pole = body_axes("earth", t[0])[2] if world.fields[0] else np.eye(3)[2]
-        potential += (
-            0.5 * EARTH_J2 * (EARTH_RADIUS / radius) ** 2 * (1 - 3 * (dot(r, pole) / radius) ** 2)
-        )
+    radius = norm(r)
+    pole = body_axes("earth", t[0])[2] if world.fields[0] else np.eye(3)[2]
+    potential = oblate_potential(EARTH_OBLATENESS * world.structure.j2, radius, dot(r, pole))
     return 1 / (2 * potential / radius - dot(v, v) / world.gm_earth)
 
 

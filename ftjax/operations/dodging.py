@@ -26,7 +26,7 @@ _TIMES = np.linspace(0.0, 1.1, 28)  # revolutions, after the date and before the
 _SIDES = np.exp(2j * np.pi * np.arange(24) / 24)
 _NUDGE = 1e-6  # km/s
 _RIVAL = 1.15  # times the best guess, under which the other side is solved too
-_STEP = 1e-4  # of the unknowns, for differences
+_STEP, _PROBE = 1e-4, 1e-2  # of the unknowns, for first and for second differences
 _MARGIN = 1e-3  # of the probability, by which a burn aims under its limit
 _CASES_AT_ONCE = 256
 _FEW = 50  # cases, for which the wider code is not worth compiling
@@ -110,9 +110,9 @@ def least_burns(dodger: Dodger, limit: float) -> tuple[np.ndarray, np.ndarray]:
     program = _Dodge(dodger, limit, *map(np.concatenate, zip(*guesses, strict=True)))
     if not program.rows.size:
         return t0, dv
-    found = minimise(program, Effort(np.full(program.rows.size, 1e-6), 1e-4, 30))
+    found = minimise(program, Effort(np.full(program.rows.size, 1e-6), 1e-4, 30, probe=_PROBE))
     times, burns = program.burns(np.arange(program.rows.size), found.x)
-    holds = (found.jets[:, program.terms.slack, 0] > -1e-5).all(axis=1)
+    holds = (found.jets[:, 1:, 0] > -1e-5).all(axis=1)
     best = least_of_each(program.rows, np.where(holds, norm(burns), np.inf))
     best = best[holds[best]]
     t0[program.rows[best]], dv[program.rows[best]] = times[best], burns[best]
@@ -185,7 +185,9 @@ class _Dodge:
     ) -> None:
         self.dodger, self.rows, self._dv, self._limit = dodger, rows, dv, np.log(limit) - _MARGIN
         threats = dodger.threats
-        self.terms = Terms(0, threats.t.shape[1] + 2)
+        # A lone conjunction binds, and as an equality its curvature is known from the first step.
+        count = threats.t.shape[1]
+        self.terms = Terms(1, 2) if count == 1 else Terms(0, count + 2)
         self.outputs = self.terms.rows
         self._t0 = np.maximum(t - 0.5 * dodger.seconds(dv), dodger.date[rows])
         self._radian = (norm(threats.r[rows, 0]) ** 3 / dodger.world.gm_earth) ** 0.5

@@ -11,12 +11,14 @@ from ftjax.core.constants import EARTH_SPHERE, MOON_DISTANCE, MOON_SPHERE, RADIU
 from ftjax.core.inputs import as_number, is_traced
 from ftjax.core.records import DEFAULT_SHIP, State
 from ftjax.core.schema import Number, Open, Size, Triple, checked, fields_of, within
+from ftjax.core.status import Status
 from ftjax.core.time import Date, as_time
 from ftjax.core.types import Scalar
 from ftjax.core.vectors import norm
 from ftjax.flight.propagate import propagate
 from ftjax.flight.sampling import CRAFT_SOLVER, coast_through
-from ftjax.forces.model import DEFAULT_MODEL, Model
+from ftjax.flight.schedule import NO_BURNS, Propagation, fly_all
+from ftjax.forces.model import DEFAULT_MODEL, SURFACE, Model
 from ftjax.forces.world import World
 from ftjax.places.boundary import Boundary, Coasting
 from ftjax.places.endpoint import EXACT, ROUGH, Choice, Endpoint, States, path_through
@@ -29,6 +31,7 @@ from ftjax.twobody.conics import eccentricity, period
 _FASTEST = 100.0  # km/s
 _FARTHEST = 4 * EARTH_SPHERE
 _PATH_RTOL = 1e-13
+_KNOT_LAPS, _MOST_KNOTS = 2.0, 20_000
 
 
 class StateEntry(Open):
@@ -109,14 +112,38 @@ class CraftEndpoint(Endpoint):
         axis = np.cbrt(gm * (self.period / (2 * np.pi)) ** 2)
         self.radius = float(axis if axis < MOON_DISTANCE else norm(r))
         self.eccentricity = float(eccentricity(gm, r, v))
+        self._knots = {sense: [np.concatenate(self._start[1:3])] for sense in (1, -1)}
         self._exact = functools.cache(lambda t: self._coast(np.array([t]), EXACT))
 
     def _coast(self, times: np.ndarray, rtol: float) -> States:
         return coast_through(self.world, self._start, times, rtol)
 
+    def _rough(self, times: np.ndarray) -> States:
+        """A search asks for a few times again and again, so those are flown from the nearest
+        knot."""
+        t, *_, mass = self._start
+        spacing = _KNOT_LAPS * self.period
+        knots = np.trunc((times - t) / spacing)
+        if not 0 < times.size < np.abs(knots).max(initial=0) < _MOST_KNOTS:
+            return self._coast(times, ROUGH)
+        for sense, known in self._knots.items():
+            ahead = np.arange(len(known), (sense * knots).max() + 1)
+            if ahead.size:
+                start = t + sense * (len(known) - 1) * spacing, known[-1][:3], known[-1][3:], mass
+                known += list(
+                    np.hstack(coast_through(self.world, start, t + sense * ahead * spacing, ROUGH))
+                )
+        r, v = np.hsplit(np.array([self._knots[1 if k > 0 else -1][int(abs(k))] for k in knots]), 2)
+        begin = t + knots * spacing
+        coasts = Propagation(
+            begin, r, v, mass, times - begin, NO_BURNS, DEFAULT_SHIP, SURFACE, ROUGH
+        )
+        end = fly_all(CRAFT_SOLVER, self.world, coasts)
+        return np.where((end.status == Status.OK)[:, None], end.r, np.nan), end.v
+
     def states(self, t: np.ndarray, about: str = "earth") -> States:
         times, places = np.unique(t, return_inverse=True)
-        r, v = self._coast(times, ROUGH)
+        r, v = self._rough(times)
         if about == "moon":
             moon_r, moon_v = self.moon(times)
             r, v = r - moon_r, v - moon_v

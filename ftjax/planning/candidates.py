@@ -56,6 +56,7 @@ class Candidates(Table):
     phase_offsets: np.ndarray  # as `Routes` has them, as is the `flyby`
     flyby: np.ndarray
     ballistic: np.ndarray
+    complete: np.ndarray
     origin_choice: np.ndarray
     target_choice: np.ndarray
     floors: np.ndarray  # km over the Earth and the Moon that hold for the whole leg
@@ -74,7 +75,7 @@ class Candidates(Table):
         burn_flags = np.zeros(t.shape, bool)
         burn_numbers = np.full(t.shape, np.nan)
         defaults = {
-            **dict.fromkeys(("ok", "optimal", "coasts_in", "ballistic"), flags),
+            **dict.fromkeys(("ok", "optimal", "coasts_in", "ballistic", "complete"), flags),
             **dict.fromkeys(("cost", "promise", "expected", "objective"), numbers),
             **dict.fromkeys(("aimed", "turning", "lunar"), burn_flags),
             **dict.fromkeys(("late", "ignition", "duration", "mass"), burn_numbers),
@@ -149,6 +150,7 @@ class Candidates(Table):
             phase_offsets=np.column_stack([ahead, behind]),
             flyby=routes.flyby,
             ballistic=routes.ballistic,
+            complete=routes.complete,
             origin_choice=first,
             target_choice=last,
         )

@@ -21,7 +21,8 @@ class Routes(Table):
     else from the Earth. `phase_offsets` are the seconds by which the origin's and the target's
     phases are ahead of the true ones: NaN at an end that the route meets as it is. A `flyby` is
     t, r and v from the Moon, before any burn then, or else NaN. A `ballistic` route coasts for
-    weeks, far from both bodies. `cost` is about the total Δv.
+    weeks, far from both bodies. A `complete` one is known to lack no impulse. `cost` is about the
+    total Δv.
 
     The pipeline fills in the rest. Each `family`, and each `kind` within it, has its own places on
     the shortlist. `promise` is the least that the route might cost for the `case` of its `row`.
@@ -36,6 +37,7 @@ class Routes(Table):
     phase_offsets: np.ndarray
     flyby: np.ndarray
     ballistic: np.ndarray
+    complete: np.ndarray
     cost: np.ndarray
     kind: np.ndarray
     family: Any = None
@@ -60,7 +62,8 @@ class Routes(Table):
         impulses = t, r, before, after, np.full(t.shape, lunar), np.full(rows, t.shape[1])
         offsets = np.full((rows, 2), phase_offsets)
         flyby = np.full((rows, 7), np.nan)
-        return cls(*impulses, offsets, flyby, np.zeros(rows, bool), cost, np.zeros(rows, int))
+        ballistic, complete = np.zeros((2, rows), bool)
+        return cls(*impulses, offsets, flyby, ballistic, complete, cost, np.zeros(rows, int))
 
     def flown_in(self, request: Request) -> "Routes":
         """These routes, for the first row of `request`."""

@@ -66,7 +66,8 @@ class Effort(NamedTuple):
 
     With zero iterations the equalities are only met, and with a negative count the candidate is
     skipped. A first residual under `leeway` is removed by a step that is not evaluated, if short.
-    A guess that has not met the equalities in `patience` evaluations is given up.
+    A guess that has not met the equalities in `patience` evaluations is given up. Curvature is a
+    difference of gradients over a `probe`, which must be wide if those are differences too.
     """
 
     residual: Any
@@ -74,6 +75,7 @@ class Effort(NamedTuple):
     iterations: Any
     leeway: Any = 0.0
     patience: Any = PATIENCE
+    probe: Any = 1e-6
 
 
 class Race(NamedTuple):

@@ -149,7 +149,7 @@ class Search(NamedTuple):
             unknowns=none,
             terms=Terms._make([none] * 3),
             norms=Norms(components, np.zeros((components.size, columns)), zero, none),
-            effort=Effort(zero, zero, none, zero, none),
+            effort=Effort(zero, zero, none, zero, none, zero),
             cost_bound=infinite,
             phase=np.int32(Phase.STARTING),
             at=Iterate(x, jets, infinite, x, no),

@@ -29,7 +29,6 @@ _MIN_RADIUS = 1e-7  # the search stops when the trust region shrinks to this
 _RESUMED, _LEAST_RESUMED = 0.1, 1e-3  # the radius to repair a last step in: a share of it, at least
 _LEEWAY = 3e-3  # the residual that a step may leave while there is much to gain
 _NOISE = 300.0  # tolerances within which a residual that stops shrinking is taken as met
-_PROBE = 1e-6  # the step of a difference of gradients
 _WELL_PREDICTED = 0.15  # a short step whose gain was predicted to this share needs no new Hessian
 _MODEL_ERROR = 0.1  # of a step's length cubed. If that is negligible, a last step is not evaluated.
 _CURVATURE = 3.0  # a curvature that the scaled equalities seldom exceed
@@ -172,7 +171,8 @@ def _modelled(search: Search, gradients: Array, probing: Flag) -> tuple[Search, 
     weights = once(weights - of_equalities)
 
     # Other terms share the norms' kinks, so the probes must see those kinks as rounded too.
-    measured = (gradients - blend(weights, jacobian)[None]) * (norms.sharpness(at.x) / _PROBE)[None]
+    probe = search.effort.probe
+    measured = (gradients - blend(weights, jacobian)[None]) * (norms.sharpness(at.x) / probe)[None]
     measured = jnp.where(along & jnp.isfinite(measured), measured, 0.0)
     curvature = jnp.where(probing, product(basis.T, measured, probing * freedom), trust.curvature)
     trust = trust._replace(
@@ -180,7 +180,7 @@ def _modelled(search: Search, gradients: Array, probing: Flag) -> tuple[Search, 
         probed=trust.probed | probing,
         sensitivity=jnp.abs(of_equalities).sum(),
     )
-    ask = search.ask._replace(points=at.x[None] + _PROBE * basis, weights=weights)
+    ask = search.ask._replace(points=at.x[None] + probe * basis, weights=weights)
     search = search._replace(trust=trust, ask=ask)
     unmeasured = search._replace(phase=np.int32(Phase.PROBING))
     return lax.cond(

@@ -27,21 +27,23 @@ from ftjax.impulsive.secular import (
 )
 from ftjax.numerics.optimise.total_length import least_total_length
 from ftjax.places.endpoint import ROUGH
+from ftjax.planning.costs import SPLIT, TIE
 from ftjax.planning.guesses.family import RouteFamily, ellipse_body
-from ftjax.planning.request import Request
+from ftjax.planning.request import CASE, Request
 from ftjax.planning.routes import Routes
 from ftjax.twobody.slow_elements import TURN
 
 _NEARBY = 0.25  # in eccentricity, in the logarithm of the size, and in radians of plane
 _STARTS = 4  # spans of the longest flight, spread over the wait
-_GRID = np.linspace(
-    0.0, 1.0, 7 * 24
-)  # seven revolutions: the first two, three between, the last two
+# Seven revolutions: the first two, three between, and the last two.
+_GRID = np.linspace(0.0, 1.0, 7 * 24)
 _CHECKPOINTS = np.array([0.25, 0.5, 0.75])  # shares of the flight at which the floor is held
 _HEADROOM = 12.0  # km over the floor, for the swing that J2 gives the radius
 _ONE_IMPULSE = 0.4  # radians within which two are joined
 _SLIGHT = 0.005  # of the Δv: a smaller impulse is dropped
 _IN_PHASE = 0.02  # radians of miss that the solver can close
+_INSIDE = 0.01  # revolutions by which a transfer keeps inside its limits
+_SPARE = 1.15  # of a burn's time, since the ship is only about the nominal one
 _DAMPING = 1e-4  # of the closing step, which leaves alone what the impulses can hardly change
 
 
@@ -67,6 +69,10 @@ class Convex(RouteFamily):
             (np.ptp(angle_between(poles, NORTH)) if drifts else angle_between(*poles)) < _NEARBY
         )
 
+    def promise(self, routes: Routes) -> np.ndarray:
+        # Its costs are nearly exact, and a long solve is slow. So a tie is not worth solving.
+        return routes.cost + 2 * TIE * (routes.cost > routes.cost.min())
+
     def span(self, request: Request) -> float:
         return max(super().span(request), 2 * request.limits.max_flight)
 
@@ -84,9 +90,13 @@ class Convex(RouteFamily):
         ]
         for _ in range(2):
             transfers = method.optimised(transfers, phased=True, flown=True)
+        transfers = _Transfers.concatenate(
+            [method.in_passes(transfers[k : k + 1]) for k in range(len(transfers))]
+        )
         for _ in range(3):
             transfers = method.closed(transfers)
-        yield method.routes(transfers)
+        routes = method.routes(transfers)
+        yield routes.replace(complete=routes.count < request.max_impulses)
 
 
 class _Transfers(Table):
@@ -133,10 +143,8 @@ class _SequentialConvex:
         last = np.clip(limits.arrive_by - limits.max_flight, limits.earliest, limits.latest)
         depart = np.unique(np.linspace(limits.earliest, last, _STARTS))
         arrive = np.minimum(depart + limits.max_flight, limits.arrive_by)
-        depart, arrive = (
-            depart + 0.01 * origin.period,
-            arrive - 0.01 * origin.period,
-        )  # for the burns
+        inside = _INSIDE * origin.period  # for the burns
+        depart, arrive = depart + inside, arrive - inside
         start = self._mean(*origin.states(depart, self.body))
         goal = self._mean(*target.states(arrive, self.body))
         return _Transfers(
@@ -170,6 +178,41 @@ class _SequentialConvex:
         impulses = least_total_length(np.nan_to_num(effects), np.nan_to_num(wanted), LONGITUDE + 1)
         found = [self._tidied(transfers[k : k + 1], grid[k], impulses[k]) for k in range(len(grid))]
         return _Transfers.concatenate(found)
+
+    def in_passes(self, transfer: _Transfers) -> _Transfers:
+        """One transfer, with each impulse that is long as a burn spread over revolutions.
+
+        It is done here, where the phase can be mended. Each goes toward the middle of the flight.
+        """
+        request, sizes = self.request, np.nan_to_num(norm(transfer.impulses[0]))
+        seconds = CASE.of_rows(request.cases).burn_times(sizes[None])[0][0]
+        losses = sizes * (TURN * seconds / request.origin.period) ** 2 / 24
+        longest = request.journey.ship.max_burn_time or np.inf
+        counts = np.maximum(np.ceil(_SPARE * seconds / longest), sizes > 0).astype(int)
+        while counts.sum() < request.max_impulses and counts.any():
+            savings = losses / np.maximum(counts, 1) ** 2 - losses / (counts + 1) ** 2
+            if not savings.max() > SPLIT * sizes.sum():
+                break
+            counts[savings.argmax()] += 1
+        first, last = transfer.start[0, LONGITUDE], transfer.goal[0, LONGITUDE]
+        apart = request.case.min_coast + (seconds / np.maximum(counts, 1)).max()
+        laps = apart // request.origin.period + 1
+        crowded = counts.max() > 0.25 * (last - first) / (TURN * laps)
+        if crowded or not 0 < counts.sum() <= request.max_impulses:
+            return transfer
+        whole = np.arange(counts.size).repeat(counts)
+        later = np.arange(whole.size) - (counts.cumsum() - counts)[whole]
+        longitudes = transfer.longitudes[0, whole]
+        half = (np.pi * _SPARE * seconds / request.origin.period)[whole] / counts[whole]
+        overruns = np.minimum(longitudes - first, last - longitudes) + TURN * _INSIDE < half
+        shifts = TURN * (laps * later + (overruns & (counts[whole] > 1)))
+        longitudes = longitudes + shifts * np.sign(first + last - 2 * longitudes)
+        order = longitudes.argsort()
+        impulses = (transfer.impulses[0, whole] / counts[whole, None])[order]
+        return transfer.replace(
+            longitudes=longitudes[np.append(order, order[-1])][None],
+            impulses=np.vstack([impulses, np.zeros(3)])[None],
+        )
 
     def closed(self, transfers: _Transfers) -> _Transfers:
         """After a Newton step on real flights, which moves the larger impulses the more."""

@@ -158,19 +158,19 @@ def _first_that_docks(
 
 def _arriving(request: Request, advance: Callable[[float], None], passage: Passage) -> DockedLeg:
     ship, seconds = request.ship, passage.handover - request.limits.earliest
+    mass = request.mass - _thrusting(request, passage.left) * ship.mass_flow
+    passage = passage.in_view(request, mass)
     target_for = functools.partial(passage.orbit, request)
 
     def finish(tables: Tables) -> DockedLeg | Status:
         mass = request.mass - ship.mass_flow * sum(burn.dt for burn in tables.burns)
-        burns = [*tables.burns, *passage.in_view(request, mass)]
+        burns = [*tables.burns, *passage.burns]
         nodes = tables.nodes + passage.nodes(request, mass)
         return flown(
             request,
             Tables((tables.ends[0], passage.endpoint), tables.start, passage.docked, burns, nodes),
         )
 
-    mass = request.mass - _thrusting(request, passage.left) * ship.mass_flow
-    passage.in_view(request, mass)  # which may be out of view
     for _ in range(2):  # the passage depends on the mass that the spiral leaves
         planner = LowThrustPlanner(
             request.replace(target=target_for(mass)), advance, finish, target_for
@@ -190,7 +190,7 @@ def _arriving(request: Request, advance: Callable[[float], None], passage: Passa
 
 def _leaving(request: Request, advance: Callable[[float], None], passage: Passage) -> DockedLeg:
     mass, max_flight = request.mass, request.limits.max_flight
-    leaving = passage.in_view(request, mass)
+    passage = passage.in_view(request, mass)
     rest = request.replace(origin=passage.orbit(request, mass)).within(
         mass=mass - float(request.ship.mass_flow * passage.fired),
         earliest=passage.handover,
@@ -205,7 +205,7 @@ def _leaving(request: Request, advance: Callable[[float], None], passage: Passag
 
     def finish(tables: Tables) -> DockedLeg | Status:
         start = State(passage.docked, *passage.endpoint.state(passage.docked), mass)
-        burns = [*leaving, *tables.burns]
+        burns = [*passage.burns, *tables.burns]
         nodes = passage.nodes(request, mass) + tables.nodes
         return flown(
             request, Tables((passage.endpoint, tables.ends[1]), start, tables.end, burns, nodes)

@@ -18,7 +18,7 @@ from ftjax.plans.sight import InView
 
 _FROM_THE_SHADOW, _OVER_THE_MASK = 25.0, 5e-3  # km, and radians
 _LOOKS = 2000  # at an end of the spiral
-HANDOVER = 1.0  # seconds between a burn that one site sees and a burn that the next sees
+_HANDOVER = 1.0  # seconds between a burn that one site sees and a burn that the next sees
 
 Positions: TypeAlias = Callable[[np.ndarray], np.ndarray]  # km from the Earth, at any times
 
@@ -93,6 +93,6 @@ def _unseen(
             spans.append((until, start))
         elif until > t[0]:
             middle = 0.5 * (max(start, spans[-1][1] if spans else t[0]) + until)
-            spans.append((middle, middle + HANDOVER))
+            spans.append((middle, middle + _HANDOVER))
         until = end
     return np.reshape(spans + [(until, t[-1])] * bool(until < t[-1]), (-1, 2)).clip(t[0], t[-1])

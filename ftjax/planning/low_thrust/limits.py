@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ftjax.core.inputs import is_traced
@@ -90,9 +91,9 @@ def _trial(spiral: DockedLeg, leg: FlownLeg) -> Trial:
         return State(*(own.reshape(*np.shape(t), *own.shape[1:]) for own in found))
 
     return Trial(
-        residual=np.zeros(6),
-        mismatch=np.zeros(6),
-        slack=np.ones(1),
+        residual=jnp.zeros(6),
+        mismatch=jnp.zeros(6),
+        slack=jnp.ones(1),
         dv=record.dv,
         propellant=record.propellant,
         enough=record.propellant <= request.mass - request.reserve,
@@ -101,7 +102,7 @@ def _trial(spiral: DockedLeg, leg: FlownLeg) -> Trial:
         burns=record.burns,
         status=Status.OK.value,
         _entries=State(*leg.marks),
-        _lunar=np.zeros(len(leg.marks.t), bool),
+        _lunar=jnp.zeros(len(leg.marks.t), bool),
         _ship=request.ship,
         _dynamics=Dynamics.of(request.origin.model, request.options.solver, SETTINGS["rtol"]),
         _probe=state_at,

@@ -19,8 +19,8 @@ from ftjax.flight.schedule import NO_BURNS, Propagation, Schedule, fly_all
 from ftjax.places.endpoint import Endpoint
 from ftjax.places.given import endpoint_of
 from ftjax.places.orbits.orbit import Orbit
-from ftjax.planning.low_thrust.gates import HANDOVER, unseen_spans
-from ftjax.planning.low_thrust.refusal import UnsolvedError, unsolved
+from ftjax.planning.low_thrust.gates import united, unseen_spans
+from ftjax.planning.low_thrust.refusal import UnsolvedError
 from ftjax.planning.request import Request
 from ftjax.plans.records import SETTINGS
 from ftjax.twobody.conics import eccentricity, period
@@ -35,7 +35,7 @@ _WIDEST, _LONGEST = 0.9 * MOON_DISTANCE, 0.6  # apogee and eccentricity of its l
 _SIZES = np.array([0.04, 0.08, 0.15, 0.28])  # km/s
 _HEADINGS = np.arange(8) * np.pi / 4  # in the plane of the orbit about the Earth
 _COAST, _COASTS = 3 * DAY, 6
-_SEEN_BEYOND = 0.5 * DAY
+_SEEN_BEYOND, _CAUTION = 0.5 * DAY, 3.0  # for any margin of a view, and as `gates` has it
 
 
 class Passage(NamedTuple):
@@ -56,25 +56,27 @@ class Passage(NamedTuple):
         """Seconds of thrust."""
         return float(sum(burn.dt for burn in self.burns))
 
-    def in_view(self, request: Request, mass: float) -> list[Burn]:
-        """Its burns, in a part for each site that must see them, or an `UnsolvedError`."""
-        if not request.goal.views:
-            return list(self.burns)
-        span = sorted((self.docked, self.handover))
-        t = np.arange(span[0] - _SEEN_BEYOND, span[1] + _SEEN_BEYOND, HOUR)
-        # It is taken to be at its ends for as long as any margin reaches past them.
-        closed = unseen_spans(request, lambda t: self.flown(request, mass, t.clip(*span)).r, t, 1.0)
-        parts = list[Burn]()
-        for burn in self.burns:
-            first, last = burn.t0, burn.t0 + burn.dt
-            own = closed[(closed[:, 1] > first) & (closed[:, 0] < last)]
-            if own.size and (np.diff(own).max() > 2 * HANDOVER or request.case.min_coast):
-                raise unsolved(request, self.fired)
-            edges = np.unique(np.r_[first, own[:, 0].clip(first), last])
-            parts += [
-                dataclasses.replace(burn, t0=a, dt=b - a) for a, b in itertools.pairwise(edges)
-            ]
-        return parts
+    def in_view(self, request: Request, mass: float) -> "Passage":
+        """With its burns cut off wherever a view that is asked for is lost."""
+        begin, end = sorted((self.docked, self.handover))
+        t = np.arange(begin - _SEEN_BEYOND, end + _SEEN_BEYOND, HOUR)
+        gated = self
+        for _ in range(2 * bool(request.goal.views)):  # a cut moves the path a little
+
+            def position_at(t: np.ndarray, passage: Passage = gated) -> np.ndarray:
+                return passage.flown(request, mass, t.clip(begin, end)).r
+
+            closed = unseen_spans(request, position_at, t, _CAUTION)
+            closed[:, 1] = np.maximum(closed[:, 1], closed[:, 0] + request.case.min_coast + 1.0)
+            seen = np.r_[-np.inf, united(closed).ravel(), np.inf].reshape(-1, 2)
+            parts = (
+                dataclasses.replace(burn, t0=first, dt=last - first)
+                for burn in self.burns
+                for first, last in seen.clip(burn.t0, burn.t0 + burn.dt)
+                if last > first
+            )
+            gated = self._replace(burns=tuple(parts))
+        return gated
 
     def flown(self, request: Request, mass: float, times: np.ndarray | None = None) -> State:
         """The ship at the handover, or at `times`, if it has `mass` before the burns."""

@@ -22,7 +22,7 @@ from ftjax.targeting.solve import Rivals
 _MOMENT = 60.0  # seconds
 _TOGETHER = 0.1  # radians within which two burns are tried as one
 _SMALL = 5 * BURN  # of the total Δv: a larger burn seldom saves less than it must
-_FORESEEN = 1.005  # of the cost of two impulses on conics, which found no use for a third
+_FORESEEN = 1.005  # of the cost of a guess whose search found no use for another impulse
 _PROMISING = 1.1  # a lower peak of the primer seldom saves what a burn must
 _FIRST_SIZE = 0.01  # of the Δv, for a burn that is added
 _MOST_ADDED = 2
@@ -196,10 +196,10 @@ def _with_missing_burns(request: Request, candidates: Candidates) -> Candidates:
     """With a burn wherever Lawden's primer vector says that one is missing, if it pays."""
 
     def may_lack(own: Candidates) -> np.ndarray:
-        foreseen = (own.count == 2) & ~own.assisted & (own.total < _FORESEEN * own.expected)
-        has_room = (own.burns < request.max_burns) & (
-            not request.grounded
-        )  # the primer takes no table
+        searched = own.complete | ((own.count == 2) & ~own.assisted)
+        foreseen = searched & (own.total < _FORESEEN * own.expected)
+        # The primer takes no table of directions, such as a descent has.
+        has_room = (own.burns < request.max_burns) & (not request.grounded)
         return has_room & ~(foreseen & bool(ellipse_body(request)))
 
     def step(own: Candidates) -> Changed:

@@ -12,6 +12,7 @@ from ftjax.planning.families import FAMILIES
 from ftjax.planning.request import Request, changed
 from ftjax.planning.routes import Routes
 from ftjax.planning.stages.booster import staged
+from ftjax.planning.stages.energy import in_energy
 from ftjax.planning.stages.guesses import guesses, slots_of
 from ftjax.planning.stages.passes import in_short_burns, with_split_burns
 
@@ -41,7 +42,9 @@ def shortlist(request: Request, routes: Routes) -> Candidates:
         return Candidates.of(request, routes)
     whole = routes.passes(request.options.steering).max(axis=1) <= 1
     flyable = with_split_burns(request, routes, whole, _searched_again)
-    found = Candidates.of(request, flyable) if len(flyable) else Candidates.none(request)
+    found = Candidates.none(request)
+    if len(flyable):
+        found = in_energy(request, flyable, Candidates.of(request, flyable))
     return found if whole.all() else found.concatenate([found, *in_short_burns(request, routes)])
 
 
@@ -52,7 +55,8 @@ def _best_of_each_family(request: Request, routes: Routes) -> Routes:
         family = FAMILIES[routes.family[rows[0]]]
         room = family.room(request)
         count = room * (1 + request.options.remedies)
-        own = _distinct(routes[rows], count, *family.spacing(request), family.apart)
+        wait, flight = family.spacing(request)
+        own = _distinct(routes[rows], count, wait, flight, family.apart)
         reserve = LAST_RESORT * (np.arange(len(own)) >= room)
         parts.append(own.replace(cost=own.cost + reserve, promise=own.promise + reserve))
     return Routes.concatenate(parts)

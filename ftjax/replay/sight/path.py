@@ -137,7 +137,16 @@ class SampledPath:
         ]
         knots = np.concatenate([arcs[0].t, *(arc.t[_DEGREE + 1 :] for arc in arcs[1:])])
         weights = np.concatenate([arc.c for arc in arcs]).swapaxes(0, 1).copy()
-        return SeenFrom._make(BSpline.construct_fast(knots, own, _DEGREE) for own in weights)
+        splines = (BSpline.construct_fast(knots, own, _DEGREE) for own in weights)
+        return SeenFrom._make(functools.partial(_in_order, own) for own in splines)
+
+
+def _in_order(spline: Callable[[np.ndarray], np.ndarray], t: np.ndarray) -> np.ndarray:
+    """Its points at the times `t`. SciPy walks the knots from each time to the next."""
+    order = np.argsort(t, axis=None, kind="stable")
+    points = np.empty((order.size, 3))
+    points[order] = spline(np.ravel(t)[order])
+    return points.reshape(*np.shape(t), 3)
 
 
 def _with_more(t: np.ndarray, rates: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -58,12 +58,9 @@ def test_too_few_burns_are_told_the_count():
     assert f"has {len(cheapest().burns)}" in refused.reason
 
 
-@pytest.mark.parametrize(
-    "options", [{"min_coast": 60}, {"constraints": [lambda trial: trial.dv]}, {"objective": abs}]
-)
-def test_what_a_spiral_does_not_take_is_named(options):
-    with pytest.raises(ValueError, match=next(iter(options))):
-        to_geo(ship(), steering="free", **options)
+def test_an_objective_that_a_spiral_does_not_take_is_named():
+    with pytest.raises(ValueError, match="objective"):
+        to_geo(ship(), steering="free", objective=abs)
 
 
 def test_a_weak_ship_that_may_not_spiral_is_told_why():

@@ -92,7 +92,7 @@ def stretched(extremal: Extremal, duration: float) -> Extremal:
     last = extremal.longitudes[0] + ratio * TURN * extremal.revolutions
     if extremal.ends[1].tied:  # it drifts more slowly, and the phase is worth less
         points[:, STATES + TIME] /= ratio
-        straight = np.linspace(*points[[0, -1], 0], len(points))
+        straight = np.linspace(points[0, 0], points[-1, 0], len(points))
         points[:, 0] = straight + (points[:, 0] - straight) / ratio
     target = extremal.ends[1].but(SECONDS, duration).but(LONGITUDE, last)
     guess = extremal._replace(points=points).ending(target.tracking(extremal.dynamics))
