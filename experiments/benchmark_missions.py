@@ -114,6 +114,13 @@ def air() -> Iterator[Row]:
     ours, without = best(*(lambda day=day: day().final for day in days))
     yield Row("A day in low orbit with drag", ours, "no drag", without)
 
+    high = ft.Orbit(6978.0, i=radians(97.8), raan=radians(8), epoch=DATE)
+    drift = functools.partial(ft.plan, LOW, high, DATE, ship=ship, max_flight=120 * DAY)
+    plans = [functools.partial(drift, model=own) for own in models]
+    assert all(plan().ok for plan in plans)
+    ours, without = map(seconds, plans)
+    yield Row("A drift of 120 days between sun-synchronous orbits", ours, "no drag", without)
+
 
 SECTIONS = {own.__name__: own for own in (events, limits, surface, operations, air)}
 

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 import ftjax as ft
 from ftjax.core.constants import EARTH_RADIUS, GM_EARTH, MOON_RADIUS
+from ftjax.forces.world import World
+from ftjax.places.given import endpoint_of
 from tests.support import jobs as cases
 from tests.support.jobs import DATE, DAY, STRONG, T0, circle, hohmann
 from tests.support.judge import assert_docks
@@ -209,3 +211,12 @@ def test_a_free_phase_leaves_no_lap_to_fly(own, other, seed):
     half_turn = np.pi * np.sqrt((EARTH_RADIUS + 0.5 * (low + high)) ** 3 / GM_EARTH)
     assert plan.arrive - plan.depart == pytest.approx(half_turn, rel=0.05)
     assert plan.dv == pytest.approx(hohmann(low, high), rel=2e-3)
+
+
+def test_a_craft_is_found_weeks_from_its_state_either_way():
+    start, model = circle(500, 51.6).state(DATE), ft.Model.real()
+    times = T0 + DAY * np.array([-9.3, 0.01, 20.7])
+    r, _ = endpoint_of(start, model, World.of(model, T0), T0).states(times)
+    for t, own in zip(times, r, strict=True):
+        flown = ft.propagate(start, t - T0, solver="dopri8", rtol=1e-13).final
+        assert np.linalg.norm(own - flown.r) < 5.0

@@ -37,3 +37,16 @@ def test_phasing_over_a_floor_drifts_on_a_lower_circle():
 
 def test_it_is_not_asked_for_orbits_that_are_far_apart():
     assert not Convex().fits(request_of(*CIRCLES))
+
+
+@pytest.mark.slow
+def test_a_weak_engine_drifts_for_weeks_at_nearly_the_cost_of_a_strong_one():
+    low = ft.Orbit(6928, i=np.radians(97.6), epoch=T0)
+    high = ft.Orbit(6978, i=np.radians(97.8), raan=np.radians(2), epoch=T0)
+    given = {"model": ft.Model(moon=False, j2=True), "max_flight": 30 * 24 * HOUR, "max_wait": 0}
+    weak, strong = (
+        ft.plan(low, high, T0, ship=ft.Ship(920, 80, 0, thrust, 220), **given)
+        for thrust in (20, 2000)
+    )
+    assert ft.fly(weak).docked
+    assert 0.995 < weak.dv / strong.dv < 1.1
