@@ -67,7 +67,8 @@ def test_corrections_are_placed_where_they_are_cheap():
     placed = ft.disperse(plan, corrections=1, **errors)
     coasts = [(a.t0 + a.dt, b.t0) for a, b in zip(plan.burns, plan.burns[1:], strict=False)]
     for share in (0.25, 0.5, 0.9):
-        times = [start + share * (stop - start) for start, stop in coasts]
+        # Burns that touch leave no coast to correct in.
+        times = [start + share * (stop - start) for start, stop in coasts if stop > start + 60]
         assert placed.dv.mean() < ft.disperse(plan, corrections=times, **errors).dv.mean()
 
 

@@ -216,7 +216,7 @@ def test_a_free_phase_leaves_no_lap_to_fly(own, other, seed):
 def test_a_craft_is_found_weeks_from_its_state_either_way():
     start, model = circle(500, 51.6).state(DATE), ft.Model.real()
     times = T0 + DAY * np.array([-9.3, 0.01, 20.7])
-    r, _ = endpoint_of(start, model, World.of(model, T0), T0).states(times)
+    r, _ = endpoint_of(start, model, World.of(model), T0).states(times)
     for t, own in zip(times, r, strict=True):
         flown = ft.propagate(start, t - T0, solver="dopri8", rtol=1e-13).final
         assert np.linalg.norm(own - flown.r) < 5.0
