@@ -1,5 +1,6 @@
 """A spiral between two orbits of one body: averaged, then osculating, then on its tables."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -28,7 +29,7 @@ from ftjax.planning.low_thrust.refusal import (
     too_slow,
     unsolved,
 )
-from ftjax.planning.low_thrust.rests import LONG
+from ftjax.planning.low_thrust.rests import LONG, NEARLY
 from ftjax.planning.low_thrust.verify import flown
 from ftjax.planning.request import Request
 from ftjax.planning.shooting.docking import DockedLeg
@@ -84,7 +85,9 @@ class LowThrustPlanner:
         guess, *others = first_guesses(request, self.equations)
         if not guess.duration < _HOPELESS * self.allowed:
             raise too_slow(request, guess.duration, guess.fired)
-        solved = (self._within_limits(least_time(start)) for start in (guess, *others))
+        solved = (
+            self._within_limits(least_time(start), floor_alone=True) for start in (guess, *others)
+        )
         if not (free := next(filter(None, solved), None)):
             if guess.fired > self.tank:
                 raise exceeds_propellant(request, guess.duration, guess.fired)
@@ -125,6 +128,8 @@ class LowThrustPlanner:
                 continue
             if breaks > averaged.duration:
                 spiral = self._at_the_edge(spiral, averaged.duration, breaks)
+            if quickest and request.case.min_coast and not averaged.soonest:
+                spiral, averaged = self._or_without_rests(spiral, averaged, quickest)
             seconds = spiral.record.end - request.limits.earliest
             fired = self._fired(spiral)
             if seconds > self.allowed + 1e-3:
@@ -144,7 +149,8 @@ class LowThrustPlanner:
     def within(self, seconds: float) -> Extremal | None:
         """The averaged extremal of the least propellant."""
         found = least_propellant(self.free, seconds)
-        if found and self.request.case.min_coast > LONG * found.duration / found.revolutions:
+        a_lap = found and max(LONG * seconds, (seconds - found.fired) / NEARLY) / found.revolutions
+        if a_lap and self.request.case.min_coast > a_lap:
             found = continued_to(found, 0.5, partly=True, switch_width=_EVEN_THROTTLE)
         return self._phased(self._within_limits(found))
 
@@ -156,7 +162,8 @@ class LowThrustPlanner:
     def docked(self, averaged: Extremal) -> DockedLeg:
         """The leg that follows an `averaged` extremal."""
         self.advance(0.1)
-        extremal = self._within_limits(osculating(averaged, self.equations.dynamics))
+        kept = self._within_limits(averaged) if averaged.soonest else averaged
+        extremal = kept and self._within_limits(osculating(kept, self.equations.dynamics))
         error = unsolved(self.request, averaged.fired)
         self.advance(0.4)
         for caution in _CAUTIONS:
@@ -176,6 +183,16 @@ class LowThrustPlanner:
             ):
                 break
         raise error
+
+    def _or_without_rests(
+        self, spiral: DockedLeg, averaged: Extremal, quickest: Extremal
+    ) -> tuple[DockedLeg, Extremal]:
+        """That `spiral` and its extremal, unless long rests leave it dearer than the `quickest`."""
+        if self._fired(spiral) > _DOUBT * quickest.fired:
+            with contextlib.suppress(NoSpiralError):
+                if self._fired(other := self.docked(quickest)) < self._fired(spiral):
+                    return other, quickest
+        return spiral, averaged
 
     def _at_the_edge(self, spiral: DockedLeg, keeps: float, breaks: float) -> DockedLeg:
         """The cheapest between a `spiral` of the seconds that `keeps` and the longer that
@@ -249,7 +266,9 @@ class LowThrustPlanner:
     def _phased(self, free: Extremal | None) -> Extremal | None:
         return free if free is None or self.request.target.free_phase else in_phase(free)
 
-    def _within_limits(self, extremal: Extremal | None) -> Extremal | None:
+    def _within_limits(
+        self, extremal: Extremal | None, floor_alone: bool = False
+    ) -> Extremal | None:
         """`extremal`, with a low periapsis or a broken constraint penalised ever more until it is
         kept."""
         body = self.request.origin.body or "earth"
@@ -260,7 +279,7 @@ class LowThrustPlanner:
             points, dynamics = extremal.points, extremal.dynamics
             lows = axis_of(dynamics, points) * (1 - eccentricity_of(points))
             clear = lows.min() >= min(floor + _CLEARANCE, *lows[[0, -1]])
-            if clear and not (self._restrained and extremal.margin < _KEPT):
+            if clear and (floor_alone or not (self._restrained and extremal.margin < _KEPT)):
                 break
             if stiffness > dynamics.stiffness:
                 steps = max(dynamics.steps, np.ceil(dynamics.averaging * stiffness**0.5 / 4))

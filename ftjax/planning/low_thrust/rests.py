@@ -8,6 +8,8 @@ from ftjax.planning.low_thrust.gates import united
 
 LONG = 0.6  # revolutions, from which a rest cannot keep to the worst part of each
 
+NEARLY = 3**-0.5  # of a rest: a longer coast is cheaper to stretch than to fill, at a parabolic dip
+
 _POOL = 1.3  # of the least rest, which leaves a pool room to shrink as the spiral is corrected
 
 
@@ -31,6 +33,7 @@ def with_rests(
     if centres is None:
         lap = period_at(middles)
         needed = np.where(least > LONG * lap, np.ceil(least / lap) * lap, least)
+        needed = np.where(_stretched(lengths, least), lengths.clip(max=least), needed)
         centres = middles[forced | _chosen(lengths, forced, needed)]
     nearest = np.searchsorted(0.5 * (middles[:-1] + middles[1:]), centres)
     centres = np.sort(np.append(centres[~forced[nearest]], middles[forced]))
@@ -50,6 +53,13 @@ def with_rests(
     spans = united(np.where(follows[:, None], coasts[nearest], centres[:, None]) + more)
     kept = np.r_[burns[0, 0], spans.ravel(), burns[-1, 1]].reshape(-1, 2)
     return kept[kept[:, 1] > kept[:, 0]], centres
+
+
+def _stretched(lengths: np.ndarray, least: float) -> np.ndarray:
+    """The coasts that are `NEARLY` rests, while the longer ones have twice the time to spare."""
+    order = np.argsort(-lengths)
+    spare = np.cumsum(np.minimum(lengths - least, 0.5 * (lengths - least))[order])
+    return (lengths > NEARLY * least) & (spare[np.argsort(order)] >= 0)
 
 
 def _chosen(lengths: np.ndarray, forced: np.ndarray, needed: np.ndarray) -> np.ndarray:

@@ -39,10 +39,15 @@ def test_spans_that_overlap_become_one():
 
 
 def test_the_engine_rests_between_burns():
-    rest = 1.5 * shortest_rest(cheapest())
+    rest = 1.1 * shortest_rest(cheapest())
     fly_on_scipy(plan := to_geo(ship(), min_coast=rest, **LIMITS))
     assert shortest_rest(plan) >= rest
-    assert 0.999 < plan.dv / cheapest().dv < 1.05
+    assert 0.999 < plan.dv / cheapest().dv < 1.005
+
+
+def test_long_rests_cost_no_more_than_never_stopping():
+    plan = to_geo(ship(), min_coast=10.5 * HOUR, **LIMITS)
+    assert plan.dv <= to_geo(ship(), objective="time", steering="free").dv + 1e-6
 
 
 def test_a_constraint_that_is_slack_changes_nothing():
