@@ -299,11 +299,12 @@ class PassesAt(Constraint):
     high: Scalar
 
     def slack(self, trajectory: Trajectory) -> Rows:
-        # Of two arcs that meet at the lowest point, either gives its derivative.
-        clearance = trajectory.clearance[
-            jnp.where(self.arcs, trajectory.clearance, jnp.inf).argmin()
-        ]
-        return jnp.stack([clearance - self.low, self.high - clearance])
+        # Each arc has its own lower limit, since their least has a kink that the solver would hunt.
+        clearances = jnp.where(self.arcs, trajectory.clearance, jnp.inf)
+        lowest = trajectory.clearance[clearances.argmin()]
+        return jnp.append(
+            jnp.where(self.arcs, trajectory.clearance - self.low, 1.0), self.high - lowest
+        )
 
 
 class AboveFloors(Constraint):

@@ -35,7 +35,7 @@ _SLIGHT = 0.03  # km/s, under which a fan is too coarse to find a saving
 class Meeting(Assisted):
     """The cheapest meetings of the two fans on each date."""
 
-    tries, allowance, apart = 12, 0.1, 0.05
+    tries, allowance, apart = 24, 0.1, 0.05
 
     def fits(self, request: Request) -> bool:
         loose = any(map(is_loose, (request.origin, request.target)))

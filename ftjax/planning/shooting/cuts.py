@@ -75,10 +75,12 @@ def match_points(request: Request, candidates: Candidates) -> tuple[np.ndarray, 
     return (t[before] + middle)[:, None], reach
 
 
-def flyby_altitudes(request: Request, candidates: Candidates) -> PassesAt:
-    """The limits of their flybys: those that were asked for, and the floor."""
+def flyby_altitudes(
+    request: Request, altitudes: tuple[float, float], candidates: Candidates
+) -> PassesAt:
+    """The limits of their flybys: the km that were asked for, and the floor."""
     floor = float(request.options.floors.moon)
-    low, high = request.flyby.altitude if request.flyby else (floor, 1e6)
+    low, high = altitudes
     low = max(low, floor) + _INSIDE
     high = high - _INSIDE
     if high < low + _INSIDE:  # one altitude was asked for

@@ -210,8 +210,8 @@ def _leg(
     cuts = cuts_of(request, candidates, epoch, speed)
     if request.ends_firing and candidates.coasts_in[0]:
         constraints["cut_off"] = EndsAtCutOff(time_scales[:, -1])
-    if cuts.nodes:
-        constraints["flyby"] = flyby_altitudes(request, candidates)
+    if cuts.nodes and request.flyby:
+        constraints["flyby"] = flyby_altitudes(request, request.flyby.altitude, candidates)
     lowered = _lowered_floors(request, candidates, cuts.coast)
     unload = np.array([request.unload]) if request.unload and request.next else None
     return LegProblem(origin, target, burns, cuts, constraints, lowered, unload)

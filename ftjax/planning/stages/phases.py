@@ -8,7 +8,8 @@ from ftjax.core.constants import HOUR
 from ftjax.core.table import group_minimum, least_of_each
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.request import Request
-from ftjax.planning.shooting.fit import ROUGH, fit
+from ftjax.planning.shooting.cuts import match_points
+from ftjax.planning.shooting.fit import ROUGH, Precision, fit
 from ftjax.targeting.solve import Rivals
 
 # The revolutions by which each end takes its chance before the next one.
@@ -33,11 +34,15 @@ def at_true_phases(request: Request, relaxed: Candidates) -> Candidates:
     racing = racing.replace(phase_offsets=np.where(revolutions, np.nan, relaxed.phase_offsets))
     rivals = Rivals(0.0, np.full(len(relaxed), np.inf))
 
-    def tried(starts: Candidates, which: np.ndarray, best: Candidates) -> Candidates:
+    def tried(
+        starts: Candidates, which: np.ndarray, best: Candidates, precision: Precision = _SHIFTED
+    ) -> Candidates:
         rows, options = (which & np.isfinite(strain)).nonzero()
         if not rows.size:
             return best
-        found = fit(request, _shifted(starts[rows], shifts[rows, options]), _SHIFTED, rivals)
+        found = fit(
+            request, _shifted(request, starts[rows], shifts[rows, options]), precision, rivals
+        )
         to_beat = group_minimum(best.row, best.total, len(relaxed))[found.row]
         partly = np.isfinite(found.phase_offsets).any(axis=1) & (found.total < to_beat)
         if (rows := np.flatnonzero(partly)).size:
@@ -59,6 +64,12 @@ def at_true_phases(request: Request, relaxed: Candidates) -> Candidates:
     if (spoilt := spoilt & (middle < _SMALL * relaxed.total)).any():
         bare = racing.burns_at(np.array([[0, 2]]), np.full(len(racing), 2))
         best = tried(bare, others & spoilt[:, None], best)
+    # Half a turn cannot change its plane to meet the true phases, but with one more burn it can.
+    if (spoilt := ~(best.total < _SPOILT * relaxed.total) & request.options.remedies).any():
+        roomy = np.flatnonzero(relaxed.burns < request.max_burns)
+        helped = racing.with_rows(roomy, racing[roomy].with_correction()) if roomy.size else racing
+        lost = spoilt & (~best.ok | (relaxed.burns < request.max_burns))
+        best = tried(helped, others & lost[:, None], best, ROUGH)
     return best.replace(row=relaxed.row)
 
 
@@ -95,16 +106,19 @@ def _shifts(relaxed: Candidates, revolutions: np.ndarray) -> tuple[np.ndarray, n
     return shifts, strain
 
 
-def _shifted(candidates: Candidates, shifts: np.ndarray) -> Candidates:
+def _shifted(request: Request, candidates: Candidates, shifts: np.ndarray) -> Candidates:
     """With the burns on each side of the flight moved by that end's seconds.
 
-    A flyby moves only if the whole flight does.
+    A flyby moves only if the whole flight does, and takes the burns about it along.
     """
     t, flyby = candidates.t, candidates.flyby.copy()
     first, last = np.hsplit(shifts, 2)
-    forward = np.arange(t.shape[1]) < candidates.forward[:, None]
     both = np.isfinite(candidates.phase_offsets).any(axis=1, keepdims=True) * first
-    moved = t + np.where(t == flyby[:, :1], both, np.where(forward, first, last))
+    moved = t + np.where(np.arange(t.shape[1]) < candidates.forward[:, None], first, last)
+    if (rows := np.flatnonzero(np.isfinite(flyby[:, 0]))).size:
+        before, after = np.hsplit(match_points(request, candidates[rows])[0], 2)
+        sides = [t[rows] < before, t[rows] > after]
+        moved[rows] = t[rows] + np.select(sides, [first[rows], last[rows]], both[rows])
     flyby[:, :1] += both
     evenly = t + first + (last - first) * (t - t[:, :1]) / (t[:, -1:] - t[:, :1])
     t = np.where((np.diff(moved) < 0).any(axis=1, keepdims=True), evenly, moved)

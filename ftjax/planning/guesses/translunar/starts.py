@@ -11,41 +11,31 @@ from ftjax.planning.guesses.translunar.crossing import LONGEST, Crossings, Outwa
 _EDGE = 0.03  # of a slot: a limit is soft, and must not let a route slip into the next
 _STRAIGHT_OUT = 0.6  # of the starts with a second burn, whose first is a whole TLI
 _PROGRADE = 0.7  # of the approaches, which go round the Moon as its orbit does
-_CHILDREN = 3  # of each parent
+_CHILDREN = 3, 2  # of each parent: with other burns about the Moon, and about the Earth
 
 
 def random_starts(outward: Outward, least: int, rng: np.random.Generator) -> Crossings:
     """At `least` so many of each form, spread evenly over the departures."""
-    parking = outward.ends[0]
     shots, window, t = _timed(outward, least, rng)
     count = len(t)
     r, v = outward.moon(t[:, 1])
-    straight = (rng.random(count) < _STRAIGHT_OUT) | (shots[:, 0] == 0)
-    to_the_moon = np.log(MOON_DISTANCE / (parking.radius * (1 + parking.eccentricity)))
-    first = Shot(
-        energy=max(to_the_moon, 0.0) * np.where(straight, 1.0, rng.random(count)),
-        climb=np.zeros(count),
-        tilt=np.zeros(count),
-        sweep=np.where(straight, rng.uniform(1.3, 3.3, count), rng.uniform(2.0, 7.0, count)),
-    )
-    shape = np.zeros((count, SHAPE.size))
-    shape[:, SHAPE.at.outward] = rng.normal(np.transpose(first), Shot(0.15, 0.01, 0.02, 0.0))
-    shape[:, SHAPE.at.skew] = rng.normal(0.0, 0.25, count)
-    line = rng.normal(-unit(r), np.where(straight, 0.2, 2.0)[:, None])
-    pole = rotate(unit(cross(r, v)), unit(r), rng.normal(0.0, 0.8, count) ** 3)
     route = np.zeros((count, ROUTE.size))
     route[:, ROUTE.at.excess] = rng.normal(0.0, 0.3, (count, 1)) * unit(r) - 0.8 * v
-    line, pole = np.stack([line, line], 1), np.stack([pole, pole], 1)
-    return _with_new_captures(outward, Crossings(shots, shape, window, t, line, pole, route), rng)
+    line, pole = np.zeros((2, count, 2, 3))
+    blank = Crossings(shots, np.zeros((count, SHAPE.size)), window, t, line, pole, route)
+    return _with_new_captures(outward, _with_new_departures(outward, blank, rng), rng)
 
 
 def children_of(outward: Outward, parents: Crossings, rng: np.random.Generator) -> Crossings:
-    """Like them about the Earth, but with other burns at the Moon, and some in other forms."""
-    children = parents[np.arange(len(parents)).repeat(_CHILDREN)]
-    forms = outward.forms[rng.integers(len(outward.forms), size=len(children))]
-    changes = forms[:, 0] == children.shots[:, 0]
-    children.shots[changes] = forms[changes]
-    return _with_new_captures(outward, children, rng)
+    """Like them about one body, but with other burns about the other, and some in other forms."""
+    broods = []
+    for kept, renewed in enumerate((_with_new_captures, _with_new_departures)):
+        children = parents[np.arange(len(parents)).repeat(_CHILDREN[kept])]
+        forms = outward.forms[rng.integers(len(outward.forms), size=len(children))]
+        changes = forms[:, kept] == children.shots[:, kept]
+        children.shots[changes] = forms[changes]
+        broods.append(renewed(outward, children, rng))
+    return Crossings.concatenate(broods)
 
 
 def _timed(outward: Outward, least: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -67,6 +57,28 @@ def _timed(outward: Outward, least: int, rng: np.random.Generator) -> tuple[np.n
     shots = outward.forms[np.arange(count) % len(outward.forms)]
     meets = last - (last - first) * (shots[:, 1] >= LOOP) * rng.uniform(0.1, 0.6, count)
     return shots, window, np.column_stack([first, meets, last])
+
+
+def _with_new_departures(
+    outward: Outward, starts: Crossings, rng: np.random.Generator
+) -> Crossings:
+    """With random unknowns about the Earth."""
+    parking, count = outward.ends[0], len(starts)
+    r, v = outward.moon(starts.t[:, 1])
+    straight = (rng.random(count) < _STRAIGHT_OUT) | (starts.shots[:, 0] == 0)
+    to_the_moon = np.log(MOON_DISTANCE / (parking.radius * (1 + parking.eccentricity)))
+    first = Shot(
+        energy=max(to_the_moon, 0.0) * np.where(straight, 1.0, rng.random(count)),
+        climb=np.zeros(count),
+        tilt=np.zeros(count),
+        sweep=np.where(straight, rng.uniform(1.3, 3.3, count), rng.uniform(2.0, 7.0, count)),
+    )
+    starts.shape[:, SHAPE.at.outward] = rng.normal(np.transpose(first), Shot(0.15, 0.01, 0.02, 0.0))
+    starts.shape[:, SHAPE.at.turn] = 0.0
+    starts.shape[:, SHAPE.at.skew] = rng.normal(0.0, 0.25, count)
+    starts.line[:, 0] = rng.normal(-unit(r), np.where(straight, 0.2, 2.0)[:, None])
+    starts.pole[:, 0] = rotate(unit(cross(r, v)), unit(r), rng.normal(0.0, 0.8, count) ** 3)
+    return starts
 
 
 def _with_new_captures(outward: Outward, starts: Crossings, rng: np.random.Generator) -> Crossings:
