@@ -5,6 +5,7 @@ plane at a high apolune. Random starts of each form descend on patched conics. T
 date and form go on, and are tried again with other burns at the Moon.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -21,9 +22,9 @@ from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 
 # More starts take longer and miss fewer optima, which the tests of the laws would notice.
-_STARTS = 48  # of each form
-_STARTS_A_ROUND = 24  # for each round of trying the best again
-_ROUND = 0.01  # eccentricity: by their symmetry, such orbits need half of the starts
+_STARTS, _EASY_STARTS = 96, 24  # of each form: as a rule, and between round orbits at any phase
+_STARTS_A_ROUND = 48  # for each round of trying the best again
+_ROUND = 0.01  # eccentricity, under which an orbit's symmetry leaves few optima
 _LOOSE, _BRIEF, _FIRM = Refinement(6.0, 30), Refinement(12.0, 35), Refinement(18.0, 60)
 _FLIGHT_CELL = 1.5 * DAY  # of flights to the Moon, or of loops about it, that are alike
 _HOPELESS = 1.3  # of the least cost
@@ -46,7 +47,7 @@ class Translunar(RouteFamily):
     def propose(self, request: Request) -> Iterator[Routes]:
         outward, rng = Outward(request), np.random.default_rng(0)
         easy = max(end.eccentricity for end in outward.ends) < _ROUND and all(outward.relaxed)
-        count = _STARTS * (1 + request.thorough) // (1 + easy)
+        count = (_EASY_STARTS if easy else _STARTS) * (1 + request.thorough)
 
         def best(starts: Crossings, descent: Refinement) -> Crossings:
             return _leaders(
@@ -54,7 +55,7 @@ class Translunar(RouteFamily):
             )
 
         found = best(random_starts(outward, count, rng), _LOOSE)
-        for _ in range(count // _STARTS_A_ROUND):
+        for _ in range(math.ceil(count / _STARTS_A_ROUND)):
             children = children_of(outward, _leaders(outward, found, count // 6), rng)
             found = best(Crossings.concatenate([found, children]), _BRIEF)
         # The second descent is between the orbits as they are on the dates that the first found.
