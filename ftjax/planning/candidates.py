@@ -288,13 +288,19 @@ class Candidates(Table):
         return both.replace(t=both.t + 0.5 * side * both.duration, dv=dv, late=side + np.nan)
 
     def with_burn(self, t: Any, dv: Any, r: Any, v: Any, lunar: Any) -> "Candidates":
-        """Each with one more burn between its first and its last, in inertial axes."""
-        k = (self.t < t[:, None]).sum(axis=1).clip(1, self.count - 1)
-        more, at = self.doubled(k), (np.arange(len(self)), k)
+        """Each with one more burn, in inertial axes."""
+        k = np.minimum((self.t < t[:, None]).sum(axis=1), self.count)
+        # A burn that is no longer at an end may be flown the other way, and lose its frame.
+        places = np.arange(self.t.shape[1])
+        ousted = places == np.select([k == 0, k == self.count], [0, k - 1], -1)[:, None]
+        ousted &= self.aimed & ~self.turning
+        inertial = np.where(ousted[..., None], self.sizes[..., None] * self.direction, self.dv)
+        more = self.replace(dv=inertial, aimed=self.aimed & ~ousted)
+        more, at = more.doubled(np.minimum(k, self.count - 1)), (np.arange(len(self)), k)
         more.t[at], more.dv[at], more.r[at], more.v[at], more.lunar[at] = t, dv, r, v, lunar
         more.aimed[at], more.turning[at], more.late[at] = False, False, np.nan
         more.swing[at] = 0.0
-        return more
+        return more.burns_at(np.arange(more.t.shape[1])[None], more.count)
 
     def with_correction(self) -> "Candidates":
         """Each with an empty burn a quarter turn before its last.

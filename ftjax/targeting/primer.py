@@ -42,10 +42,25 @@ class Primer(NamedTuple):
         return float(self.magnitude[self.coasting].max(initial=0.0))
 
 
+class Stay(NamedTuple):
+    """A wait at an end of a leg, in steps between the times `t`, each from its `r` and `v`."""
+
+    t: np.ndarray
+    r: np.ndarray
+    v: np.ndarray
+
+
+NO_STAY = Stay(np.zeros(1), np.zeros((0, 3)), np.zeros((0, 3)))
+
+
 def primer_of(
-    propagator: Propagator, propagation: Propagation, solution: Solutions, k: int = 0
+    propagator: Propagator,
+    propagation: Propagation,
+    solution: Solutions,
+    k: int = 0,
+    stays: tuple[Stay, Stay] = (NO_STAY, NO_STAY),
 ) -> Primer:
-    """That of leg `k` of one `solution`, which the `propagation` flies."""
+    """That of leg `k` of one `solution`, which the `propagation` flies, and of its two `stays`."""
     solver, world, layout = propagator.solver, propagator.world, solution.layout
     cuts = solution.problem.legs[k].cuts
     trajectory = layout.shape.parted(solution.trajectory)[k]
@@ -62,7 +77,10 @@ def primer_of(
         at = np.clip(t - trajectory.ignition[0], start, start + duration)
         arcs[second - 1 : second + 1, ARC.at.duration] = at - start, start + duration - at
         arcs[second, ARC.at.start] = at
-    pieces = in_pieces(solver, world, started(solver, world, arcs[None])[0][0])
+    arcs = started(solver, world, arcs[None])[0][0]
+    before, after = (_coasts(arcs[1:2], stay) for stay in stays)
+    pieces = in_pieces(solver, world, np.vstack([before, arcs, after]))
+    pieces = pieces._replace(source=pieces.source - len(before))
 
     multipliers = solution.multipliers
     held = np.zeros(len(arcs))
@@ -73,7 +91,7 @@ def primer_of(
         backward = np.searchsorted(starts, arc, side="right") % 2
         held[[arc, arc + 1 - 2 * backward]] = floors[2 * burn : 2 * burn + 2]
     # A node parts the costates, so each match point's multipliers serve up to the nodes round it.
-    edges = np.searchsorted(pieces.source, [0, *starts, len(arcs)])
+    edges = np.searchsorted(pieces.source, [-np.inf, *starts, np.inf])
     per_state = -solution.problem.objective.unit / np.repeat([cuts.length, cuts.speed], 3)
     held *= -solution.problem.objective.unit
     piece = ARC.of_rows(pieces.arcs)
@@ -89,6 +107,15 @@ def primer_of(
     vector = np.concatenate(parts)
     coasting = ~(firing | np.roll(firing, 1))
     return Primer(piece.epoch + piece.start, vector, piece.r, piece.v, coasting)
+
+
+def _coasts(like: np.ndarray, stay: Stay) -> np.ndarray:
+    """Rows of `ARC` for a `stay`, which are otherwise `like` a coast's."""
+    coast = ARC.of_rows(like)
+    own = coast._replace(
+        start=stay.t[:-1] - coast.epoch, duration=np.diff(stay.t), r=stay.r, v=stay.v
+    )
+    return ARC.to_rows(own, (len(stay.r),))
 
 
 def cut_times(cuts: Cuts, trajectory: Trajectory) -> np.ndarray:

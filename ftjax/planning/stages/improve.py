@@ -5,8 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ftjax.core.vectors import cross, dot, norm, unit
+from ftjax.core.constants import DAY
+from ftjax.core.vectors import cross, dot, norm
 from ftjax.numerics.packing import row_of
+from ftjax.places.endpoint import Endpoint
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import BURN, TIE, preferred
 from ftjax.planning.guesses.family import ellipse_body
@@ -16,7 +18,7 @@ from ftjax.planning.shooting.fit import ROUGH, TENTATIVE, fit, fits
 from ftjax.planning.shooting.path import kept_on_path
 from ftjax.planning.stages.phases import at_true_phases
 from ftjax.replay.burn_frame import nearer_the_moon
-from ftjax.targeting.primer import primer_of
+from ftjax.targeting.primer import NO_STAY, Stay, primer_of
 from ftjax.targeting.solve import Rivals
 
 _MOMENT = 60.0  # seconds
@@ -26,6 +28,8 @@ _FORESEEN = 1.005  # of the cost of a guess whose search found no use for anothe
 _PROMISING = 1.1  # a lower peak of the primer seldom saves what a burn must
 _FIRST_SIZE = 0.01  # of the Δv, for a burn that is added
 _MOST_ADDED = 2
+_LONGEST_STAY, _STAY_STEPS = 7 * DAY, 8
+_INSIDE = 0.8  # of the time to a limit, so that closing a new burn does not break it
 _TRANSFORMED = 0.995  # of the Δv: after new burns have saved this much, other dates may suit
 _MAKES_WAY = 1.5  # of what halving a burn saves: a larger mid-course burn saves more than that
 _BEND_WHEN_SHORT = 0.005  # km/s that halving a burn must save, in a tidy plan whose tank is short
@@ -224,12 +228,19 @@ def _with_missing_burns(request: Request, candidates: Candidates) -> Candidates:
 
 
 def _primer_peaks(request: Request, candidates: Candidates) -> np.ndarray:
-    """The time, the primer's direction, r and v at each one's highest peak, or NaN if it is low."""
+    """At each one's highest peak, or NaN if that is low: the time, the burn along the primer that
+    does the work of a unit of Δv, and r and v."""
     peaks = np.full((len(candidates), 10), np.nan)
     for rows, solved, solutions in fits(request, candidates, ROUGH._replace(iterations=0)):
         flights = propagations_of(request, candidates[rows].trimmed())
         for k in np.flatnonzero(solved.ok):
-            own = primer_of(request.propagator.without_fields(), row_of(flights, k), solutions[k])
+            given = (
+                row_of(flights, k),
+                solutions[k],
+                0,
+                _stays(request, candidates[rows[k : k + 1]]),
+            )
+            own = primer_of(request.propagator.without_fields(), *given)
             lengths = own.magnitude * own.coasting
             for view in request.goal.views:
                 seen = view.network.margins(
@@ -237,5 +248,32 @@ def _primer_peaks(request: Request, candidates: Candidates) -> np.ndarray:
                 )
                 lengths *= seen.max(axis=1) > 0
             if lengths[at := lengths.argmax()] > _PROMISING:
-                peaks[rows[k]] = own.t[at], *unit(own.vector[at]), *own.r[at], *own.v[at]
+                peaks[rows[k]] = (
+                    own.t[at],
+                    *own.vector[at] / lengths[at] ** 2,
+                    *own.r[at],
+                    *own.v[at],
+                )
     return peaks
+
+
+def _stays(request: Request, one: Candidates) -> tuple[Stay, Stay]:
+    """The time at each end, up to a revolution, in which the limits would allow another burn."""
+    earliest, _, max_flight, arrive_by = (float(limit[0]) for limit in one.cases.limits)
+    last = one.count[0] - 1
+    depart, arrive = one.ignition[0, 0], one.ignition[0, last] + one.duration[0, last]
+    spare = max_flight - (arrive - depart)
+    after = 0.0 if one.coasts_in[0] else arrive_by - arrive
+
+    def stay(end: Endpoint, choice: np.ndarray, t: float, room: float, sense: int) -> Stay:
+        seconds = min(_INSIDE * min(room, spare), end.cycle or end.period, _LONGEST_STAY)
+        if seconds < _MOMENT or end.terminal or end.launches or end.free_phase:
+            return NO_STAY
+        times = np.sort(t + sense * np.linspace(0.0, seconds, _STAY_STEPS + 1))
+        r, v = end.chosen(choice).states(times[:-1].clip(*end.span))
+        return Stay(times, r, v) if np.isfinite(r).all() else NO_STAY
+
+    return (
+        stay(request.origin, one.origin_choice[0], depart, depart - earliest, -1),
+        stay(request.target, one.target_choice[0], arrive, after, 1),
+    )
