@@ -27,6 +27,7 @@ from ftjax.twobody.conics import leaving_with
 _SPHERE = 6000.0  # km from the Moon, inside which a conic serves
 _LONGEST_FALL, _STEPS = 10 * DAY, 120
 _TRIALS_A_DAY = 80
+_DRIFT = 0.6  # of the flight, at the most, before the burn that starts a fall
 _LIKE_FALLS = 2 * DAY  # of a fall's length
 _FALLING = -0.33, 1.0  # toward the Moon, in speeds of a hyperbola with this excess:
 _EXCESS = 0.2  # km/s
@@ -55,6 +56,11 @@ class LunarFlyby(Assisted):
             stop = min(latest + max_flight, arrive_by)
         if stop < start:
             return
+        # A ship may undock in time with a slight burn, and drift until its fall is due.
+        drift = _DRIFT * max_flight * (sense < 0 and request.max_impulses > 3)
+        shares = 0.0, max(0.5, (stop - start) / (stop - start + drift)) if drift else 1.0, 1.0
+        times = start, stop, stop + drift
+        stop += drift
         fall = min(max_flight - SHORTEST, _LONGEST_FALL)
         dates = np.arange(
             max(start - fall * (sense > 0), earliest), stop + fall * (sense < 0), STEP
@@ -64,7 +70,7 @@ class LunarFlyby(Assisted):
         sphere = max(_SPHERE, 1.5 * low if high > HIGHEST else min(1.5 * high, 2 * low))
 
         def trial(x: np.ndarray) -> tuple[Any, ...]:
-            t = start + x[:, 0] * (stop - start)
+            t = np.interp(x[:, 0], shares, times)
             launches = _falls(far, t, x[:, 1:], np.sqrt(2 * gm * sphere), sense)
             rows, t, r, v = fall_to(far, launches, -sense * fall, "moon", sphere, _STEPS)
             launches = launches[rows]
@@ -77,7 +83,7 @@ class LunarFlyby(Assisted):
             date = np.rint((t - dates[0]) / STEP).astype(int).clip(0, dates.size - 1)
             earthward = -sense * leaving_with(gm, r[:, None], -sense * legs.excess[date])
             cost = legs.cost[date] + norm(earthward - v[:, None])
-            in_time = sense * (launches.t - legs.t[date]) < max_flight + SAVED
+            in_time = sense * (np.minimum(launches.t, times[1]) - legs.t[date]) < max_flight + SAVED
             cost = np.where(np.isfinite(cost) & in_time, cost, np.inf)
             best = np.arange(rows.size), cost.argmin(axis=1)
             first, last = (legs.routes[legs.at[date, best[1]]], launches)[::sense]
@@ -91,7 +97,13 @@ class LunarFlyby(Assisted):
         # Each revolution of a periodic orbit has its own optima.
         trials = _TRIALS_A_DAY * max(days, 20) * (1 + 0.5 * SIDEREAL_MONTH / (far.cycle or np.inf))
         found = evolve(trial, Generations(int(trials), 4, 28, 30, spread))
-        yield with_useful_burns(request, found)
+        late = (found.t[:, 0] > latest) & (drift > 0)
+        if not late.all():
+            yield with_useful_burns(request, found[~late])
+        if late.any():
+            t = np.full(late.sum(), latest)
+            r, v = far.states(t, "moon")
+            yield with_useful_burns(request, launched(t, r, v, 0 * v, sense).then(found[late]))
 
 
 def _falls(far: Endpoint, t: np.ndarray, x: np.ndarray, momentum: float, sense: int) -> Routes:

@@ -5,31 +5,24 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ftjax.core.constants import DAY
 from ftjax.core.vectors import cross, dot, norm
-from ftjax.numerics.packing import row_of
-from ftjax.places.endpoint import Endpoint
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import BURN, TIE, preferred
 from ftjax.planning.guesses.family import ellipse_body
 from ftjax.planning.request import Request
-from ftjax.planning.shooting.docking import propagations_of
-from ftjax.planning.shooting.fit import ROUGH, TENTATIVE, fit, fits
+from ftjax.planning.shooting.fit import ROUGH, TENTATIVE, fit
 from ftjax.planning.shooting.path import kept_on_path
 from ftjax.planning.stages.phases import at_true_phases
+from ftjax.planning.stages.primer_peaks import primer_peaks
 from ftjax.replay.burn_frame import nearer_the_moon
-from ftjax.targeting.primer import NO_STAY, Stay, primer_of
 from ftjax.targeting.solve import Rivals
 
 _MOMENT = 60.0  # seconds
 _TOGETHER = 0.1  # radians within which two burns are tried as one
 _SMALL = 5 * BURN  # of the total Δv: a larger burn seldom saves less than it must
 _FORESEEN = 1.005  # of the cost of a guess whose search found no use for another impulse
-_PROMISING = 1.1  # a lower peak of the primer seldom saves what a burn must
 _FIRST_SIZE = 0.01  # of the Δv, for a burn that is added
 _MOST_ADDED = 2
-_LONGEST_STAY, _STAY_STEPS = 7 * DAY, 8
-_INSIDE = 0.8  # of the time to a limit, so that closing a new burn does not break it
 _TRANSFORMED = 0.995  # of the Δv: after new burns have saved this much, other dates may suit
 _MAKES_WAY = 1.5  # of what halving a burn saves: a larger mid-course burn saves more than that
 _BEND_WHEN_SHORT = 0.005  # km/s that halving a burn must save, in a tidy plan whose tank is short
@@ -94,7 +87,7 @@ def _without_needless_burns(request: Request, candidates: Candidates) -> Candida
     def step(own: Candidates) -> Changed:
         rows, fewer = _with_one_burn_fewer(request, own)
         fewer = fit(request, fewer, TENTATIVE)
-        cheaper = fewer.cost < own.cost[rows]
+        cheaper = fewer.cost < np.where(own.burns > request.max_burns, np.inf, own.cost)[rows]
         return rows[cheaper], fewer[cheaper]
 
     plain = (candidates.count == 2).all() and not _one_may_do(request)
@@ -110,6 +103,7 @@ def _with_one_burn_fewer(request: Request, own: Candidates) -> Changed:
     sizes = np.where(own.firing, own.sizes, np.inf)
     smallest = sizes.argmin(axis=1)
     small = (sizes.min(axis=1) < _SMALL * own.total) & (own.burns > 1)
+    small |= own.burns > request.max_burns
     # A target that leaves so much free can be reached with one burn, and a coast.
     single = small & (own.count == 2) & _one_may_do(request)
     in_time = (smallest > 0) | (own.t[:, 1] <= own.cases.latest + 0.5 * own.duration.max(axis=1))
@@ -197,18 +191,22 @@ def _saved_by_halving(candidates: Candidates) -> np.ndarray:
 
 
 def _with_missing_burns(request: Request, candidates: Candidates) -> Candidates:
-    """With a burn wherever Lawden's primer vector says that one is missing, if it pays."""
+    """With a burn wherever Lawden's primer vector says that one is missing, if it pays.
+
+    Where the tide shapes an end's orbit, a burn there may take the place of another.
+    """
+    may_trade = None in (request.origin.body, request.target.body)
 
     def may_lack(own: Candidates) -> np.ndarray:
         searched = own.complete | ((own.count == 2) & ~own.assisted)
         foreseen = searched & (own.total < _FORESEEN * own.expected)
         # The primer takes no table of directions, such as a descent has.
-        has_room = (own.burns < request.max_burns) & (not request.grounded)
+        has_room = ((own.burns < request.max_burns) | may_trade) & (not request.grounded)
         return has_room & ~(foreseen & bool(ellipse_body(request)))
 
     def step(own: Candidates) -> Changed:
         rows = np.flatnonzero(may_lack(own))
-        peaks = _primer_peaks(request, own[rows])
+        peaks = primer_peaks(request, own[rows])
         high = np.isfinite(peaks[:, 0])
         if not (rows := rows[high]).size:
             return rows, own[rows]
@@ -221,59 +219,7 @@ def _with_missing_burns(request: Request, candidates: Candidates) -> Candidates:
         more = fit(request, more.replace(row=rows), ROUGH, Rivals(0.0, own.total))
         more = _without_needless_burns(request, more[more.cost < own.cost[rows] - TIE])
         more = kept_on_path(request, more)
-        more = more[more.cost < own.cost[more.row] - TIE]
+        more = more[(more.cost < own.cost[more.row] - TIE) & (more.burns <= request.max_burns)]
         return more.row, more.replace(row=own.row[more.row])
 
     return _repeatedly(candidates, step, _MOST_ADDED * may_lack(candidates).any())
-
-
-def _primer_peaks(request: Request, candidates: Candidates) -> np.ndarray:
-    """At each one's highest peak, or NaN if that is low: the time, the burn along the primer that
-    does the work of a unit of Δv, and r and v."""
-    peaks = np.full((len(candidates), 10), np.nan)
-    for rows, solved, solutions in fits(request, candidates, ROUGH._replace(iterations=0)):
-        flights = propagations_of(request, candidates[rows].trimmed())
-        for k in np.flatnonzero(solved.ok):
-            given = (
-                row_of(flights, k),
-                solutions[k],
-                0,
-                _stays(request, candidates[rows[k : k + 1]]),
-            )
-            own = primer_of(request.propagator.without_fields(), *given)
-            lengths = own.magnitude * own.coasting
-            for view in request.goal.views:
-                seen = view.network.margins(
-                    own.t, own.r, request.origin.moon(own.t)[0], request.origin.model.moon
-                )
-                lengths *= seen.max(axis=1) > 0
-            if lengths[at := lengths.argmax()] > _PROMISING:
-                peaks[rows[k]] = (
-                    own.t[at],
-                    *own.vector[at] / lengths[at] ** 2,
-                    *own.r[at],
-                    *own.v[at],
-                )
-    return peaks
-
-
-def _stays(request: Request, one: Candidates) -> tuple[Stay, Stay]:
-    """The time at each end, up to a revolution, in which the limits would allow another burn."""
-    earliest, _, max_flight, arrive_by = (float(limit[0]) for limit in one.cases.limits)
-    last = one.count[0] - 1
-    depart, arrive = one.ignition[0, 0], one.ignition[0, last] + one.duration[0, last]
-    spare = max_flight - (arrive - depart)
-    after = 0.0 if one.coasts_in[0] else arrive_by - arrive
-
-    def stay(end: Endpoint, choice: np.ndarray, t: float, room: float, sense: int) -> Stay:
-        seconds = min(_INSIDE * min(room, spare), end.cycle or end.period, _LONGEST_STAY)
-        if seconds < _MOMENT or end.terminal or end.launches or end.free_phase:
-            return NO_STAY
-        times = np.sort(t + sense * np.linspace(0.0, seconds, _STAY_STEPS + 1))
-        r, v = end.chosen(choice).states(times[:-1].clip(*end.span))
-        return Stay(times, r, v) if np.isfinite(r).all() else NO_STAY
-
-    return (
-        stay(request.origin, one.origin_choice[0], depart, depart - earliest, -1),
-        stay(request.target, one.target_choice[0], arrive, after, 1),
-    )

@@ -67,7 +67,9 @@ class Translunar(RouteFamily):
 
     def spacing(self, request: Request) -> tuple[float, float]:
         limits = request.limits
-        return min(CELL, (limits.latest - limits.earliest) / 4 + 1), limits.max_flight / 3
+        return min(CELL, (limits.latest - limits.earliest) / 4 + 1), min(
+            limits.max_flight / 3, _FLIGHT_CELL
+        )
 
 
 def _distinct(outward: Outward, found: Crossings) -> Crossings:
