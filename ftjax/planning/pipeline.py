@@ -15,7 +15,7 @@ from ftjax.planning.shooting.docking import already_there
 from ftjax.planning.stages.attempts import attempts
 from ftjax.planning.stages.check import check
 from ftjax.planning.stages.guesses import guesses
-from ftjax.planning.stages.improve import improve
+from ftjax.planning.stages.improve import improve, with_room_to_improve
 from ftjax.planning.stages.shortlist import shortlist
 from ftjax.planning.stages.solve import solve
 from ftjax.runtime.batching import rows_at_once
@@ -42,9 +42,9 @@ def search(journey: Journey) -> Flights:
             while len(candidates := _promising(candidates, flights)):
                 contenders, waiting = _parted(candidates, candidates.promise)
                 solved = solve(request, contenders, _costs_to_beat(flights))
-                leaders, behind = _parted(solved, solved.cost)
+                leaders, behind = _parted(with_room_to_improve(request, solved), solved.cost)
                 improved = improve(request, _distinct(_promising(leaders, flights)))
-                flights = flights.joined(check(request, improved))
+                flights = flights.joined(check(request, _promising(improved, flights)))
                 candidates = Candidates.concatenate([waiting, behind])
     return flights.best()
 

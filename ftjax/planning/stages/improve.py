@@ -23,6 +23,7 @@ _SMALL = 5 * BURN  # of the total Δv: a larger burn seldom saves less than it m
 _FORESEEN = 1.005  # of the cost of a guess whose search found no use for another impulse
 _FIRST_SIZE = 0.01  # of the Δv, for a burn that is added
 _MOST_ADDED = 2
+_BY_MORE_BURNS = 1.04  # of a cost, which more burns seldom bring down further
 _TRANSFORMED = 0.995  # of the Δv: after new burns have saved this much, other dates may suit
 _MAKES_WAY = 1.5  # of what halving a burn saves: a larger mid-course burn saves more than that
 _BEND_WHEN_SHORT = 0.005  # km/s that halving a burn must save, in a tidy plan whose tank is short
@@ -45,6 +46,18 @@ def improve(request: Request, candidates: Candidates) -> Candidates:
     # It goes first. The others stay, in case it is too sensitive to pass its check.
     more = more.replace(cost=np.minimum(more.cost, best.cost - 3 * TIE))[more.total < best.total]
     return candidates.concatenate([more, candidates])
+
+
+def with_room_to_improve(request: Request, solved: Candidates) -> Candidates:
+    """With promises that allow for what more burns may save, where the tide offers many routes."""
+    if not (_is_tidal(request) and request.options.remedies and request.options.windows is None):
+        return solved
+    return solved.replace(promise=np.minimum(solved.promise, solved.cost / _BY_MORE_BURNS))
+
+
+def _is_tidal(request: Request) -> bool:
+    """Whether the Earth and the Moon both shape the orbit of an end."""
+    return None in (request.origin.body, request.target.body) and request.origin.model.moon
 
 
 def settled(request: Request, candidates: Candidates) -> Candidates:
@@ -195,13 +208,12 @@ def _with_missing_burns(request: Request, candidates: Candidates) -> Candidates:
 
     Where the tide shapes an end's orbit, a burn there may take the place of another.
     """
-    may_trade = None in (request.origin.body, request.target.body)
 
     def may_lack(own: Candidates) -> np.ndarray:
         searched = own.complete | ((own.count == 2) & ~own.assisted)
         foreseen = searched & (own.total < _FORESEEN * own.expected)
         # The primer takes no table of directions, such as a descent has.
-        has_room = ((own.burns < request.max_burns) | may_trade) & (not request.grounded)
+        has_room = ((own.burns < request.max_burns) | _is_tidal(request)) & (not request.grounded)
         return has_room & ~(foreseen & bool(ellipse_body(request)))
 
     def step(own: Candidates) -> Changed:
