@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ftjax.core.table import least_of_each
 from ftjax.core.vectors import cross, dot, norm
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import BURN, TIE, preferred
@@ -21,7 +22,7 @@ _MOMENT = 60.0  # seconds
 _TOGETHER = 0.1  # radians within which two burns are tried as one
 _SMALL = 5 * BURN  # of the total Δv: a larger burn seldom saves less than it must
 _FORESEEN = 1.005  # of the cost of a guess whose search found no use for another impulse
-_FIRST_SIZE = 0.01  # of the Δv, for a burn that is added
+_FIRST_SIZES = np.array([0.01, 0.001])  # of the Δv, for a new burn. A tidal route tries both.
 _MOST_ADDED = 2
 _BY_MORE_BURNS = 1.04  # of a cost, which more burns seldom bring down further
 _TRANSFORMED = 0.995  # of the Δv: after new burns have saved this much, other dates may suit
@@ -99,7 +100,7 @@ def _repeatedly(
 def _without_needless_burns(request: Request, candidates: Candidates) -> Candidates:
     def step(own: Candidates) -> Changed:
         rows, fewer = _with_one_burn_fewer(request, own)
-        fewer = fit(request, fewer, TENTATIVE)
+        fewer = fit(request, fewer, ROUGH if (own.burns > request.max_burns).any() else TENTATIVE)
         cheaper = fewer.cost < np.where(own.burns > request.max_burns, np.inf, own.cost)[rows]
         return rows[cheaper], fewer[cheaper]
 
@@ -206,7 +207,7 @@ def _saved_by_halving(candidates: Candidates) -> np.ndarray:
 def _with_missing_burns(request: Request, candidates: Candidates) -> Candidates:
     """With a burn wherever Lawden's primer vector says that one is missing, if it pays.
 
-    Where the tide shapes an end's orbit, a burn there may take the place of another.
+    Where the tide shapes an end's orbit, a new burn may take the place of another.
     """
 
     def may_lack(own: Candidates) -> np.ndarray:
@@ -220,16 +221,20 @@ def _with_missing_burns(request: Request, candidates: Candidates) -> Candidates:
         rows = np.flatnonzero(may_lack(own))
         peaks = primer_peaks(request, own[rows])
         high = np.isfinite(peaks[:, 0])
-        if not (rows := rows[high]).size:
+        sizes = _FIRST_SIZES[: 1 + _is_tidal(request)]
+        rows, peaks = (each[high].repeat(sizes.size, axis=0) for each in (rows, peaks))
+        if not rows.size:
             return rows, own[rows]
-        t = peaks[high, 0]
-        direction, r, v = np.hsplit(peaks[high, 1:], 3)
+        t = peaks[:, 0]
+        direction, r, v = np.hsplit(peaks[:, 1:], 3)
+        dv = (np.resize(sizes, rows.size) * own.total[rows])[:, None] * direction
         lunar = nearer_the_moon(request.origin, t, r)
         r, v = np.array([r, v]) - lunar[:, None] * np.array(request.origin.moon(t))
-        more = own[rows].with_burn(t, _FIRST_SIZE * own.total[rows, None] * direction, r, v, lunar)
+        more = own[rows].with_burn(t, dv, r, v, lunar)
         # A burn that fades again leaves a flat valley, so each races against itself as it is.
         more = fit(request, more.replace(row=rows), ROUGH, Rivals(0.0, own.total))
-        more = _without_needless_burns(request, more[more.cost < own.cost[rows] - TIE])
+        more = more[more.cost < own.cost[rows] - TIE]
+        more = _without_needless_burns(request, more[least_of_each(more.row, more.cost)])
         more = kept_on_path(request, more)
         more = more[(more.cost < own.cost[more.row] - TIE) & (more.burns <= request.max_burns)]
         return more.row, more.replace(row=own.row[more.row])

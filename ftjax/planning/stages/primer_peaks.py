@@ -18,10 +18,7 @@ _INSIDE = 0.8  # of the time to a limit, so that closing a new burn does not bre
 
 def primer_peaks(request: Request, candidates: Candidates) -> np.ndarray:
     """At each one's highest peak, or NaN if that is low: the time, the burn along the primer that
-    does the work of a unit of Δv, and r and v.
-
-    For one with no burn to spare, only a peak at an end counts, where it may replace a burn.
-    """
+    does the work of a unit of Δv, and r and v."""
     peaks = np.full((len(candidates), 10), np.nan)
     for rows, solved, solutions in fits(request, candidates, ROUGH._replace(iterations=0)):
         flights = propagations_of(request, candidates[rows].trimmed())
@@ -29,8 +26,7 @@ def primer_peaks(request: Request, candidates: Candidates) -> np.ndarray:
             one = candidates[rows[k : k + 1]].trimmed()
             given = row_of(flights, k), solutions[k], 0, _stays(request, one)
             own = primer_of(request.propagator.without_fields(), *given)
-            outside = (own.t < one.ignition[0, 0]) | (own.t > one.t[0, -1])
-            lengths = own.magnitude * own.coasting * (outside | (one.burns < request.max_burns))
+            lengths = own.magnitude * own.coasting
             for view in request.goal.views:
                 moon = request.origin.moon(own.t)[0]
                 seen = view.network.margins(own.t, own.r, moon, request.origin.model.moon)
