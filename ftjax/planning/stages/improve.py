@@ -22,7 +22,7 @@ _MOMENT = 60.0  # seconds
 _TOGETHER = 0.1  # radians within which two burns are tried as one
 _SMALL = 5 * BURN  # of the total Δv: a larger burn seldom saves less than it must
 _FORESEEN = 1.005  # of the cost of a guess whose search found no use for another impulse
-_FIRST_SIZES = np.array([0.01, 0.001])  # of the Δv, for a new burn. A tidal route tries both.
+_FIRST_SIZES = np.array([0.01, 0.001])  # of the Δv, for a new burn. A periodic end tries both.
 _MOST_ADDED = 2
 _BY_MORE_BURNS = 1.04  # of a cost, which more burns seldom bring down further
 _TRANSFORMED = 0.995  # of the Δv: after new burns have saved this much, other dates may suit
@@ -53,7 +53,8 @@ def with_room_to_improve(request: Request, solved: Candidates) -> Candidates:
     """With promises that allow for what more burns may save, where the tide offers many routes."""
     if not (_is_tidal(request) and request.options.remedies and request.options.windows is None):
         return solved
-    return solved.replace(promise=np.minimum(solved.promise, solved.cost / _BY_MORE_BURNS))
+    improved = solved.cost / np.where(solved.burns < request.max_burns, _BY_MORE_BURNS, 1.0)
+    return solved.replace(promise=np.minimum(solved.promise, improved))
 
 
 def _is_tidal(request: Request) -> bool:
@@ -207,21 +208,22 @@ def _saved_by_halving(candidates: Candidates) -> np.ndarray:
 def _with_missing_burns(request: Request, candidates: Candidates) -> Candidates:
     """With a burn wherever Lawden's primer vector says that one is missing, if it pays.
 
-    Where the tide shapes an end's orbit, a new burn may take the place of another.
+    A three-body orbit offers many optima, so there a new burn may take the place of another.
     """
+    periodic = any(end.cycle for end in (request.origin, request.target))
 
     def may_lack(own: Candidates) -> np.ndarray:
         searched = own.complete | ((own.count == 2) & ~own.assisted)
         foreseen = searched & (own.total < _FORESEEN * own.expected)
         # The primer takes no table of directions, such as a descent has.
-        has_room = ((own.burns < request.max_burns) | _is_tidal(request)) & (not request.grounded)
+        has_room = ((own.burns < request.max_burns) | periodic) & (not request.grounded)
         return has_room & ~(foreseen & bool(ellipse_body(request)))
 
     def step(own: Candidates) -> Changed:
         rows = np.flatnonzero(may_lack(own))
         peaks = primer_peaks(request, own[rows])
         high = np.isfinite(peaks[:, 0])
-        sizes = _FIRST_SIZES[: 1 + _is_tidal(request)]
+        sizes = _FIRST_SIZES[: 1 + periodic]
         rows, peaks = (each[high].repeat(sizes.size, axis=0) for each in (rows, peaks))
         if not rows.size:
             return rows, own[rows]
