@@ -19,6 +19,7 @@ from ftjax.planning.guesses.injection import has_phase_to_spare
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 
+_TIDAL = 4 * DAY  # of flight: in less, it can only help by turning a plane that is fixed
 _REACH = Reach(burns=(0.01, 0.4), energies=(-0.25, 0.05), turn=0.15)
 _FLIGHTS, _STEPS = 5000, 300  # in each fan, and of a coast
 _LOOKS, _LONGEST = 12, 30 * DAY  # at each flight of a fan, and its seconds at most
@@ -38,8 +39,14 @@ class Meeting(Assisted):
     tries, allowance, apart = 24, 0.1, 0.05
 
     def fits(self, request: Request) -> bool:
-        loose = any(map(is_loose, (request.origin, request.target)))
-        return earth_ends(request) == 0 and request.max_burns > 1 and loose
+        ends = request.origin, request.target
+        helps = request.limits.max_flight > _TIDAL or not any(end.free_plane for end in ends)
+        return (
+            earth_ends(request) == 0
+            and request.max_burns > 1
+            and any(map(is_loose, ends))
+            and helps
+        )
 
     def least_dv(self, request: Request) -> float:
         return _SLIGHT
