@@ -30,7 +30,7 @@ def against_floors(plan: PlanRecord, flown: FlownLeg) -> tuple[Floors | None, st
     edges = np.union1d(points.t, flown.anchors.t)
     before = np.searchsorted(points.t, edges, side="right") - 1
     floors = np.minimum(along[before], along[np.minimum(before + 1, points.t.size - 1)])
-    starts = flown.states(edges)
+    starts = points if edges.size == points.t.size else flown.states(edges)
     stretches = flown.above(Floors(*floors.T), starts, np.append(edges[1:], edges[-1]))
     for t, elapsed, status, own in zip(
         edges, stretches.elapsed, stretches.status, floors, strict=True

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftjax.core.constants import SIDEREAL_MONTH
+from ftjax.core.constants import EARTH_OBLATENESS, SIDEREAL_MONTH
 from ftjax.core.vectors import angle_between
 from ftjax.impulsive.estimate import impulsive_dv
 from ftjax.places.endpoint import Endpoint
@@ -61,9 +61,29 @@ def _revolutions_of_thrust(journey: Journey) -> np.ndarray:
         whole_mass = ship.full_mass / (math.sqrt(math.prod(periods)) * ship.mass_flow)
         strong = np.all(-np.expm1(-_FASTEST / ship.exhaust_speed) * whole_mass < _WEAK)
         dv = _FASTEST if strong else impulsive_dv(ends[0].place, ends[1].place)
-        dv = dv if strong else np.maximum(dv, _phasing_dv(journey, *ends))
+        if not strong:
+            dv = np.maximum(np.fmin(dv, _drifting_dv(journey, *ends)), _phasing_dv(journey, *ends))
         most = np.maximum(most, -np.expm1(-dv / ship.exhaust_speed) * whole_mass)
     return most
+
+
+def _drifting_dv(journey: Journey, *ends: Endpoint) -> Any:
+    """km/s between two Earth orbits, if J2 has all the flight in which to line up their nodes."""
+    about_the_earth = all(end.body == "earth" and end.period < np.inf for end in ends)
+    if not (about_the_earth and ends[0].model.j2 and journey.timed):
+        return np.inf
+    earliest, _, max_flight, _ = journey.limits()
+    one, other = (end.orbit(np.clip(np.min(earliest), *end.span)) for end in ends)
+    seconds = np.multiply.outer(np.linspace(0.1, 1.0, 10), max_flight)
+    first, last = (
+        own.raan + own.node_rate * (earliest + seconds - own.epoch) for own in (one, other)
+    )
+    gap = np.abs(np.angle(np.exp(1j * (last - first))))
+    # The node's rate changes with the size and the tilt, for each unit of Δv over the speed.
+    rate = 1.5 * EARTH_OBLATENESS * one.mean_rate / one.a**2
+    turns = (gap / seconds).min(axis=0) / (rate * np.hypot(7 * np.cos(one.i), np.sin(one.i)))
+    shape = np.hypot(0.5 * np.log(other.a / one.a), other.i - one.i) + 0.5 * (one.e + other.e)
+    return one.a * one.mean_rate * (shape + 2 * turns)
 
 
 def _phasing_dv(journey: Journey, origin: Endpoint, target: Endpoint) -> Any:

@@ -1,5 +1,6 @@
 """Every eclipse and every ground contact along a sampled path."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from ftjax.numerics.roots import Spans, greatest, overlaps, positive_spans
 from ftjax.places.site import Network, Site
 from ftjax.replay.sight.path import SampledPath, SeenFrom
 from ftjax.replay.sight.tables import Contacts, Eclipses
+from ftjax.runtime.devices import in_threads
 
-_VALUES_AT_ONCE = 2**20  # of a measure, which bounds the memory
+_VALUES_AT_ONCE = 2**19  # of a measure, which bounds the memory
 
 
 def eclipses_along(path: SampledPath) -> Eclipses:
@@ -52,16 +54,24 @@ def contacts_along(path: SampledPath, sites: tuple[Site, ...]) -> Contacts:
     for body in {site.body for site in sites}:
         seen = path.seen_from(body)
         own = np.flatnonzero([site.body == body for site in sites])
-        for some in np.array_split(own, -(-own.size * path.t.size // _VALUES_AT_ONCE)):
-            if some.size:
-                network = Network.of(sites[k] for k in some)
-                spans, highest = _passes(path, seen, network, OTHER_BODY[body])
-                parts.append(np.column_stack([spans.start, spans.end, some[spans.which], highest]))
+        count = min(-(-own.size * path.t.size // _VALUES_AT_ONCE), own.size)
+        parts += in_threads(
+            functools.partial(_contacts, path, seen, sites), np.array_split(own, count)
+        )
     rows = np.concatenate(parts)
     start, end, site, highest = rows[np.lexsort((rows[:, 2], rows[:, 0]))].T
     return Contacts(
         start, end, path.span, path.impact, path.model, site.astype(int), highest, sites
     )
+
+
+def _contacts(
+    path: SampledPath, seen: SeenFrom, sites: tuple[Site, ...], some: np.ndarray
+) -> np.ndarray:
+    """A row for each contact of `some` of the sites: its start, its end, its site and its peak."""
+    network = Network.of(sites[k] for k in some)
+    spans, highest = _passes(path, seen, network, OTHER_BODY[sites[some[0]].body])
+    return np.column_stack([spans.start, spans.end, some[spans.which], highest])
 
 
 def _passes(
