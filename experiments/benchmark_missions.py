@@ -114,11 +114,16 @@ def air() -> Iterator[Row]:
     ours, without = best(*(lambda day=day: day().final for day in days))
     yield Row("A day in low orbit with drag", ours, "no drag", without)
 
-    high = ft.Orbit(6978.0, i=radians(97.8), raan=radians(8), epoch=DATE)
-    drift = functools.partial(ft.plan, LOW, high, DATE, ship=ship, max_flight=120 * DAY)
-    plans = [functools.partial(drift, model=own) for own in models]
-    assert all(plan().ok for plan in plans)
-    ours, without = map(seconds, plans)
+    low = ft.Orbit(6928.0, i=radians(97.6), epoch=DATE)
+    tug = ft.Ship(900, 100, 0, 20, 220)
+
+    def drift(days: float, model: ft.Model) -> None:
+        high = ft.Orbit(6978.0, i=radians(97.8), raan=radians(days / 15), epoch=DATE)
+        assert ft.plan(low, high, DATE, ship=tug, model=model, max_flight=days * DAY).ok
+
+    for own in models:
+        drift(10, own)  # which compiles
+    ours, without = (seconds(functools.partial(drift, 120, own)) for own in models)
     yield Row("A drift of 120 days between sun-synchronous orbits", ours, "no drag", without)
 
 
