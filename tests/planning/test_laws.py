@@ -61,3 +61,29 @@ def test_a_slow_bielliptic_turn_ends_inside_its_deadline():
         ft.plan(*ends, T0, max_wait=DAY / 2, max_flight=days * DAY).dv for days in (0.5, 2, 3, 4)
     ]
     assert (np.diff(costs) < 0).all()
+
+
+def test_a_loop_about_the_moon_survives_the_return_to_true_phases():
+    """Its capture is solved as two burns at one perilune, which must move as one."""
+    ends = (
+        ft.Orbit(10067, 0.244, 0.812, 3.978, 6.079, 4.292, epoch=T0),
+        ft.Orbit(1940, 0.004, 0.664, 3.211, 5.6, 4.873, epoch=T0, body="moon"),
+    )
+    short, long = (
+        ft.plan(*ends, T0, ship=STRONG, max_wait=20 * DAY, max_flight=days * DAY) for days in (4, 8)
+    )
+    assert long.dv < short.dv
+
+
+@pytest.mark.slow
+def test_a_ship_leaves_l1_early_to_let_the_tide_work():
+    polar = ft.Orbit(6875, 0, 1.42, 4.09, epoch=T0)
+
+    def planned(date=T0, **limits):
+        return ft.plan("l1", polar, date, ship=STRONG, **{"max_wait": 14 * DAY} | limits)
+
+    best = planned(max_flight=10 * DAY)
+    assert best.burns[0].dv < 0.15
+    assert best.dv < planned(max_flight=5 * DAY).dv - 0.1
+    flown = best.arrive - best.depart
+    assert as_cheap(planned(best.depart - 60, max_wait=600, max_flight=flown + 60), best)

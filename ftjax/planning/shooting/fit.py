@@ -20,7 +20,7 @@ from ftjax.targeting.solve import Rivals, Solutions, solve
 from ftjax.twobody.spherical import spherical_state
 
 _BINDS = 1e-4  # a scaled slack under which a constraint is active
-_AIR, _MANY_LAPS = 1000.0, 100  # km, and revolutions
+_AIR, _MANY_LAPS = 1000.0, 500  # km, and revolutions
 _LEEWAY = 1e-2  # of the defects' scale: a guess that misses by less is near enough to be linear
 
 

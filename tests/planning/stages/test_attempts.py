@@ -4,7 +4,7 @@ import ftjax as ft
 from ftjax.core.constants import DAY, HOUR
 from ftjax.planning.flights import Flights
 from ftjax.planning.stages.attempts import attempts
-from tests.support.requests import CIRCLES, journey_of
+from tests.support.requests import CIRCLES, T0, journey_of
 
 TRIED = Flights.failed([0], 0.0, 1.0)
 
@@ -35,3 +35,11 @@ def test_only_a_row_with_no_flight_is_tried_again():
 def test_a_weak_ship_spirals_first():
     first, *_ = requests(journey_of(*CIRCLES, ship=ft.Ship(thrust=5.0)), Flights.failed())
     assert first.options.steering == "free"
+
+
+def test_a_ship_that_j2_turns_for_needs_no_spiral():
+    ends = (ft.Orbit(6928, i=1.7, raan=raan, epoch=T0) for raan in (0.0, 0.14))
+    journey = journey_of(*ends, ship=ft.Ship(900, 100, 0, 20, 220), model=ft.Model.real())
+    for days, spirals in ((2, True), (120, False)):
+        first, *_ = requests(journey.with_options(max_flight=days * DAY), Flights.failed())
+        assert (first.options.steering == "free") == spirals
