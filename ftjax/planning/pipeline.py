@@ -84,8 +84,12 @@ def _promising(candidates: Candidates, flights: Flights) -> Candidates:
 
 
 def _parted(candidates: Candidates, costs: np.ndarray) -> tuple[Candidates, Candidates]:
-    """Those whose `costs` beat or tie with the cheapest candidate of their row; and the rest."""
-    leading = costs <= least_in_row(candidates.row, candidates.cost) + TIE
+    """Those whose `costs` beat or tie with the cheapest candidate of their row; and the rest.
+
+    The least of those costs always leads, so that every round takes a candidate.
+    """
+    cheapest = (least_in_row(candidates.row, own) for own in (candidates.cost, costs))
+    leading = costs <= np.maximum(*cheapest) + TIE
     return candidates[leading], candidates[~leading]
 
 
