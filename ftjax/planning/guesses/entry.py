@@ -12,7 +12,7 @@ from ftjax.places.endpoint import Endpoint
 from ftjax.places.orbits.orbit import Orbit
 from ftjax.planning.guesses.family import FARTHEST, RouteFamily
 from ftjax.planning.guesses.injection import Injection
-from ftjax.planning.guesses.translunar.search import Translunar
+from ftjax.planning.guesses.translunar.search import IN_RESERVE, Translunar
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 from ftjax.twobody.conics import period, time_to
@@ -46,7 +46,9 @@ def _from_the_moon(request: Request) -> Iterator[Routes]:
     )
     parked = request.replace(target=parking_for(request), journey=journey)
     for family in (Injection(), Translunar()):
-        for routes in family.propose(parked) if family.fits(parked) else ():
+        for found in family.propose(parked) if family.fits(parked) else ():
+            # These costs are too rough to tell whether such a route's extra burns would pay.
+            routes = found[found.kind != IN_RESERVE]
             for alike in rows_alike(routes.count[:, None]):
                 own = routes[alike].impulses(slice(routes.count[alike[0]]))
                 yield cut_short(request, own.replace(cost=own.cost - own.sizes[:, -1]))

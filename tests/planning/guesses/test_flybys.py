@@ -157,8 +157,7 @@ def test_two_burns_that_meet_at_a_flyby_become_its_one_burn():
     plan = ft.plan("leo", "l1", "2026-10-07", ship=ft.Ship(cargo=5000), model=ft.Model())
     (leg,) = plan.legs
     assert leg.route == "powered flyby"
-    assert [burn.t0 for burn in leg.burns if burn.t0 > leg.flyby_time - DAY][:-1] == [
-        leg.flyby_time
-    ]
+    near = [burn.t0 for burn in leg.burns if abs(burn.t0 - leg.flyby_time) < 0.5 * DAY]
+    assert near == [leg.flyby_time]
     assert plan.dv < 3.91  # the direct route costs 3.99
     assert [approach.body for approach in plan.approaches] == ["moon"]  # though TLI is split

@@ -32,7 +32,7 @@ _VANISHED = 0.003  # of the Δv
 # What each form at the Moon must save over fewer burns. The rougher its estimate, the more.
 _MARGINS = BURN * np.array([2, 2, 4, 12])
 _WITH_A_LOOP = 2  # the kind of such a route. The others have 0 for two impulses, and else 1.
-_IN_RESERVE = 3  # the kind of one whose extra impulses pay only if a plainer route disappoints
+IN_RESERVE = 3  # the kind of one whose extra impulses pay only if a plainer route disappoints
 
 
 class Translunar(RouteFamily):
@@ -63,7 +63,7 @@ class Translunar(RouteFamily):
 
     def promise(self, routes: Routes) -> np.ndarray:
         doubt = self.allowance * (1 + (routes.kind == _WITH_A_LOOP))
-        return routes.cost + np.where(routes.kind == _IN_RESERVE, 0.0, -doubt)
+        return routes.cost + np.where(routes.kind == IN_RESERVE, 0.0, -doubt)
 
     def spacing(self, request: Request) -> tuple[float, float]:
         limits = request.limits
@@ -112,7 +112,7 @@ def _as_routes(outward: Outward, found: Crossings) -> Routes:
     loops = (lunar_shots >= LOOP) & kept[:, CAPTURE]
     k = CAPTURE if sense > 0 else -1 - CAPTURE
     node = passing(routes.t[:, k], routes.r[:, k], routes.before[:, k], routes.after[:, k]).flyby
-    kind = np.select([~pays, loops], [_IN_RESERVE, _WITH_A_LOOP], counts > 2)
+    kind = np.select([~pays, loops], [IN_RESERVE, _WITH_A_LOOP], counts > 2)
     routes = routes.replace(flyby=np.where(loops[:, None], node, np.nan), kind=kind)
     routes = routes.keeping(kept[:, ::sense])
     routes = routes.replace(cost=routes.cost + Translunar.allowance * ~pays)
