@@ -58,7 +58,12 @@ def with_split_burns(request: Request, routes: Routes, whole: np.ndarray, search
         beaten = np.isin(routes.row, [part.row[0] for part in parts])
         at_best = beaten * np.maximum(routes.cost, (routes.sizes + 0.3 * losses).sum(axis=1))
         cost, promise = np.maximum([routes.cost, routes.promise], at_best)
-        routes = routes.replace(cost=cost, promise=promise)
+        # But a flyby to a loose end is costed so roughly that it may still beat a direct route.
+        assisted = [part.row[0] for part in parts if np.isfinite(part.flyby[:, 0]).any()]
+        direct = ~np.isin(routes.row, assisted)
+        loose = None in (request.origin.body, request.target.body)
+        doubt = (routes.cost - routes.promise) * (loose & direct & np.isfinite(routes.flyby[:, 0]))
+        routes = routes.replace(cost=cost, promise=np.where(doubt > 0, cost - doubt, promise))
     return Routes.concatenate([*parts, routes[whole]])
 
 

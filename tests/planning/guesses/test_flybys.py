@@ -161,3 +161,9 @@ def test_two_burns_that_meet_at_a_flyby_become_its_one_burn():
     assert near == [leg.flyby_time]
     assert plan.dv < 3.91  # the direct route costs 3.99
     assert [approach.body for approach in plan.approaches] == ["moon"]  # though TLI is split
+
+
+def test_a_flyby_is_still_tried_when_the_direct_route_has_its_burns_split():
+    plan = ft.plan("l1", "leo", "2026-10-07", ship=ft.Ship(cargo=5000), model=ft.Model())
+    assert plan.legs[0].route.endswith("flyby")
+    assert plan.dv < 3.85  # the direct route costs 3.95
