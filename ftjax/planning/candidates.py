@@ -181,7 +181,7 @@ class Candidates(Table):
         late[rows, later] = np.where(self.count > 2, coast - laps[rows, later] * lap, np.nan)
         frames = {"aimed": self.aimed & ~at, "turning": self.turning & ~at}
         powered = self.replace(**vectors, **frames, laps=laps, late=late)
-        return powered.burns_at(np.arange(self.t.shape[1])[None], self.count)
+        return powered.repadded()
 
     @property
     def legs(self) -> list["Candidates"]:
@@ -269,6 +269,10 @@ class Candidates(Table):
         )
         return self.replace(**fields, count=count, flyby=np.where(passed, self.flyby, np.nan))
 
+    def repadded(self) -> "Candidates":
+        """With the entries past each one's count repeating its last, after that has changed."""
+        return self.burns_at(np.arange(self.t.shape[1])[None], self.count)
+
     def without_burn(self, k: np.ndarray) -> "Candidates":
         """Each without its burn `k`."""
         places = np.arange(self.t.shape[1] - 1)
@@ -300,7 +304,7 @@ class Candidates(Table):
         more.t[at], more.dv[at], more.r[at], more.v[at], more.lunar[at] = t, dv, r, v, lunar
         more.aimed[at], more.turning[at], more.late[at] = False, False, np.nan
         more.swing[at] = 0.0
-        return more.burns_at(np.arange(more.t.shape[1])[None], more.count)
+        return more.repadded()
 
     def with_correction(self) -> "Candidates":
         """Each with an empty burn a quarter turn before its last.

@@ -48,7 +48,7 @@ def in_energy(request: Request, routes: Routes, candidates: Candidates) -> Candi
             + np.nan_to_num((wanted - gained) * own.firing / dot(before, before))[..., None]
             * before
         )
-    own = own.replace(dv=dot(axes, dv[:, :, None])).burns_at(np.arange(width)[None], own.count)
+    own = own.replace(dv=dot(axes, dv[:, :, None])).repadded()
     return candidates.with_rows(rows, own)
 
 

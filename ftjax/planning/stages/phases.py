@@ -66,9 +66,9 @@ def at_true_phases(request: Request, relaxed: Candidates) -> Candidates:
         best = tried(bare, others & spoilt[:, None], best)
     # Half a turn cannot change its plane to meet the true phases, but with one more burn it can.
     if (spoilt := ~(best.total < _SPOILT * relaxed.total) & request.options.remedies).any():
-        roomy = np.flatnonzero(relaxed.burns < request.max_burns)
+        roomy = np.flatnonzero(has_room := relaxed.burns < request.max_burns)
         helped = racing.with_rows(roomy, racing[roomy].with_correction()) if roomy.size else racing
-        lost = spoilt & (~best.ok | (relaxed.burns < request.max_burns))
+        lost = spoilt & (~best.ok | has_room)
         best = tried(helped, others & lost[:, None], best, ROUGH)
     return best.replace(row=relaxed.row)
 
