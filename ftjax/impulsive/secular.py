@@ -22,7 +22,7 @@ from ftjax.twobody.slow_elements import (
 
 LONGITUDE = 5
 
-_NUDGE = 1e-6  # km/s
+_NUDGE = 1e-7  # km/s, or of an element
 _INCLINED = 0.05  # tan(i/2), from which a plane is turned round the pole and not across it
 _FACETS = np.exp(2j * np.pi * np.arange(6) / 6)  # of the polygon that stands for a periapsis
 
@@ -68,6 +68,19 @@ class Secular(NamedTuple):
         later[..., LONGITUDE] += angles[..., 2]
         return later
 
+    def transitions(
+        self, orbits: np.ndarray, longitudes: np.ndarray, impulses: np.ndarray, seconds: np.ndarray
+    ) -> np.ndarray:
+        """What a change in each of some `orbits` makes of it so many `seconds` later, past one of
+        the RTN `impulses` at its mean longitude. A row is for one element's change."""
+        nudged = orbits[..., None, :] + _NUDGE * np.eye(7, 6, -1)
+        before = self.seconds_to(nudged, longitudes[..., None])
+        there = self.coasted(nudged, before)
+        r, v = self.state(there)
+        v = v + (impulses[..., None, None, :] @ rtn_axes(r, v))[..., 0, :]
+        later = self.coasted(self.orbit(r, v, there[..., LONGITUDE]), seconds[..., None] - before)
+        return (later[..., 1:, :] - later[..., :1, :]) / _NUDGE
+
     def gauss(self, orbit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The changes in an orbit and in its rates, for 1 km/s along each of its RTN axes."""
         r, v = self.state(orbit)
@@ -91,10 +104,10 @@ def precessed(orbit: np.ndarray, angles: np.ndarray) -> np.ndarray:
     return _with_vectors(orbit, shape, plane)
 
 
-def final_effects(
+def carried(
     change: np.ndarray, angles: np.ndarray, drift: np.ndarray, final: np.ndarray
 ) -> np.ndarray:
-    """What a `change` makes of the `final` orbit, which has precessed by `angles` since.
+    """What a `change` makes of the `final` orbit of a coast, which precesses by `angles`.
 
     The change in the rates adds up to a `drift` of those three angles.
     """

@@ -8,6 +8,7 @@ real flights, so the guess holds in the whole model.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +21,9 @@ from ftjax.forces.model import SURFACE
 from ftjax.impulsive.secular import (
     LONGITUDE,
     Secular,
+    carried,
     clearances,
     difference,
-    final_effects,
     precessed,
 )
 from ftjax.numerics.optimise.total_length import least_total_length
@@ -42,6 +43,7 @@ _HEADROOM = 12.0  # km over the floor, for the swing that J2 gives the radius
 _ONE_IMPULSE = 0.4  # radians within which two are joined
 _SLIGHT = 0.005  # of the Δv: a smaller impulse is dropped
 _IN_PHASE = 0.02  # radians of miss that the solver can close
+_CLOSED = np.array([1e-6] * LONGITUDE + [0.1 * _IN_PHASE])  # of each element: 1 cm/s in low orbit
 _INSIDE = 0.01  # revolutions by which a transfer keeps inside its limits
 _SPARE = 1.15  # of a burn's time, since the ship is only about the nominal one
 _DAMPING = 1e-4  # of the closing step, which leaves alone what the impulses can hardly change
@@ -93,8 +95,6 @@ class Convex(RouteFamily):
         transfers = _Transfers.concatenate(
             [method.in_passes(transfers[k : k + 1]) for k in range(len(transfers))]
         )
-        for _ in range(3):
-            transfers = method.closed(transfers)
         routes = method.routes(transfers)
         yield routes.replace(complete=routes.count < request.max_impulses)
 
@@ -214,9 +214,8 @@ class _SequentialConvex:
             impulses=np.vstack([impulses, np.zeros(3)])[None],
         )
 
-    def closed(self, transfers: _Transfers) -> _Transfers:
-        """After a Newton step on real flights, which moves the larger impulses the more."""
-        path = self._path(transfers, True)
+    def _closed(self, transfers: _Transfers, path: _Trace) -> _Transfers:
+        """After a Newton step on a flown `path`, which moves the larger impulses the more."""
         sizes = norm(transfers.impulses)
         effects = self._linearised(
             transfers, path, transfers.longitudes, transfers.longitudes[:, :1]
@@ -228,8 +227,13 @@ class _SequentialConvex:
         return transfers.replace(impulses=transfers.impulses + (weighted @ dual[:, None])[..., 0])
 
     def routes(self, transfers: _Transfers) -> Routes:
-        """Those that meet the target's phase, with what they still miss added to their costs."""
+        """Those that close on the target's phase, with what they still miss in their costs."""
         path = self._path(transfers, True)
+        for _ in range(3):
+            if np.abs(path.miss / _CLOSED).max() < 1:
+                break
+            transfers = self._closed(transfers, path)
+            path = self._path(transfers, True)
         kept = norm(transfers.impulses) > 0
         cost = path.routes.cost + self.theory.speed * np.linalg.norm(
             path.miss[:, :LONGITUDE], axis=1
@@ -273,26 +277,23 @@ class _SequentialConvex:
         theory = self.theory
         rows = np.arange(len(grid))[:, None]
         rates = theory.rates(path.orbits)
-        steps = rates * np.diff(path.t, append=transfers.arrive[:, None])[..., None]
-        turned = steps.cumsum(axis=1)
+        coasts = np.diff(path.t, append=transfers.arrive[:, None])
+        steps = rates * coasts[..., None]
+        turned = steps.cumsum(axis=1) - steps
 
-        def sampled(longitudes: np.ndarray) -> tuple[np.ndarray, ...]:
+        def sampled(longitudes: np.ndarray) -> tuple[Any, ...]:
             at = rows, (transfers.longitudes[:, None] < longitudes[..., None]).sum(axis=2)
             seconds = theory.seconds_to(path.orbits[at], longitudes)
-            angles = (turned - steps)[at] + rates[at] * seconds[..., None]
-            return (
-                theory.coasted(path.orbits[at], seconds),
-                path.t[at] + seconds,
-                angles[:, :, None],
-            )
+            angles = turned[at] + rates[at] * seconds[..., None]
+            return at, theory.coasted(path.orbits[at], seconds), seconds, angles[:, :, None]
 
-        orbits, t, angles = sampled(grid)
-        checked, _, checked_angles = sampled(checkpoints)
+        at, orbits, seconds, angles = sampled(grid)
+        _, checked, _, checked_angles = sampled(checkpoints)
         change, faster = theory.gauss(orbits)
-        drift = faster * (transfers.arrive[:, None] - t)[..., None, None]
-        effects = final_effects(
-            change, turned[:, -1, None, None] - angles, drift, path.final[:, None, None]
-        )
+        # A change is taken back to the start of its coast, and from there through every impulse.
+        back = turned[at][:, :, None] - angles, -faster * seconds[..., None, None]
+        effects = carried(change, *back, path.orbits[at][:, :, None])
+        effects = effects @ self._onward(transfers, path, coasts)[at]
         since = checked_angles[:, None, None, :, 0] - angles[:, :, None]
         margins, added = clearances(
             checked[:, None, None], precessed(change[..., None, :], since), self.floor
@@ -301,6 +302,15 @@ class _SequentialConvex:
         return np.concatenate(
             [effects, added.reshape(*effects.shape[:3], -1)], -1
         ), margins.reshape(len(grid), -1)
+
+    def _onward(self, transfers: _Transfers, path: _Trace, coasts: np.ndarray) -> np.ndarray:
+        """What a change at the start of each of the `coasts` makes of the final orbit."""
+        longitudes = np.hstack([transfers.longitudes, path.final[:, LONGITUDE:]])
+        impulses = np.pad(transfers.impulses, ((0, 0), (0, 1), (0, 0)))
+        onward = self.theory.transitions(path.orbits, longitudes, impulses, coasts)
+        for k in reversed(range(coasts.shape[1] - 1)):
+            onward[:, k] = onward[:, k] @ onward[:, k + 1]
+        return onward
 
     def _path(self, transfers: _Transfers, flown: bool) -> _Trace:
         """Where the impulses lead: by the secular rates, or `flown` in the model."""

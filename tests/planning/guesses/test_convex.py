@@ -6,7 +6,7 @@ import pytest
 import ftjax as ft
 from ftjax.core.constants import EARTH_RADIUS, GM_EARTH, HOUR
 from ftjax.planning.guesses.convex import Convex
-from tests.support.requests import CIRCLES, T0, request_of
+from tests.support.requests import CIRCLES, STRONG, T0, request_of
 
 pytestmark = pytest.mark.usefixtures("quiet")
 
@@ -50,3 +50,15 @@ def test_a_weak_engine_drifts_for_weeks_at_nearly_the_cost_of_a_strong_one():
     )
     assert ft.fly(weak).docked
     assert 0.995 < weak.dv / strong.dv < 1.1
+
+
+def test_a_wide_drift_is_guessed_at_its_optimum_and_solved_in_a_few_steps():
+    """Its first burns change the node's rate by a third, and so what every later one does."""
+    ends = (
+        ft.Orbit(7100, i=np.radians(98.5), epoch=T0),
+        ft.Orbit(7150, 0.01, np.radians(98.2), np.radians(7), nu=2.0, epoch=T0),
+    )
+    given = {"model": ft.Model(moon=False, j2=True), "max_flight": 20 * 24 * HOUR, "ship": STRONG}
+    plan = ft.plan(*ends, T0, max_wait=0, **given)
+    assert cheapest(*ends, **given).cost[0] == pytest.approx(plan.dv, rel=0.005)
+    assert plan.stats["iterations"] < 15
