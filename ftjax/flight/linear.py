@@ -1,6 +1,6 @@
 """Arcs with their state transition matrices: the one compiled arc that has derivatives.
 
-A pass flies an arc with its derivatives in seven of its fields, which fills the vector registers.
+A pass flies an arc with its derivatives in as many fields as a coast depends on, its `seeds`.
 A burn has more fields than that, so it takes two passes. A row of the kernel is a few passes, each
 of which may go on from the one before.
 """
@@ -22,14 +22,13 @@ from ftjax.runtime.batching import Lanes
 
 WIDTH = 4  # lanes
 ROWS_IN_A_CALL = 32
-SEEDS = 7  # derivatives in a pass: a coast's time and state
-PASS_END = ARC_END.size, 1 + SEEDS + 1  # each field's value, its seeds, and then the duration's
 
 # Leaving out the fields that seldom vary makes a step a fifth cheaper.
 USUAL = "start", "r", "v", "duration", "mass", "direction", "lead", "thrust", "mass_flow"
 FIRST_STATE = slice(ARC.at.start, ARC.at.v.stop)
 LAST_STATE = slice(ARC_END.at.end, ARC_END.at.v.stop)
 
+_PASSES = 3  # to a row: as many as the solver's links have, so that the two share their code
 _HEAVY = 16  # lanes: from this many, coasts are shared among the cores
 
 
@@ -52,7 +51,7 @@ class Passes(NamedTuple):
 
 
 def fly_passes(passes: Passes, world: World, lanes: Array) -> Array:
-    """The `PASS_END` of each pass of each lane."""
+    """The `pass_end` of each pass of each lane."""
 
     def fly(states: tuple[Array, Array], row: Array) -> tuple[tuple[Array, Array], Array]:
         origin, until = row[-2:-1], row[-1:]
@@ -69,9 +68,19 @@ def fly_passes(passes: Passes, world: World, lanes: Array) -> Array:
     return lax.scan(fly, (rows[0, FIRST_STATE],) * 2, rows)[1]
 
 
-def seeds_for(fields: Sequence[int]) -> np.ndarray:
-    """The seeds of each pass that it takes to vary these `fields`. A spare one is −1."""
-    seeds = np.full((max(-(-len(fields) // SEEDS), 1), SEEDS), -1)
+def seeds_in(plug_ins: bool) -> int:
+    """The derivatives in a pass: a coast's time and state, and its mass if a force may feel it."""
+    return 7 + plug_ins
+
+
+def pass_end(seeds: int) -> tuple[int, int]:
+    """The shape of a pass's result: each field's value, its `seeds`, and then the duration's."""
+    return ARC_END.size, 1 + seeds + 1
+
+
+def seeds_for(fields: Sequence[int], count: int) -> np.ndarray:
+    """The `count` seeds of each pass that it takes to vary these `fields`. A spare one is −1."""
+    seeds = np.full((max(-(-len(fields) // count), 1), count), -1)
     seeds.flat[: len(fields)] = fields
     return seeds
 
@@ -83,24 +92,23 @@ class LinearArcs:
     """
 
     def __init__(self, solver: str, world: World, steered: bool = False) -> None:
-        # As many passes as the solver's links have, so that the two share their code.
         self._plug_ins = bool(world.plug_ins)
         physics = Physics(solver, USUAL, (), steered)
-        self._passes = 3 + self._plug_ins
-        static = Passes(physics._replace(varied=USUAL + ("swing",) * steered), self._passes)
-        columns = self._passes * (ARC.size + SEEDS + 2)
+        self._seeds = seeds_in(self._plug_ins)
+        static = Passes(physics._replace(varied=USUAL + ("swing",) * steered), _PASSES)
+        columns = _PASSES * (ARC.size + self._seeds + 2)
         self.lanes = Lanes(fly_passes, static, world.common(), columns, WIDTH, ROWS_IN_A_CALL)
 
     def __call__(self, arcs: np.ndarray) -> np.ndarray:
         count = len(arcs)
         moving = (arcs != 0).any(axis=0)[:, 1:].any(axis=1)
         moving[ARC.at.mass] &= self._plug_ins or arcs[:, ARC.at.thrust].any()
-        seeds, sources, weights = _seeding(moving.tobytes())
-        rows = np.zeros((count, len(seeds), ARC.size + SEEDS + 2))
+        seeds, sources, weights = _seeding(moving.tobytes(), self._seeds)
+        rows = np.zeros((count, len(seeds), ARC.size + self._seeds + 2))
         rows[..., : ARC.size] = arcs[:, None, :, 0]
         rows[..., ARC.size : -2] = seeds
         flown = self._apart(rows.reshape(-1, rows.shape[-1]), count >= _HEAVY * len(seeds) ** 2)
-        matrices = flown.reshape(count, len(seeds), *PASS_END).swapaxes(1, 2)
+        matrices = flown.reshape(count, len(seeds), *pass_end(self._seeds)).swapaxes(1, 2)
         ends = matrices.reshape(count, ARC_END.size, -1) @ (arcs.take(sources, 1) * weights)
         ends[..., 0] = matrices[:, :, 0, 0]
         ends[ends[:, ARC_END.at.status, 0] != Status.OK] = np.nan
@@ -108,23 +116,23 @@ class LinearArcs:
 
     def _apart(self, passes: np.ndarray, heavy: bool) -> np.ndarray:
         """The ends of `passes` that each have their own start. Neighbours fly side by side."""
-        spare = passes[-1:].repeat(-len(passes) % (self._passes * WIDTH), axis=0)
+        spare = passes[-1:].repeat(-len(passes) % (_PASSES * WIDTH), axis=0)
         spare[:, ARC.at.duration] = 0.0
-        rows = np.vstack([passes, spare]).reshape(-1, self._passes, WIDTH, passes.shape[1])
+        rows = np.vstack([passes, spare]).reshape(-1, _PASSES, WIDTH, passes.shape[1])
         flown = self.lanes(rows.swapaxes(1, 2).reshape(len(rows) * WIDTH, -1), heavy=heavy)
-        flown = flown.reshape(-1, WIDTH, self._passes, *PASS_END).swapaxes(1, 2)
-        return flown.reshape(-1, *PASS_END)[: len(passes)]
+        flown = flown.reshape(-1, WIDTH, _PASSES, *pass_end(self._seeds)).swapaxes(1, 2)
+        return flown.reshape(-1, *pass_end(self._seeds))[: len(passes)]
 
 
 @functools.cache
-def _seeding(moving: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _seeding(moving: bytes, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The seeds of each pass, for an arc whose `moving` fields are flagged.
 
     Also, for each column of the passes' results, the field that it is a derivative in, and a weight
     that is zero if the column is unused.
     """
     fields = np.setdiff1d(np.flatnonzero(np.frombuffer(moving, bool)), ARC.at.duration)
-    seeds = seeds_for(fields.tolist())
+    seeds = seeds_for(fields.tolist(), count)
     sources = np.pad(seeds, ((0, 0), (1, 1)), constant_values=-1)
     sources[0, -1] = ARC.at.duration
     return seeds, sources.ravel(), 1.0 * (sources.reshape(-1, 1) >= 0)

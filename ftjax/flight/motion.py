@@ -45,6 +45,15 @@ class Engine(NamedTuple):
             else once(unit(acceleration + self.swing * u, axis=0) * norm(acceleration, axis=0))
         )
 
+    def turned(self, u: Scalar, r: Vector, v: Vector) -> Vector:
+        """`turning` in inertial axes, at this state from its body. Zero unless it `turns`."""
+        first = unit(jnp.where(self.radial, r, v), axis=0)
+        normal = unit(cross(r, v, axis=0), axis=0)
+        along, across, up = self.swung(self.turning, u)
+        across = jnp.where(self.radial, -across, across)
+        thrust = along * first + across * cross(first, normal, axis=0) + up * normal
+        return jnp.where(self.turns, thrust, 0.0)
+
 
 class Stretch(NamedTuple):
     """What is constant until the equations are renewed: an ephemeris `piece`, and the centre.
@@ -182,23 +191,18 @@ class Motion(OdeSystem):
         return self.engine.turns.any() | bool(self.world.plug_ins)
 
     def velocity_term(self, surroundings: Surroundings, u: Scalar, r: Vector, v: Vector) -> Vector:
-        engine = self.engine
-        mass_ratio = self._mass_ratio(u)
-        pairs = (
-            self._from_bodies(r, surroundings.moon),
-            self._from_bodies(v, surroundings.moon_velocity),
-        )
-        r, v = (once(jnp.where(engine.lunar, moon, earth)) for earth, moon in pairs)
-        first = unit(jnp.where(engine.radial, r, v), axis=0)
-        normal = unit(cross(r, v, axis=0), axis=0)
-        along, across, up = engine.swung(engine.turning, u)
-        across = jnp.where(engine.radial, -across, across)
-        thrust = along * first + across * cross(first, normal, axis=0) + up * normal
-        total = jnp.where(engine.turns, thrust * mass_ratio, 0.0)
+        rs = self._from_bodies(r, surroundings.moon)
+        vs = self._from_bodies(v, surroundings.moon_velocity)
+
+        def thrust() -> Vector:
+            own = (once(jnp.where(self.engine.lunar, moon, earth)) for earth, moon in (rs, vs))
+            return self.engine.turned(u, *own) * self._mass_ratio(u)
+
         if not self.world.plug_ins:
-            return total
-        state = self.epoch + (self.start + u), pairs[0][0], pairs[1][0], self.mass / mass_ratio
-        return total + self.world.plugged_in(state, surroundings.moon, surroundings.sun)
+            return thrust()
+        state = self.epoch + (self.start + u), rs[0], vs[0], self.mass / self._mass_ratio(u)
+        total = self.world.plugged_in(state, surroundings.moon, surroundings.sun)
+        return total + if_needed(self.engine.turns.any(), thrust, jnp.zeros_like(total))
 
     def timescale(self, u: Scalar, r: Vector) -> Scalar:
         """The shorter of the two bodies' dynamical times, √(r³/GM)."""

@@ -19,6 +19,7 @@ from ftjax.forces.space_weather import (
     read_records,
     shipped_weather,
 )
+from ftjax.runtime.idioms import by_its_gradient
 
 ATMOSPHERES = "nrlmsise00", "exponential"
 
@@ -71,8 +72,8 @@ class Drag(Force):
         flux, mean, ap = self.indices.at(t) if self.indices else (None, None, None)
         if self.f107 is not None:
             flux = mean = self.f107
-        point = thermosphere.point_of(jnp, t, r, flux, mean, ap if self.ap is None else self.ap)
-        return thermosphere.density(jnp, thermosphere.shipped_fit(), point)
+        given = t, *r, flux, mean, ap if self.ap is None else self.ap
+        return _thermosphere(*map(jnp.float64, given))
 
     def acceleration(self, state: State, sky: Sky) -> Vector:
         """km/s²."""
@@ -91,6 +92,12 @@ class Drag(Force):
         if self.indices:
             words.append(", then ".join(self.indices.sources(start, end)) + " indices")
         return f"NRLMSISE-00, with {' and '.join(words)}"
+
+
+@by_its_gradient
+def _thermosphere(t: Scalar, x: Scalar, y: Scalar, z: Scalar, *indices: Scalar) -> Scalar:
+    point = thermosphere.point_of(jnp, t, (x, y, z), *indices)
+    return thermosphere.density(jnp, thermosphere.shipped_fit(), point)
 
 
 def _index(name: str, value: Scalar | None, least: float, most: float) -> Scalar | None:

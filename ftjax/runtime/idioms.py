@@ -80,6 +80,19 @@ def _cos_and_sin_jvp(primals: tuple, tangents: tuple) -> tuple[Any, Any]:
     return (cos, sin), (-sin * turn, cos * turn)
 
 
+def by_its_gradient(function: Callable[..., Scalar]) -> Callable[..., Scalar]:
+    """A costly `function` of scalars, whose gradient is taken once for any number of tangents."""
+    shared = jax.custom_jvp(function)
+
+    @shared.defjvp
+    def _(primals: tuple, tangents: tuple) -> tuple[Scalar, Scalar]:
+        found = jax.value_and_grad(lambda own: function(*own))(tuple(map(once, primals)))
+        value, slopes = jax.tree.map(once, found)
+        return value, sum(map(jnp.multiply, slopes, tangents))
+
+    return shared
+
+
 def _kept_apart(array: Array) -> Array:
     # An `optimization_barrier` is dropped before fusion on jax 0.10, and a call is not.
     call = kernel.xla_metadata_call

@@ -18,7 +18,7 @@ from ftjax.sensitivity.changes import with_ship
 from ftjax.sensitivity.derivative_rules import trial
 from ftjax.sensitivity.reopen import AGAIN, frames_of, reopen, require_one, require_route
 from ftjax.targeting.layout import is_unknown
-from ftjax.targeting.problem import Problem
+from ftjax.targeting.problem import Centre, Problem
 from ftjax.targeting.terms import Evaluation, Trajectory
 from ftjax.targeting.trial import Dynamics, Frames, Trial, trial_of
 
@@ -96,6 +96,9 @@ def shooting(plan: PlanRecord, leg: int = 0) -> Shooting:
         )
         mass = np.minimum(problem.departure.mass, plan.ship.full_mass)
         problem = problem._replace(departure=problem.departure._replace(mass=mass, reserve=reserve))
+    # A user's mismatch is in inertial axes, however many laps the coast has.
+    (own,) = problem.legs
+    problem = problem.with_leg(0, own._replace(cuts=own.cuts._replace(centre=Centre())))
     free = tuple(np.flatnonzero(_end_scales(problem)).tolist())
     return Shooting(plan.model, problem, frames_of(plan.legs[int(leg)]), plan.solver, free)
 

@@ -16,13 +16,13 @@ from ftjax.flight.arc import ARC, Physics
 from ftjax.flight.linear import (
     FIRST_STATE,
     LAST_STATE,
-    PASS_END,
     ROWS_IN_A_CALL,
-    SEEDS,
     USUAL,
     WIDTH,
     Passes,
     fly_passes,
+    pass_end,
+    seeds_in,
 )
 from ftjax.forces.world import World
 from ftjax.numerics.packing import Packing, pack
@@ -104,7 +104,8 @@ def _code_for(work: Linearising, plug_ins: bool) -> _Code:
 
     swing = ("swing",) * layout.shape.steered
     burn = fields("mass", "direction", "lead", "thrust", "mass_flow", *swing, *names)
-    common = layout.shape, len(varied), burn, fields(*("mass",) * plug_ins, *names)
+    coast = fields(*("mass",) * plug_ins, *names)
+    common = layout.shape, len(varied), burn, coast, seeds_in(plug_ins)
     parts = [layout.flight, layout.judging, *[layout.whole] * bool(layout.probes)]
     first, *later = (Stage(part.packing, *common) for part in parts)
     stages = [first, *(stage._replace(probes=layout.probes) for stage in later)]
@@ -133,13 +134,16 @@ class Evaluator:
         self._columns = 1 + len(work.free) + len(work.varied)
         self._code = code = _code_for(work, bool(world.plug_ins))
         (first, last, *probes), parts = code.stages, 2**work.order
+        self._pass_end = pass_end(first.to_a_pass)
         flown = [
             packing.size * (1 + first.columns)
-            + math.prod([*packing.slots.flown.shape, code.passes.to_a_row, *PASS_END])
+            + math.prod([*packing.slots.flown.shape, code.passes.to_a_row, *self._pass_end])
             for packing in code.opened
         ]
         closed = code.takes[1].size + sum(flown)
-        self._rows = min(max(_NUMBERS_IN_A_CALL // (parts * closed), 1), ROWS_IN_A_CALL // 2)
+        # In pairs, whose four segments fill the lanes.
+        pairs = max(_NUMBERS_IN_A_CALL // (2 * parts * closed), 1)
+        self._rows = min(2 * pairs, ROWS_IN_A_CALL // 2)
 
         def lanes(function: Any, static: Any, shared: Any, columns: int, *room: Any) -> Any:
             for _ in range(work.order):
@@ -147,7 +151,7 @@ class Evaluator:
             kind = TracedLanes if traced else Lanes
             return kind(function, static, shared, parts * columns, *room)
 
-        each_pass = ARC.size + work.layout.packing.slots.forces.size + SEEDS + 2
+        each_pass = ARC.size + work.layout.packing.slots.forces.size + first.to_a_pass + 2
         link = code.passes.to_a_row * each_pass
         self._fly = lanes(fly_passes, code.passes, world, link, WIDTH, ROWS_IN_A_CALL)
         self._open = lanes(opening, first, world.moon, code.takes[0].size, 1, self._rows)
@@ -199,7 +203,9 @@ class Evaluator:
             passes, flown = links
             before, after = passes[..., : FIRST_STATE.start], passes[..., FIRST_STATE.stop :]
             rows = xp.concatenate([before, starts, after], -1).reshape(segments * count, -1)
-            ends = self._fly(rows, flown.ravel()).reshape(segments, count, parts, -1, *PASS_END)
+            ends = self._fly(rows, flown.ravel()).reshape(
+                segments, count, parts, -1, *self._pass_end
+            )
             return ends[..., -1, LAST_STATE, 0], ends
 
         # Like arcs are side by side, for like counts of steps.

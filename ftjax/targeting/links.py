@@ -12,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from ftjax.core.types import Flag, Rows
+from ftjax.core.vectors import dot
 from ftjax.flight.arc import ARC, Arc, ArcEnd
 from ftjax.runtime.idioms import once
-from ftjax.targeting.problem import LegProblem, Problem
+from ftjax.targeting.problem import Cuts, LegProblem, Problem
 from ftjax.targeting.terms import Trajectory
 from ftjax.targeting.timing import Timing
 
@@ -164,11 +165,14 @@ def links_of(problem: Problem, k: int, gms: Rows, timing: Timing) -> Links:
     )
 
 
-def matched_states(shape: LegShape, coasts: Rows, ends: ArcEnd) -> Rows:
-    """At each match point, the r and v of its two segments, from the `ends` of the coasts."""
-    last = jnp.diff(_bounds(shape, coasts)) - 1 + np.array(shape.leads)
-    states = _pick(jnp.concatenate([ends.r, ends.v]), last, np.arange(last.size))
-    return states.reshape(-1, 2, 6)
+def gaps_between(shape: LegShape, cuts: Cuts, ends: ArcEnd) -> Rows:
+    """At each match point, the gap in r and v between its two segments, from the `ends` of the
+    coasts."""
+    last = jnp.diff(_bounds(shape, cuts.coast)) - 1 + np.array(shape.leads)
+    states = _pick(jnp.concatenate([ends.end[None], ends.r, ends.v]), last, np.arange(last.size))
+    middle = once(0.5 * (states[0] + states[1]))
+    axes = once(cuts.centre.axes(middle[0], middle[1:4], middle[4:]))
+    return dot((states[::2, 1:] - states[1::2, 1:]).reshape(-1, 1, 3), axes[None]).reshape(-1, 6)
 
 
 def trajectory_of_links(

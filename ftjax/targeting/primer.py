@@ -99,8 +99,11 @@ def primer_of(
     ignites = firing & ~np.roll(firing, 1)
     ignites[0] = firing[0]
     parts = []
-    for match, at_match in enumerate(defects.reshape(-1, 6)):
+    for match, turned in enumerate(defects.reshape(-1, 6)):
         span = edges[2 * match : 2 * match + 3]
+        met = piece.epoch + piece.start - solution.problem.epoch, piece.r, piece.v
+        axes = cuts.centre.axes(*(field[span[1]] for field in met))
+        at_match = (turned.reshape(2, 3) @ axes).ravel()
         errors = np.diag(_COSTATE_ERROR * np.linalg.norm(at_match) * per_state)
         rows = _costates(pieces, span, np.vstack([at_match * per_state, errors]), held)[..., 3:]
         parts.append(_unit_at_burns(rows[:, 0], rows[:, 1:], ignites[span[0] : span[2]]))

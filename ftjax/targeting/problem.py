@@ -5,9 +5,12 @@ It is a pytree. The solver moves every `Unknown` in it, and can differentiate in
 
 from typing import NamedTuple
 
+import numpy as np
+
+from ftjax.core.inputs import arrays_for
 from ftjax.core.records import Ship
 from ftjax.core.types import Flag, Rows, Scalar
-from ftjax.core.vectors import dot, unit
+from ftjax.core.vectors import dot, rtn_axes, unit
 from ftjax.forces.model import Floors
 from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.places.boundary import Boundary
@@ -44,19 +47,39 @@ class Burns(NamedTuple):
         return vector - dot(vector, middle)[:, None] * middle
 
 
+class Centre(NamedTuple):
+    """The body that a ship `laps` at a match point, if it does: at `r + v·t` seconds from the
+    epoch.
+
+    The least change in the period turns both segments' ends by radians. In fixed axes that would
+    swamp the defect's curvature, so it is taken in axes that turn with them.
+    """
+
+    laps: Flag = 0.0
+    r: Rows = np.zeros(3)
+    v: Rows = np.zeros(3)
+
+    def axes(self, t: Scalar, r: Rows, v: Rows) -> Rows:
+        """Those of the defect, as rows, where the ship has this state from the Earth."""
+        turning = rtn_axes(r - self.r - self.v * t, v - self.v)
+        return arrays_for(turning).where(self.laps > 0, turning, np.eye(3))
+
+
 class Cuts(NamedTuple):
     """Where the flight is cut into segments: at a match point, and then at a node and a match
     point as often as you like.
 
     Each cut is in the `coast` after the burn of that index. Segments are flown both ways from the
     ends and the `nodes`. Each match point is at its `share` of the time from the one of those
-    before it to the one after, and its defect is scaled by a `length` and a `speed`.
+    before it to the one after, and its defect is in the axes of a `centre`, and scaled by a
+    `length` and a `speed`.
     """
 
     coast: Rows
     share: Rows
     length: Scalar
     speed: Scalar
+    centre: Centre = Centre()
     nodes: Nodes | None = None
 
     @property

@@ -20,13 +20,13 @@ from ftjax.core.types import Rows, Scalar
 from ftjax.core.vectors import unit
 from ftjax.ephemeris.table import EphemerisTable
 from ftjax.flight.arc import ARC, ARC_END
-from ftjax.flight.linear import FIRST_STATE, LAST_STATE, PASS_END, SEEDS, Start, seeds_for
+from ftjax.flight.linear import FIRST_STATE, LAST_STATE, Start, pass_end, seeds_for
 from ftjax.numerics.packing import Packing, pack
 from ftjax.places.boundary import Boundary
 from ftjax.runtime.batching import lane_by_lane
 from ftjax.runtime.idioms import once
 from ftjax.targeting.layout import Given
-from ftjax.targeting.links import Links, Shape, links_of, matched_states, trajectory_of_links
+from ftjax.targeting.links import Links, Shape, gaps_between, links_of, trajectory_of_links
 from ftjax.targeting.probes import Collector, Flier, Replier, as_links
 from ftjax.targeting.problem import Burns, Problem
 from ftjax.targeting.terms import Evaluation, Trajectory, Values, values_of
@@ -57,7 +57,7 @@ class Stage(NamedTuple):
     """What is compiled into a stage: the `packing` of its numbers, and its count of `columns`.
 
     Besides its first state, a burn has derivatives in its `burn_fields`, and a coast likewise.
-    The terms fly so many `probes`.
+    A pass has room for so many of those `to_a_pass`. The terms fly so many `probes`.
     """
 
     packing: Packing
@@ -65,12 +65,15 @@ class Stage(NamedTuple):
     columns: int
     burn_fields: tuple[int, ...]
     coast_fields: tuple[int, ...]
+    to_a_pass: int
     probes: int = 0
 
     @property
     def seeds(self) -> tuple[np.ndarray, np.ndarray]:
         """Those of a link's passes: its burn's, and its coast's."""
-        return seeds_for([*_STATE, *self.burn_fields]), seeds_for([*_STATE, *self.coast_fields])
+        fields = self.burn_fields, self.coast_fields
+        burn, coast = (seeds_for([*_STATE, *own], self.to_a_pass) for own in fields)
+        return burn, coast
 
     @property
     def opened(self) -> Packing[Opened]:
@@ -163,7 +166,7 @@ def _as_row(jets: Array, passes: Array) -> Array:
 def _flown(stage: Stage, packing: Packing[Opened], row: Array) -> tuple[Any, Array, Array]:
     """The jets of the burns' timing and of the links' ends, which are NaN if any link failed. And
     the rest of the `row`."""
-    shape = *packing.slots.flown.shape, sum(map(len, stage.seeds)), *PASS_END
+    shape = *packing.slots.flown.shape, sum(map(len, stage.seeds)), *pass_end(stage.to_a_pass)
     sizes = packing.size * (1 + stage.columns), math.prod(shape)
     jets, passes, rest = jnp.split(row, np.cumsum(sizes))
     opened = packing.views(jets.reshape(-1, 1 + stage.columns).T)
@@ -185,9 +188,8 @@ def _judged(
         trajectory = trajectory_of_links(shape.legs[k], leg.cuts.coast, known, burns, coasts)
         if shape.steered:
             trajectory = _with_swings(trajectory, leg.burns)
-        met = matched_states(shape.legs[k], leg.cuts.coast, coasts)
         scales = jnp.stack([leg.cuts.length] * 3 + [leg.cuts.speed] * 3)
-        defects = ((met[:, 0] - met[:, 1]) / scales).ravel()
+        defects = (gaps_between(shape.legs[k], leg.cuts, coasts) / scales).ravel()
         legs.append(Evaluation(trajectory, problem, leg, defects, timed[1][0] - mass[0], k, fly))
     parts = [leg.trajectory._replace(epoch=None) for leg in legs]
     whole = _side_by_side(parts, axis=0)._replace(epoch=problem.epoch)
@@ -281,7 +283,8 @@ def _chained(stage: Stage, opened: Opened, passes: Array) -> Array:
         # Term by term, since XLA would hand a product of matrices to a library.
         inputs = [*start, *fields]
         matrix = jnp.moveaxis(passes, 0, -1)[..., None]
-        slopes = (matrix[k // SEEDS, :, 1 + k % SEEDS] * jet for k, jet in enumerate(inputs))
+        count = stage.to_a_pass
+        slopes = (matrix[k // count, :, 1 + k % count] * jet for k, jet in enumerate(inputs))
         moved = functools.reduce(jnp.add, slopes, matrix[0, :, -1] * duration)
         return once(jnp.where(np.arange(moved.shape[-1]) == 0, matrix[0, :, 0], moved))
 

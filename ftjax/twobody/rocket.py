@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import jax.numpy as jnp
 
-from ftjax.core.inputs import as_float, as_record
+from ftjax.core.inputs import arrays_for, as_float, as_record
 from ftjax.core.process import require_working_jax
 from ftjax.core.records import Ship
 from ftjax.core.types import Flag, Scalar
@@ -19,7 +19,9 @@ _SERIES_LIMIT = 0.1
 def propellant_for(dv: Scalar, mass: Scalar, ship: Ship) -> Scalar:
     """kg of propellant that give `dv` (km/s), whether or not the tank holds them."""
     # expm1 keeps millimetre-per-second corrections exact.
-    return -_mass(mass, ship) * jnp.expm1(-as_float("dv", dv, "km/s") / ship.exhaust_speed)
+    mass = _mass(mass, ship)
+    spent = as_float("dv", dv, "km/s") / ship.exhaust_speed
+    return -mass * arrays_for(spent).expm1(-spent)
 
 
 def burn_duration(dv: Scalar, mass: Scalar, ship: Ship) -> Scalar:

@@ -74,6 +74,16 @@ def test_the_indices_are_those_of_the_date():
     assert 65 < cycle.min() < 85 < 160 < cycle.max() < 200
 
 
+def test_the_density_has_two_derivatives_along_a_path():
+    def density(seconds):
+        r = np.array([5000.0, 3000.0, 3500.0]) + seconds * np.array([-4.0, 6.0, 1.0])
+        return 1e12 * ft.Drag(1.0).density(8e8 + seconds, r)
+
+    slope = jax.grad(density)
+    np.testing.assert_allclose(slope(0.0), density(0.5) - density(-0.5), rtol=1e-4)
+    np.testing.assert_allclose(jax.jacfwd(slope)(0.0), slope(0.5) - slope(-0.5), rtol=1e-4)
+
+
 def test_more_flux_thickens_the_air_by_its_derivative():
     def density(flux):
         return ft.Drag(1.0, f107=flux, ap=10).density(8e8, np.array([6778.0, 0.0, 0.0]))

@@ -10,7 +10,7 @@ from jax.extend.core import subjaxprs
 
 import ftjax as ft
 from ftjax.flight.arc import ARC, Physics, fly_lanes
-from ftjax.flight.linear import SEEDS, USUAL
+from ftjax.flight.linear import USUAL, seeds_in
 from ftjax.forces.world import World
 from ftjax.runtime import devices
 from ftjax.runtime.kernel import lowering_for_cpu
@@ -28,7 +28,9 @@ def round_trips(jaxpr):
 def test_an_integrators_step_never_asks_the_host(model):
     fly = functools.partial(fly_lanes, Physics("dopri8", USUAL))
     with lowering_for_cpu(False):
-        traced = jax.make_jaxpr(fly)(World.of(model).common(), np.ones((ARC.size + SEEDS, 64)))
+        traced = jax.make_jaxpr(fly)(
+            World.of(model).common(), np.ones((ARC.size + seeds_in(False), 64))
+        )
     # One loop is over the stretches of the ephemeris, and one over the steps.
     assert round_trips(traced.jaxpr) == ["while", "while"]
 

@@ -28,6 +28,15 @@ def test_it_is_each_burns_unit_direction_and_shorter_between(ends):
     assert 0.9 < plan.primer_peak == primer.peak < 1.1
 
 
+def test_it_is_each_burns_direction_across_many_revolutions():
+    ends = ft.Orbit(7000, i=0.9, epoch=DATE), ft.Orbit(7100, 0.002, 0.905, nu=1.5, epoch=DATE)
+    plan = ft.plan(*ends, DATE, ship=STRONG, max_wait=0, max_flight=20 * HOUR)
+    assert np.diff([burn.t0 for burn in plan.burns]).max() > 14 * HOUR
+    primer = ft.primer(plan)
+    for burn in plan.burns[1:-1] or plan.burns:
+        np.testing.assert_allclose(at(primer, burn.t0 + burn.dt / 2), burn.heading, atol=0.05)
+
+
 def test_it_obeys_the_gravity_gradient():
     primer = ft.primer(ft.plan(*APART, DATE, ship=STRONG, max_burns=2))
     t, vector, r = (each[primer.coasting][:3] for each in (primer.t, primer.vector, primer.r))

@@ -8,7 +8,7 @@ from ftjax.numerics.optimise.unknown import Unknown
 from ftjax.planning.candidates import SUNS_REACH, Candidates
 from ftjax.planning.request import Request
 from ftjax.targeting.nodes import Nodes
-from ftjax.targeting.problem import Cuts
+from ftjax.targeting.problem import Centre, Cuts
 from ftjax.targeting.terms import PassesAt
 from ftjax.twobody.conics import period, time_to
 
@@ -17,17 +17,23 @@ FLYBY_TIME = 0.5 * DAY  # a large change in a flyby's date
 _INSIDE = 0.05  # km by which a flyby keeps inside its altitudes, and so off the floor's own limit
 _BY_THE_APOGEE_BURN, _TO_APOGEE = 0.03, 0.35  # shares of a ballistic route's longest coast
 _LEAST_REACH = 30.0  # seconds
+_MANY_LAPS = 4.0  # with fewer, fixed axes serve as well, and better for a guess that misses widely
 
 
 def cuts_of(request: Request, candidates: Candidates, epoch: np.ndarray, speed: np.ndarray) -> Cuts:
     """The cuts of candidates of one shape, with defects in units of this `speed` (km/s)."""
     t, flyby = candidates.t, candidates.flyby[:, None]
-    matched, reach = match_points(request, candidates)
+    matched, reach, laps = match_points(request, candidates)
+    lunar = candidates.lunar[np.arange(len(t)), candidates.forward - 1, None] & laps[:, None]
+    r, v = np.zeros((2, len(t), 3))
+    if lunar.any():
+        r, v = np.where(lunar, request.origin.moon(matched[:, 0]), 0.0)
+    centre = Centre(1.0 * laps, r - v * (matched[:, :1] - epoch[:, None]), v)
     if matched.shape[1] == 1:
         share = (matched - t[:, :1]) / (t[:, -1:] - t[:, :1])
         if request.ends_firing and candidates.coasts_in[0] and t.shape[1] == 2:
             share = np.ones_like(share)  # its only coast has no length
-        return Cuts(candidates.forward[:, None] - 1, share, speed * reach, speed)
+        return Cuts(candidates.forward[:, None] - 1, share, speed * reach, speed, centre)
     passed = flyby[..., 0]
     anchors = np.hstack([t[:, :1], passed, t[:, -1:]])
     times = np.hstack([matched, passed])[:, [0, 2, 1]]
@@ -36,11 +42,12 @@ def cuts_of(request: Request, candidates: Candidates, epoch: np.ndarray, speed: 
     time = Unknown(passed - epoch[:, None], FLYBY_TIME * ~tied)
     nodes = Nodes.at(time, flyby[..., 1:4], flyby[..., 4:], np.ones_like(tied), tied)
     share = (matched - anchors[:, :-1]) / np.diff(anchors)
-    return Cuts(coasts.clip(0, t.shape[1] - 2), share, speed * reach, speed, nodes)
+    return Cuts(coasts.clip(0, t.shape[1] - 2), share, speed * reach, speed, centre, nodes)
 
 
-def match_points(request: Request, candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
-    """When to match the segments, and the seconds over which an error in speed grows there.
+def match_points(request: Request, candidates: Candidates) -> tuple[np.ndarray, ...]:
+    """When to match the segments, the seconds over which an error in speed grows there, and
+    whether that is many revolutions on.
 
     That is the middle of the longest coast, or the nearest apoapsis: at a periapsis the defect
     would be far from linear in a small delay.
@@ -52,7 +59,8 @@ def match_points(request: Request, candidates: Candidates) -> tuple[np.ndarray, 
         sides = np.stack([np.minimum(t, flyby), np.maximum(t, flyby)], 1)
         half = 0.5 * np.diff(sides).max(axis=2)
         longest = np.diff(sides).argmax(axis=2)
-        return sides[rows[:, None], [0, 1], longest] + half, half.max(axis=1).clip(_LEAST_REACH)
+        reach = half.max(axis=1).clip(_LEAST_REACH)
+        return sides[rows[:, None], [0, 1], longest] + half, reach, np.zeros(rows.size, bool)
     before, after = (rows, candidates.forward - 1), (rows, candidates.forward)
     gm = request.gm(candidates.lunar[before])
     r = candidates.r[before]
@@ -72,7 +80,7 @@ def match_points(request: Request, candidates: Candidates) -> tuple[np.ndarray, 
         first, second = (norm(candidates.r[at]) * ~candidates.lunar[at] for at in (before, after))
         share = np.where(np.maximum(first, second) > SUNS_REACH, _BY_THE_APOGEE_BURN, _TO_APOGEE)
         middle *= np.where(candidates.ballistic, 2 * np.where(second > first, 1 - share, share), 1)
-    return (t[before] + middle)[:, None], reach
+    return (t[before] + middle)[:, None], reach, middle > _MANY_LAPS * revolution
 
 
 def flyby_altitudes(

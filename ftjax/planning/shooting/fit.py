@@ -8,7 +8,6 @@ import numpy as np
 from ftjax.core.status import Status
 from ftjax.core.table import in_order, rows_alike
 from ftjax.core.vectors import unit
-from ftjax.forces.drag import Drag
 from ftjax.numerics.optimise.program import PATIENCE, Effort
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import penalised
@@ -20,7 +19,6 @@ from ftjax.targeting.solve import Rivals, Solutions, solve
 from ftjax.twobody.spherical import spherical_state
 
 _BINDS = 1e-4  # a scaled slack under which a constraint is active
-_AIR, _MANY_LAPS = 1000.0, 500  # km, and revolutions
 _LEEWAY = 1e-2  # of the defects' scale: a guess that misses by less is near enough to be linear
 
 
@@ -94,8 +92,6 @@ def fits(
         alike = (candidates if group.size == len(candidates) else candidates[group]).trimmed()
         relaxed = np.isfinite(alike.phase_offsets[0]).any()
         own = precision.loosened() if relaxed else precision
-        if _is_long_in_the_air(request, alike):
-            own = own._replace(rtol=FINE.rtol, iterations=0)
         problems = transcribe(request, alike, own.rtol, own.smoothing)
         effort = effort_for(problems, own)
         for rows, solutions in solve(propagator, problems, effort, rivals, alike.row):
@@ -110,15 +106,6 @@ def fits(
                 _solved(request, alike if rows.size == group.size else alike[rows], solutions),
                 solutions,
             )
-
-
-def _is_long_in_the_air(request: Request, candidates: Candidates) -> bool:
-    """Whether they are drifts that can only be closed. The integrator's steps through the air
-    scatter their arrival by more than the solver has to gain on a convex optimum."""
-    ends = request.origin, request.target
-    low = all(end.body == "earth" and end.lowest < _AIR for end in ends)
-    drags = low and any(isinstance(force, Drag) for force in request.origin.model.forces)
-    return drags and np.ptp(candidates.t, axis=1).min() > _MANY_LAPS * request.origin.period
 
 
 def effort_for(problem: Problem, precision: Precision) -> Effort:
