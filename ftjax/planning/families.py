@@ -10,7 +10,7 @@ from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.guesses.injection import Injection
 from ftjax.planning.guesses.landing import Landing
 from ftjax.planning.guesses.lapping import Lapping
-from ftjax.planning.guesses.lunar_flyby import LunarFlyby
+from ftjax.planning.guesses.lunar_flyby import DistantPass, LunarFlyby
 from ftjax.planning.guesses.meeting import Meeting
 from ftjax.planning.guesses.translunar.search import Translunar
 from ftjax.planning.low_thrust.family import LowThrust
@@ -27,6 +27,7 @@ FAMILIES: list[RouteFamily] = [
     Ballistic(),
     Lapping(),
     LunarFlyby(),
+    DistantPass(),
     Meeting(),
     LowThrust(),
 ]

@@ -16,7 +16,7 @@ from ftjax.planning.stages.attempts import attempts
 from ftjax.planning.stages.check import check
 from ftjax.planning.stages.guesses import guesses
 from ftjax.planning.stages.improve import improve, with_room_to_improve
-from ftjax.planning.stages.shortlist import shortlist
+from ftjax.planning.stages.shortlist import from_next_door, shortlist
 from ftjax.planning.stages.solve import solve
 from ftjax.runtime.batching import rows_at_once
 
@@ -27,11 +27,7 @@ _SAME_COST = 5e-5  # km/s
 # A NaN marks a route that does not exist, such as one after an impact, and is no cause for alarm.
 @np.errstate(all="ignore")
 def search(journey: Journey) -> Flights:
-    """The best flight of each row of a one-leg `journey`: a plan, a ship, a limit or a window.
-
-    Work is spent only on candidates that may still win. The rest wait, and come forward if the
-    leaders fail or turn out to cost more.
-    """
+    """The best flight of each row of a one-leg `journey`: a plan, a ship, a limit or a window."""
     flights = _without_burns(journey)
     for attempt in attempts(journey):
         if (request := attempt.request(flights)) is None:
@@ -39,14 +35,31 @@ def search(journey: Journey) -> Flights:
         shortlisted = shortlist(request, guesses(request))
         for candidates in _batches(request, shortlisted, flights):
             flights = flights.joined(Flights.failed(candidates.row, *candidates.t[:, [0, -1]].T))
-            while len(candidates := _promising(candidates, flights)):
-                contenders, waiting = _parted(candidates, candidates.promise)
-                solved = solve(request, contenders, _costs_to_beat(flights))
-                leaders, behind = _parted(with_room_to_improve(request, solved), solved.cost)
-                improved = improve(request, _distinct(_promising(leaders, flights)))
-                flights = flights.joined(check(request, _promising(improved, flights)))
-                candidates = Candidates.concatenate([waiting, behind])
+            flights, optima = _raced(request, candidates, flights)
+            if request.options.windows is not None:
+                borrowed = from_next_door(request, candidates, optima, _costs_to_beat(flights))
+                flights, _ = _raced(request, borrowed, flights)
     return flights.best()
+
+
+def _raced(
+    request: Request, candidates: Candidates, flights: Flights
+) -> tuple[Flights, Candidates]:
+    """`flights` with those of the `candidates` that beat them, and the optima that were tried.
+
+    Work is spent only on candidates that may still win. The rest wait, and come forward if the
+    leaders fail or turn out to cost more.
+    """
+    optima = candidates[:0]
+    while len(candidates := _promising(candidates, flights)):
+        contenders, waiting = _parted(candidates, candidates.promise)
+        solved = solve(request, contenders, _costs_to_beat(flights))
+        leaders, behind = _parted(with_room_to_improve(request, solved), solved.cost)
+        leaders = _distinct(_promising(leaders, flights), optima)
+        optima = Candidates.concatenate([optima, leaders])
+        flights = flights.joined(check(request, _promising(improve(request, leaders), flights)))
+        candidates = Candidates.concatenate([waiting, behind])
+    return flights, optima
 
 
 def _without_burns(journey: Journey) -> Flights:
@@ -93,10 +106,11 @@ def _parted(candidates: Candidates, costs: np.ndarray) -> tuple[Candidates, Cand
     return candidates[leading], candidates[~leading]
 
 
-def _distinct(candidates: Candidates) -> Candidates:
-    """Without those that came to the same optimum as a cheaper one."""
-    if len(candidates) < 2:
+def _distinct(candidates: Candidates, known: Candidates) -> Candidates:
+    """Without those that came to the same optimum as a cheaper one, or as one that is `known`."""
+    if len(candidates) + len(known) < 2:
         return candidates
+    candidates = Candidates.concatenate([known.replace(cost=known.cost - np.inf), candidates])
     own = candidates[np.lexsort([candidates.cost, candidates.row])]
     ends, dv = own.t[:, [0, -1]], own.total
     # With relaxed phases the valley is flat, so two solves stop at one cost and yet some way apart.
@@ -106,4 +120,4 @@ def _distinct(candidates: Candidates) -> Candidates:
         apart = np.abs(ends[back:] - ends[:-back]).max(axis=1)
         level = (np.abs(dv[back:] - dv[:-back]) < _SAME_COST) & (apart < valley[back:])
         kept[back:] &= ~((own.row[back:] == own.row[:-back]) & (level | (apart < _SAME_TIME)))
-    return own[kept]
+    return own[kept & (own.cost > -np.inf)]

@@ -279,6 +279,11 @@ class Request:
         return self.origin.grounded or self.target.grounded
 
     @property
+    def tidal(self) -> bool:
+        """Whether the Earth and the Moon both shape the orbit of an end."""
+        return None in (self.origin.body, self.target.body) and self.origin.model.moon
+
+    @property
     def ends_firing(self) -> bool:
         """Whether the ship must be at its target as its last burn ends."""
         return self.target.grounded or self.target.escapes

@@ -87,3 +87,19 @@ def test_a_ship_leaves_l1_early_to_let_the_tide_work():
     assert best.dv < planned(max_flight=5 * DAY).dv - 0.1
     flown = best.arrive - best.depart
     assert as_cheap(planned(best.depart - 60, max_wait=600, max_flight=flown + 60), best)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "ends",
+    [
+        ("nrho", ft.Orbit(3822.2, 0.4586, 1.4892, 1.9406, 1.6954, 5.4231, epoch=T0, body="moon")),
+        (ft.Orbit(7359.4, 0.095, 0.3487, 5.0203, 3.863, 1.779, epoch=T0), "dro"),
+        (ft.Orbit(6579.4, 0.0, 0.4121, 2.6242, 3.7798, 6.164, epoch=T0), "dro"),
+    ],
+    ids=["a drift to the perilune", "the other side of the Moon", "a distant pass"],
+)
+def test_ten_minutes_to_leave_in_find_the_route_of_a_fortnight(ends):
+    best = ft.plan(*ends, T0, ship=STRONG, max_wait=14 * DAY, max_flight=10 * DAY)
+    limits = {"max_flight": best.arrive - best.depart + 60, "max_burns": len(best.burns)}
+    assert as_cheap(ft.plan(*ends, best.depart - 60, ship=STRONG, max_wait=600, **limits), best)

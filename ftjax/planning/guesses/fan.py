@@ -24,6 +24,7 @@ _HITS = {"earth": Status.HIT_EARTH, "moon": Status.HIT_MOON}
 _RTOL, _SOLVER = 1e-6, "dopri8"
 _LOOSE = 20_000.0  # km from the Moon
 UNPOWERED = 0.03  # km/s of mismatch at the Moon, which the solver can take out by the dates
+DRIFT = 0.6  # of the flight, at the most, between undocking and the first burn that matters
 _EARLY = 0.05  # radians before the perilune, so that it lies inside an arc and not between two
 _NEAREST_MOON = 0.85 * MOON_DISTANCE  # km that an apogee must reach
 
@@ -118,6 +119,13 @@ def launched(t: np.ndarray, r: np.ndarray, v: np.ndarray, dv: np.ndarray, sense:
     """The impulses between an end, at `r` and `v` from the Moon, and flights `dv` faster."""
     before, after = (v + dv, v)[::sense]
     return Routes.of(t[:, None], r[:, None], before[:, None], after[:, None], True)
+
+
+def undocking(request: Request, routes: Routes) -> Routes:
+    """`routes` that leave an end near the Moon too late, each after a burn of nothing in time."""
+    t = np.full(len(routes), request.limits.latest)
+    r, v = request.origin.states(t, "moon")
+    return launched(t, r, v, 0 * v, -1).then(routes)
 
 
 class Reach(NamedTuple):

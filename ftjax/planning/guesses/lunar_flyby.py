@@ -10,7 +10,15 @@ from ftjax.core.vectors import cross, dot, from_rtn_frame, norm, unit
 from ftjax.numerics.optimise.evolution import Generations, evolve
 from ftjax.places.endpoint import Endpoint
 from ftjax.places.via import HIGHEST
-from ftjax.planning.guesses.fan import Assisted, earth_ends, fall_to, launched, passing
+from ftjax.planning.guesses.fan import (
+    DRIFT,
+    Assisted,
+    earth_ends,
+    fall_to,
+    launched,
+    passing,
+    undocking,
+)
 from ftjax.planning.guesses.flyby_legs import (
     SAVED,
     SHORTEST,
@@ -24,10 +32,8 @@ from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
 from ftjax.twobody.conics import leaving_with
 
-_SPHERE = 6000.0  # km from the Moon, inside which a conic serves
 _LONGEST_FALL, _STEPS = 10 * DAY, 120
 _TRIALS_A_DAY = 80
-_DRIFT = 0.6  # of the flight, at the most, before the burn that starts a fall
 _LIKE_FALLS = 2 * DAY  # of a fall's length
 _FALLING = -0.33, 1.0  # toward the Moon, in speeds of a hyperbola with this excess:
 _EXCESS = 0.2  # km/s
@@ -39,6 +45,7 @@ class LunarFlyby(Assisted):
 
     allowance = 0.3
     flyby = True
+    sphere = 6000.0  # km from the Moon, inside which a conic serves
 
     def fits(self, request: Request) -> bool:
         has_room = (
@@ -57,7 +64,7 @@ class LunarFlyby(Assisted):
         if stop < start:
             return
         # A ship may undock in time with a slight burn, and drift until its fall is due.
-        drift = _DRIFT * max_flight * (sense < 0 and request.max_impulses > 3)
+        drift = DRIFT * max_flight * (sense < 0 and request.max_impulses > 3)
         shares = 0.0, max(0.5, (stop - start) / (stop - start + drift)) if drift else 1.0, 1.0
         times = start, stop, stop + drift
         stop += drift
@@ -67,7 +74,7 @@ class LunarFlyby(Assisted):
         )
         legs = earth_legs(request, dates, sense, max_flight + SAVED)
         gm, (low, high) = far.gm("moon"), perilunes(request)
-        sphere = max(_SPHERE, 1.5 * low if high > HIGHEST else min(1.5 * high, 2 * low))
+        sphere = max(self.sphere, 1.5 * low if high > HIGHEST else min(1.5 * high, 2 * low))
 
         def trial(x: np.ndarray) -> tuple[Any, ...]:
             t = np.interp(x[:, 0], shares, times)
@@ -101,9 +108,30 @@ class LunarFlyby(Assisted):
         if not late.all():
             yield with_useful_burns(request, found[~late])
         if late.any():
-            t = np.full(late.sum(), latest)
-            r, v = far.states(t, "moon")
-            yield with_useful_burns(request, launched(t, r, v, 0 * v, sense).then(found[late]))
+            yield with_useful_burns(request, undocking(request, found[late]))
+
+
+class DistantPass(LunarFlyby):
+    """The same by a pass far from the Moon, for an orbit that never comes nearer, such as the DRO.
+
+    Its conic legs aim at the Moon's centre, so their costs are rough.
+    """
+
+    tries, tolerance, allowance, sphere = 2, 0.3, 0.0, HIGHEST
+
+    def fits(self, request: Request) -> bool:
+        return super().fits(request) and not request.flyby and circles_far_out(request)
+
+
+def circles_far_out(request: Request) -> bool:
+    """Whether an end is a three-body orbit that keeps far from the Moon. A fall to it from the
+    Moon then takes days, and has many branches."""
+    shares = np.linspace(0.0, 1.0, 32)
+    return any(
+        norm(end.states(request.limits.earliest + end.cycle * shares, "moon")[0]).min() > HIGHEST
+        for end in (request.origin, request.target)
+        if end.cycle
+    )
 
 
 def _falls(far: Endpoint, t: np.ndarray, x: np.ndarray, momentum: float, sense: int) -> Routes:

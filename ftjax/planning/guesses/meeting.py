@@ -14,7 +14,16 @@ from ftjax.core.status import Status
 from ftjax.core.vectors import norm
 from ftjax.numerics.optimise.total_length import shorten
 from ftjax.places.endpoint import Endpoint
-from ftjax.planning.guesses.fan import Assisted, Reach, earth_ends, fly_fan, is_loose, launches_from
+from ftjax.planning.guesses.fan import (
+    DRIFT,
+    Assisted,
+    Reach,
+    earth_ends,
+    fly_fan,
+    is_loose,
+    launches_from,
+    undocking,
+)
 from ftjax.planning.guesses.injection import has_phase_to_spare
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
@@ -53,24 +62,34 @@ class Meeting(Assisted):
 
     def propose(self, request: Request) -> Iterator[Routes]:
         earliest, latest, max_flight, arrive_by = request.limits
-        step = min(max_flight, _LONGEST) / _LOOKS
-        last = min(latest + max_flight, arrive_by)
-        sides = Side(request, 1, earliest, latest), Side(request, -1, earliest + step, last)
-        if not (x := _near_misses(sides, step)).size:
-            return
+        for routes in _meetings(request):
+            yield routes if request.max_burns > 2 else routes.impulses([0, 2])
+        # With no time to wait for the best point of its orbit, a ship may undock and drift there.
+        if request.max_burns > 2 and latest - earliest < (request.origin.cycle or 0.0):
+            last = min(latest + max_flight, arrive_by)
+            stop = latest + DRIFT * (last - latest)
+            for late in _meetings(request.within(earliest=latest, latest=stop, arrive_by=last)):
+                yield undocking(request, late if request.max_burns > 3 else late.impulses([0, 2]))
 
-        def terms_at(x: np.ndarray) -> np.ndarray:
-            pairs = Meetings.of(sides, x.reshape(-1, x.shape[2]))
-            return pairs.terms(request).reshape(*x.shape[:2], -1, 3)
 
-        found = Meetings.of(sides, shorten(terms_at, x, strictest=5.0))
-        r, before = np.split(found.coming[:, None], 2, axis=2)
-        after = found.going[:, None, 3:]
-        routes = found.first.then(Routes.of(found.t[:, None], r, before, after, True)).then(
-            found.last
-        )
-        routes = routes.replace(cost=norm(found.terms(request)).sum(axis=1))[norm(found.gap) < _MET]
-        yield routes if request.max_burns > 2 else routes.impulses([0, 2])
+def _meetings(request: Request) -> Iterator[Routes]:
+    """A table of routes of three impulses, unless no two flights come near each other."""
+    earliest, latest, max_flight, arrive_by = request.limits
+    step = min(max_flight, _LONGEST) / _LOOKS
+    last = min(latest + max_flight, arrive_by)
+    sides = Side(request, 1, earliest, latest), Side(request, -1, earliest + step, last)
+    if not (x := _near_misses(sides, step)).size:
+        return
+
+    def terms_at(x: np.ndarray) -> np.ndarray:
+        pairs = Meetings.of(sides, x.reshape(-1, x.shape[2]))
+        return pairs.terms(request).reshape(*x.shape[:2], -1, 3)
+
+    found = Meetings.of(sides, shorten(terms_at, x, strictest=5.0))
+    r, before = np.split(found.coming[:, None], 2, axis=2)
+    joining = Routes.of(found.t[:, None], r, before, found.going[:, None, 3:], True)
+    routes = found.first.then(joining).then(found.last)
+    yield routes.replace(cost=norm(found.terms(request)).sum(axis=1))[norm(found.gap) < _MET]
 
 
 class Side(NamedTuple):
@@ -172,10 +191,12 @@ class Meetings(NamedTuple):
         meeting."""
         halves = [side.launches(x[:, 4 * k : 4 * k + 4]) for k, side in enumerate(sides)]
         t = sides[0].start + DAY * x[:, -1]
-        coming, going = (
-            side.coasted(half.t[:, 0], side.leaving(half), t)
-            for side, half in zip(sides, halves, strict=True)
-        )
+        coming, going = np.empty((2, len(x), 6))
+        for side, half, states in zip(sides, halves, (coming, going), strict=True):
+            # Most nudges of a pair leave one of its flights as it was.
+            flights = np.column_stack([half.t, t, side.leaving(half)])
+            flights, each = np.unique(flights, axis=0, return_inverse=True)
+            states[:] = side.coasted(flights[:, 0], flights[:, 2:], flights[:, 1])[each.ravel()]
         return cls(t, halves[0], halves[1], coming, going)
 
     @property

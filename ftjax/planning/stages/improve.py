@@ -1,4 +1,4 @@
-"""The fifth stage: true phases, no needless burn, the path's constraints, and any missing burn."""
+"""The fifth stage: true phases, no needless burn, the path's constraints, and cheaper variants."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -6,10 +6,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ftjax.core.table import least_of_each
-from ftjax.core.vectors import cross, dot, norm
+from ftjax.core.vectors import cross, dot, norm, rotate, unit
 from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import BURN, TIE, preferred
 from ftjax.planning.guesses.family import ellipse_body
+from ftjax.planning.guesses.lunar_flyby import circles_far_out
 from ftjax.planning.request import Request
 from ftjax.planning.shooting.fit import ROUGH, TENTATIVE, fit
 from ftjax.planning.shooting.path import kept_on_path
@@ -17,6 +18,7 @@ from ftjax.planning.stages.phases import at_true_phases
 from ftjax.planning.stages.primer_peaks import primer_peaks
 from ftjax.replay.burn_frame import nearer_the_moon
 from ftjax.targeting.solve import Rivals
+from ftjax.twobody.conics import asymptote
 
 _MOMENT = 60.0  # seconds
 _TOGETHER = 0.1  # radians within which two burns are tried as one
@@ -24,7 +26,7 @@ _SMALL = 5 * BURN  # of the total Δv: a larger burn seldom saves less than it m
 _FORESEEN = 1.005  # of the cost of a guess whose search found no use for another impulse
 _FIRST_SIZES = np.array([0.01, 0.001])  # of the Δv, for a new burn. A periodic end tries both.
 _MOST_ADDED = 2
-_BY_MORE_BURNS = 1.04  # of a cost, which more burns seldom bring down further
+_BY_IMPROVING = 1.04  # of a cost, which more burns or another side seldom bring down further
 _TRANSFORMED = 0.995  # of the Δv: after new burns have saved this much, other dates may suit
 _MAKES_WAY = 1.5  # of what halving a burn saves: a larger mid-course burn saves more than that
 _BEND_WHEN_SHORT = 0.005  # km/s that halving a burn must save, in a tidy plan whose tank is short
@@ -38,7 +40,7 @@ def improve(request: Request, candidates: Candidates) -> Candidates:
     if request.options.steering == "free" or not len(candidates := settled(request, candidates)):
         return candidates
     best = candidates[preferred(candidates.row, candidates.cost, candidates.t[:, -1])]
-    more = _with_halved_burns(request, best)
+    more = _with_halved_burns(request, _past_the_other_side(request, best))
     more = _with_missing_burns(request, more) if request.options.remedies else more
     if more is best:
         return candidates
@@ -50,16 +52,17 @@ def improve(request: Request, candidates: Candidates) -> Candidates:
 
 
 def with_room_to_improve(request: Request, solved: Candidates) -> Candidates:
-    """With promises that allow for what more burns may save, where the tide offers many routes."""
-    if not (_is_tidal(request) and request.options.remedies and request.options.windows is None):
+    """With promises that allow for what `improve` may save, where the tide offers many routes."""
+    if not _has_many_routes(request):
         return solved
-    improved = solved.cost / np.where(solved.burns < request.max_burns, _BY_MORE_BURNS, 1.0)
+    has_room = (solved.burns < request.max_burns) | _has_another_side(request, solved)
+    improved = solved.cost / np.where(has_room, _BY_IMPROVING, 1.0)
     return solved.replace(promise=np.minimum(solved.promise, improved))
 
 
-def _is_tidal(request: Request) -> bool:
-    """Whether the Earth and the Moon both shape the orbit of an end."""
-    return None in (request.origin.body, request.target.body) and request.origin.model.moon
+def _has_many_routes(request: Request) -> bool:
+    """Whether the tide shapes the orbit of an end, and the cheapest of all its routes is wanted."""
+    return request.tidal and request.options.remedies and request.options.windows is None
 
 
 def settled(request: Request, candidates: Candidates) -> Candidates:
@@ -160,6 +163,29 @@ def _joined(own: Candidates, k: np.ndarray) -> Candidates:
     made = (burns * (times < own.flyby[:, :1])[..., None]).sum(axis=1)
     tied = np.column_stack([t, own.flyby[:, 1:4], own.flyby[:, 4:] - made])
     return one.replace(flyby=np.where(near[:, None], tied, one.flyby))
+
+
+def _has_another_side(request: Request, candidates: Candidates) -> np.ndarray:
+    """Whether each has a flyby whose fall has a branch to the north and one to the south."""
+    flybys = np.isfinite(candidates.flyby[:, 0])
+    return flybys & (flybys.any() and _has_many_routes(request) and circles_far_out(request))
+
+
+def _past_the_other_side(request: Request, candidates: Candidates) -> Candidates:
+    """With a flyby turned about its path to the Earth, if that is cheaper."""
+    if not (rows := np.flatnonzero(_has_another_side(request, candidates)).repeat(2)).size:
+        return candidates
+    t, r, v = np.hsplit(candidates.flyby[rows], [1, 4])
+    sense = -1 if request.origin.body == "earth" else 1
+    excess = asymptote(request.origin.gm("moon"), r, sense * v)
+    axis = unit(np.where(excess.any(axis=1, keepdims=True), excess, r))
+    turned = rotate(np.array([r, v]), axis, np.resize([0.5, -0.5], rows.size) * np.pi)
+    others = candidates[rows].replace(flyby=np.hstack([t, *turned]), row=rows)
+    others = fit(request, others, TENTATIVE, Rivals(0.0, candidates.total))
+    others = others[others.cost < candidates.cost[rows] - TIE]
+    others = kept_on_path(request, others[least_of_each(others.row, others.cost)])
+    others = others[others.cost < candidates.cost[others.row]]
+    return candidates.with_rows(others.row, others.replace(row=candidates.row[others.row]))
 
 
 def _with_halved_burns(request: Request, candidates: Candidates) -> Candidates:

@@ -61,8 +61,8 @@ def with_split_burns(request: Request, routes: Routes, whole: np.ndarray, search
         # But a flyby to a loose end is costed so roughly that it may still beat a direct route.
         assisted = [part.row[0] for part in parts if np.isfinite(part.flyby[:, 0]).any()]
         direct = ~np.isin(routes.row, assisted)
-        loose = None in (request.origin.body, request.target.body)
-        doubt = (routes.cost - routes.promise) * (loose & direct & np.isfinite(routes.flyby[:, 0]))
+        doubted = request.tidal & direct & np.isfinite(routes.flyby[:, 0])
+        doubt = (routes.cost - routes.promise) * doubted
         routes = routes.replace(cost=cost, promise=np.where(doubt > 0, cost - doubt, promise))
     return Routes.concatenate([*parts, routes[whole]])
 

@@ -19,6 +19,8 @@ from ftjax.planning.stages.passes import in_short_burns, with_split_burns
 _VARIED_MARGIN = 0.3  # of the least cost
 _MOST_VARIED = 72  # routes
 _SHORTER = 0.4  # of the longest flight, for a second set of varied routes
+_NEXT_DOOR = 0.1  # of a slot
+_AS_GOOD = 1.003  # of an optimum's cost: a dearer neighbour is tried again from it
 _AS_CHEAP = 1.01  # of a cost, which is that rough
 
 
@@ -112,6 +114,26 @@ def _windows(request: Request, routes: Routes) -> Routes:
     )
     request.options.left_out.update(too_costly=slots - cheap, detour=cheap - int(rows.max()) - 1)
     return routes.replace(row=rows, case=cases)
+
+
+def from_next_door(
+    request: Request, guesses: Candidates, optima: Candidates, to_beat: np.ndarray
+) -> Candidates:
+    """More guesses for the windows of these `guesses`: each of the `optima` that leaves just
+    outside one, and is well under its cost `to_beat`."""
+    # The two launches of a day share their dates, and neither can be moved into the other.
+    if request.origin.launches or np.isinf(request.slot):
+        return optima[:0]
+    windows = guesses[np.unique(guesses.row, return_index=True)[1]]
+    best = optima[least_of_each(optima.row, optima.cost)]
+    sides = np.searchsorted(windows.row, best.row) + np.array([[-1], [1]])
+    windows = windows[sides.ravel().clip(0, len(windows) - 1)]
+    best = best[np.tile(np.arange(len(best)), 2)]
+    depart = best.t[:, 0]
+    outside = np.abs(depart - depart.clip(windows.cases.earliest, windows.cases.latest))
+    wanted = (outside < _NEXT_DOOR * request.slot) & (windows.row != best.row)
+    wanted &= _AS_GOOD * best.cost < to_beat[windows.row]
+    return best.replace(row=windows.row, case=windows.case, ok=np.zeros(len(best), bool))[wanted]
 
 
 def _is_detour(routes: Routes, slot: float) -> np.ndarray:
