@@ -57,14 +57,17 @@ def limits() -> Iterator[Row]:
     comsat = {"ship": ft.Ship(2500, 3000, 0, 450, 320, max_burn_time=4200), "max_flight": 14 * DAY}
     to_slot = functools.partial(ft.plan, gto, ft.geo_slot(radians(19.2)), DATE, **comsat)
     to_geo = functools.partial(ft.plan, "leo", "geo", "2027-03-15")
+    to_llo = functools.partial(ft.plan, "leo", "llo", "2027-03-15")
+    kourou = ft.Site(*radians([5.25, -52.8]), mask=radians(5))
     network = [ft.Site(*radians([0, east])) for east in range(0, 360, 45)]
     for work, plan, limit in (
         ("A comsat's burns in view", to_slot, ft.InView(MADRID, 600)),
         ("LEO to GEO in view of eight sites", to_geo, ft.InView(network)),
         ("LEO to GEO with no eclipse over 30 minutes", to_geo, ft.MaxEclipse(1800)),
+        ("LEO to LLO in view of one site, for 5% more Δv", to_llo, ft.InView(kourou)),
     ):
         assert plan(constraints=[limit]).ok
-        ours, free = best(functools.partial(plan, constraints=[limit]), plan, rounds=3)
+        ours, free = best(functools.partial(plan, constraints=[limit]), plan, rounds=2)
         yield Row(work, ours, "no such limit", free)
 
 
@@ -104,6 +107,27 @@ def operations() -> Iterator[Row]:
     )
 
 
+def drifts() -> Iterator[Row]:
+    """Legs like GTOC9's: between sun-synchronous debris under J2, with a few degrees of node."""
+    given: Any = {"ship": STRONG, "model": ft.Model(moon=False, j2=True), "max_wait": 0}
+    ends = np.random.default_rng(0).uniform(
+        [7000, 0, 1.69, 0, 0, 0], [7250, 0.015, 1.73, 0.08, 6.28, 6.28], (15, 2, 6)
+    )
+    orbits = [[ft.Orbit(*own, epoch=DATE) for own in pair] for pair in ends]
+    legs = [functools.partial(ft.plan, *own, DATE, max_flight=25 * DAY, **given) for own in orbits]
+    ours = [min(seconds(leg), seconds(leg)) for leg in legs]
+    (theirs,) = best(baseline())
+    yield Row("A 25-day leg between debris, median of 15", np.median(ours), "baseline", theirs)
+    yield Row("The slowest of them", max(ours), "baseline", theirs)
+    circle = [ft.Orbit(6928.0, i=radians(51.6), nu=nu, epoch=DATE) for nu in (0, 3)]
+    phasing = functools.partial(ft.plan, *circle, DATE, ship=STRONG)
+    long, short = best(
+        *(functools.partial(phasing, max_flight=days * DAY) for days in (100, 10)), rounds=1
+    )
+    yield Row(f"100 days of phasing in low orbit, peak {peak():.2f} GB", long, "baseline", theirs)
+    yield Row("The same", long, "10 days", short)
+
+
 def air() -> Iterator[Row]:
     models = ft.Model.real(forces=[ft.Drag(10.0)]), ft.Model.real()
     ship, start = ft.Ship(950, 50, 0, 20, 220), LOW.state(DATE)
@@ -127,7 +151,7 @@ def air() -> Iterator[Row]:
     yield Row("A drift of 120 days between sun-synchronous orbits", ours, "no drag", without)
 
 
-SECTIONS = {own.__name__: own for own in (events, limits, surface, operations, air)}
+SECTIONS = {own.__name__: own for own in (events, limits, surface, operations, drifts, air)}
 
 if __name__ == "__main__":
     benchmark.SECTIONS |= SECTIONS

@@ -16,6 +16,7 @@ from ftjax.forces.world import World
 CRAFT_SOLVER = "dopri8"
 
 _ONE_CHAIN = 200  # the most times that are propagated as a single chain
+_WIDE = 50_000  # times, from which vector lanes are worth compiling
 
 
 def coast_through(
@@ -24,13 +25,12 @@ def coast_through(
     """km and km/s at the sorted `times`, from `start` (t, r, v, mass). NaN from an impact on."""
     t, r, v, mass = start
     coast = arcs_of(np, world, Propagation(*start, 0.0, NO_BURNS, DEFAULT_SHIP, SURFACE, rtol))
-    flyer = chain_flyer(CRAFT_SOLVER, world)
     offsets = times - t
 
     def through(starts: np.ndarray, began: np.ndarray, ends: np.ndarray) -> np.ndarray:
         began = np.column_stack([began, ends[:, :-1]])
         return fly_chains(
-            flyer,
+            chain_flyer(CRAFT_SOLVER, world, wide=ends.size > _WIDE),
             starts,
             ARC.to_rows(coast._replace(start=began, duration=ends - began), ends.shape),
         )

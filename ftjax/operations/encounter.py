@@ -38,7 +38,7 @@ class Encounter(NamedTuple):
     def log_probability(self) -> Scalar:
         """The integral over the disc. Along the wide axis it is exact, and across it by Gauss."""
         xp = arrays_for(self)
-        log_ndtr, logsumexp = _special(xp)
+        log_ndtr = _log_ndtr(xp)
         xx, xy, yy = (self.covariance[..., j, k, None] for j, k in ((0, 0), (0, 1), (1, 1)))
         # Any axis gives the same integral, so the choice of the narrow one has no derivative.
         angle = 0.5 * xp.arctan2(*map(_constant, (-2 * xy, yy - xx)))
@@ -64,16 +64,18 @@ class Encounter(NamedTuple):
             near + xp.log(-xp.expm1(xp.minimum(far - near, -1e-300))) - 0.5 * across**2 / narrow
         )
         widths = 0.5 * (high - low) * _WEIGHTS * half / xp.sqrt(2 * np.pi * narrow)
-        return xp.minimum(logsumexp(chords + xp.log(widths), axis=-1), 0.0)
+        # This is logsumexp, without SciPy's overhead on a few rows.
+        peak = _constant(chords.max(axis=-1))
+        return xp.minimum(peak + xp.log((widths * xp.exp(chords - peak[..., None])).sum(-1)), 0.0)
 
 
 def _constant(value: Any) -> Any:
     return value if arrays_for(value) is np else lax.stop_gradient(value)
 
 
-def _special(xp: Any) -> tuple[Any, Any]:
+def _log_ndtr(xp: Any) -> Any:
     if xp is jnp:
-        return jax.scipy.special.log_ndtr, jax.scipy.special.logsumexp
-    from scipy.special import log_ndtr, logsumexp  # which takes long to import
+        return jax.scipy.special.log_ndtr
+    from scipy.special import log_ndtr  # which takes long to import
 
-    return log_ndtr, logsumexp
+    return log_ndtr

@@ -27,10 +27,10 @@ def floors_along(floors: Floors, ends: Iterable[Endpoint], distances: np.ndarray
     The points are its start, its burns and its end in turn, at these `distances` (km) from the two
     bodies. A floor gives way from an end that is under it, up to the first point that is not.
     """
-    lowered = under_ends(floors, ends)
     firm = np.array([floors.earth, floors.moon])
-    lowest = np.array([lowered.earth, lowered.moon])
     under = distances - [RADIUS[body] for body in BODIES] < firm + ROOM
+    lowered = under_ends(floors, ends) if under.any() else floors
+    lowest = np.array([lowered.earth, lowered.moon])
     from_start = np.logical_and.accumulate(under, -2)
     from_end = np.flip(np.logical_and.accumulate(np.flip(under, -2), -2), -2)
     return np.where(from_start | from_end, lowest, firm)

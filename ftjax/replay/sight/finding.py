@@ -55,9 +55,8 @@ def contacts_along(path: SampledPath, sites: tuple[Site, ...]) -> Contacts:
         seen = path.seen_from(body)
         own = np.flatnonzero([site.body == body for site in sites])
         count = min(-(-own.size * path.t.size // _VALUES_AT_ONCE), own.size)
-        parts += in_threads(
-            functools.partial(_contacts, path, seen, sites), np.array_split(own, count)
-        )
+        some = functools.partial(_contacts, path, seen, seen.craft(path.samples), sites)
+        parts += in_threads(some, np.array_split(own, count))
     rows = np.concatenate(parts)
     start, end, site, highest = rows[np.lexsort((rows[:, 2], rows[:, 0]))].T
     return Contacts(
@@ -66,18 +65,21 @@ def contacts_along(path: SampledPath, sites: tuple[Site, ...]) -> Contacts:
 
 
 def _contacts(
-    path: SampledPath, seen: SeenFrom, sites: tuple[Site, ...], some: np.ndarray
+    path: SampledPath, seen: SeenFrom, r: np.ndarray, sites: tuple[Site, ...], some: np.ndarray
 ) -> np.ndarray:
     """A row for each contact of `some` of the sites: its start, its end, its site and its peak."""
     network = Network.of(sites[k] for k in some)
-    spans, highest = _passes(path, seen, network, OTHER_BODY[sites[some[0]].body])
+    spans, highest = _passes(path, seen, r, network, OTHER_BODY[sites[some[0]].body])
     return np.column_stack([spans.start, spans.end, some[spans.which], highest])
 
 
 def _passes(
-    path: SampledPath, seen: SeenFrom, sites: Network, other: str
+    path: SampledPath, seen: SeenFrom, r: np.ndarray, sites: Network, other: str
 ) -> tuple[Spans, np.ndarray]:
-    """The contacts of some `sites` on one body, and the greatest elevation of each."""
+    """The contacts of some `sites` on one body, and the greatest elevation of each.
+
+    The craft is at `r` at the path's samples.
+    """
 
     def height(index: Any, r: np.ndarray) -> np.ndarray:
         return over_mask(r - sites.position[index], sites.up[index], sites.mask[index])
@@ -90,7 +92,6 @@ def _passes(
         return dot(unit(seen.craft(t) - sites.position[index]), sites.up[index])
 
     t = path.samples
-    r = seen.craft(t)
     each = np.arange(len(sites.mask))[:, None]
     heights = height(each, r)
     spans = positive_spans(lambda index, t: height(index, seen.craft(t)), t, heights)

@@ -123,22 +123,34 @@ class SampledPath:
         return load_table(self.model.ephemeris, "moon").states(self.t)[0]
 
     def seen_from(self, body: str) -> SeenFrom:
-        """The path as that `body` sees it."""
+        """The path as that `body` sees it. Each spline is fitted when it is first used."""
+        axes = map_axes_along(body, self.t)
+        lunar = body == "moon"
+
+        def of(points: Callable[[], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
+            @functools.cache
+            def spline() -> Callable[[np.ndarray], np.ndarray]:
+                from_body = points() - self.moon if lunar else points()
+                return self._through(np.vecdot(axes, from_body[:, None]))
+
+            return lambda t: _in_order(spline(), t)
+
+        return SeenFrom(
+            of(lambda: self.r),
+            of(lambda: load_table(self.model.ephemeris, "sun").states(self.t)[0]),
+            of(lambda: 0 * self.r if lunar else self.moon),
+        )
+
+    def _through(self, points: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """The spline through `points` at its times, which may have a kink at each edge."""
         from scipy.interpolate import BSpline, make_interp_spline  # which takes long to import
 
-        sun = load_table(self.model.ephemeris, "sun").states(self.t)[0]
-        centre, other = (self.moon, 0 * sun) if body == "moon" else (0 * sun, self.moon)
-        points = (np.stack([self.r, sun, other], 1) - centre[:, None]) @ map_axes_along(
-            body, self.t
-        ).mT
         arcs = [
             make_interp_spline(self.t[first : last + 1], points[first : last + 1], _DEGREE)
             for first, last in itertools.pairwise(np.searchsorted(self.t, self.edges))
         ]
         knots = np.concatenate([arcs[0].t, *(arc.t[_DEGREE + 1 :] for arc in arcs[1:])])
-        weights = np.concatenate([arc.c for arc in arcs]).swapaxes(0, 1).copy()
-        splines = (BSpline.construct_fast(knots, own, _DEGREE) for own in weights)
-        return SeenFrom._make(functools.partial(_in_order, own) for own in splines)
+        return BSpline.construct_fast(knots, np.concatenate([arc.c for arc in arcs]), _DEGREE)
 
 
 def _in_order(spline: Callable[[np.ndarray], np.ndarray], t: np.ndarray) -> np.ndarray:
