@@ -54,7 +54,9 @@ class _Rotating(OdeSystem):
     def feels_velocity(self) -> Flag:
         return jnp.bool_(True)
 
-    def velocity_term(self, surroundings: Any, u: Scalar, r: Array, v: Array) -> Array:
+    def velocity_term(
+        self, surroundings: Any, u: Scalar, r: Array, v: Array, foreseen: Any
+    ) -> Array:
         return jnp.stack([2 * v[1], -2 * v[0], jnp.zeros_like(v[2])])
 
     def timescale(self, u: Scalar, r: Array) -> Scalar:

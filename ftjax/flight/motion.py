@@ -13,11 +13,12 @@ from ftjax.core.vectors import cross, dot, norm, unit
 from ftjax.ephemeris.table import PIECE, EphemerisTable, evaluate, from_middle, piece_at
 from ftjax.forces.field import axes_at
 from ftjax.forces.laws import point_mass
-from ftjax.forces.world import World
+from ftjax.forces.world import Airs, World
 from ftjax.numerics.ode.integrate import ON_BOUNDARY
-from ftjax.numerics.ode.runge_kutta import Point
+from ftjax.numerics.ode.runge_kutta import Point, Step
 from ftjax.numerics.ode.system import OdeSystem
 from ftjax.runtime.idioms import if_needed, once
+from ftjax.twobody.series import expected_position
 
 _AHEAD = 1e-4  # seconds: a ship this near to the end of an ephemeris piece takes the next
 
@@ -137,7 +138,7 @@ class Motion(OdeSystem):
     def total_acceleration(self, u: Scalar, r: Vector, v: Vector) -> Vector:
         """km/s² of every force."""
         around = self.surroundings(u)
-        return self.acceleration(around, u, r) + self.velocity_term(around, u, r, v)
+        return self.acceleration(around, u, r) + self.velocity_term(around, u, r, v, ())
 
     def carried_over(self, old: "Motion", u: Scalar, point: Point) -> Point:
         if not self.world.structure.moon:
@@ -188,21 +189,39 @@ class Motion(OdeSystem):
         return total + self.engine.swung(self.engine.fixed, u) * self._mass_ratio(u)
 
     def feels_velocity(self) -> Flag:
-        return self.engine.turns.any() | bool(self.world.plug_ins)
+        return bool(self.world.plug_ins) or self.engine.turns.any()
 
-    def velocity_term(self, surroundings: Surroundings, u: Scalar, r: Vector, v: Vector) -> Vector:
-        rs = self._from_bodies(r, surroundings.moon)
-        vs = self._from_bodies(v, surroundings.moon_velocity)
+    def velocity_term(
+        self, surroundings: Surroundings, u: Scalar, r: Vector, v: Vector, foreseen: Airs
+    ) -> Vector:
+        def from_bodies() -> list[tuple[Vector, Vector]]:
+            moons = surroundings.moon, surroundings.moon_velocity
+            return list(map(self._from_bodies, (r, v), moons))
 
         def thrust() -> Vector:
-            own = (once(jnp.where(self.engine.lunar, moon, earth)) for earth, moon in (rs, vs))
+            lunar = self.engine.lunar
+            own = (once(jnp.where(lunar, moon, earth)) for earth, moon in from_bodies())
             return self.engine.turned(u, *own) * self._mass_ratio(u)
 
         if not self.world.plug_ins:
             return thrust()
-        state = self.epoch + (self.start + u), rs[0], vs[0], self.mass / self._mass_ratio(u)
-        total = self.world.plugged_in(state, surroundings.moon, surroundings.sun)
+        own = (earth for earth, _ in from_bodies())
+        state = self.epoch + (self.start + u), *own, self.mass / self._mass_ratio(u)
+        total = self.world.plugged_in(state, surroundings.moon, surroundings.sun, foreseen)
         return total + if_needed(self.engine.turns.any(), thrust, jnp.zeros_like(total))
+
+    def foreseen(self, began: Scalar, start: Point, u: Scalar) -> Airs:
+        if not self.world.plug_ins:
+            return ()
+        r = self._from_bodies(self._expected(start, u - began), self._moon(0, began))[0]
+        return self.world.airs(self.epoch + (self.start + u), once(r))
+
+    def doubt(self, began: Scalar, taken: Step, foreseen: Airs) -> Scalar:
+        if not any(foreseen):
+            return 0.0
+        miss = norm(taken.end.r - self._expected(taken.start, taken.h), axis=0)
+        state = *taken.end[:2], self.mass / self._mass_ratio(began + taken.h)
+        return (1 - self.stretch.centre) * sum(air.doubt(*state, miss) for air in foreseen if air)
 
     def timescale(self, u: Scalar, r: Vector) -> Scalar:
         """The shorter of the two bodies' dynamical times, √(r³/GM)."""
@@ -223,6 +242,9 @@ class Motion(OdeSystem):
 
     def _moon(self, order: int, u: Scalar) -> Vector:
         return evaluate(order, self.stretch.moon, self._clock(u))
+
+    def _expected(self, start: Point, seconds: Scalar) -> Vector:
+        return expected_position((1 - self.stretch.centre) * self.world.gm_earth, *start, seconds)
 
     def _mass_ratio(self, u: Scalar) -> Scalar:
         """The initial mass over the current mass."""

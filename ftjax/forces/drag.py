@@ -1,17 +1,19 @@
 """Drag in an atmosphere that turns with the Earth."""
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
-from ftjax.core.constants import EARTH_SPIN
 from ftjax.core.files import PathLike
 from ftjax.core.inputs import as_choice, as_number, is_traced
 from ftjax.core.records import State
 from ftjax.core.types import Scalar, Vector
+from ftjax.core.vectors import dot, norm
 from ftjax.forces import layered_air, thermosphere
 from ftjax.forces.force import Force, Sky
-from ftjax.forces.laws import quadratic_drag
+from ftjax.forces.local_air import LocalAir, air_drag
 from ftjax.forces.space_weather import (
     MOST_AP,
     MOST_FLUX,
@@ -19,7 +21,7 @@ from ftjax.forces.space_weather import (
     read_records,
     shipped_weather,
 )
-from ftjax.runtime.idioms import by_its_gradient
+from ftjax.runtime.idioms import by_its_gradient, once
 
 ATMOSPHERES = "nrlmsise00", "exponential"
 
@@ -69,19 +71,22 @@ class Drag(Force):
         """kg/m³ at one time and one position (km, J2000). It is traced."""
         if self.atmosphere == "exponential":
             return layered_air.density(layered_air.height_above_ellipsoid(r))
-        flux, mean, ap = self.indices.at(t) if self.indices else (None, None, None)
-        if self.f107 is not None:
-            flux = mean = self.f107
-        given = t, *r, flux, mean, ap if self.ap is None else self.ap
-        return _thermosphere(*map(jnp.float64, given))
+        return _thermosphere(t, r, self._indices_at(t))[0]
+
+    def air_round(self, t: Scalar, r: Vector) -> LocalAir | None:
+        """The air near one position, unless its density is as quick to find anywhere."""
+        if self.atmosphere == "exponential":
+            return None
+        density, thickening = _thermosphere(t, r, self._indices_at(t))
+        strength = 1e3 * self.cd * self.area * density
+        slope = once(strength * thickening / (2 * norm(r, axis=0)))
+        return LocalAir(strength - slope * dot(r, r, axis=0), slope)
 
     def acceleration(self, state: State, sky: Sky) -> Vector:
         """km/s²."""
         assert state.mass is not None  # a flight fills it in
-        r = state.r
-        wind = EARTH_SPIN * jnp.stack([-r[1], r[0], jnp.zeros_like(r[2])])
-        per_metre = self.density(state.t, r) * self.cd * self.area / state.mass
-        return quadratic_drag(1e3 * per_metre, state.v - wind)
+        strength = 1e3 * self.cd * self.area * self.density(state.t, state.r)
+        return air_drag(strength, state.r, state.v, state.mass)
 
     def air_between(self, start: float, end: float) -> str:
         """Its atmosphere over a span, in words."""
@@ -93,11 +98,29 @@ class Drag(Force):
             words.append(", then ".join(self.indices.sources(start, end)) + " indices")
         return f"NRLMSISE-00, with {' and '.join(words)}"
 
+    def _indices_at(self, t: Scalar) -> tuple[Scalar, Scalar, Scalar]:
+        flux, mean, ap = self.indices.at(t) if self.indices else (None, None, None)
+        if self.f107 is not None:
+            flux = mean = self.f107
+        return flux, mean, ap if self.ap is None else self.ap
+
+
+def _thermosphere(t: Scalar, r: Vector, indices: tuple[Scalar, ...]) -> tuple[Scalar, Scalar]:
+    """kg/m³, and the change in its log for each km of height. The second has no derivative."""
+    return _with_thickening(*(once(jnp.float64(own)) for own in (t, *r, *indices)))
+
 
 @by_its_gradient
-def _thermosphere(t: Scalar, x: Scalar, y: Scalar, z: Scalar, *indices: Scalar) -> Scalar:
-    point = thermosphere.point_of(jnp, t, (x, y, z), *indices)
-    return thermosphere.density(jnp, thermosphere.shipped_fit(), point)
+def _with_thickening(
+    t: Scalar, x: Scalar, y: Scalar, z: Scalar, *indices: Scalar
+) -> tuple[Scalar, Scalar]:
+    point = jax.tree.map(once, thermosphere.point_of(jnp, t, (x, y, z), *indices))
+
+    def density(height: Scalar) -> Scalar:
+        return thermosphere.density(jnp, thermosphere.shipped_fit(), point._replace(height=height))
+
+    value, slope = jax.jvp(density, (point.height,), (jnp.ones_like(point.height),))
+    return value, lax.stop_gradient(slope / value)
 
 
 def _index(name: str, value: Scalar | None, least: float, most: float) -> Scalar | None:

@@ -43,7 +43,7 @@ def post_newtonian(gm: Scalar, r: Vector, v: Vector) -> Vector:
 
 def quadratic_drag(strength: Scalar, airspeed: Vector) -> Vector:
     """Drag at `airspeed` (km/s), where `strength` is ρ·Cd·A/m in 1/km."""
-    return -0.5 * strength * norm(airspeed, axis=0) * airspeed
+    return once(-0.5 * strength * norm(airspeed, axis=0)) * airspeed
 
 
 def _inverse_cube(square: Scalar) -> Scalar:

@@ -113,7 +113,7 @@ def profile_numbers(fit: Fit, point: Point) -> list[Scalar]:
         )
         return functools.reduce(operator.add, (part * factor for part, factor in parts))
 
-    return [total(np.flatnonzero(fit.terms[:, 0] == k), 0) for k in range(3 + len(GASES))]
+    return [once(total(np.flatnonzero(fit.terms[:, 0] == k), 0)) for k in range(3 + len(GASES))]
 
 
 def thinning(xp: Any, height: Scalar, sine: Scalar, temperatures: list[Scalar]) -> list[Scalar]:
@@ -121,12 +121,19 @@ def thinning(xp: Any, height: Scalar, sine: Scalar, temperatures: list[Scalar]) 
     top, base, gradient = temperatures
     shape = gradient / (top - base)
     climb = shape * (height - BASE) * (_RADIUS + BASE) / (_RADIUS + height)
-    warming = xp.log(base / (top - (top - base) * xp.exp(-climb)))
+    warming = _log(xp, base / (top - (top - base) * xp.exp(-climb)))
     settling = _WEIGHT * (1 - 0.0026373 * (1 - 2 * sine**2)) / (shape * top) * (warming - climb)
     return [
         (1 + _THERMAL_DIFFUSION.get(gas, 0.0)) * warming + mass * settling
         for gas, mass in GASES.items()
     ]
+
+
+def _log(xp: Any, ratio: Scalar) -> Scalar:
+    """The logarithm of a `ratio` of temperatures, to rounding. The library's does not vectorise."""
+    root = xp.sqrt(xp.sqrt(ratio))
+    z = once((root - 1) / (root + 1))
+    return once(z * _polynomial(8 / np.arange(27.0, 0.0, -2.0), z * z))
 
 
 def fading(xp: Any, height: Scalar) -> Scalar:

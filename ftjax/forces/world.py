@@ -2,8 +2,10 @@
 
 import dataclasses
 import functools
+import itertools
 import operator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 import equinox as eqx
 import jax
@@ -16,12 +18,16 @@ from ftjax.core.records import State
 from ftjax.core.types import Flag, Scalar, Vector
 from ftjax.ephemeris.sources import load_table
 from ftjax.ephemeris.table import EphemerisTable
+from ftjax.forces.drag import Drag
 from ftjax.forces.field import Field
 from ftjax.forces.force import Force, Sky
 from ftjax.forces.laws import oblateness, point_mass, third_body
+from ftjax.forces.local_air import LocalAir
 from ftjax.forces.model import Model
 
 _POLE = np.array([[0.0], [0.0], [1.0]])
+
+Airs: TypeAlias = tuple[LocalAir | None, ...]  # one for each plug-in force, or else empty
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,24 +118,43 @@ class World:
         total = point_mass(self.gm_earth + self.gm_moon, moon)
         return total + third_body(self.gm_sun, moon, sun) if self.structure.sun else total
 
-    def plugged_in(self, state: tuple[Scalar, ...], moon: Vector, sun: Vector) -> Vector:
+    def plugged_in(
+        self, state: tuple[Scalar, ...], moon: Vector, sun: Vector, airs: Airs = ()
+    ) -> Vector:
         """km/s² of the plug-in forces on ships in this `state`: t, r, v and mass.
 
-        A force is written for one ship. Those of its numbers that differ by lane are `PerLane`.
+        Any of the `airs` stands in for its force.
         """
 
-        def one(numbers: Any, state: tuple[Scalar, ...], sky: Sky) -> Vector:
+        def one(forces: tuple, state: tuple[Scalar, ...], sky: Sky) -> list[Vector]:
+            pairs = itertools.zip_longest(forces, airs)
+            return [force.acceleration(State(*state), sky) for force, air in pairs if not air]
+
+        parts = self._each_ship(one, state, Sky(moon, sun, *self.gms))
+        return functools.reduce(operator.add, parts + [air.drag(*state[1:]) for air in airs if air])
+
+    def airs(self, t: Scalar, r: Vector) -> Airs:
+        """The air round each ship, for each force whose density is too costly for every stage."""
+
+        def one(forces: tuple, t: Scalar, r: Vector) -> Airs:
+            # A subclass may have its own density or acceleration.
+            return tuple(own.air_round(t, r) if type(own) is Drag else None for own in forces)
+
+        return self._each_ship(one, t, r)
+
+    def _each_ship(self, function: Callable[..., Any], *lanes: Any) -> Any:
+        """`function(forces, *lanes)`, which is written for one ship, as a force is."""
+
+        def one(numbers: Any, own: tuple) -> Any:
             plain = jax.tree.map(
                 lambda x: x.lanes if _per_lane(x) else x, numbers, is_leaf=_per_lane
             )
-            forces = eqx.combine(plain, self.structure.plug_ins)
-            return sum(force.acceleration(State(*state), sky) for force in forces)
+            return function(eqx.combine(plain, self.structure.plug_ins), *own)
 
-        sky = Sky(moon, sun, self.gm_earth, self.gm_moon, self.gm_sun)
         axes = jax.tree.map(
             lambda x: -1 if _per_lane(x) else None, self.plug_ins, is_leaf=_per_lane
         )
-        return jax.vmap(one, (axes, -1, -1), -1)(self.plug_ins, state, sky)
+        return jax.vmap(one, (axes, -1), -1)(self.plug_ins, lanes)
 
 
 class PerLane(NamedTuple):

@@ -32,7 +32,7 @@ def if_needed(needed: Flag, work: Callable[[], Any], otherwise: Any) -> Any:
 
 def when(condition: Flag, change: Callable[[Any], Any], value: Any) -> Any:
     """`if_needed`, for a `change` to a `value` that `lax.cond` would copy."""
-    if not kernel.on_cpu():
+    if condition is True or not kernel.on_cpu():
         return change(value)
     start = condition, value
     return lax.while_loop(lambda pair: pair[0], lambda pair: (False, change(pair[1])), start)[1]
@@ -80,15 +80,18 @@ def _cos_and_sin_jvp(primals: tuple, tangents: tuple) -> tuple[Any, Any]:
     return (cos, sin), (-sin * turn, cos * turn)
 
 
-def by_its_gradient(function: Callable[..., Scalar]) -> Callable[..., Scalar]:
-    """A costly `function` of scalars, whose gradient is taken once for any number of tangents."""
+def by_its_gradient(function: Callable[..., tuple[Scalar, Scalar]]) -> Callable[..., Any]:
+    """A costly `function` of scalars, whose gradient is taken once for any number of tangents.
+
+    It returns its value, and then a number that has no derivative.
+    """
     shared = jax.custom_jvp(function)
 
     @shared.defjvp
-    def _(primals: tuple, tangents: tuple) -> tuple[Scalar, Scalar]:
-        found = jax.value_and_grad(lambda own: function(*own))(tuple(map(once, primals)))
-        value, slopes = jax.tree.map(once, found)
-        return value, sum(map(jnp.multiply, slopes, tangents))
+    def _(primals: tuple, tangents: tuple) -> tuple[Any, Any]:
+        found = jax.value_and_grad(lambda own: function(*own), has_aux=True)(primals)
+        (value, other), slopes = jax.tree.map(once, found)
+        return (value, other), (sum(map(jnp.multiply, slopes, tangents)), jnp.zeros_like(other))
 
     return shared
 
@@ -102,7 +105,7 @@ def _kept_apart(array: Array) -> Array:
 _once = Primitive("once")
 _once.def_impl(lambda array: array)
 _once.def_abstract_eval(lambda array: array)
-ad.deflinear2(_once, lambda cotangent, _: [cotangent])
+ad.deflinear2(_once, lambda cotangent, _: [once(cotangent)])
 batching.defvectorized(_once)
 mlir.register_lowering(_once, lambda _, array: [array])
 mlir.register_lowering(_once, mlir.lower_fun(_kept_apart, multiple_results=False), platform="cpu")

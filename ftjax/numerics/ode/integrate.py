@@ -15,6 +15,7 @@ from jax import Array, lax
 from ftjax.core.status import Status, first_failure
 from ftjax.core.types import Count, Flag, Scalar
 from ftjax.numerics.ode.events import Reading, crossing, lowest
+from ftjax.numerics.ode.foresight import NODES, at_stages
 from ftjax.numerics.ode.runge_kutta import Method, Point, Step, errors, step
 from ftjax.numerics.ode.system import OdeSystem
 from ftjax.numerics.ode.variations import Varied, value_of
@@ -91,7 +92,7 @@ def integrate(
         end = task.equations.apply(lambda new, end: new.carried_over(old, u, end), lanes.flown.end)
         flown = lanes.flown._replace(end=jax.tree.map(once, end))
         lanes = _with_first_step(task, lanes._replace(flown=flown, due=jnp.zeros_like(lanes.due)))
-        advance = functools.partial(_advance, task)
+        advance = functools.partial(_advance, task, carried[1].due)
         return system, lax.while_loop(_can_go_on, advance, (lanes, jnp.int32(0)))[0]
 
     zero = jnp.zeros_like(duration)
@@ -125,23 +126,30 @@ def _with_first_step(task: _Task, lanes: _LaneStates) -> _LaneStates:
 
 
 def _try_step(
-    task: _Task, flown: Integrated, h: Scalar, first_stage: Count
-) -> tuple[Step, Array, Scalar]:
-    """A varied step of `h`, its stages' accelerations, and the `u` at its end."""
+    task: _Task, flown: Integrated, h: Scalar, first_stage: Count, renewed: Flag
+) -> tuple[Step, Array, Scalar, Any]:
+    """A varied step of `h`, its stages' accelerations, and at its end `u` and what was foreseen."""
     equations = task.equations
     system = task.equations.tree
     times = once(flown.u + task.method.nodes[:, None] * h)
     around, rates = jax.jvp(jax.vmap(system.surroundings), (times,), (jnp.ones_like(times),))
     delay = equations.columns_of(lambda system: system.start)
 
+    def foresee(system: OdeSystem, start: Point) -> Any:
+        ahead = once(flown.u + NODES[:, None] * h)
+        return jax.vmap(functools.partial(system.foreseen, flown.u, start))(ahead)
+
+    foreseen = equations.apply(foresee, flown.end)
+    foreseen = jax.tree.map(functools.partial(at_stages, task.method.nodes), foreseen)
+
     def acceleration(stage: Count, r: Array, velocity: Callable[[], Array]) -> Array:
-        u, here = jax.tree.map(lambda array: row(array, stage), (times, around))
+        u, here, near = jax.tree.map(lambda array: row(array, stage), (times, around, foreseen))
         moved = jax.tree.map(
             lambda rate: None if delay is None else row(rate, stage)[..., None, :] * delay, rates
         )
 
-        def varied(term: Callable[..., Array], *state: Array) -> Array:
-            values = here, *map(value_of, state)
+        def varied(term: Callable[..., Array], *state: Any) -> Array:
+            values = here, *jax.tree.map(value_of, state)
             return equations.apply(
                 lambda system, here, *state: term(system, here, u, *state),
                 moved,
@@ -150,14 +158,20 @@ def _try_step(
             )
 
         def with_the_rest(a: Array) -> Array:
-            return a + varied(type(system).velocity_term, r, velocity())
+            return a + varied(type(system).velocity_term, r, velocity(), near)
 
-        return when(system.feels_velocity(), with_the_rest, varied(type(system).acceleration, r))
+        a = when(system.feels_velocity(), with_the_rest, varied(type(system).acceleration, r))
+        if jax.tree.leaves(foreseen):  # which is new, so only a renewed lane starts from it
+            a = jnp.where((stage > 0) | renewed, a, flown.end.a)
+        return a
 
-    return *step(task.method, acceleration, flown.end, h, first_stage), times[-1]
+    last = jax.tree.map(lambda array: value_of(array[-1]), foreseen)
+    return *step(task.method, acceleration, flown.end, h, first_stage), times[-1], last
 
 
-def _advance(task: _Task, carried: tuple[_LaneStates, Count]) -> tuple[_LaneStates, Count]:
+def _advance(
+    task: _Task, renewed: Flag, carried: tuple[_LaneStates, Count]
+) -> tuple[_LaneStates, Count]:
     """One try at a step in every lane, by the classic 0.9·error^(−1/order) rule on a max norm."""
     lanes, first_stage = carried
     method, duration, control = task.method, task.duration, task.control
@@ -168,13 +182,18 @@ def _advance(task: _Task, carried: tuple[_LaneStates, Count]) -> tuple[_LaneStat
     width = jnp.minimum(lanes.size, to_horizon)
     last = once(~(width < sense * (duration - previous.u)))
     h = once(jnp.where(last, duration - previous.u, sense * width))
-    varied, accelerations, later = _try_step(task, previous, h, first_stage)
+    renewed &= first_stage == 0
+    varied, accelerations, later, foreseen = _try_step(task, previous, h, first_stage, renewed)
 
     values = jax.tree.map(value_of, (varied.start, varied.end, accelerations))
     u, end, h, (before, after, accelerations) = lax.stop_gradient((previous.u, later, h, values))
     taken = Step(before, after, h)
     width = jnp.abs(h)
-    error = once(_error_norm(taken, errors(method, accelerations, h), control))
+    of_r, of_v = errors(method, accelerations, h)
+    # A forecast's miss grows as the cube of the time, so its mean is a quarter of the last.
+    seen_from, foreseen = lax.stop_gradient((jax.tree.map(value_of, previous.end), foreseen))
+    of_v = jnp.abs(of_v) + 0.25 * width * system.doubt(u, taken._replace(start=seen_from), foreseen)
+    error = once(_error_norm(taken, (of_r, of_v), control))
     accurate = ~lanes.ended & (error <= 1)
 
     reading = Reading.of(

@@ -6,7 +6,7 @@ from typing import Any, Self
 from jax import Array
 
 from ftjax.core.types import Flag, Scalar
-from ftjax.numerics.ode.runge_kutta import Point
+from ftjax.numerics.ode.runge_kutta import Point, Step
 
 
 class OdeSystem(abc.ABC):
@@ -51,8 +51,19 @@ class OdeSystem(abc.ABC):
         """Whether any lane has a `velocity_term`. Without one, a stage has half the work."""
 
     @abc.abstractmethod
-    def velocity_term(self, surroundings: Any, u: Scalar, r: Array, v: Array) -> Array:
+    def velocity_term(
+        self, surroundings: Any, u: Scalar, r: Array, v: Array, foreseen: Any
+    ) -> Array:
         """The rest of r″."""
+
+    def foreseen(self, began: Scalar, start: Point, u: Scalar) -> Any:
+        """What is costly in the `velocity_term`, from where a step that `began` at `start` is
+        expected at `u`. It is a pytree of smooth numbers, which hold near that place."""
+        return ()
+
+    def doubt(self, began: Scalar, taken: Step, foreseen: Any) -> Scalar:
+        """The error in r″ at the end of a step, by its straying from what was `foreseen` there."""
+        return 0.0
 
     @abc.abstractmethod
     def timescale(self, u: Scalar, r: Array) -> Scalar:
