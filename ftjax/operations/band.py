@@ -1,7 +1,8 @@
 """Keeping a craft's mean semi-major axis in a band, against drag.
 
-It sinks to the foot of the band and is raised to the top, and the last time only as far as it
-needs. Two equal burns on opposite sides raise a circle, and one at the perigee raises an ellipse.
+The air is thinnest at the top of the band. So the craft is raised to there as often as the burns
+pay, and the last time only so far that it ends at the foot. Two equal burns on opposite sides
+raise a circle, and one at the perigee raises an ellipse.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ftjax.core.constants import DAY, EARTH_OBLATENESS
-from ftjax.core.records import Burn
+from ftjax.core.records import Burn, State
 from ftjax.core.vectors import dot, norm
 from ftjax.flight.sampling import coast_through
 from ftjax.forces.laws import oblate_potential
@@ -17,12 +18,15 @@ from ftjax.forces.world import World
 from ftjax.frames.axes import body_axes
 from ftjax.mission.plan import Plan
 from ftjax.operations.keeper import CannotKeepError, Keeper
+from ftjax.planning.costs import BURN
 from ftjax.twobody.conics import eccentricity, period
 
 _INSIDE = 0.95  # of the band
 _SAMPLES = 48  # in a revolution
 _LOOKAHEAD = 2 * DAY
 _ROUND = 0.02  # the greatest eccentricity of what is taken for a circle
+_HIGHER = 5.0  # km, at which the air's thinning is measured
+_LEAST_THINNING = 1e-9  # for each km
 _LONGEST = 0.45  # revolutions of a burn
 
 
@@ -42,25 +46,74 @@ class _Coast(NamedTuple):
     v: np.ndarray
     above: np.ndarray
 
+    def sinking(self) -> tuple[float, float]:
+        """Its km/s downward, and the mean km above the middle at which it has that rate."""
+        known = np.isfinite(self.above)
+        rate = -np.polyfit(self.t[known] - self.t[0], self.above[known], 1)[0]
+        return max(rate, 1e-300), self.above[known].mean()
+
+    def is_round(self, gm: float) -> bool:
+        return bool(np.nanmedian(eccentricity(gm, self.r, self.v)) < _ROUND)
+
+
+class _Sawtooth(NamedTuple):
+    """The cheapest path within a `reach` (km) of the middle, from `start` to `end`.
+
+    The log of the rate of sinking falls by `thinning` for each km that the craft is raised.
+    """
+
+    start: float
+    end: float
+    reach: float
+    thinning: float
+
+    def depth(self, coast: _Coast) -> float:
+        """The km to sink from the top: deeper meets more air, and shallower takes more pairs."""
+        sunk = self._sinking_at(self.reach, coast) * (self.end - self.start)
+        return np.sqrt(4 * BURN * sunk / self.thinning)
+
+    def to_glide(self, coast: _Coast, spare: float = 0.0) -> np.ndarray:
+        """At each of its times, the km from which it ends at the foot, with a `spare` share."""
+        foot = (spare - 1) * self.reach
+        sunk = (1 + spare) * self._sinking_at(foot, coast) * (self.end - coast.t).clip(0.0)
+        return foot + np.log1p(self.thinning * sunk) / self.thinning
+
+    def _sinking_at(self, above: float, coast: _Coast) -> float:
+        rate, there = coast.sinking()
+        return rate * np.exp(self.thinning * (there - above))
+
 
 def in_the_band(keeper: Keeper, band: float) -> Plan:
     """Within so many km of the mean semi-major axis that it starts with."""
     start, reach = keeper.start, _INSIDE * band
     lap = float(period(keeper.world.gm_earth, start.r, start.v))
     middle = float(mean_axis(keeper.world, start.t[None], start.r[None], start.v[None])[0])
+    saw = _Sawtooth(float(start.t), keeper.end, reach, _thinning(keeper, lap, middle))
     while (now := float(keeper.now.t)) < keeper.end:
-        coast = _coasting(keeper, lap, middle)
+        coast = _coasting(keeper.world, keeper.now, lap, middle)
         if not coast.above[0] > -band:
             raise _decays(keeper, band)
         under = ~(coast.above > -reach) & (coast.t < keeper.end)
-        if not under.any():
-            keeper.fly([], keeper.end if coast.t[-1] > keeper.end else 0.5 * (now + coast.t[-1]))
-            continue
-        burns = _raising(keeper, coast, int(under.argmax()), reach, lap)
-        if not burns:
+        low = coast.above < np.minimum(reach - saw.depth(coast), saw.to_glide(coast))
+        due = under | (low & (coast.t < keeper.end - 2 * lap))
+        if due.any() and (burns := _raising(keeper, coast, int(due.argmax()), saw, lap)):
+            keeper.fly(burns, min(float(burns[-1].t0 + burns[-1].dt) + 1.0, keeper.end))
+        elif under.any():
             raise _decays(keeper, band)
-        keeper.fly(burns, min(float(burns[-1].t0 + burns[-1].dt) + 1.0, keeper.end))
+        else:
+            keeper.fly([], keeper.end if coast.t[-1] > keeper.end else 0.5 * (now + coast.t[-1]))
     return keeper.plan()
+
+
+def _thinning(keeper: Keeper, lap: float, middle: float) -> float:
+    """From a flight beside the craft's own, a little higher. An ellipse keeps its perigee."""
+    now, scale = keeper.now, 1 + _HIGHER / middle
+    higher = State(now.t, now.r * scale, now.v / np.sqrt(scale), now.mass)
+    low, high = (_coasting(keeper.world, own, lap, middle) for own in (now, higher))
+    if np.isnan(low.above).any() or not low.is_round(float(keeper.world.gm_earth)):
+        return _LEAST_THINNING
+    # No air thins by more than half in that height.
+    return np.clip(np.log(low.sinking()[0] / high.sinking()[0]) / _HIGHER, _LEAST_THINNING, 0.15)
 
 
 def _decays(keeper: Keeper, band: float) -> CannotKeepError:
@@ -71,32 +124,24 @@ def _decays(keeper: Keeper, band: float) -> CannotKeepError:
     )
 
 
-def _coasting(keeper: Keeper, lap: float, middle: float) -> _Coast:
-    now = keeper.now
+def _coasting(world: World, now: State, lap: float, middle: float) -> _Coast:
     t = now.t + lap / _SAMPLES * np.arange(_SAMPLES * max(int(_LOOKAHEAD / lap), 6))
-    r, v = coast_through(keeper.world, (now.t, now.r, now.v, now.mass), t, 1e-10)
-    means = np.convolve(mean_axis(keeper.world, t, r, v), np.full(_SAMPLES, 1 / _SAMPLES), "valid")
+    r, v = coast_through(world, (now.t, now.r, now.v, now.mass), t, 1e-10)
+    means = np.convolve(mean_axis(world, t, r, v), np.full(_SAMPLES, 1 / _SAMPLES), "valid")
     return _Coast(t, r, v, np.pad(means, (_SAMPLES // 2, _SAMPLES // 2 - 1), "edge") - middle)
 
 
-def _raising(keeper: Keeper, coast: _Coast, due: int, reach: float, lap: float) -> list[Burn]:
+def _raising(keeper: Keeper, coast: _Coast, due: int, saw: _Sawtooth, lap: float) -> list[Burn]:
     """The latest burns that begin by the sample that is `due`, or else the soonest after it."""
     gm, step = float(keeper.world.gm_earth), lap / _SAMPLES
-    known = np.isfinite(coast.above)
-    sinking = -np.polyfit(coast.t[known] - coast.t[0], coast.above[known], 1)[0]
-    wanted = min(reach, -0.9 * reach + 1.1 * sinking * (keeper.end - coast.t[due]))
-    circle = np.median(eccentricity(gm, coast.r[known], coast.v[known])) < _ROUND
+    known, reach, circle = np.isfinite(coast.above), saw.reach, coast.is_round(gm)
+    wanted = min(reach, saw.to_glide(coast, spare=0.1)[due])
     axis = (gm * (lap / (2 * np.pi)) ** 2) ** (1 / 3)
     dv = (wanted - coast.above) * gm / (2 * axis**2 * norm(coast.v)) / (1 + circle)
     longest = min(keeper.ship.max_burn_time or np.inf, _LONGEST * lap)
     seconds = np.minimum(np.nan_to_num(dv) / keeper.acceleration, longest)
 
-    margin = max((view.margin for view in keeper.goal.views), default=0.0)
-    allowed = known & keeper.may_fire(coast.t, np.nan_to_num(coast.r, nan=axis))
-    before = np.maximum.accumulate(np.where(allowed, keeper.rested - margin - step, coast.t))
-    after = np.minimum.accumulate(np.where(allowed, keeper.end + margin, coast.t)[::-1])[::-1]
-    room = 2 * (np.minimum(coast.t - before, after - coast.t) - step - margin)
-    room = np.minimum(room, 2 * (coast.t - keeper.rested)) - 1.0
+    room = _room(keeper, coast.t, np.nan_to_num(coast.r, nan=axis), known)
     # Where no gap is long enough for the whole burn, it is made in the longest ones.
     free = (room > 0) & (room >= np.minimum(seconds, 0.8 * room[: max(due, _SAMPLES)].max()))
     if not circle:
@@ -121,3 +166,15 @@ def _raising(keeper: Keeper, coast: _Coast, due: int, reach: float, lap: float) 
     middles = [first[k], *[second[k, fits[k].argmax()]] * bool(paired[k])]
     dt = min(keeper.seconds(dv[first[k]] * (1 + circle) / len(middles)), longest, *room[middles])
     return [Burn(coast.t[own] - 0.5 * dt, dt, [1.0, 0.0, 0.0], "orbit") for own in middles]
+
+
+def _room(keeper: Keeper, t: np.ndarray, r: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Seconds of the longest burn that could have its middle at each of the even times `t`."""
+    margin, step = max((view.margin for view in keeper.goal.views), default=0.0), t[1] - t[0]
+    reach, last = t - keeper.rested, min(keeper.end + margin, t[-1])
+    for allowed in [known[None], *keeper.chances(t, r)]:
+        before = np.maximum.accumulate(np.where(allowed, keeper.rested - margin - step, t), 1)
+        after = np.minimum.accumulate(np.where(allowed, last, t)[:, ::-1], 1)
+        gaps = np.minimum(t - before, after[:, ::-1] - t)
+        reach = np.minimum(reach, gaps.max(axis=0) - step - margin)
+    return 2 * reach - 1.0

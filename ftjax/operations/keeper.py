@@ -51,18 +51,18 @@ class Keeper:
         """Of a burn of so many km/s."""
         return float(burn_duration(dv, self.now.mass, self.ship))
 
-    def may_fire(self, t: np.ndarray, r: np.ndarray) -> np.ndarray:
-        """Whether its sites see it at those times and places, and it has any light that it
-        needs."""
-        allowed = np.ones(t.shape, bool)
-        for view in self.goal.views:
-            margins = view.network.margins(t, r, self.world.moon.states(t)[0], self.model.moon)
-            allowed &= margins.max(axis=-1) > 0
+    def chances(self, t: np.ndarray, r: np.ndarray) -> list[np.ndarray]:
+        """For each limit on its burns, whether each site or the Sun allows one at these even times
+        and places. A burn must be wholly allowed by one row of each."""
+        found = [
+            view.network.margins(t, r, self.world.moon.states(t)[0], self.model.moon).T > 0
+            for view in self.goal.views
+        ]
         if self.ship.needs_sunlight:
-            allowed &= (
-                depth_in_shadow(np, load_table(self.model.ephemeris, "sun").states(t)[0], r) < 0
-            )
-        return allowed
+            depth = depth_in_shadow(np, load_table(self.model.ephemeris, "sun").states(t)[0], r)
+            # A grazing eclipse may lie between two samples.
+            found.append([depth + np.abs(np.pad(np.diff(depth, 2), 1)) / 4 < 0])
+        return [np.array(own) for own in found]
 
     def fly(self, burns: Sequence[Burn], until: float) -> None:
         """Go on to that time, with these `burns` in order."""

@@ -71,7 +71,8 @@ class SlotDrift:
         t = dawns[:, None] + np.linspace(0, DAY, SLOTS * _LOOKS + 1)[:-1]
         self.allowed = np.ones(self.days * SLOTS, bool)
         if keeper.goal.views or keeper.ship.needs_sunlight:
-            fires = keeper.may_fire(t.ravel(), np.asarray(slot.state(t.ravel(), keeper.model).r))
+            chances = keeper.chances(t.ravel(), np.asarray(slot.state(t.ravel(), keeper.model).r))
+            fires = np.all([own.any(axis=0) for own in chances], axis=0)
             reach = 1 + int(
                 max((view.margin for view in keeper.goal.views), default=0) / HOUR * _LOOKS
             )

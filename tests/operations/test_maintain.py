@@ -104,6 +104,32 @@ def test_a_band_costs_what_the_air_takes(given):
 
 
 @pytest.mark.slow
+def test_a_wide_band_is_kept_near_its_top_where_the_air_is_thin():
+    model = ft.Model(moon=False, forces=[ft.Drag(10.0, f107=150, ap=15)])
+    ship = ft.Ship(950, 50, 0, 20, 220)
+    narrow, wide = (ft.maintain(LOW, START, 90, band=km, model=model, ship=ship) for km in (1, 10))
+    # With a scale height H, exp(a/H) falls steadily. The least is to hold the top and then glide.
+    height, rate, reach = 58.0, float(narrow.dv) * 2 * LOW.a / 7.669 + 0.95, 9.5
+    glide = 2 * height * np.sinh(reach / height)
+    least = (reach + (rate - glide) * np.exp(-reach / height)) * 7.669 / (2 * LOW.a)
+    assert 0.98 * least < wide.dv < 1.08 * least
+    path = ft.fly(wide).path(2000)
+    axes = 1 / (2 / np.linalg.norm(path.r, axis=1) - np.vecdot(path.v, path.v) / GM_EARTH) - LOW.a
+    assert np.abs(axes).max() < 10
+
+
+@pytest.mark.slow
+def test_a_band_is_kept_by_long_burns_in_sunlight_or_in_view_of_one_site():
+    orbit = ft.Orbit(6778.137, i=radians(51.6), epoch="2027-01-01")
+    given = {"band": 3.0, "model": ft.Model.real(forces=[ft.Drag(10.0, f107=150, ap=15)])}
+    electric = ft.Ship(950, 50, 0, 0.02, 1500, needs_sunlight=True)
+    assert ft.maintain(orbit, "2027-01-01", 40, ship=electric, **given).ok
+    chain = ft.InView([ft.Site(0.7, east) for east in np.arange(0.0, 2.0, 0.3)])
+    weak = ft.Ship(950, 50, 0, 1.0, 220)
+    assert ft.maintain(orbit, "2027-01-01", 20, ship=weak, constraints=[chain], **given).ok
+
+
+@pytest.mark.slow
 def test_a_craft_that_decays_is_refused():
     model = ft.Model(moon=False, forces=[ft.Drag(10.0, f107=150, ap=15)])
     plan = ft.maintain(LOW, START, 12, band=0.5, model=model, ship=ft.Ship(950, 50, 0, 1e-3, 1500))
