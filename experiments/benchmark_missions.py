@@ -57,18 +57,34 @@ def limits() -> Iterator[Row]:
     comsat = {"ship": ft.Ship(2500, 3000, 0, 450, 320, max_burn_time=4200), "max_flight": 14 * DAY}
     to_slot = functools.partial(ft.plan, gto, ft.geo_slot(radians(19.2)), DATE, **comsat)
     to_geo = functools.partial(ft.plan, "leo", "geo", "2027-03-15")
-    to_llo = functools.partial(ft.plan, "leo", "llo", "2027-03-15")
-    kourou = ft.Site(*radians([5.25, -52.8]), mask=radians(5))
     network = [ft.Site(*radians([0, east])) for east in range(0, 360, 45)]
     for work, plan, limit in (
         ("A comsat's burns in view", to_slot, ft.InView(MADRID, 600)),
         ("LEO to GEO in view of eight sites", to_geo, ft.InView(network)),
         ("LEO to GEO with no eclipse over 30 minutes", to_geo, ft.MaxEclipse(1800)),
-        ("LEO to LLO in view of one site, for 5% more Δv", to_llo, ft.InView(kourou)),
     ):
         assert plan(constraints=[limit]).ok
         ours, free = best(functools.partial(plan, constraints=[limit]), plan, rounds=2)
         yield Row(work, ours, "no such limit", free)
+
+    def with_and_without(ends: tuple[str, str], date: str, site: ft.Site) -> list[float]:
+        plan, view = functools.partial(ft.plan, *ends, date), [ft.InView(site)]
+        assert plan(constraints=view).ok
+        return best(functools.partial(plan, constraints=view), plan, rounds=1)
+
+    places = [5.25, -52.8], [40.43, -4.25], [-35.4, 149.0], [19.0, -155.6], [1.3, 103.8]
+    dates = "2027-03-15", "2027-06-20", "2027-09-09", "2027-11-05", "2028-01-20"
+    timed = [
+        with_and_without(ends, date, ft.Site(*radians(place), mask=radians(5)))
+        for ends in (("leo", "llo"), ("llo", "leo"))
+        for place, date in zip(places, dates, strict=True)
+    ]
+    timed.sort(key=lambda pair: pair[0] / pair[1])
+    for work, k in (
+        ("To or from LLO in view of one site, median of 10", 5),
+        ("The worst of them", -1),
+    ):
+        yield Row(work, timed[k][0], "no such limit", timed[k][1])
 
 
 def surface() -> Iterator[Row]:

@@ -5,28 +5,38 @@ from typing import Any
 
 import numpy as np
 
-from ftjax.core.constants import EARTH_RADIUS, MOON_RADIUS
+from ftjax.core.constants import DAY, EARTH_RADIUS, MOON_RADIUS
 from ftjax.core.vectors import NORTH, cross, dot, norm, rotate, unit
 from ftjax.ephemeris.sources import load_table
 from ftjax.frames.theories import SIDEREAL_DAY, SPIN
-from ftjax.planning.request import Request
+from ftjax.places.endpoint import Endpoint
+from ftjax.planning.request import CASE, Request
 from ftjax.planning.routes import Routes
 from ftjax.plans.sight import InView
+from ftjax.replay.sight.finding import contacts_along
+from ftjax.replay.sight.path import SampledPath
 
 # What a shortfall is likely to add to a route's cost, and the least that it might, as shares of
 # it: for each radian, and for its square. Smaller ones try more routes, and take longer.
 _LIKELY, _LEAST = (0.2, 1.0), (0.02, 0.3)
 _IN_A_TURN = 96  # samples of a conic
-_OF_A_DAY = SIDEREAL_DAY * np.arange(12).reshape(-1, 1, 1, 1) / 12
+_OF_A_DAY = SIDEREAL_DAY * np.arange(-6, 6).reshape(-1, 1, 1, 1) / 12
+_SLIDE = 0.3  # radians along its path that a burn between the ends can move at little cost
+_EMPTY = 1e-3  # km/s
 
 
 def screened(request: Request, routes: Routes) -> Routes:
     """`routes`, whose costs and promises allow for the limits on what the ship sees."""
     if not (request.goal.sighted and len(routes)):
         return routes
-    short = shortfall(request, routes)
-    likely, least = (1 + short * (rates[0] + rates[1] * short) for rates in (_LIKELY, _LEAST))
+    likely, least = surcharges(request, routes)
     return routes.replace(cost=routes.cost * likely, promise=routes.promise * least)
+
+
+def surcharges(request: Request, routes: Routes) -> list[np.ndarray]:
+    """The factor by which those limits are likely to raise each one's cost, and the least."""
+    short = shortfall(request, routes)
+    return [1 + short * (rates[0] + rates[1] * short) for rates in (_LIKELY, _LEAST)]
 
 
 def shortfall(request: Request, routes: Routes) -> np.ndarray:
@@ -37,6 +47,44 @@ def shortfall(request: Request, routes: Routes) -> np.ndarray:
     if (longest := request.goal.max_eclipse) < np.inf:
         short += _in_shadow(request, routes, longest)
     return np.nan_to_num(short)
+
+
+def contacts_of(request: Request, end: Endpoint, start: float, stop: float) -> np.ndarray | None:
+    """Rows of the start and the end of each span in which a burn at that `end` can be seen.
+
+    They are those of the strictest `InView`. It is None if there is none, or the end is not fixed.
+    """
+    unfixed = end.free_elements or end.free_phase or end.terminal or end.grounded or end.launches
+    if unfixed or not request.goal.views:
+        return None
+    reach = 1.0 + max(view.margin for view in request.goal.views)
+    path = SampledPath.of_place(
+        end, max(start - reach, end.span[0]), min(stop + reach, end.span[1])
+    )
+    spans = []
+    for view in request.goal.views:
+        seen = contacts_along(path, view.sites)
+        own = np.column_stack([seen.start + view.margin, seen.end - view.margin])
+        spans.append(own[own[:, 0] < own[:, 1]])
+    return min(spans, key=lambda own: np.diff(own).sum())
+
+
+def sees_both_ends(request: Request) -> bool:
+    """False if the first burn or the last could not be seen at any time in any row's limits."""
+    if not (request.goal.views and request.options.holds_sight):
+        return True
+    earliest, latest, max_flight, arrive_by = CASE.of_rows(request.cases).limits
+    start, arrival = earliest.min(), np.minimum(latest + max_flight, arrive_by).max()
+
+    def is_seen(end: Endpoint, stop: float) -> bool:
+        stops = sorted({min(start + DAY, stop), stop})  # as a rule, the first day shows it
+        return any(
+            own is None or own.size for own in (contacts_of(request, end, start, t) for t in stops)
+        )
+
+    return is_seen(request.origin, latest.max()) and (
+        request.coasts_in or is_seen(request.target, arrival)
+    )
 
 
 def in_view_later(request: Request, route: Routes) -> Callable[[np.ndarray], np.ndarray] | None:
@@ -54,13 +102,18 @@ def in_view_later(request: Request, route: Routes) -> Callable[[np.ndarray], np.
 
 
 def _out_of_view(request: Request, routes: Routes, view: InView) -> np.ndarray:
-    short = _unseen(request, routes, view, 0.0)
-    # The solver can slide a route whose phases are relaxed until the Earth has turned to face it,
-    # and one whose burns must be split has its revolutions yet to be chosen.
-    slides = np.isfinite(routes.phase_offsets).any(axis=1) | (routes.firings.max(axis=1) > 1)
-    if slides.any():
-        short[slides] = _unseen(request, routes[slides], view, _OF_A_DAY).min(axis=0)
-    fires = np.arange(routes.t.shape[1]) < routes.count[:, None] - request.coasts_in
+    # The solver can slide a burn until the Earth has turned to face it: as far as it likes if the
+    # phase at that end is relaxed, or if the route has yet to be split over its revolutions.
+    relaxed = np.isfinite(routes.phase_offsets)
+    early = 2 * routes.t < routes.t[:, :1] + routes.t[:, -1:]
+    free = np.where(early, relaxed[:, :1], relaxed[:, 1:])
+    free[routes.firings.max(axis=1) > 1] = True
+    places, last = np.arange(routes.t.shape[1]), routes.count[:, None] - 1
+    between = (places > 0) & (places < last)
+    pace = norm(cross(routes.r, routes.after)) / dot(routes.r, routes.r)
+    reach = np.where(free, np.inf, between * _SLIDE / pace)[..., None]
+    short = _unseen(request, routes, view, _OF_A_DAY.clip(-reach, reach)).min(axis=0)
+    fires = (places <= last - request.coasts_in) & ~(between & (routes.sizes < _EMPTY))
     return (short * fires).sum(axis=1)
 
 

@@ -88,7 +88,7 @@ def _time_burns(
     back = jnp.where(backward, jnp.roll(lead - flown, -1), jnp.roll(lead - flown, 1))
     cuts = centroid[0] + share * (centroid[-1] - centroid[0])
     if nodes is not None:
-        tied = jnp.where(coast[1::2, None] + 1 == places, ignition, 0.0).sum(axis=1)
+        tied = jnp.where(coast[1::2, None] + 1 == places[None], ignition[None], 0.0).sum(axis=1)
         anchors = jnp.r_[centroid[0], jnp.where(nodes.tied, tied, nodes.time.value), centroid[-1]]
         cuts = jnp.stack([anchors[:-1] + share * jnp.diff(anchors), anchors[1:]], 1).ravel()[:-1]
     direction, swing = burns.dv.value / dv[:, None], None

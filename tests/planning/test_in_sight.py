@@ -37,6 +37,17 @@ def test_a_site_that_never_sees_the_slot_is_named():
     assert "Kiritimati" in plan.reason
 
 
+@pytest.mark.slowest
+@pytest.mark.parametrize("ends", [("leo", "llo"), ("llo", "leo")])
+def test_one_site_sees_a_lunar_transfer_for_little_more(ends):
+    site = ft.Site(*radians([1.3, 103.8]), mask=radians(5))
+    plan = ft.plan(*ends, "2027-03-15", constraints=[ft.InView(site)])
+    assert_docks(plan)
+    assert plan.dv < 1.02 * ft.plan(*ends, "2027-03-15").dv
+    t = np.concatenate([np.linspace(b.t0, b.t0 + b.dt, 20) for b in plan.burns])
+    assert site.elevation(ft.fly(plan).state_at(t)).min() >= site.mask
+
+
 def test_a_long_eclipse_is_planned_round():
     day = "2027-03-15"
     rows = ft.search_windows("leo", "geo", day, "2027-03-16", max_burns=2)

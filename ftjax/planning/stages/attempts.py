@@ -10,6 +10,7 @@ from ftjax.planning.journey import Journey
 from ftjax.planning.low_thrust.need import SpiralNeed
 from ftjax.planning.low_thrust.refusal import UnsolvedError
 from ftjax.planning.request import CASE, Request
+from ftjax.planning.sight import sees_both_ends
 from ftjax.plans.sight import SightLimit
 
 _STRETCHES = 1.0, 3.0, 10.0  # of the default limits
@@ -55,7 +56,9 @@ class Attempt(NamedTuple):
         request = request.replace(thorough=self.thorough, varied=self.varied)
         each_window = windows or self.journey.options.goal.sighted
         in_slots = self.varied or (each_window and self.journey.options.steering != "free")
-        return (request.in_slots() if in_slots else request) if wanted.any() else None
+        if not (wanted.any() and sees_both_ends(request)):
+            return None
+        return request.in_slots() if in_slots else request
 
 
 def attempts(journey: Journey) -> Iterator[Attempt]:

@@ -15,8 +15,8 @@ from ftjax.planning.ground.stand_ins import in_orbit, to_its_ends
 from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
+from ftjax.planning.sight import screened
 from ftjax.planning.stages.booster import boosted
-from ftjax.planning.stages.sight import screened
 
 
 def guesses(request: Request, quick: bool = False) -> Routes:

@@ -12,7 +12,7 @@ from ftjax.planning.candidates import Candidates
 from ftjax.planning.costs import BURN, LAST_RESORT, SPLIT, TIE, least_in_row
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
-from ftjax.planning.stages.sight import in_view_later, screened, shortfall
+from ftjax.planning.sight import in_view_later, screened, shortfall
 from ftjax.twobody.conics import period
 
 _ANOTHER_PASS = 2 * BURN  # of the Δv, once a burn has been split

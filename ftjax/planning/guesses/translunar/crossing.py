@@ -25,6 +25,7 @@ from ftjax.impulsive.translunar import (
 from ftjax.places.endpoint import States
 from ftjax.planning.guesses.conic_search.perturbations import precession
 from ftjax.planning.guesses.injection import has_phase_to_spare
+from ftjax.planning.guesses.translunar.watched import Watched
 from ftjax.planning.request import Request
 from ftjax.runtime.batching import Lanes, worth_spreading
 from ftjax.twobody.conics import time_to
@@ -50,7 +51,8 @@ class Crossings(Table):
     """Each has its `shots` and its `shape`, leaves in its `window`, and has a row of `ROUTE`.
 
     It is at the Earth orbit, at the Moon's centre and at the lunar orbit near the times `t`. At
-    each orbit it is on a `line` from the centre, and goes round a `pole`.
+    each orbit it is on a `line` from the centre, and goes round a `pole`. It is at the Earth orbit
+    within a span in which a burn there is `seen`, and limits on what it sees add a `surcharge`.
     """
 
     shots: np.ndarray
@@ -60,11 +62,13 @@ class Crossings(Table):
     line: np.ndarray
     pole: np.ndarray
     route: np.ndarray
+    seen: np.ndarray
+    surcharge: np.ndarray
 
     @property
     def cost(self) -> np.ndarray:
         """km/s."""
-        return self.route[:, ROUTE.at.cost]
+        return self.route[:, ROUTE.at.cost] * self.surcharge
 
     @property
     def form(self) -> np.ndarray:
@@ -80,7 +84,8 @@ class Outward:
     """The `request`, whose `sense` is 1 outward and −1 on a return.
 
     Its `ends` are the Earth orbit and the lunar one, and the phase of each may be `relaxed`. Its
-    routes may have these `forms`, and those that leave within a `cell` of seconds are alike.
+    routes may have these `forms`, and those that leave within a `cell` of seconds are alike. If
+    the Earth orbit is `watched`, the ship may leave it a `delay` before a route starts there.
     """
 
     def __init__(self, request: Request) -> None:
@@ -93,7 +98,11 @@ class Outward:
                 has_phase_to_spare(request, lunar, -self.sense),
             ]
         )
-        allowed = max(request.max_impulses, 2) >= _FORM_IMPULSES
+        self.at_any_phase = bool(self.relaxed.all())
+        self.watched = Watched.of(request, parking, self.sense)
+        self.relaxed[0] &= not self.watched
+        self.delay = self.watched.delay if self.watched else 0.0
+        allowed = max(request.max_impulses, 2) - bool(self.delay) >= _FORM_IMPULSES
         if allowed.all():  # a turn by the tide is then only a case of a turn by a burn
             allowed = _FORMS[:, 1] != TIDAL_LOOP
         self.forms = _FORMS[allowed]
@@ -106,6 +115,7 @@ class Outward:
 
     def facing(self, side: int, t: np.ndarray, line: np.ndarray, pole: np.ndarray) -> States:
         """`Endpoint.facing`, of the Earth orbit or on `side` 1 the lunar one."""
+        t = t - self.delay * (side == 0)
         r, v = self.ends[side].facing(self.sense * t, line, self.sense * pole)
         return r, self.sense * v
 
@@ -142,7 +152,7 @@ class Outward:
             lunar=self._end(starts, 1),
             moon_r=moon_r,
             moon_v=moon_v,
-            max_flight=self.request.limits.max_flight,
+            max_flight=self.request.limits.max_flight - self.delay,
             stiffness=descent.stiffness,
             iterations=descent.iterations,
         )
@@ -159,6 +169,8 @@ class Outward:
         arrival = np.array([[request.limits.earliest], [request.limits.arrive_by]])
         span = starts.window.T if (side == 0) == (self.sense > 0) else arrival
         opens, closes = (self.sense * span)[:: self.sense] - starts.t[:, 1]
+        if side == 0:
+            opens, closes = np.clip(starts.seen.T - starts.t[:, 1], opens, closes) + self.delay
         apoapsis = end.radius * (1 + end.eccentricity)
         own = OrbitEnd(
             t=t - starts.t[:, 1],

@@ -20,6 +20,7 @@ from ftjax.planning.guesses.translunar.crossing import CELL, Crossings, Outward,
 from ftjax.planning.guesses.translunar.starts import children_of, random_starts
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
+from ftjax.planning.sight import surcharges
 
 # More starts take longer and miss fewer optima, which the tests of the laws would notice.
 _STARTS, _EASY_STARTS = 96, 24  # of each form: as a rule, and between round orbits at any phase
@@ -46,13 +47,15 @@ class Translunar(RouteFamily):
 
     def propose(self, request: Request) -> Iterator[Routes]:
         outward, rng = Outward(request), np.random.default_rng(0)
-        easy = max(end.eccentricity for end in outward.ends) < _ROUND and all(outward.relaxed)
+        easy = max(end.eccentricity for end in outward.ends) < _ROUND and outward.at_any_phase
         count = (_EASY_STARTS if easy else _STARTS) * (1 + request.thorough)
 
         def best(starts: Crossings, descent: Refinement) -> Crossings:
-            return _leaders(
-                outward, _distinct(outward, outward.descended(starts, descent)), count // 3
-            )
+            found = outward.descended(starts, descent)
+            if request.goal.sighted and len(found):
+                routes = _flown(outward, found, *_impulses(outward, found)).flown_in(request)
+                found = found.replace(surcharge=surcharges(request, routes)[0])
+            return _leaders(outward, _distinct(outward, found), count // 3)
 
         found = best(random_starts(outward, count, rng), _LOOSE)
         for _ in range(math.ceil(count / _STARTS_A_ROUND)):
@@ -75,7 +78,9 @@ class Translunar(RouteFamily):
 def _distinct(outward: Outward, found: Crossings) -> Crossings:
     """The cheapest of each form for each cell of departures, of flights and of loops."""
     found = found[found.cost < min(_HOPELESS * found.cost.min(initial=np.inf), COST_BOUND)]
-    depart = (outward.sense * found.t[:, ::2]).min(axis=1).clip(*found.window.T)
+    depart = (
+        (outward.sense * (found.t[:, ::2] - [outward.delay, 0.0])).min(axis=1).clip(*found.window.T)
+    )
     cells = (depart - outward.request.limits.earliest) // outward.cell
     keys = np.column_stack([cells, (np.diff(found.t) // _FLIGHT_CELL).clip(0), found.form])
     return found[least_of_each(np.unique(keys, return_inverse=True, axis=0)[1].ravel(), found.cost)]
@@ -90,31 +95,48 @@ def _leaders(outward: Outward, found: Crossings, count: int) -> Crossings:
     return found[order[alike.cumsum(axis=0)[alike] <= count]]
 
 
-def _as_routes(outward: Outward, found: Crossings) -> Routes:
-    """Those routes as they are flown. Windows keep only those whose impulses all pay."""
-    request, sense = outward.request, outward.sense
+def _impulses(outward: Outward, found: Crossings) -> tuple[Routes, np.ndarray]:
+    """Routes with every impulse of any form, and in outward order those that each makes."""
     route = ROUTE.of_rows(found.route)
     r, before, after = map(found.vectors, ("r", "before", "after"))
-    offsets = np.where(outward.relaxed, sense * route.ahead, np.nan)
+    offsets = np.where(outward.relaxed, outward.sense * route.ahead, np.nan)
     routes = Routes.of(route.t, r, before, after, LUNAR, None, offsets)
     routes = routes.replace(cost=routes.cost + route.cost - route.dv)  # with no smoothing
     kept = _made(found, routes.sizes > _VANISHED * route.dv[:, None])
+    return routes if outward.sense > 0 else routes.reversed(), kept
+
+
+def _flown(outward: Outward, found: Crossings, routes: Routes, kept: np.ndarray) -> Routes:
+    """`routes` with only the impulses that are `kept`, and any firing that comes before those."""
+    if outward.watched and outward.watched.laps:
+        turn = Routes.reversed if outward.sense < 0 else lambda own: own
+        routes = turn(outward.watched.in_two(turn(routes), 1 - found.shots[:, 0]))
+        kept = np.insert(kept, 0, True, axis=1)
+    return routes.keeping(kept[:, :: outward.sense])
+
+
+def _as_routes(outward: Outward, found: Crossings) -> Routes:
+    """Those routes as they are flown. Windows keep only those whose impulses all pay."""
+    request, sense = outward.request, outward.sense
+    routes, kept = _impulses(outward, found)
     counts, lunar_shots = kept.sum(axis=1), found.shots[:, 1]
-    routes = routes if sense > 0 else routes.reversed()
 
     near = np.abs(routes.t[:, 0] - routes.t[:, :1]) < 0.5 * outward.cell
-    as_cheap = routes.cost < ((1 + _MARGINS[lunar_shots]) * routes.cost)[:, None]
+    costs = routes.cost * found.surcharge
+    as_cheap = costs < ((1 + _MARGINS[lunar_shots]) * costs)[:, None]
     pays = ~(near & as_cheap & (counts < counts[:, None])).any(axis=1)
     # A crossing of half a turn cannot change its plane to meet the true phases, but this burn can.
     fixed_planes = not any(end.free_plane for end in outward.ends)
-    kept[:, MID_COURSE] = (counts == 2) & (request.max_impulses > 2) & fixed_planes
+    kept[:, MID_COURSE] = (
+        (counts == 2) & (request.max_impulses > 2 + bool(outward.delay)) & fixed_planes
+    )
     # A loop about the Moon is too sensitive to be flown in one piece with the approach.
     loops = (lunar_shots >= LOOP) & kept[:, CAPTURE]
     k = CAPTURE if sense > 0 else -1 - CAPTURE
     node = passing(routes.t[:, k], routes.r[:, k], routes.before[:, k], routes.after[:, k]).flyby
     kind = np.select([~pays, loops], [IN_RESERVE, _WITH_A_LOOP], counts > 2)
     routes = routes.replace(flyby=np.where(loops[:, None], node, np.nan), kind=kind)
-    routes = routes.keeping(kept[:, ::sense])
+    routes = _flown(outward, found, routes, kept)
     routes = routes.replace(cost=routes.cost + Translunar.allowance * ~pays)
     routes = routes[pays | np.isinf(request.slot)]
     # A greater loss than this would be cut by splitting the burn.

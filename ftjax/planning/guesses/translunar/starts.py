@@ -22,7 +22,17 @@ def random_starts(outward: Outward, least: int, rng: np.random.Generator) -> Cro
     route = np.zeros((count, ROUTE.size))
     route[:, ROUTE.at.excess] = rng.normal(0.0, 0.3, (count, 1)) * unit(r) - 0.8 * v
     line, pole = np.zeros((2, count, 2, 3))
-    blank = Crossings(shots, np.zeros((count, SHAPE.size)), window, t, line, pole, route)
+    blank = Crossings(
+        shots,
+        np.zeros((count, SHAPE.size)),
+        window,
+        t,
+        line,
+        pole,
+        route,
+        np.tile([-np.inf, np.inf], (count, 1)),
+        np.ones(count),
+    )
     return _with_new_captures(outward, _with_new_departures(outward, blank, rng), rng)
 
 
@@ -55,6 +65,7 @@ def _timed(outward: Outward, least: int, rng: np.random.Generator) -> tuple[np.n
     arrive = depart + shares * np.minimum(min(max_flight, LONGEST), arrive_by - depart)
     first, last = sense * np.array([depart, arrive])[::sense]
     shots = outward.forms[np.arange(count) % len(outward.forms)]
+    first = first + outward.delay
     meets = last - (last - first) * (shots[:, 1] >= LOOP) * rng.uniform(0.1, 0.6, count)
     return shots, window, np.column_stack([first, meets, last])
 
@@ -78,7 +89,14 @@ def _with_new_departures(
     starts.shape[:, SHAPE.at.skew] = rng.normal(0.0, 0.25, count)
     starts.line[:, 0] = rng.normal(-unit(r), np.where(straight, 0.2, 2.0)[:, None])
     starts.pole[:, 0] = rotate(unit(cross(r, v)), unit(r), rng.normal(0.0, 0.8, count) ** 3)
-    return starts
+    if not outward.watched:
+        return starts
+    window = starts.window if outward.sense > 0 else np.array([[-np.inf, np.inf]])
+    t = starts.t[:, 0] - outward.delay
+    seen = outward.watched.chosen(outward.sense * t, starts.line[:, 0], window)
+    starts.seen[:] = outward.sense * seen[:, :: outward.sense]
+    starts.t[:, 0] = t.clip(*starts.seen.T) + outward.delay
+    return starts[np.isfinite(seen[:, 0])]
 
 
 def _with_new_captures(outward: Outward, starts: Crossings, rng: np.random.Generator) -> Crossings:
