@@ -67,24 +67,22 @@ def limits() -> Iterator[Row]:
         ours, free = best(functools.partial(plan, constraints=[limit]), plan, rounds=2)
         yield Row(work, ours, "no such limit", free)
 
-    def with_and_without(ends: tuple[str, str], date: str, site: ft.Site) -> list[float]:
-        plan, view = functools.partial(ft.plan, *ends, date), [ft.InView(site)]
+    def with_and_without(ends: tuple[Any, Any], date: str, place: Any) -> list[float]:
+        plan = functools.partial(ft.plan, *ends, date)
+        view = [ft.InView(ft.Site(*radians(place), mask=radians(5)))]
         assert plan(constraints=view).ok
         return best(functools.partial(plan, constraints=view), plan, rounds=1)
 
     places = [5.25, -52.8], [40.43, -4.25], [-35.4, 149.0], [19.0, -155.6], [1.3, 103.8]
     dates = "2027-03-15", "2027-06-20", "2027-09-09", "2027-11-05", "2028-01-20"
-    timed = [
-        with_and_without(ends, date, ft.Site(*radians(place), mask=radians(5)))
-        for ends in (("leo", "llo"), ("llo", "leo"))
-        for place, date in zip(places, dates, strict=True)
-    ]
-    timed.sort(key=lambda pair: pair[0] / pair[1])
-    for work, k in (
-        ("To or from LLO in view of one site, median of 10", 5),
-        ("The worst of them", -1),
+    for work, routes in (
+        ("LEO to LLO", [("leo", "llo")] * 5),
+        ("LLO to LEO", [("llo", "leo")] * 5),
+        ("LEO to a slot", [("leo", ft.geo_slot(radians(east + 5))) for _, east in places]),
     ):
-        yield Row(work, timed[k][0], "no such limit", timed[k][1])
+        timed = sorted(map(with_and_without, routes, dates, places), key=lambda t: t[0] / t[1])
+        for words, k in (f"{work} in view of one site, median of 5", 2), ("The worst of them", 4):
+            yield Row(words, timed[k][0], "no such limit", timed[k][1])
 
 
 def surface() -> Iterator[Row]:

@@ -126,6 +126,7 @@ class Request:
     slot: float = np.inf
     thorough: bool = False
     varied: bool = False
+    may_ease: bool = False  # whether a search with longer default limits would follow
     max_revolutions: float = np.inf  # that the conic search adds to a coast
     on_the_tank: bool = False
     for_a_site: bool = False  # whether a low orbit stands for one

@@ -19,6 +19,7 @@ from ftjax.replay.sight.path import SampledPath
 # What a shortfall is likely to add to a route's cost, and the least that it might, as shares of
 # it: for each radian, and for its square. Smaller ones try more routes, and take longer.
 _LIKELY, _LEAST = (0.2, 1.0), (0.02, 0.3)
+_DEAR = 1.15  # of the cost with no such limit
 _IN_A_TURN = 96  # samples of a conic
 _OF_A_DAY = SIDEREAL_DAY * np.arange(-6, 6).reshape(-1, 1, 1, 1) / 12
 _SLIDE = 0.3  # radians along its path that a burn between the ends can move at little cost
@@ -39,6 +40,11 @@ def surcharges(request: Request, routes: Routes) -> list[np.ndarray]:
     return [1 + short * (rates[0] + rates[1] * short) for rates in (_LIKELY, _LEAST)]
 
 
+def is_dear(request: Request, found: Routes, seen: Routes) -> bool:
+    """Whether those limits make the `seen` routes far dearer than the best that were `found`."""
+    return seen.cost.min() > _DEAR * (found.cost / surcharges(request, found)[0]).min()
+
+
 def shortfall(request: Request, routes: Routes) -> np.ndarray:
     """About the radians by which each route's burns are out of view, and its eclipses too long."""
     short = sum(
@@ -47,6 +53,12 @@ def shortfall(request: Request, routes: Routes) -> np.ndarray:
     if (longest := request.goal.max_eclipse) < np.inf:
         short += _in_shadow(request, routes, longest)
     return np.nan_to_num(short)
+
+
+def first_shortfall(request: Request, routes: Routes) -> np.ndarray:
+    """Radians by which each route's first burn is out of view, at its own time."""
+    unseen = (_unseen(request, routes, view, 0.0)[:, 0] for view in request.goal.views)
+    return sum(unseen, np.zeros(len(routes)))
 
 
 def contacts_of(request: Request, end: Endpoint, start: float, stop: float) -> np.ndarray | None:
@@ -97,7 +109,7 @@ def in_view_later(request: Request, route: Routes) -> Callable[[np.ndarray], np.
     delays = np.linspace(0.0, SIDEREAL_DAY, 2 * _IN_A_TURN)
     later = route.impulses([0])[np.zeros(delays.size, int)]
     later = later.replace(t=later.t + delays[:, None])
-    short = sum(_unseen(request, later, view, 0.0)[:, 0] for view in request.goal.views)
+    short = first_shortfall(request, later)
     return lambda seconds: np.interp(seconds % SIDEREAL_DAY, delays, short) == 0
 
 

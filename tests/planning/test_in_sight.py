@@ -48,6 +48,17 @@ def test_one_site_sees_a_lunar_transfer_for_little_more(ends):
     assert site.elevation(ft.fly(plan).state_at(t)).min() >= site.mask
 
 
+@pytest.mark.slowest
+def test_one_site_sees_a_transfer_from_low_orbit_given_more_time():
+    site = ft.Site(*radians([19.0, -155.6]), mask=radians(5))
+    ends = "leo", ft.geo_slot(radians(-150)), "2027-03-15"
+    plan = ft.plan(*ends, constraints=[ft.InView(site)])
+    assert_docks(plan)
+    assert plan.dv < 1.02 * ft.plan(*ends).dv
+    t = np.concatenate([np.linspace(b.t0, b.t0 + b.dt, 20) for b in plan.burns])
+    assert site.elevation(ft.fly(plan).state_at(t)).min() >= site.mask
+
+
 def test_a_long_eclipse_is_planned_round():
     day = "2027-03-15"
     rows = ft.search_windows("leo", "geo", day, "2027-03-16", max_burns=2)

@@ -19,8 +19,9 @@ _STRETCHES = 1.0, 3.0, 10.0  # of the default limits
 class Attempt(NamedTuple):
     """A search of the `journey` for its `rows`, and for those `if_unsolved` as a spiral.
 
-    Its default limits are `stretch`ed. A `thorough` or a `varied` one is as `Request` says, and is
-    also made for a row whose flight is suspect.
+    Its default limits are `stretch`ed, and it `may_ease` them by giving way to a later attempt. A
+    `thorough` or a `varied` one is as `Request` says, and is also made for a row whose flight is
+    suspect.
     """
 
     journey: Journey
@@ -29,13 +30,15 @@ class Attempt(NamedTuple):
     stretch: float = 1.0
     thorough: bool = False
     varied: bool = False
+    may_ease: bool = False
 
     def request(self, flights: Flights) -> Request | None:
         """That of the rows which need it after these `flights`, if there are any."""
         wanted = self.rows.copy()
         windows = self.journey.options.windows is not None
         last = self.stretch == _STRETCHES[-1] and not self.thorough
-        if self.stretch > 1 and not (len(flights) or last):
+        sighted = self.journey.options.goal.sighted
+        if self.stretch > 1 and not (len(flights) or last or sighted):
             return None  # With no route even to try so far, only the widest limits may have one.
         if len(flights):
             best = flights.best()
@@ -51,14 +54,21 @@ class Attempt(NamedTuple):
         limits = CASE.of_rows(request.cases)
         wanted &= (limits.max_flight > 0) & (limits.latest >= limits.earliest)
         if self.stretch > 1:  # which may change nothing
-            wanted &= (request.cases != Request.of(self.journey).cases).any(1)
+            wanted &= self._differs(request, 1.0)
+        may_ease = sighted and self.may_ease and self._differs(request, _STRETCHES[-1]).all()
+        if may_ease and self.thorough and not len(flights):
+            return None  # Its routes were too dear to try, and a harder look would find the same.
         request = request.replace(rows=request.rows[wanted], cases=request.cases[wanted])
-        request = request.replace(thorough=self.thorough, varied=self.varied)
-        each_window = windows or self.journey.options.goal.sighted
+        request = request.replace(thorough=self.thorough, varied=self.varied, may_ease=may_ease)
+        each_window = windows or sighted
         in_slots = self.varied or (each_window and self.journey.options.steering != "free")
         if not (wanted.any() and sees_both_ends(request)):
             return None
         return request.in_slots() if in_slots else request
+
+    def _differs(self, request: Request, stretch: float) -> np.ndarray:
+        """Whether each row would have other limits at that `stretch`."""
+        return (request.cases != Request.of(self.journey, stretch).cases).any(axis=1)
 
 
 def attempts(journey: Journey) -> Iterator[Attempt]:
@@ -79,11 +89,13 @@ def attempts(journey: Journey) -> Iterator[Attempt]:
 
 def _of_separate_burns(plain: Attempt) -> Iterator[Attempt]:
     options = plain.journey.options
-    for stretch in _STRETCHES if options.remedies and options.windows is None else (1.0,):
-        yield plain._replace(stretch=stretch)
+    stretches = _STRETCHES if options.remedies and options.windows is None else (1.0,)
+    for stretch in stretches:
+        own = plain._replace(stretch=stretch, may_ease=stretch < stretches[-1])
+        yield own
         if options.remedies:
-            yield plain._replace(stretch=stretch, thorough=True)
+            yield own._replace(thorough=True)
         unknown = not all(isinstance(own, SightLimit) for own in options.goal.constraints)
         if unknown and not options.rough and options.windows is None:
             # Re-solve from every window if a user constraint is active: the guesses ignore it.
-            yield plain._replace(stretch=stretch, varied=True)
+            yield own._replace(varied=True)

@@ -1,5 +1,6 @@
 """The second stage: every family's routes that the ship could fly inside the limits."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 
@@ -15,30 +16,39 @@ from ftjax.planning.ground.stand_ins import in_orbit, to_its_ends
 from ftjax.planning.guesses.family import RouteFamily
 from ftjax.planning.request import Request
 from ftjax.planning.routes import Routes
-from ftjax.planning.sight import screened
+from ftjax.planning.sight import is_dear, screened
 from ftjax.planning.stages.booster import boosted
+from ftjax.planning.stages.contacts import with_departures_in_view
 
 
 def guesses(request: Request, quick: bool = False) -> Routes:
     """The routes for the first of each set of like rows. If `quick`, no slow family is asked."""
     vectors = np.zeros((0, 2, 3))
     none = Routes.of(np.zeros((0, 2)), vectors, vectors, vectors, False).flown_in(request)
-    found = [none.replace(family=none.kind, promise=none.cost)]
+    none = none.replace(family=none.kind, promise=none.cost)
     quick = quick or request.thorough or request.varied
+    found = [none]
     for _, nominal in request.alike:
-        least = np.inf
-        for orbital, (index, family) in itertools.product(in_orbit(nominal), enumerate(FAMILIES)):
-            skipped = family.slow and (quick or (request.options.rough and least < np.inf))
-            if skipped or not _is_asked(family, orbital, least):
-                continue
-            for routes in filter(len, _proposed(family, nominal, orbital)):
-                indices = np.full(len(routes), index)
-                routes = screened(
-                    nominal, routes.replace(family=indices, promise=family.promise(routes))
-                )
-                least = min(least, routes.cost.min())
-                found.append(routes if nominal.ship.booster is None else boosted(routes))
+        routes = Routes.concatenate([none, *_of_every_family(nominal, quick)])
+        seen = with_departures_in_view(nominal, routes, functools.partial(guesses, quick=True))
+        if not (request.may_ease and len(routes) and is_dear(nominal, routes, seen)):
+            found.append(seen)
     return Routes.concatenate(found)
+
+
+def _of_every_family(request: Request, quick: bool) -> Iterator[Routes]:
+    least = np.inf
+    for orbital, (index, family) in itertools.product(in_orbit(request), enumerate(FAMILIES)):
+        skipped = family.slow and (quick or (request.options.rough and least < np.inf))
+        if skipped or not _is_asked(family, orbital, least):
+            continue
+        for routes in filter(len, _proposed(family, request, orbital)):
+            indices = np.full(len(routes), index)
+            routes = screened(
+                request, routes.replace(family=indices, promise=family.promise(routes))
+            )
+            least = min(least, routes.cost.min())
+            yield routes if request.ship.booster is None else boosted(routes)
 
 
 def slots_of(request: Request, routes: Routes) -> np.ndarray:

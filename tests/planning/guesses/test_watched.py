@@ -1,4 +1,4 @@
-"""Lunar routes from a parking orbit whose burns must be in view."""
+"""Routes from a parking orbit whose burns must be in view."""
 
 import numpy as np
 import pytest
@@ -26,6 +26,16 @@ def test_the_burn_in_low_orbit_is_made_over_the_site(ship, firings, sense):
     assert (SITE.elevation(ft.State(t, r, v)) > SITE.mask).all()
     np.testing.assert_allclose(sense * np.diff(t), SIDEREAL_DAY, atol=1.0)
     assert best.sizes[0, ::sense][:firings].sum() == pytest.approx(3.1, abs=0.15)
+
+
+def test_a_route_to_a_slot_is_sought_from_the_contacts():
+    site = ft.Site(*np.radians([19.0, -155.6]), mask=np.radians(5))
+    limits = {"max_wait": 6 * 86400, "max_flight": 4 * 86400, "constraints": [ft.InView(site)]}
+    request = request_of("leo", ft.geo_slot(np.radians(-150)), ship=LONG_BURNS, **limits)
+    routes = guesses(request.in_slots())
+    best = routes.only(routes.cost.argmin())
+    firings = ft.State(best.t[0, :2], best.r[0, :2], best.after[0, :2])
+    assert (site.elevation(firings) > site.mask).all()
 
 
 @pytest.mark.parametrize(("east", "seen"), [(-50, True), (130, False)])

@@ -25,7 +25,7 @@ from ftjax.impulsive.translunar import (
 from ftjax.places.endpoint import States
 from ftjax.planning.guesses.conic_search.perturbations import precession
 from ftjax.planning.guesses.injection import has_phase_to_spare
-from ftjax.planning.guesses.translunar.watched import Watched
+from ftjax.planning.guesses.watched import Watched
 from ftjax.planning.request import Request
 from ftjax.runtime.batching import Lanes, worth_spreading
 from ftjax.twobody.conics import time_to
@@ -99,7 +99,8 @@ class Outward:
             ]
         )
         self.at_any_phase = bool(self.relaxed.all())
-        self.watched = Watched.of(request, parking, self.sense)
+        # A thorough search leaves the contact to the solver.
+        self.watched = None if request.thorough else Watched.of(request, parking, self.sense)
         self.relaxed[0] &= not self.watched
         self.delay = self.watched.delay if self.watched else 0.0
         allowed = max(request.max_impulses, 2) - bool(self.delay) >= _FORM_IMPULSES

@@ -17,8 +17,8 @@ from ftjax.planning.routes import Routes
 from ftjax.planning.sight import contacts_of
 
 _HASTE = 1.3  # by which a ship near the escape speed crosses the sky sooner than a parked one
-_LAPS = np.arange(1, 9)  # in the day between two firings
-_LEAST_FLIGHT = 3 * DAY  # that leaves time for that day
+_LAPS = np.arange(1, 13)  # in the day between two firings
+_LEAST_FLIGHT = 1.2 * DAY  # that leaves time for that day
 _A_RADIAN = 2 * DAY  # of a change in date, which strains a start as much as one in its line
 _TOO_SHORT = 6.0  # radians of the same, for a contact that has no time for the burn
 
@@ -36,17 +36,20 @@ class Watched(NamedTuple):
     laps: int
 
     @classmethod
-    def of(cls, request: Request, parking: Endpoint, sense: int) -> "Watched | None":
-        """None if nothing need be seen, or if the engine's own limit will choose the passes. A
-        thorough search leaves the contact to the solver."""
+    def of(
+        cls, request: Request, parking: Endpoint, sense: int, dv: float = np.inf
+    ) -> "Watched | None":
+        """For a burn of `dv` km/s, or at most an escape. It is None if nothing need be seen, or if
+        the engine's own limit will choose the passes."""
         earliest, latest, max_flight, arrive_by = request.limits
         last = latest if sense > 0 else min(latest + max_flight, arrive_by)
-        contacts = None if request.thorough else contacts_of(request, parking, earliest, last)
+        contacts = contacts_of(request, parking, earliest, last)
         if contacts is None or not contacts.size:
             return None
         low = parking.radius * (1 - parking.eccentricity)
         axes = np.array([parking.radius, *_axis(parking, _LAPS), np.inf])
         speeds = np.sqrt(parking.gm("earth") * (2 / low - 1 / axes.clip(parking.radius)))
+        speeds = speeds.clip(max=speeds[0] + dv)
         sizes = np.column_stack([speeds[1:] - speeds[0], speeds[-1] - speeds[1:]])[:, ::sense]
         seconds = CASE.of_rows(request.cases).burn_times(sizes)[0][:, ::sense]
         if seconds[-1, 0] > request.case.max_burn_time:
@@ -61,7 +64,7 @@ class Watched(NamedTuple):
 
     @property
     def delay(self) -> float:
-        """Seconds from the parking orbit to the burn for the Moon."""
+        """Seconds from the parking orbit to the last firing of its burn."""
         return SIDEREAL_DAY * bool(self.laps)
 
     def chosen(self, t: np.ndarray, line: np.ndarray, window: np.ndarray) -> np.ndarray:
