@@ -60,9 +60,9 @@ class Attempt(NamedTuple):
             return None  # Its routes were too dear to try, and a harder look would find the same.
         request = request.replace(rows=request.rows[wanted], cases=request.cases[wanted])
         request = request.replace(thorough=self.thorough, varied=self.varied, may_ease=may_ease)
-        each_window = windows or sighted
-        in_slots = self.varied or (each_window and self.journey.options.steering != "free")
-        if not (wanted.any() and sees_both_ends(request)):
+        in_burns = self.journey.options.steering != "free"  # a spiral finds its own views
+        in_slots = self.varied or (in_burns and (windows or sighted))
+        if not wanted.any() or (in_burns and not sees_both_ends(request)):
             return None
         return request.in_slots() if in_slots else request
 
