@@ -76,31 +76,42 @@ def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         first_numbers = [leaf.ravel()[:1].sum(dtype=float) for leaf in jax.tree.leaves(args)]
         return plain(*args), sum(first_numbers)
 
-    @custom_vmap
     def kernel(*args: Any) -> Any:
         marks = {"xla_cpu_small_call": "true", "inlineable": "false"}
         call = xla_metadata_call(reading_every_argument, **marks)
         return lax.optimization_barrier(call(*lax.optimization_barrier(args)))[0]
 
-    @kernel.def_vmap
-    def one_by_one(_: int, batched: Any, *args: Any) -> Any:
-        leaves, structure = jax.tree.flatten(args)
-        varies = jax.tree.leaves(batched)
-
-        def one(own: list[Any]) -> Any:
-            rest = iter(own)
-            merged = [next(rest) if v else leaf for leaf, v in zip(leaves, varies, strict=True)]
-            return kernel(*jax.tree.unflatten(structure, merged))
-
-        results = lax.map(one, [leaf for leaf, v in zip(leaves, varies, strict=True) if v])
-        return results, jax.tree.map(lambda _: True, results)
-
     def on_backend(*args: Any) -> Any:
         if not (can_fuse() and on_cpu()):
             return plain(*args)
-        return (plain if unfusable(jax.make_jaxpr(plain)(*args).jaxpr) else kernel)(*args)
+        if unfusable(jax.make_jaxpr(plain)(*args).jaxpr):
+            return plain(*args)
+        # Only leaves go in: JAX cannot batch the derivative of a `custom_vmap` with a None.
+        leaves, structure = jax.tree.flatten(args)
+        fused, unfused = (lambda *own, f=f: f(*structure.unflatten(own)) for f in (kernel, plain))
+        return _one_by_one(fused, unfused)(*leaves)
 
     return on_backend
+
+
+def _one_by_one(function: Callable[..., Any], unfused: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` of arrays, whose calls under `vmap` run one after another."""
+    single = custom_vmap(function)
+
+    @single.def_vmap
+    def _(_: int, varies: list[bool], *arrays: Any) -> Any:
+        if not any(varies):  # but its tangents do, which JAX batches itself
+            results = unfused(*arrays)
+            return results, jax.tree.map(lambda _: False, results)
+
+        def one(own: list[Any]) -> Any:
+            rest = iter(own)
+            return single(*(next(rest) if v else x for x, v in zip(arrays, varies, strict=True)))
+
+        results = lax.map(one, [x for x, v in zip(arrays, varies, strict=True) if v])
+        return results, jax.tree.map(lambda _: True, results)
+
+    return single
 
 
 def unfusable(jaxpr: Jaxpr) -> set[str]:

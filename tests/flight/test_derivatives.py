@@ -133,3 +133,16 @@ def test_the_time_at_the_end_moves_as_the_start_and_the_duration_do():
         return ft.propagate(ft.State(times[0], START.r, START.v), times[1]).final.t
 
     np.testing.assert_allclose(quick_jit(jax.jacfwd(end))(np.array([T0, 600.0])), [1.0, 1.0])
+
+
+@pytest.mark.slow
+def test_a_flights_hessian_is_the_change_in_its_gradient():
+    start = on_orbit(7000.0, 0.1)
+
+    def height(change):
+        moved = ft.State(T0, start.r, start.v * (1 + change[0]))
+        return ft.propagate(moved, 3000.0 * (1 + change[1]), model=ft.Model(moon=False)).final.r[1]
+
+    gradient = quick_jit(jax.grad(height))
+    changes = [(gradient(step) - gradient(-step)) / 2e-5 for step in 1e-5 * np.eye(2)]
+    np.testing.assert_allclose(quick_jit(jax.hessian(height))(np.zeros(2)), changes, rtol=1e-5)
