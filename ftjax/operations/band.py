@@ -9,33 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ftjax.core.constants import DAY, EARTH_OBLATENESS
-from ftjax.core.records import Burn, State
-from ftjax.core.vectors import dot, norm
+from ftjax.core.constants import DAY
+from ftjax.core.records import Burn
+from ftjax.core.vectors import norm
 from ftjax.flight.sampling import coast_through
-from ftjax.forces.laws import oblate_potential
-from ftjax.forces.world import World
-from ftjax.frames.axes import body_axes
 from ftjax.mission.plan import Plan
 from ftjax.operations.keeper import CannotKeepError, Keeper
-from ftjax.planning.costs import BURN
-from ftjax.twobody.conics import eccentricity, period
+from ftjax.operations.sawtooth import Sawtooth, is_round, mean_axis
+from ftjax.twobody.conics import period
 
 _INSIDE = 0.95  # of the band
 _SAMPLES = 48  # in a revolution
 _LOOKAHEAD = 2 * DAY
-_ROUND = 0.02  # the greatest eccentricity of what is taken for a circle
-_HIGHER = 5.0  # km, at which the air's thinning is measured
-_LEAST_THINNING = 1e-9  # for each km
 _LONGEST = 0.45  # revolutions of a burn
-
-
-def mean_axis(world: World, t: np.ndarray, r: np.ndarray, v: np.ndarray) -> np.ndarray:
-    """km from the energy with J2's own. It differs from the mean semi-major axis by a constant."""
-    radius = norm(r)
-    pole = body_axes("earth", t[0])[2] if world.fields[0] else np.eye(3)[2]
-    potential = oblate_potential(EARTH_OBLATENESS * world.structure.j2, radius, dot(r, pole))
-    return 1 / (2 * potential / radius - dot(v, v) / world.gm_earth)
 
 
 class _Coast(NamedTuple):
@@ -46,55 +32,21 @@ class _Coast(NamedTuple):
     v: np.ndarray
     above: np.ndarray
 
-    def sinking(self) -> tuple[float, float]:
-        """Its km/s downward, and the mean km above the middle at which it has that rate."""
-        known = np.isfinite(self.above)
-        rate = -np.polyfit(self.t[known] - self.t[0], self.above[known], 1)[0]
-        return max(rate, 1e-300), self.above[known].mean()
-
-    def is_round(self, gm: float) -> bool:
-        return bool(np.nanmedian(eccentricity(gm, self.r, self.v)) < _ROUND)
-
-
-class _Sawtooth(NamedTuple):
-    """The cheapest path within a `reach` (km) of the middle, from `start` to `end`.
-
-    The log of the rate of sinking falls by `thinning` for each km that the craft is raised.
-    """
-
-    start: float
-    end: float
-    reach: float
-    thinning: float
-
-    def depth(self, coast: _Coast) -> float:
-        """The km to sink from the top: deeper meets more air, and shallower takes more pairs."""
-        sunk = self._sinking_at(self.reach, coast) * (self.end - self.start)
-        return np.sqrt(4 * BURN * sunk / self.thinning)
-
-    def to_glide(self, coast: _Coast, spare: float = 0.0) -> np.ndarray:
-        """At each of its times, the km from which it ends at the foot, with a `spare` share."""
-        foot = (spare - 1) * self.reach
-        sunk = (1 + spare) * self._sinking_at(foot, coast) * (self.end - coast.t).clip(0.0)
-        return foot + np.log1p(self.thinning * sunk) / self.thinning
-
-    def _sinking_at(self, above: float, coast: _Coast) -> float:
-        rate, there = coast.sinking()
-        return rate * np.exp(self.thinning * (there - above))
-
 
 def in_the_band(keeper: Keeper, band: float) -> Plan:
     """Within so many km of the mean semi-major axis that it starts with."""
     start, reach = keeper.start, _INSIDE * band
     lap = float(period(keeper.world.gm_earth, start.r, start.v))
     middle = float(mean_axis(keeper.world, start.t[None], start.r[None], start.v[None])[0])
-    saw = _Sawtooth(float(start.t), keeper.end, reach, _thinning(keeper, lap, middle))
+    saw = Sawtooth.of(keeper, lap, middle, reach)
     while (now := float(keeper.now.t)) < keeper.end:
-        coast = _coasting(keeper.world, keeper.now, lap, middle)
+        if now > saw.t.mean():  # since the orbit has turned
+            saw = Sawtooth.of(keeper, lap, middle, reach)
+        coast = _coasting(keeper, lap, middle)
         if not coast.above[0] > -band:
             raise _decays(keeper, band)
         under = ~(coast.above > -reach) & (coast.t < keeper.end)
-        low = coast.above < np.minimum(reach - saw.depth(coast), saw.to_glide(coast))
+        low = coast.above < np.minimum(reach - saw.depth, saw.to_glide(coast.t))
         due = under | (low & (coast.t < keeper.end - 2 * lap))
         if due.any() and (burns := _raising(keeper, coast, int(due.argmax()), saw, lap)):
             keeper.fly(burns, min(float(burns[-1].t0 + burns[-1].dt) + 1.0, keeper.end))
@@ -105,17 +57,6 @@ def in_the_band(keeper: Keeper, band: float) -> Plan:
     return keeper.plan()
 
 
-def _thinning(keeper: Keeper, lap: float, middle: float) -> float:
-    """From a flight beside the craft's own, a little higher. An ellipse keeps its perigee."""
-    now, scale = keeper.now, 1 + _HIGHER / middle
-    higher = State(now.t, now.r * scale, now.v / np.sqrt(scale), now.mass)
-    low, high = (_coasting(keeper.world, own, lap, middle) for own in (now, higher))
-    if np.isnan(low.above).any() or not low.is_round(float(keeper.world.gm_earth)):
-        return _LEAST_THINNING
-    # No air thins by more than half in that height.
-    return np.clip(np.log(low.sinking()[0] / high.sinking()[0]) / _HIGHER, _LEAST_THINNING, 0.15)
-
-
 def _decays(keeper: Keeper, band: float) -> CannotKeepError:
     return CannotKeepError(
         f"The craft decays out of its band of ±{band:g} km after "
@@ -124,18 +65,19 @@ def _decays(keeper: Keeper, band: float) -> CannotKeepError:
     )
 
 
-def _coasting(world: World, now: State, lap: float, middle: float) -> _Coast:
+def _coasting(keeper: Keeper, lap: float, middle: float) -> _Coast:
+    world, now = keeper.world, keeper.now
     t = now.t + lap / _SAMPLES * np.arange(_SAMPLES * max(int(_LOOKAHEAD / lap), 6))
     r, v = coast_through(world, (now.t, now.r, now.v, now.mass), t, 1e-10)
     means = np.convolve(mean_axis(world, t, r, v), np.full(_SAMPLES, 1 / _SAMPLES), "valid")
     return _Coast(t, r, v, np.pad(means, (_SAMPLES // 2, _SAMPLES // 2 - 1), "edge") - middle)
 
 
-def _raising(keeper: Keeper, coast: _Coast, due: int, saw: _Sawtooth, lap: float) -> list[Burn]:
+def _raising(keeper: Keeper, coast: _Coast, due: int, saw: Sawtooth, lap: float) -> list[Burn]:
     """The latest burns that begin by the sample that is `due`, or else the soonest after it."""
     gm, step = float(keeper.world.gm_earth), lap / _SAMPLES
-    known, reach, circle = np.isfinite(coast.above), saw.reach, coast.is_round(gm)
-    wanted = min(reach, saw.to_glide(coast, spare=0.1)[due])
+    known, reach, circle = np.isfinite(coast.above), saw.reach, is_round(keeper.world, keeper.now)
+    wanted = min(reach, saw.to_glide(coast.t[due], spare=True))
     axis = (gm * (lap / (2 * np.pi)) ** 2) ** (1 / 3)
     dv = (wanted - coast.above) * gm / (2 * axis**2 * norm(coast.v)) / (1 + circle)
     longest = min(keeper.ship.max_burn_time or np.inf, _LONGEST * lap)

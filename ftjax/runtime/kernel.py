@@ -88,8 +88,11 @@ def one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
             return plain(*args)
         # Only leaves go in: JAX cannot batch the derivative of a `custom_vmap` with a None.
         leaves, structure = jax.tree.flatten(args)
-        fused, unfused = (lambda *own, f=f: f(*structure.unflatten(own)) for f in (kernel, plain))
-        return _one_by_one(fused, unfused)(*leaves)
+
+        def of_leaves(whole: Callable[..., Any]) -> Callable[..., Any]:
+            return lambda *own: whole(*jax.tree.unflatten(structure, own))
+
+        return _one_by_one(of_leaves(kernel), of_leaves(plain))(*leaves)
 
     return on_backend
 
