@@ -54,7 +54,10 @@ def test_one_site_sees_a_transfer_from_low_orbit_given_more_time():
     ends = "leo", ft.geo_slot(radians(-150)), "2027-03-15"
     plan = ft.plan(*ends, constraints=[ft.InView(site)])
     assert_docks(plan)
-    assert plan.dv < 1.02 * ft.plan(*ends).dv
+    unseen = ft.plan(*ends).dv
+    assert plan.dv < 1.15 * unseen  # past which the default limits are eased again
+    patient = ft.plan(*ends, constraints=[ft.InView(site)], max_wait=20 * DAY, max_flight=5 * DAY)
+    assert patient.dv < 1.02 * unseen
     t = np.concatenate([np.linspace(b.t0, b.t0 + b.dt, 20) for b in plan.burns])
     assert site.elevation(ft.fly(plan).state_at(t)).min() >= site.mask
 
