@@ -71,21 +71,21 @@ class Drag(Force):
         """kg/m³ at one time and one position (km, J2000). It is traced."""
         if self.atmosphere == "exponential":
             return layered_air.density(layered_air.height_above_ellipsoid(r))
-        return _thermosphere(t, r, self._indices_at(t))[0]
+        return self._thermosphere(t, r)[0]
 
     def air_round(self, t: Scalar, r: Vector) -> LocalAir | None:
         """The air near one position, unless its density is as quick to find anywhere."""
         if self.atmosphere == "exponential":
             return None
-        density, thickening = _thermosphere(t, r, self._indices_at(t))
-        strength = 1e3 * self.cd * self.area * density
+        density, thickening = self._thermosphere(t, r)
+        strength = self._strength(density)
         slope = once(strength * thickening / (2 * norm(r, axis=0)))
         return LocalAir(strength - slope * dot(r, r, axis=0), slope)
 
     def acceleration(self, state: State, sky: Sky) -> Vector:
         """km/s²."""
         assert state.mass is not None  # a flight fills it in
-        strength = 1e3 * self.cd * self.area * self.density(state.t, state.r)
+        strength = self._strength(self.density(state.t, state.r))
         return air_drag(strength, state.r, state.v, state.mass)
 
     def air_between(self, start: float, end: float) -> str:
@@ -98,16 +98,17 @@ class Drag(Force):
             words.append(", then ".join(self.indices.sources(start, end)) + " indices")
         return f"NRLMSISE-00, with {' and '.join(words)}"
 
-    def _indices_at(self, t: Scalar) -> tuple[Scalar, Scalar, Scalar]:
+    def _strength(self, density: Scalar) -> Scalar:
+        """ρ·Cd·A in kg/km."""
+        return 1e3 * self.cd * self.area * density
+
+    def _thermosphere(self, t: Scalar, r: Vector) -> tuple[Scalar, Scalar]:
+        """kg/m³, and the change in its log for each km of height, which has no derivative."""
         flux, mean, ap = self.indices.at(t) if self.indices else (None, None, None)
         if self.f107 is not None:
             flux = mean = self.f107
-        return flux, mean, ap if self.ap is None else self.ap
-
-
-def _thermosphere(t: Scalar, r: Vector, indices: tuple[Scalar, ...]) -> tuple[Scalar, Scalar]:
-    """kg/m³, and the change in its log for each km of height. The second has no derivative."""
-    return _with_thickening(*(once(jnp.float64(own)) for own in (t, *r, *indices)))
+        given = t, *r, flux, mean, ap if self.ap is None else self.ap
+        return _with_thickening(*(once(jnp.float64(own)) for own in given))
 
 
 @by_its_gradient

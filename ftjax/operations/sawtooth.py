@@ -68,7 +68,7 @@ class Sawtooth(NamedTuple):
             np.nan_to_num(axes[:, 1] - axes[:, 0]).clip(1e-300) * np.diff(edges) / (2 * lap)
         )
         thinning = _LEAST_THINNING  # of an ellipse, whose perigee stays where it is
-        if is_round(world, now):
+        if circle := is_round(world, now):
             thinning = np.clip(
                 np.log(here.sum() / higher.sum()) / _HIGHER, thinning, _MOST_THINNING
             )
@@ -76,7 +76,7 @@ class Sawtooth(NamedTuple):
         left = np.append(here[::-1].cumsum()[::-1], 0.0) * np.exp(thinning * above)
         in_all = left[0] * (keeper.end - keeper.start.t) / (keeper.end - now.t)
         depth = np.sqrt(4 * BURN * in_all * np.exp(-thinning * reach) / thinning)
-        return cls(edges, left, reach, thinning, depth if is_round(world, now) else np.inf)
+        return cls(edges, left, reach, thinning, depth if circle else np.inf)
 
     def to_glide(self, t: np.ndarray, spare: bool = False) -> np.ndarray:
         """The km at those times from which it ends at the foot, perhaps with some to `spare`."""

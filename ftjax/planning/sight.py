@@ -124,7 +124,11 @@ def _out_of_view(request: Request, routes: Routes, view: InView) -> np.ndarray:
     between = (places > 0) & (places < last)
     pace = norm(cross(routes.r, routes.after)) / dot(routes.r, routes.r)
     reach = np.where(free, np.inf, between * _SLIDE / pace)[..., None]
-    short = _unseen(request, routes, view, _OF_A_DAY.clip(-reach, reach)).min(axis=0)
+    slides, short = reach.any(axis=(1, 2)), np.zeros(routes.t.shape)
+    for rows, later in (slides, _OF_A_DAY), (~slides, np.zeros((1, 1, 1, 1))):
+        if rows.any():
+            shifts = later.clip(-reach[rows], reach[rows])
+            short[rows] = _unseen(request, routes[rows], view, shifts).min(axis=0)
     fires = (places <= last - request.coasts_in) & ~(between & (routes.sizes < _EMPTY))
     return (short * fires).sum(axis=1)
 

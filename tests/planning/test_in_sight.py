@@ -13,9 +13,9 @@ COMSAT = ft.Orbit(24363.6, 0.73062, radians(27), epoch=DATE), ft.geo_slot(radian
 LIMITS = {"ship": ft.Ship(2500, 3000, 0, 4000, 320), "max_flight": 5 * DAY, "max_burns": 2}
 
 
-def lowest(plan, margin):
+def lowest(plan, margin=0, site=MADRID):
     t = np.concatenate([np.linspace(b.t0 - margin, b.t0 + b.dt + margin, 20) for b in plan.burns])
-    return float(MADRID.elevation(ft.fly(plan).state_at(t)).min())
+    return float(site.elevation(ft.fly(plan).state_at(t)).min())
 
 
 def test_burns_are_in_view_as_planned_as_stored_and_as_guided(tmp_path):
@@ -44,8 +44,7 @@ def test_one_site_sees_a_lunar_transfer_for_little_more(ends):
     plan = ft.plan(*ends, "2027-03-15", constraints=[ft.InView(site)])
     assert_docks(plan)
     assert plan.dv < 1.02 * ft.plan(*ends, "2027-03-15").dv
-    t = np.concatenate([np.linspace(b.t0, b.t0 + b.dt, 20) for b in plan.burns])
-    assert site.elevation(ft.fly(plan).state_at(t)).min() >= site.mask
+    assert lowest(plan, site=site) >= site.mask
 
 
 @pytest.mark.slowest
@@ -58,8 +57,7 @@ def test_one_site_sees_a_transfer_from_low_orbit_given_more_time():
     assert plan.dv < 1.15 * unseen  # past which the default limits are eased again
     patient = ft.plan(*ends, constraints=[ft.InView(site)], max_wait=20 * DAY, max_flight=5 * DAY)
     assert patient.dv < 1.02 * unseen
-    t = np.concatenate([np.linspace(b.t0, b.t0 + b.dt, 20) for b in plan.burns])
-    assert site.elevation(ft.fly(plan).state_at(t)).min() >= site.mask
+    assert lowest(plan, site=site) >= site.mask
 
 
 def test_a_long_eclipse_is_planned_round():
